@@ -1,0 +1,1 @@
+"""Kubernetes automation with graph queries."""

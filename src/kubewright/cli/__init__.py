@@ -1,0 +1,1 @@
+"""The command line. Heavy libraries load only in the command that needs them."""

@@ -1,0 +1,1 @@
+"""Runs statements: relationships, planning, matching, changes and result shapes."""

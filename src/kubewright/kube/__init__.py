@@ -1,0 +1,1 @@
+"""The API server: credentials, requests, discovery, watches, the live reader, the writer."""

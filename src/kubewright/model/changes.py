@@ -1,0 +1,80 @@
+"""Changes to a cluster as values, and the one interface that carries them out."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol, TypeAlias
+
+from kubewright.model.objects import Obj, Ref
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Change:
+    ref: Ref
+    sensitive: bool = False
+    """Its values may be secret: errors and diffs name paths only. Secrets always are."""
+
+    @property
+    def conceals(self) -> bool:
+        return self.sensitive or self.ref.kind.resource == "secrets"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Create(_Change):
+    """Raises AlreadyExists if the name is taken."""
+
+    body: Obj
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Apply(_Change):
+    """Server-side apply: `body` is all that `manager` wants of this object.
+
+    Raises Stale unless the object is still as `before`: absent for None, else at that uid and
+    resourceVersion. Unforced, it raises FieldConflict where another manager disagrees.
+    """
+
+    body: Obj
+    before: Obj | None
+    manager: str
+    force: bool = True
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Patch(_Change):
+    """A JSON merge patch. Raises Stale unless the object is still as `before`.
+
+    `status` goes to the subresource where there is one. `before` must hold every field that
+    the patch names, since a patch that would not change it is not sent.
+    """
+
+    patch: Obj
+    before: Obj
+    any_version: bool = False
+    """Guard by uid alone, for fields that have only one writer."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Delete(_Change):
+    """Deletes with background propagation. Raises Stale unless the object is still as `before`.
+
+    An object that is gone, or already terminating, is left unchanged.
+    """
+
+    before: Obj
+
+
+Change: TypeAlias = Create | Apply | Patch | Delete
+Action: TypeAlias = Literal["created", "patched", "deleted", "unchanged"]
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    """What a change did, or in a preview would do."""
+
+    change: Change
+    action: Action
+    after: Obj | None
+    """The object as it now stands: None once it is gone, else whole, unless nothing was sent."""
+
+
+class Writer(Protocol):
+    async def write(self, change: Change) -> Written: ...

@@ -1,0 +1,1 @@
+"""The operators. None of them knows another."""

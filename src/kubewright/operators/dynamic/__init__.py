@@ -1,0 +1,1 @@
+"""DynamicOperator: rules written as queries."""

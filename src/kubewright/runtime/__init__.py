@@ -1,0 +1,1 @@
+"""What every controller needs: caches, a queue, status, finalizers, Events and health."""
