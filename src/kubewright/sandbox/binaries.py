@@ -1,0 +1,80 @@
+"""Finds the control plane's programs, and downloads them on first use."""
+
+import fcntl
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from kubewright.sandbox.errors import SandboxError
+
+PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl")
+KUBERNETES_VERSION = "1.34.3"
+ETCD_VERSION = "3.4.16"
+
+
+def find_binaries(folder: Path | None = None) -> Path:
+    """A folder with all of PROGRAMS: the one given, the environment's, or the cached download."""
+    named = folder or os.environ.get("KUBEWRIGHT_SANDBOX_BINARIES")
+    found = Path(named).expanduser().absolute() if named else _cached(_kubernetes_version())
+    if missing := [name for name in PROGRAMS if not shutil.which(found / name)]:
+        raise SandboxError(f"{found} has no executable {', '.join(missing)}")
+    return found
+
+
+def _kubernetes_version() -> str:
+    asked = os.environ.get("KUBEWRIGHT_KUBERNETES_VERSION", "").strip() or KUBERNETES_VERSION
+    if match := re.fullmatch(r"[vV]?([0-9]+\.[0-9]+\.[0-9]+)", asked):
+        return match[1]
+    raise SandboxError(
+        f"KUBEWRIGHT_KUBERNETES_VERSION is {asked!r}; give a full version such as "
+        f"{KUBERNETES_VERSION}"
+    )
+
+
+def _cached(version: str) -> Path:
+    prefix = user_cache_path("kubewright") / "sandbox" / f"{version}-etcd-{ETCD_VERSION}"
+    # Written last, so that what an interrupted download left is never used.
+    complete = prefix / "complete"
+    if not complete.exists():
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with (prefix.parent / "lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                print("Waiting for another process's download...", file=sys.stderr)
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            if not complete.exists():
+                _download(version, prefix, lock.fileno())
+                complete.touch()
+    return prefix / "bin"
+
+
+def _download(version: str, prefix: Path, lock: int) -> None:
+    print(f"Downloading Kubernetes {version} and etcd (first use only)...", file=sys.stderr)
+    shutil.rmtree(prefix, ignore_errors=True)
+    # A process of its own needs no event loop of the caller's, and stops at once on Ctrl-C.
+    # It shares the lock, so nobody else starts on this folder while it lives.
+    command = [sys.executable, "-P", "-m", "kubewright.sandbox.download", str(prefix)]
+    packages = [
+        f"kubernetes-server =={version}",
+        f"kubernetes-client =={version}",
+        f"etcd =={ETCD_VERSION}",
+    ]
+    fetch = subprocess.run(
+        [*command, *packages],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        pass_fds=[lock],
+    )
+    if fetch.returncode:
+        raise SandboxError(
+            f"could not download Kubernetes {version}: {fetch.stdout.strip()}\n"
+            f"To work offline, set KUBEWRIGHT_SANDBOX_BINARIES to a folder with "
+            f"{', '.join(PROGRAMS)}."
+        )

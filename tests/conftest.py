@@ -1,0 +1,48 @@
+"""Fixtures for every test, and a guard that keeps tests away from the developer's own cluster."""
+
+import os
+
+import pytest
+from platformdirs import user_cache_path
+
+
+@pytest.fixture(scope="session", autouse=True)
+def away_from_home(tmp_path_factory):
+    """Hides the developer's cluster and files, also from subprocesses and shared fixtures."""
+    downloads = user_cache_path("kubewright") / "sandbox"
+    downloads.mkdir(parents=True, exist_ok=True)
+    home = tmp_path_factory.mktemp("home")
+    kubeconfig = home / "empty-kubeconfig"
+    kubeconfig.touch()
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("XDG_", "KUBERNETES_SERVICE_")) or name == "KUBECACHEDIR":
+                patch.delenv(name)
+        patch.setenv("HOME", str(home))
+        patch.setenv("KUBECONFIG", str(kubeconfig))
+        (user_cache_path("kubewright", ensure_exists=True) / "sandbox").symlink_to(downloads)
+        yield
+
+
+@pytest.fixture(scope="session")
+def sandbox(away_from_home, kubewright_sandbox):
+    return kubewright_sandbox
+
+
+@pytest.fixture(scope="session")
+def kubectl(sandbox):
+    return sandbox.kubectl
+
+
+@pytest.fixture
+def namespace(kubewright_namespace):
+    return kubewright_namespace
+
+
+@pytest.fixture
+async def client(sandbox):
+    from kubewright.kube.client import Client
+    from kubewright.kube.config import load_config
+
+    async with Client(load_config(sandbox.kubeconfig)) as connected:
+        yield connected
