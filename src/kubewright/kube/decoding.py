@@ -1,0 +1,49 @@
+"""Decoding only the fields that a reader needs: the parser skips the rest."""
+
+from functools import lru_cache
+from typing import Any, TypedDict, TypeVar
+
+import msgspec
+
+from kubewright.model.errors import Unavailable
+from kubewright.model.fields import Fields, Tree, project
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj
+
+T = TypeVar("T")
+
+_SCALAR = str | int | float | bool | None
+
+
+def decode(data: bytes | msgspec.Raw, model: type[T]) -> T:
+    try:
+        return msgspec.json.decode(data, type=model)
+    except ValueError:
+        raise Unavailable("the server's answer is not what a Kubernetes API server sends") from None
+
+
+def decode_objects(data: bytes | msgspec.Raw, fields: Fields) -> Any:
+    """An object or a list of them, equal to what `fields.project` makes of each."""
+    try:
+        return _decoder(fields).decode(data)
+    except ValueError:  # a list directly inside a list, which the types leave out
+        return project(decode(data, object), fields.tree)
+
+
+def stamp(obj: Obj, kind: Kind) -> Obj:
+    """List items and metadata-only answers do not say what they are."""
+    obj["apiVersion"], obj["kind"] = kind.api_version, kind.name
+    return obj
+
+
+@lru_cache(maxsize=512)
+def _decoder(fields: Fields) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(_type_of(fields.tree))
+
+
+def _type_of(tree: Tree) -> Any:
+    if tree is None:
+        return Any
+    keys = {key: _type_of(below) for key, below in tree.items()}
+    one = TypedDict("Wanted", keys, total=False) | _SCALAR  # type: ignore[operator]
+    return one | list[one]  # type: ignore[valid-type]

@@ -1,0 +1,123 @@
+"""Turning the API server's refusals into errors."""
+
+import re
+from http.client import responses
+
+import msgspec
+
+from kubewright.model.errors import (
+    AlreadyExists,
+    ApiError,
+    Cause,
+    FieldConflict,
+    Forbidden,
+    Invalid,
+    NotFound,
+    Stale,
+    Unavailable,
+)
+
+# The server reports these as its own failure (500), though no retry can help.
+_NEVER_ACCEPTED = re.compile(
+    "failed to create typed patch object|request is too large|trying to send message larger"
+)
+_TOO_NEW = "Too large resource version"
+_UNKNOWN_FIELDS = re.compile(r'strict decoding error: ((?:unknown field "[^"]*"(?:, )?)+)$')
+_UNDECLARED_FIELD = re.compile(r"\.(\S+): field not declared in schema")
+_RBAC_DENIAL = re.compile(
+    r'User "[^"]*" cannot \w+ resource "[^"]*" in API group "[^"]*" '
+    r'(in the namespace "[^"]*"|at the cluster scope)'
+)
+
+
+class Expired(ApiError):
+    """The server cannot continue from this resourceVersion or page: list again."""
+
+
+class Absent(NotFound):
+    """The resource is served, but an object that the request names does not exist."""
+
+
+class _Cause(msgspec.Struct):
+    reason: str = ""
+    field: str = ""
+    message: str = ""
+
+
+class _Details(msgspec.Struct):
+    name: str = ""
+    causes: list[_Cause] | None = None
+
+
+class _Status(msgspec.Struct):
+    message: str
+    code: int = 0
+    reason: str = ""
+    details: _Details | None = None
+
+
+def error_from(body: bytes, code: int = 0) -> ApiError:
+    """The error for a Status. A proxy, or a path that nothing serves, sends some other body."""
+    try:
+        status = msgspec.json.decode(body, type=_Status)
+    except msgspec.DecodeError:
+        status = _Status(f"the server answered {code} {responses.get(code, '')}".rstrip())
+    code = code or status.code
+    details = status.details or _Details()
+    message = status.message
+    causes = [Cause(cause.reason, cause.field, cause.message) for cause in details.causes or ()]
+    if unknown := _unknown_fields(message):
+        # For a patch, the server's own text quotes the whole object.
+        message = f"unknown field {', '.join(unknown)}"
+        causes = [Cause("FieldValueUnknown", field, "unknown field") for field in unknown]
+    elif code == 401:
+        message = "the API server did not accept the credentials (401 Unauthorized)"
+    error = Invalid if unknown else _class_of(code, status, details)
+    return error(message, code=code, reason=status.reason, causes=causes)
+
+
+def _class_of(code: int, status: _Status, details: _Details) -> type[ApiError]:
+    match code:
+        case 403:
+            return Forbidden
+        case 404:
+            return Absent if details.name else NotFound
+        case 409 if status.reason == "AlreadyExists":
+            return AlreadyExists
+        case 409:
+            held = any(cause.reason == "FieldManagerConflict" for cause in details.causes or ())
+            return FieldConflict if held else Stale
+        case 410:
+            return Expired
+        case 400 | 405 | 413 | 414 | 415 | 422 | 431:
+            return Invalid
+        case 500 if _NEVER_ACCEPTED.search(status.message):
+            return Invalid
+        case 500 | 504 if _TOO_NEW in status.message:
+            return Expired
+    return Unavailable if code in (408, 429) or code >= 500 else ApiError
+
+
+def _unknown_fields(message: str) -> list[str]:
+    if found := _UNKNOWN_FIELDS.search(message):
+        return re.findall(r'"([^"]*)"', found[1])
+    if message.startswith("failed to create typed patch object"):
+        return _UNDECLARED_FIELD.findall(message)
+    return []
+
+
+def concealed(error: ApiError, subject: object) -> ApiError:
+    """The same failure, with none of the server's text that could quote a value."""
+    if not error.code:
+        return error  # the server never spoke
+    causes = [Cause(cause.reason, cause.field, "") for cause in error.causes]
+    if isinstance(error, Forbidden) and (denial := _RBAC_DENIAL.search(error.message)):
+        message = f"{subject} is forbidden: {denial[0]}"
+    else:
+        why = "; ".join(f"{cause.field} {cause.reason}".strip() for cause in causes)
+        message = (
+            f"{subject} was refused: {error.code} {error.reason}".rstrip()
+            + (f": {why}" if why else "")
+            + " (the server's message is withheld, since it may quote a secret)"
+        )
+    return type(error)(message, code=error.code, reason=error.reason, causes=causes)
