@@ -6,6 +6,8 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -37,44 +39,56 @@ def _kubernetes_version() -> str:
 
 
 def _cached(version: str) -> Path:
-    prefix = user_cache_path("kubewright") / "sandbox" / f"{version}-etcd-{ETCD_VERSION}"
+    prefix = user_cache_path("kubewright").absolute() / "sandbox" / f"{version}-etcd-{ETCD_VERSION}"
     # Written last, so that what an interrupted download left is never used.
     complete = prefix / "complete"
-    if not complete.exists():
-        prefix.parent.mkdir(parents=True, exist_ok=True)
-        with (prefix.parent / "lock").open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                print("Waiting for another process's download...", file=sys.stderr)
-                fcntl.flock(lock, fcntl.LOCK_EX)
-            if not complete.exists():
-                _download(version, prefix, lock.fileno())
-                complete.touch()
+    try:
+        if not complete.exists():
+            with _lock(prefix.parent) as lock:
+                if not complete.exists():
+                    _download(version, prefix, lock)
+                    complete.touch()
+    except OSError as error:
+        raise SandboxError(f"cannot cache the control plane's programs: {error}") from error
     return prefix / "bin"
+
+
+@contextmanager
+def _lock(folder: Path) -> Iterator[int]:
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            print("Waiting for another process's download...", file=sys.stderr)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield lock.fileno()
 
 
 def _download(version: str, prefix: Path, lock: int) -> None:
     print(f"Downloading Kubernetes {version} and etcd (first use only)...", file=sys.stderr)
     shutil.rmtree(prefix, ignore_errors=True)
-    # A process of its own needs no event loop of the caller's, and stops at once on Ctrl-C.
-    # It shares the lock, so nobody else starts on this folder while it lives.
-    command = [sys.executable, "-P", "-m", "kubewright.sandbox.download", str(prefix)]
     packages = [
         f"kubernetes-server =={version}",
         f"kubernetes-client =={version}",
         f"etcd =={ETCD_VERSION}",
     ]
-    fetch = subprocess.run(
-        [*command, *packages],
+    # A process of its own can be stopped at once, and needs no event loop of the caller's.
+    # It shares the lock, so nobody else starts on this folder while it lives.
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "kubewright.sandbox.download", prefix, *packages],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
         pass_fds=[lock],
-    )
-    if fetch.returncode:
+    ) as download:
+        assert download.stdout
+        reason = download.stdout.read().strip()
+        status = download.wait()
+    if status:
+        shutil.rmtree(prefix, ignore_errors=True)
         raise SandboxError(
-            f"could not download Kubernetes {version}: {fetch.stdout.strip()}\n"
-            f"To work offline, set KUBEWRIGHT_SANDBOX_BINARIES to a folder with "
+            f"could not download Kubernetes {version}: {reason or f'exit status {status}'}\n"
+            f"To use programs of your own, set KUBEWRIGHT_SANDBOX_BINARIES to a folder with "
             f"{', '.join(PROGRAMS)}."
         )

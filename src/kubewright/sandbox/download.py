@@ -1,6 +1,6 @@
 """A program: `download PREFIX PACKAGE...` installs conda-forge packages into a folder.
 
-Progress goes to stderr, and the reason for a failure to stdout.
+Progress goes to stderr, and the reason for a failure to stdout. It stops when its input ends.
 """
 
 import asyncio
@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 import sys
+import threading
 from pathlib import Path
 
 import rattler
@@ -27,13 +28,19 @@ async def install(prefix: Path, packages: list[str]) -> None:
     shutil.rmtree(scratch)
 
 
+def stop_with_caller() -> None:
+    sys.stdin.buffer.read()
+    os._exit(1)
+
+
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=stop_with_caller, daemon=True).start()
     status = 0
     try:
         asyncio.run(install(Path(sys.argv[1]), sys.argv[2:]))
     except Exception as error:  # rattler's errors have no common base
         print(error, flush=True)
         status = 1
-    # rattler's threads can crash an interpreter that is shutting down.
+    # An ordinary exit would trip over the thread that is still reading stdin.
     os._exit(status)
