@@ -84,7 +84,7 @@ class BackgroundSandbox:
     def _tell_owner(self, message: bytes) -> bool:
         """Whether there is an owner to tell."""
         try:
-            with open(os.open(self._pipe, os.O_WRONLY | os.O_NONBLOCK), "wb") as pipe:
+            with os.fdopen(os.open(self._pipe, os.O_WRONLY | os.O_NONBLOCK), "wb") as pipe:
                 pipe.write(message)
         except OSError as error:
             if error.errno in (errno.ENOENT, errno.ENXIO, errno.EPIPE):
