@@ -1,0 +1,130 @@
+"""Watch caches that every reader of one identity shares, and that know who read what."""
+
+import asyncio
+from typing import Self
+
+from kubewright.kube.client import Client
+from kubewright.kube.live import LiveReader
+from kubewright.kube.writer import ApiWriter
+from kubewright.model.changes import Create, Writer, Written
+from kubewright.model.errors import Unavailable
+from kubewright.model.kinds import Catalog, Kind, Shape
+from kubewright.model.reader import Reader, Selection
+from kubewright.runtime.kind_cache import KindCache
+from kubewright.runtime.tracking import CachedTable, OnChange, OnLost, Subscription, Tracker
+
+__all__ = ["Caches", "Subscription", "Tracker"]
+
+_IDLE = 180.0
+
+
+class Caches:
+    """An `identity` is a user to impersonate, or "" for the client's own.
+
+    Each identity lists and watches for itself, so none sees more than its rights allow.
+    """
+
+    def __init__(self, client: Client) -> None:
+        self._clients = {"": client}
+        self._caches: dict[Kind, dict[tuple[str, str], KindCache]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._closed = False
+
+    async def __aenter__(self) -> Self:
+        self._keep(asyncio.create_task(self._sweep_for_ever()))
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._closed = True
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def client(self, identity: str = "") -> Client:
+        if identity not in self._clients:
+            self._clients[identity] = self._clients[""].impersonating(identity)
+        return self._clients[identity]
+
+    def reader(self, identity: str = "", tracker: Tracker | None = None) -> Reader:
+        """Reads from the caches, which lag the cluster but not this process's own writes."""
+        return _CacheReader(self, identity, tracker)
+
+    def live(self, identity: str = "") -> Reader:
+        """Reads from the API server, for decisions that a lagging cache must not make."""
+        return LiveReader(self.client(identity))
+
+    def writer(self, identity: str = "") -> Writer:
+        """A read after one of its writes sees that write."""
+        return ApiWriter(self.client(identity), observe=self._observe)
+
+    async def subscribe(
+        self, selection: Selection, on_change: OnChange, on_lost: OnLost, identity: str = ""
+    ) -> Subscription:
+        """Calls `on_change(old, new, listed)` for each object there now, then for each change.
+
+        `old` is None for a new object and `new` for a deleted one. `listed` says that a list
+        told of it, not a watch or a write. `on_lost` ends the subscription: the right to watch
+        or the whole resource has gone. A broken connection is only retried.
+        """
+        table = await self.open(selection, identity)
+        subscription = Subscription(table, on_change, on_lost)
+        table.dependents.subscriptions[subscription] = None
+        for obj in subscription.all():
+            subscription.hear(None, obj, True)
+        return subscription
+
+    async def open(
+        self, selection: Selection, identity: str = "", tracker: Tracker | None = None
+    ) -> CachedTable:
+        if self._closed:
+            raise Unavailable("the caches have been shut down")
+        kind = selection.kind
+        caches = self._caches.setdefault(kind, {})
+        cache = caches.get((identity, kind.version))
+        if cache is None:
+            cache = KindCache(self.client(identity), kind, self._keep, impersonated=bool(identity))
+            caches[identity, kind.version] = cache
+        return await cache.open(selection, tracker)
+
+    def sweep(self, idle: float) -> None:
+        """Closes the watches that nobody has depended on for `idle` seconds."""
+        for caches in self._caches.values():
+            for key, cache in list(caches.items()):
+                if not cache.sweep(idle):
+                    del caches[key]
+
+    async def _sweep_for_ever(self) -> None:
+        while True:
+            await asyncio.sleep(_IDLE / 3)
+            self.sweep(_IDLE)
+
+    def _keep(self, task: asyncio.Task[None]) -> None:
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    def _observe(self, written: Written) -> None:
+        change, kind = written.change, written.change.ref.kind
+        for cache in list(self._caches.get(kind, {}).values()):
+            if written.after is None:
+                if not isinstance(change, Create) and change.before:
+                    cache.wrote(change.before, deleted=True)
+            elif written.action != "unchanged" and cache.kind.version == kind.version:
+                cache.wrote(written.after, deleted=False)
+
+
+class _CacheReader:
+    __slots__ = ("_caches", "_identity", "_tracker")
+
+    def __init__(self, caches: Caches, identity: str, tracker: Tracker | None) -> None:
+        self._caches = caches
+        self._identity = identity
+        self._tracker = tracker
+
+    async def catalog(self, *, refresh: bool = False) -> Catalog:
+        return await self._caches.client(self._identity).catalog(refresh=refresh)
+
+    async def shape(self, kind: Kind) -> Shape:
+        return await self._caches.client(self._identity).shape(kind)
+
+    async def open(self, selection: Selection) -> CachedTable:
+        return await self._caches.open(selection, self._identity, self._tracker)

@@ -1,0 +1,136 @@
+"""Kubernetes Events: best effort, aggregated, and limited so that they cannot fill etcd."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from secrets import token_hex
+from typing import Self
+
+import structlog
+
+from kubewright.kube.client import Client
+from kubewright.kube.writer import ApiWriter
+from kubewright.model.changes import Create, Patch
+from kubewright.model.errors import ApiError, NotFound, Stale
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj, Ref, name_of, namespace_of, uid_of
+from kubewright.runtime.conditions import timestamp
+
+log = structlog.get_logger()
+
+_EVENT = Kind("", "v1", "Event", "events")
+_BURST = 25
+_SECONDS_PER_EVENT = 300
+_NOTE_BYTES = 1024
+_REMEMBERED = 4096
+_FLUSH_SECONDS = 3
+
+
+@dataclass(eq=False, slots=True)
+class _Series:
+    """One Event, and how often it has happened."""
+
+    body: Obj
+    count: int = 0
+    stored: Obj | None = None
+
+
+@dataclass(slots=True)
+class _Subject:
+    """One object's Events of one type, so that chatter cannot crowd out a warning."""
+
+    tokens: float = _BURST
+    counted_at: float = field(default_factory=time.monotonic)
+    series: dict[tuple[str, str], _Series] = field(default_factory=dict)
+
+    def spend(self) -> bool:
+        now = time.monotonic()
+        self.tokens = min(_BURST, self.tokens + (now - self.counted_at) / _SECONDS_PER_EVENT)
+        self.counted_at = now
+        if self.tokens < 1:
+            return False
+        self.tokens -= 1
+        return True
+
+
+class Events:
+    """Recording never waits and never fails. Leaving the `async with` sends what is left."""
+
+    def __init__(self, client: Client, component: str) -> None:
+        self._writer = ApiWriter(client)
+        self._component = component
+        self._subjects: OrderedDict[tuple[str, ...], _Subject] = OrderedDict()
+        self._unsent: OrderedDict[_Series, None] = OrderedDict()
+        self._sender: asyncio.Task[None] | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._sender:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._sender, _FLUSH_SECONDS)
+
+    def normal(self, obj: Obj, reason: str, note: str) -> None:
+        self._record(obj, "Normal", reason, note)
+
+    def warning(self, obj: Obj, reason: str, note: str) -> None:
+        self._record(obj, "Warning", reason, note)
+
+    def _record(self, obj: Obj, type_: str, reason: str, note: str) -> None:
+        note = note.encode(errors="replace")[:_NOTE_BYTES].decode(errors="ignore")
+        about = {
+            "apiVersion": obj["apiVersion"],
+            "kind": obj["kind"],
+            "namespace": namespace_of(obj),
+            "name": name_of(obj),
+            "uid": uid_of(obj),
+        }
+        key = (type_, *about.values())
+        subject = self._subjects.setdefault(key, _Subject())
+        self._subjects.move_to_end(key)
+        if len(self._subjects) > _REMEMBERED:
+            self._subjects.popitem(last=False)
+        series = subject.series.get((reason, note)) or _Series(
+            {"involvedObject": about, "type": type_, "reason": reason, "message": note}
+        )
+        series.count += 1
+        if series in self._unsent or len(self._unsent) >= _REMEMBERED or not subject.spend():
+            return
+        subject.series[reason, note] = series
+        if len(subject.series) > _BURST:
+            del subject.series[next(iter(subject.series))]
+        self._unsent[series] = None
+        if self._sender is None or self._sender.done():
+            self._sender = asyncio.create_task(self._send_all())
+
+    async def _send_all(self) -> None:
+        while self._unsent:
+            series, _ = self._unsent.popitem(last=False)
+            try:
+                series.stored = await self._send(series)
+            except ApiError as error:
+                log.debug("event not recorded", reason=series.body["reason"], error=str(error))
+
+    async def _send(self, series: _Series) -> Obj | None:
+        now = timestamp()
+        latest = {"count": series.count, "lastTimestamp": now}
+        if before := series.stored:
+            with suppress(Stale, NotFound):  # Events expire
+                ref = Ref.to(_EVENT, before)
+                patch = Patch(ref=ref, patch=latest, before=before, any_version=True)
+                return (await self._writer.write(patch)).after
+        about = series.body["involvedObject"]
+        name = f"{about['name'][:200].rstrip('.-')}.{token_hex(8)}"
+        ref = Ref(_EVENT, about["namespace"] or "default", name)
+        body = {
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {"namespace": ref.namespace, "name": name},
+            "source": {"component": self._component},
+            "reportingComponent": self._component,
+            "firstTimestamp": now,
+        }
+        return (await self._writer.write(Create(ref=ref, body=body | series.body | latest))).after

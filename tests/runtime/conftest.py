@@ -1,0 +1,9 @@
+import pytest
+
+from kubewright.runtime.cache import Caches
+
+
+@pytest.fixture
+async def caches(client):
+    async with Caches(client) as opened:
+        yield opened

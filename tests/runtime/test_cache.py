@@ -1,0 +1,275 @@
+import asyncio
+
+import pytest
+
+from kubewright.model.errors import Forbidden, NotFound, Unavailable
+from kubewright.model.fields import IDENTITY, Fields
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import name_of
+from kubewright.model.reader import BY_KEY, Index, Selection
+from kubewright.model.selectors import Selector
+from kubewright.runtime.cache import Tracker
+from kubewright.runtime.resources import Model, Resource
+from tests.runtime.helpers import CONFIG_MAP, ConfigMaps, grant, install
+from tests.support import eventually
+
+MINE = {"mine": "yes"}
+BY_COLOUR = Index("colour", lambda obj: [(obj.get("data") or {}).get("colour")])
+
+
+def mine(namespace="", **more):
+    return Selection(CONFIG_MAP, namespace, labels=Selector.equal_to(MINE), **more)
+
+
+def names(objects):
+    return [name_of(obj) for obj in objects]
+
+
+class Alarm(Tracker):
+    def __init__(self):
+        self.rings = []
+        super().__init__(lambda: self.rings.append(True))
+
+
+class Listener:
+    def __init__(self):
+        self.heard, self.lost = [], []
+
+    async def to(self, caches, selection, identity=""):
+        self.subscription = await caches.subscribe(selection, self.hear, self.lost.append, identity)
+        return self
+
+    def hear(self, old, new, listed):
+        verb = "changed" if old and new else "added" if new else "deleted"
+        self.heard.append(f"{verb} {name_of(new or old)}{' (listed)' * listed}")
+
+    async def hears(self, what):
+        await eventually(lambda: what in self.heard)
+
+
+@pytest.fixture
+def maps(client, namespace):
+    return ConfigMaps(client, namespace)
+
+
+@pytest.fixture
+def user(namespace):
+    return f"user-{namespace}"
+
+
+def lists(sandbox, user):
+    return [r.namespace for r in sandbox.requests() if r.impersonated == user and r.verb == "list"]
+
+
+async def allowed(caches, user, selection):
+    """Waits until RBAC has taken in a grant."""
+
+    async def check():
+        try:
+            return await caches.client(user).list(selection) is not None
+        except Forbidden:
+            return False
+
+    await eventually(check)
+
+
+async def test_a_table_is_filtered_ordered_indexed_and_follows_the_cluster(caches, maps, namespace):
+    b = await maps.create("b", {"colour": "red"}, labels=MINE)
+    await maps.create("a", {"colour": "red"}, labels=MINE)
+    await maps.create("not-mine", {"colour": "red"})
+    table = await caches.reader().open(mine(namespace))
+    before = table.find(BY_COLOUR, "red")
+    assert names(table.all()) == names(before) == ["a", "b"]
+    assert names(table.find(BY_KEY, (namespace, "b"))) == ["b"]
+    assert not table.find(BY_KEY, (namespace, "not-mine"))
+
+    await maps.patch(b, data={"colour": "blue"})
+    await eventually(lambda: names(table.find(BY_COLOUR, "blue")) == ["b"])
+    assert names(table.find(BY_COLOUR, "red")) == ["a"]
+    assert names(before) == ["a", "b"]
+
+
+async def test_a_change_wakes_only_readers_whose_answer_changed(caches, maps, namespace):
+    a = await maps.create("a", {"colour": "red", "size": "1"}, labels=MINE)
+    colour = Fields.of("data.colour")
+    reads = {
+        "size": (Selection(CONFIG_MAP, namespace, "a", fields=Fields.of("data.size")), None),
+        "missing": (Selection(CONFIG_MAP, namespace, "later"), None),
+        "names": (mine(namespace, fields=IDENTITY), None),
+        "red": (mine(namespace, fields=colour), "red"),
+        "blue": (mine(namespace, fields=colour), "blue"),
+        "green": (mine(namespace, fields=colour), "green"),
+    }
+    alarms = {name: Alarm() for name in reads}
+    for name, (selection, key) in reads.items():
+        table = await caches.reader(tracker=alarms[name]).open(selection)
+        _ = table.find(BY_COLOUR, key) if key else table.all()
+    own = ConfigMaps(None, namespace, caches.writer())
+
+    def woken():
+        return {name for name, alarm in alarms.items() if alarm.rings and alarm.rings.pop()}
+
+    a = await own.patch(a, data={"size": "2"})
+    assert woken() == {"size"}
+    a = await own.patch(a, data={"colour": "blue"})
+    assert woken() == {"red", "blue"}
+    a = await own.patch(a, metadata={"labels": None})
+    assert woken() == {"names", "blue"}
+    assert alarms["size"].reads == 1
+    alarms["size"].clear()
+    await own.delete(a)
+    assert woken() == set()
+    await maps.create("later")
+    assert await eventually(woken) == {"missing"}
+
+
+async def test_own_writes_are_seen_at_once_and_heard_once(caches, maps, namespace):
+    listener = await Listener().to(caches, mine(namespace))
+    own = ConfigMaps(None, namespace, caches.writer())
+    for _ in range(5):
+        made = await own.create("a", labels=MINE)
+        changed = await own.patch(made, data={"n": "1"})
+        assert listener.subscription.get(namespace, "a")["data"] == {"n": "1"}
+        await own.delete(changed)
+        assert listener.subscription.all() == []
+    await maps.create("end", labels=MINE)
+    await listener.hears("added end")
+    assert listener.heard == ["added a", "changed a", "deleted a"] * 5 + ["added end"]
+
+
+async def test_concurrent_widenings_share_one_list_and_wake_nobody(
+    caches, sandbox, maps, namespace, user
+):
+    await maps.create("a", {"x": "1", "y": "2", "z": "3"}, labels=MINE)
+    grant(sandbox, user, namespace)
+    await allowed(caches, user, mine(namespace))
+    listener = await Listener().to(caches, mine(namespace, fields=IDENTITY), user)
+    assert "data" not in listener.subscription.get(namespace, "a")
+    before = len(lists(sandbox, user))
+    reader = caches.reader(user)
+    opening = (reader.open(mine(namespace, fields=Fields.of(f"data.{key}"))) for key in "xy")
+    tables = await asyncio.gather(*opening)
+    assert [table.all()[0]["data"] for table in tables] == [{"x": "1", "y": "2"}] * 2
+    await maps.create("b", labels=MINE)
+    await listener.hears("added b")
+    assert listener.heard == ["added a (listed)", "added b"]
+    assert len(lists(sandbox, user)) == before + 1
+
+
+async def test_many_namespaces_move_to_one_watch_and_dependents_carry_over(
+    caches, sandbox, maps, namespace, user
+):
+    grant(sandbox, user)
+    await allowed(caches, user, mine())
+    before = len(lists(sandbox, user))
+    alarm = Alarm()
+    table = await caches.reader(user, alarm).open(mine(namespace))
+    assert table.all() == []
+    listener = await Listener().to(caches, mine(namespace), user)
+    for other in "abcdef":
+        await caches.reader(user).open(mine(other))
+    await maps.create("a", labels=MINE)
+    await listener.hears("added a")
+    assert lists(sandbox, user)[before:] == [namespace, "a", "b", ""]
+    assert alarm.rings == [True]
+    assert names(table.all()) == ["a"]
+
+
+async def test_namespaces_stay_apart_where_the_cluster_is_forbidden(
+    caches, sandbox, maps, namespace, user
+):
+    namespaces = [namespace, "default", "kube-public", "kube-node-lease"]
+    for each in namespaces:
+        grant(sandbox, user, each)
+        await allowed(caches, user, mine(each))
+    listener = await Listener().to(caches, mine(namespace), user)
+    for each in namespaces:
+        await caches.reader(user).open(mine(each))
+    await maps.create("a", labels=MINE)
+    await listener.hears("added a")
+
+
+async def test_an_identity_never_reads_what_another_has_cached(caches, sandbox, namespace, user):
+    await caches.reader().open(mine(namespace))
+    for _ in range(20):
+        with pytest.raises(Forbidden):
+            await caches.reader(user).open(mine(namespace))
+    assert len(lists(sandbox, user)) < 5
+
+
+async def test_a_right_to_one_name_is_enough_to_read_that_name(
+    caches, sandbox, maps, namespace, user
+):
+    grant(sandbox, user, namespace, resourceNames=["a"])
+    selection = Selection(CONFIG_MAP, namespace, "a")
+    await allowed(caches, user, selection)
+    table = await caches.reader(user).open(selection)
+    await maps.create("a")
+    await eventually(table.all)
+    with pytest.raises(Forbidden):
+        await caches.reader(user).open(Selection(CONFIG_MAP, namespace, "b"))
+
+
+async def test_revoked_rights_drop_the_cache_when_its_watch_reopens(
+    caches, sandbox, namespace, user, monkeypatch
+):
+    monkeypatch.setattr("kubewright.runtime.feed._BRIEF_SECONDS", (1, 1))
+    grant(sandbox, user, namespace)
+    await allowed(caches, user, mine(namespace))
+    alarm = Alarm()
+    table = await caches.reader(user, alarm).open(mine(namespace))
+    table.all()
+    listener = await Listener().to(caches, mine(namespace), user)
+    sandbox.kubectl("delete", "rolebinding", user, "-n", namespace)
+    await eventually(lambda: listener.lost)
+    assert alarm.rings == [True]
+    for read in (table.all, listener.subscription.all):
+        with pytest.raises(Forbidden):
+            read()
+
+
+async def test_a_resource_that_goes_away_is_lost_and_not_empty(caches, sandbox):
+    class Fleeting(Resource[Model, None], api="cache.example.dev/v1"):
+        pass
+
+    install(sandbox, Fleeting)
+    listener = await Listener().to(caches, Selection(Fleeting.kind_info))
+    sandbox.kubectl("delete", "crd", Fleeting.kind_info.resource)
+    assert isinstance((await eventually(lambda: listener.lost))[0], NotFound)
+    with pytest.raises(NotFound):
+        await caches.reader().open(Selection(Kind("none.example.dev", "v1", "No", "nos")))
+
+
+async def test_reads_fail_while_the_server_is_down_and_catch_up_after(
+    caches, sandbox, maps, namespace
+):
+    gone = await maps.create("gone", labels=MINE)
+    listener = await Listener().to(caches, mine(namespace))
+    alarm = Alarm()
+    table = await caches.reader(tracker=alarm).open(Selection(CONFIG_MAP, namespace, "never"))
+
+    def failing():
+        try:
+            table.all()
+        except Unavailable:
+            return True
+
+    restart = asyncio.create_task(asyncio.to_thread(sandbox.restart_api_server))
+    try:
+        await eventually(failing)
+    finally:
+        await restart
+    await maps.delete(gone)
+    await eventually(lambda: listener.subscription.all() == [])
+    assert alarm.rings and not failing() and not listener.lost
+
+
+async def test_only_caches_that_nobody_depends_on_are_closed(caches, namespace):
+    needed = await caches.reader(tracker=Alarm()).open(mine(namespace))
+    needed.all()
+    unneeded = await caches.reader().open(mine("default"))
+    caches.sweep(idle=0)
+    assert needed.all() == []
+    with pytest.raises(Unavailable):
+        unneeded.all()
+    assert (await caches.reader().open(mine("default"))).all() == []
