@@ -1,8 +1,8 @@
 """HTTP to the API server: connections, credentials and retries."""
 
-import asyncio
 import random
 import time
+from asyncio import sleep
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
@@ -113,7 +113,7 @@ class Transport:
                 renewed = True
             elif wait is not None and wait <= _LONGEST_WAIT and retries < RETRIES:
                 retries += 1
-                await asyncio.sleep(wait * random.uniform(1, 1.5))
+                await sleep(wait * random.uniform(1, 1.5))
             else:
                 raise error
 
