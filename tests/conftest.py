@@ -5,6 +5,9 @@ import os
 import pytest
 from platformdirs import user_cache_path
 
+from kubewright.kube.client import Client
+from kubewright.kube.config import load_config
+
 
 @pytest.fixture(scope="session", autouse=True)
 def away_from_home(tmp_path_factory):
@@ -41,8 +44,5 @@ def namespace(kubewright_namespace):
 
 @pytest.fixture
 async def client(sandbox):
-    from kubewright.kube.client import Client
-    from kubewright.kube.config import load_config
-
     async with Client(load_config(sandbox.kubeconfig)) as connected:
         yield connected
