@@ -1,0 +1,77 @@
+"""Conditions, finalizers and Events."""
+
+import json
+
+import pytest
+
+from kubewright.model.errors import Stale
+from kubewright.model.objects import Ref, finalizers_of
+from kubewright.runtime.conditions import conditions_for
+from kubewright.runtime.events import Events
+from kubewright.runtime.finalizers import add_finalizer, remove_finalizers
+from tests.runtime.helpers import CONFIG_MAP, ConfigMaps
+from tests.support import eventually
+
+LONG_AGO = "2020-01-01T00:00:00Z"
+
+
+def test_conditions_move_their_time_only_with_their_status():
+    other = {"type": "Backed", "status": "True"}
+    waiting = conditions_for([other], 1, "Reconciling", "Waiting", "")
+    waiting = [each | {"lastTransitionTime": LONG_AGO} for each in waiting]
+    assert conditions_for(waiting, 1, "Reconciling", "Waiting", "") == waiting
+
+    def summary(state):
+        return [
+            (each["type"], each["status"], each["lastTransitionTime"] == LONG_AGO)
+            for each in conditions_for(waiting, 2, state, "Why", "")
+        ]
+
+    kept = ("Backed", "True", True)
+    assert summary("Stalled") == [("Ready", "False", True), ("Stalled", "True", False), kept]
+    assert summary("Ready") == [("Ready", "True", False), kept]
+
+
+async def test_finalizers_leave_others_alone_and_refuse_a_stale_view(client, namespace):
+    maps = ConfigMaps(client, namespace)
+    first = await maps.create("a", finalizers=["example.dev/theirs"])
+    held = await add_finalizer(maps.writer, CONFIG_MAP, first, "example.dev/ours")
+    assert finalizers_of(held) == ["example.dev/theirs", "example.dev/ours"]
+    assert await add_finalizer(maps.writer, CONFIG_MAP, held, "example.dev/ours") is held
+    with pytest.raises(Stale):
+        await remove_finalizers(maps.writer, CONFIG_MAP, first, ["example.dev/theirs"])
+    await maps.delete(held)
+    going = await client.get(Ref.to(CONFIG_MAP, held))
+    going = await remove_finalizers(maps.writer, CONFIG_MAP, going, ["example.dev/ours"])
+    assert finalizers_of(going) == ["example.dev/theirs"]
+    assert await remove_finalizers(maps.writer, CONFIG_MAP, going, ["example.dev/theirs"]) is None
+
+
+def events_about(kubectl, namespace, name):
+    selector = f"--field-selector=involvedObject.name={name}"
+    return json.loads(kubectl("get", "events", "-n", namespace, selector, "-ojson").stdout)["items"]
+
+
+async def test_events_are_counted_cut_and_limited(client, kubectl, namespace):
+    obj = await ConfigMaps(client, namespace).create("a")
+    async with Events(client, "test") as events:
+        events.warning(obj, "Long", "é" * 5000)
+        await eventually(lambda: events_about(kubectl, namespace, "a"))
+        for n in range(100):
+            events.normal(obj, "Chatter", str(n))
+            events.warning(obj, "Long", "é" * 5000)
+    stored = events_about(kubectl, namespace, "a")
+    assert [(e["count"], e["message"]) for e in stored if e["reason"] == "Long"] == [
+        (101, "é" * 512)
+    ]
+    assert len([e for e in stored if e["reason"] == "Chatter"]) == 25
+
+
+async def test_events_on_cluster_objects_go_to_default_and_a_refusal_harms_nothing(
+    client, kubectl, namespace
+):
+    nowhere = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "namespace": "none"}}
+    async with Events(client, "test") as events:
+        events.normal(nowhere, "Lost", "")
+        events.normal(await client.request("GET", f"/api/v1/namespaces/{namespace}"), "Seen", "")
+    assert [e["reason"] for e in events_about(kubectl, "default", namespace)] == ["Seen"]
