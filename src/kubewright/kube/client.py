@@ -2,6 +2,8 @@
 
 import asyncio
 import copy
+import json
+import re
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from pathlib import Path
@@ -27,6 +29,7 @@ from kubewright.model.reader import Selection
 PAGE_SIZE = 500
 WATCH_GRACE_SECONDS = 5
 _LIST_RESTARTS = 3
+_SPECIAL_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 class Listing(NamedTuple):
@@ -110,11 +113,7 @@ class Client:
         """Sends `body` as JSON and decodes the answer. `path` is sent exactly as given."""
         headers, data = self._identity, None
         if body is not None:
-            headers = [*headers, ("Content-Type", content_type)]
-            try:
-                data = msgspec.json.encode(body)
-            except (TypeError, ValueError):
-                raise Invalid("the request holds a value that JSON cannot express") from None
+            headers, data = [*headers, ("Content-Type", content_type)], _encode(body)
         request = Request(method, path, params or {}, JSON, headers, data)
         answer = await self._transport.fetch(request)
         return decode(answer, object) if answer else None
@@ -201,6 +200,16 @@ class Client:
     ) -> bytes:
         request = Request("GET", path, params or {}, accept, self._identity)
         return await self._transport.fetch(request)
+
+
+def _encode(body: Any) -> bytes:
+    """JSON that means the same as YAML, which is how the server reads an apply."""
+    try:
+        # msgspec would write NaN as null, which in a patch removes the field.
+        text = json.dumps(body, ensure_ascii=False, allow_nan=False, default=msgspec.to_builtins)
+        return _SPECIAL_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
+    except (TypeError, ValueError):
+        raise Invalid("the request holds a value that JSON cannot express") from None
 
 
 def _accept(fields: Fields, suffix: str = "") -> str:

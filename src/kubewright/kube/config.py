@@ -64,6 +64,13 @@ def _choose(merged: Kubeconfig, name: str | None) -> Config:
     cluster = merged.clusters.get(context.cluster)
     if cluster is None:
         raise KubewrightError(f"context {name} names a missing cluster: {context.cluster!r}")
+    if cluster.insecure_skip_tls_verify and (
+        cluster.certificate_authority or cluster.certificate_authority_data
+    ):
+        raise KubewrightError(
+            f"cluster {context.cluster} has both a certificate authority and "
+            "insecure-skip-tls-verify; remove one"
+        )
     user = merged.users.get(context.user) if context.user else User()
     if user is None:
         raise KubewrightError(f"context {name} names a missing user: {context.user!r}")

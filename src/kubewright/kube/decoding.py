@@ -1,5 +1,6 @@
 """Decoding only the fields that a reader needs: the parser skips the rest."""
 
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, TypedDict, TypeVar
 
@@ -24,10 +25,10 @@ def decode(data: bytes | msgspec.Raw, model: type[T]) -> T:
 
 def decode_objects(data: bytes | msgspec.Raw, fields: Fields) -> Any:
     """An object or a list of them, equal to what `fields.project` makes of each."""
-    try:
-        return _decoder(fields).decode(data)
-    except ValueError:  # a list directly inside a list, which the types leave out
-        return project(decode(data, object), fields.tree)
+    if decoder := _decoder(fields):
+        with suppress(ValueError):  # a list directly inside a list, which the types leave out
+            return decoder.decode(data)
+    return project(decode(data, object), fields.tree)
 
 
 def stamp(obj: Obj, kind: Kind) -> Obj:
@@ -37,7 +38,9 @@ def stamp(obj: Obj, kind: Kind) -> Obj:
 
 
 @lru_cache(maxsize=512)
-def _decoder(fields: Fields) -> msgspec.json.Decoder[Any]:
+def _decoder(fields: Fields) -> msgspec.json.Decoder[Any] | None:
+    if not all(key.isascii() for path in fields.paths() for key in path):
+        return None  # msgspec would silently fail to match such a key
     return msgspec.json.Decoder(_type_of(fields.tree))
 
 

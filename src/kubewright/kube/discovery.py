@@ -26,8 +26,8 @@ _CATALOG = "catalog"
 
 
 class _Found(msgspec.Struct):
-    kinds: dict[str, Kind] = {}
-    unavailable: set[str] = set()
+    kinds: dict[str, Kind]
+    unavailable: set[str]
 
     def add(self, kinds: Iterator[Kind]) -> None:
         """Versions are added best first, so each resource keeps the best that serves it."""
@@ -82,7 +82,7 @@ class Discovery:
         return shapes
 
     async def _discover(self) -> Catalog:
-        found = _Found()
+        found = _Found({}, set())
         for root in await self._get_all(["/api", "/apis"], AGGREGATED + JSON):
             if isinstance(root, ApiError):
                 raise root

@@ -110,7 +110,7 @@ def concealed(error: ApiError, subject: object) -> ApiError:
     """The same failure, with none of the server's text that could quote a value."""
     if not error.code:
         return error  # the server never spoke
-    causes = [Cause(cause.reason, cause.field, "") for cause in error.causes]
+    causes = dict.fromkeys(Cause(cause.reason, cause.field, "") for cause in error.causes)
     if isinstance(error, Forbidden) and (denial := _RBAC_DENIAL.search(error.message)):
         message = f"{subject} is forbidden: {denial[0]}"
     else:

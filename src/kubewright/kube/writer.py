@@ -109,8 +109,11 @@ class _Attempt:
 
     async def _apply(self, change: Apply) -> Written:
         body, status = self._split(_identified(change.body, self._ref))
+        # An empty map here would make every apply to a custom resource count as a change.
+        body["metadata"] = {key: value for key, value in body["metadata"].items() if value}
         if status:
-            status = _identified({"status": status["status"] or {}}, self._ref)
+            # Withdrawing the last field with `status: {}` is refused; leaving it out works.
+            status = _identified(status if status["status"] else {}, self._ref)
         before = change.before
         if before is None:
             guard = {"metadata": {"uid": None, "resourceVersion": _NO_SUCH_VERSION}}
@@ -135,10 +138,7 @@ class _Attempt:
 
     async def _patch(self, change: Patch) -> Written:
         before = after = change.before
-        main, status = (
-            {} if same(merge_patch(before, part), before) else part
-            for part in self._split(change.patch)
-        )
+        main, status = (part if _alters(before, part) else {} for part in self._split(change.patch))
         written = Written(change, "unchanged", before)
         if main:
             guarded = self._guarded(main, before, any_version=change.any_version)
@@ -279,6 +279,17 @@ def _identified(body: Obj, ref: Ref) -> Obj:
     identity = {"apiVersion": ref.kind.api_version, "metadata": place}
     identified: Obj = merge_patch({"kind": ref.kind.name} | body, identity)
     return identified
+
+
+def _alters(value: Any, patch: Obj) -> bool:
+    """Whether a merge patch does anything. Removing a key from a missing map does not."""
+    present = value if isinstance(value, dict) else {}
+    return any(
+        _alters(present.get(key), below)
+        if isinstance(below, dict) and below
+        else not same(merge_patch(present.get(key), below), present.get(key))
+        for key, below in patch.items()
+    )
 
 
 def _failed_a_guard(error: ApiError) -> bool:

@@ -1,0 +1,96 @@
+import asyncio
+import os
+from dataclasses import astuple, replace
+
+import pytest
+
+from kubewright.model.kinds import Kind
+from tests.kube.helpers import POD, SECRET, connect, crd
+from tests.support import apply, eventually
+
+
+@pytest.fixture
+def cached(sandbox, tmp_path, sent):
+    """Reads as a new process would, and returns what it learned and how many requests it made."""
+
+    async def cached(folder=tmp_path, refresh=False):
+        sent.clear()
+        options = {"cache_dir": folder, "on_request": lambda *call: sent.append(call)}
+        async with connect(sandbox.kubeconfig, **options) as client:
+            pod = (await client.catalog(refresh)).resolve("po")
+            return (astuple(pod), await client.shape(pod)), len(sent)
+
+    return cached
+
+
+async def test_the_catalog_describes_each_resource(client, widgets):
+    catalog = await client.catalog()
+    assert astuple(catalog.resolve("wdg")) == astuple(
+        replace(widgets, singular="widget", short_names=("wdg",))
+    )
+    assert not catalog.resolve("nodes").namespaced
+    assert not catalog.resolve("configmaps").has_status
+    assert not catalog.resolve("tokenreviews").listable
+    assert catalog.resolve("hpa").version == "v2"
+    assert catalog.unavailable == ()
+
+
+async def test_old_servers_discovery_gives_the_same_catalog(
+    sandbox, client, widgets, sent, monkeypatch
+):
+    gadget = Kind(widgets.group, "v1alpha1", "Gadget", "gadgets")
+    apply(sandbox, crd(gadget))
+
+    async def with_gadgets():
+        catalog = await client.catalog(refresh=True)
+        return catalog.get(gadget.resource) and catalog
+
+    modern = await eventually(with_gadgets)
+    assert (modern.resolve("gadget").version, modern.resolve("wdg").version) == ("v1alpha1", "v1")
+    monkeypatch.setattr("kubewright.kube.discovery.AGGREGATED", "")
+    sent.clear()
+    legacy = await eventually(with_gadgets)
+    assert len(sent) > 10
+    assert set(map(astuple, legacy)) == set(map(astuple, modern))
+
+
+async def test_concurrent_callers_share_one_fetch(client, sent):
+    catalogs = await asyncio.gather(*(client.catalog(refresh=True) for _ in range(5)))
+    assert all(catalog is catalogs[0] for catalog in [*catalogs, await client.catalog()])
+    assert len(sent) == 2
+    await asyncio.gather(client.shape(POD), client.shape(SECRET))
+    assert len(sent) == 3
+
+
+async def test_a_shape_holds_the_declared_fields(client, widgets):
+    pod = await client.shape(POD)
+    assert "name" in pod["spec"]["volumes"]["configMap"]
+    assert pod["spec"]["containers"] is pod["spec"]["initContainers"]
+    assert pod["metadata"]["labels"] == {}
+    widget = await eventually(lambda: client.shape(widgets))
+    assert widget["spec"] == {"colour": {}, "size": {}}
+    assert await client.shape(Kind("nothing.test", "v1", "Nothing", "nothings")) == {}
+    catalog = await client.catalog()
+    versions = (await client.shape(catalog.resolve("crd")))["spec"]["versions"]
+    assert versions["schema"]["openAPIV3Schema"]["not"] == {}
+
+
+async def test_a_warm_cache_needs_no_request_until_it_is_old_or_refreshed(cached, tmp_path):
+    learned, requests = await cached()
+    assert requests == 3
+    assert await cached() == (learned, 0)
+    assert await cached(refresh=True) == (learned, 3)
+    for path in tmp_path.rglob("*.json"):
+        assert path.stat().st_size < 100_000
+        os.utime(path, (0, 0))
+    assert await cached() == (learned, 3)
+
+
+async def test_a_corrupt_or_unwritable_cache_is_only_slower(cached, tmp_path):
+    cold = await cached()
+    for junk in (b"", b"\xff{", b"{}", b'[{"Pod": 7}]'):
+        for path in tmp_path.rglob("*.json"):
+            path.write_bytes(junk)
+        assert await cached() == cold
+    (tmp_path / "file").touch()
+    assert await cached(tmp_path / "file") == cold
