@@ -12,7 +12,7 @@ from kubewright.kube.transport import RETRIES
 from kubewright.model.errors import Forbidden, KubewrightError, NotFound, Unavailable
 from kubewright.model.fields import EVERYTHING, IDENTITY, Fields
 from kubewright.model.kinds import Kind
-from kubewright.model.objects import Ref, name_of, version_of
+from kubewright.model.objects import Ref, name_of, owner_reference, version_of
 from kubewright.model.reader import Selection
 from kubewright.model.selectors import Selector
 from tests.kube.helpers import (
@@ -202,24 +202,27 @@ async def test_a_name_that_a_header_would_change_cannot_be_impersonated(client, 
         client.impersonating(name)
 
 
-async def test_too_many_requests_is_retried_a_bounded_number_of_times(
+async def test_a_429_is_retried_when_the_server_says_a_bounded_number_of_times(
     client, namespace, sent, monkeypatch
 ):
-    """A disruption budget makes the server answer an eviction with 429."""
+    """A disruption budget that cannot be worked out answers evictions with Retry-After: 10."""
     budget = Kind("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets")
-    pod, _ = await create(client, POD, namespace, "p", spec=POD_SPEC)
+    _, unscalable = await create(client, SECRET, namespace, "owner")
+    owned = {"ownerReferences": [owner_reference(unscalable, namespace) | {"controller": True}]}
+    pod, _ = await create(client, POD, namespace, "p", metadata=owned, spec=POD_SPEC)
     await edit(client, pod, {"status": {"phase": "Running"}}, "/status")
-    spec = {"minAvailable": 1, "selector": {}}
+    spec = {"maxUnavailable": 1, "selector": {}}
     guard, _ = await create(client, budget, namespace, "b", spec=spec)
 
-    async def in_force():
-        return (await client.get(guard))["status"].get("observedGeneration")
+    async def stuck():
+        return "SyncFailed" in str((await client.get(guard))["status"])
 
     def evict():
         body = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "p"}}
         return client.request("POST", f"{object_path(pod)}/eviction", body=body)
 
-    await eventually(in_force)
+    await eventually(stuck)
+    await edit(client, guard, {"spec": {"maxUnavailable": 2}})
     waits = []
 
     async def sleep(seconds):
@@ -233,7 +236,7 @@ async def test_too_many_requests_is_retried_a_bounded_number_of_times(
     assert (refusal.value.code, len(waits)) == (429, RETRIES)
     await evict()
     assert sent[-1] == ("POST", "pods/eviction", 201)
-    assert min(waits) >= 1
+    assert all(10 <= wait <= 15 for wait in waits)
     assert len(set(waits)) == RETRIES + 2
 
 

@@ -391,6 +391,25 @@ async def test_a_value_of_the_wrong_type_is_invalid(write, new):
             await write(change)
 
 
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ({"imag": "x"}, r"^unknown field spec\.containers\[.*\]\.imag$"),
+        ({"resources": {"limits": {"cpu": "lots"}}}, "quantities must match"),
+        ({"image": 7}, "image"),
+    ],
+)
+async def test_a_mistake_in_a_built_in_object_is_named_without_quoting_the_rest(
+    write, new, mistake, message
+):
+    ref, before = await new(POD)
+    body = {"spec": {"containers": [POD_SPEC["containers"][0] | mistake]}}
+    for change in each_way_to_write(ref, body, before):
+        with pytest.raises(Invalid, match=message) as refusal:
+            await write(change)
+        assert "dnsPolicy" not in f"{refusal.value} {refusal.value.causes}"
+
+
 @pytest.mark.parametrize("megabytes", [2, 4])
 async def test_an_object_past_the_servers_limits_is_invalid(write, namespace, megabytes):
     body = {"spec": {"colour": "x" * megabytes * 1_000_000}}

@@ -45,8 +45,9 @@ def _files(explicit: Path | None) -> list[Path]:
     if explicit is not None:
         return [explicit]
     listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
-    paths = [Path(entry).expanduser() for entry in listed.split(os.pathsep) if entry]
-    return [path for path in paths if os.path.exists(path)]  # noqa: PTH110 (Path's can raise)
+    # Path's own methods raise where there is no home folder, or no right to look in it.
+    paths = map(os.path.expanduser, listed.split(os.pathsep))
+    return [Path(path) for path in filter(os.path.exists, paths)]
 
 
 def _choose(merged: Kubeconfig, name: str | None) -> Config:

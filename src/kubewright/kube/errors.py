@@ -19,11 +19,13 @@ from kubewright.model.errors import (
 
 # The server reports these as its own failure (500), though no retry can help.
 _NEVER_ACCEPTED = re.compile(
-    "failed to create typed patch object|request is too large|trying to send message larger"
+    "failed to create typed patch object|unable to convert unstructured object"
+    "|request is too large|trying to send message larger"
 )
 _TOO_NEW = "Too large resource version"
 _UNKNOWN_FIELDS = re.compile(r'strict decoding error: ((?:unknown field "[^"]*"(?:, )?)+)$')
-_UNDECLARED_FIELD = re.compile(r"\.(\S+): field not declared in schema")
+_UNDECLARED_FIELD = re.compile(r"(?:\): |\n +)\.(.+): field not declared in schema")
+_WHOLE_OBJECT = re.compile(r'^(?: *"" is invalid: patch: )?Invalid value: "\{(?:[^"\\]|\\.)*+": ')
 _RBAC_DENIAL = re.compile(
     r'User "[^"]*" cannot \w+ resource "[^"]*" in API group "[^"]*" '
     r'(in the namespace "[^"]*"|at the cluster scope)'
@@ -64,10 +66,13 @@ def error_from(body: bytes, code: int = 0) -> ApiError:
         status = _Status(f"the server answered {code} {responses.get(code, '')}".rstrip())
     code = code or status.code
     details = status.details or _Details()
-    message = status.message
-    causes = [Cause(cause.reason, cause.field, cause.message) for cause in details.causes or ()]
+    # A patch that cannot be decoded is reported with the whole object that it would have made.
+    message = _WHOLE_OBJECT.sub("", status.message)
+    causes = [
+        Cause(cause.reason, cause.field, _WHOLE_OBJECT.sub("", cause.message))
+        for cause in details.causes or ()
+    ]
     if unknown := _unknown_fields(message):
-        # For a patch, the server's own text quotes the whole object.
         message = f"unknown field {', '.join(unknown)}"
         causes = [Cause("FieldValueUnknown", field, "unknown field") for field in unknown]
     elif code == 401:
