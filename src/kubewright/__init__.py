@@ -1,1 +1,76 @@
-"""Kubernetes automation with graph queries."""
+"""Kubernetes automation with graph queries.
+
+These names and `kubewright.kinds` are the public API. Each is loaded when it is first used.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kubewright.model.errors import AlreadyExists, ApiError, KubewrightError, Stale, UnknownKind
+    from kubewright.runtime.cluster import Cluster
+    from kubewright.runtime.crds import Column
+    from kubewright.runtime.declaration import reconciler
+    from kubewright.runtime.objects import Object
+    from kubewright.runtime.outcomes import Outcome, Ready, Stalled, Waiting
+    from kubewright.runtime.resources import (
+        Condition,
+        LabelSelector,
+        Metadata,
+        Model,
+        Resource,
+        Rule,
+        Status,
+    )
+    from kubewright.runtime.running import connect, run, running
+    from kubewright.sandbox.control_plane import Sandbox
+
+__all__ = [
+    "AlreadyExists",
+    "ApiError",
+    "Cluster",
+    "Column",
+    "Condition",
+    "KubewrightError",
+    "LabelSelector",
+    "Metadata",
+    "Model",
+    "Object",
+    "Outcome",
+    "Ready",
+    "Resource",
+    "Rule",
+    "Sandbox",
+    "Stale",
+    "Stalled",
+    "Status",
+    "UnknownKind",
+    "Waiting",
+    "connect",
+    "reconciler",
+    "run",
+    "running",
+]
+
+_HOMES = {
+    "model.errors": "AlreadyExists ApiError KubewrightError Stale UnknownKind",
+    "runtime.cluster": "Cluster",
+    "runtime.crds": "Column",
+    "runtime.declaration": "reconciler",
+    "runtime.objects": "Object",
+    "runtime.outcomes": "Outcome Ready Stalled Waiting",
+    "runtime.resources": "Condition LabelSelector Metadata Model Resource Rule Status",
+    "runtime.running": "connect run running",
+    "sandbox.control_plane": "Sandbox",
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names.split():
+                return getattr(import_module(f"{__name__}.{home}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -29,18 +29,19 @@ class ConfigMaps:
         await self.writer.write(Delete(ref=Ref.to(CONFIG_MAP, obj), before=obj))
 
 
-def grant(sandbox, user, namespace=None, verbs=("get", "list", "watch"), **rule):
-    """Gives `user` rights, by default to read ConfigMaps, under a role of the same name."""
-    role = "Role" if namespace else "ClusterRole"
-    head = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": user}}
+def grant(sandbox, user, namespace=None, verbs=("get", "list", "watch"), role=None, **rule):
+    """Gives `user` rights, by default to read ConfigMaps under a role of the same name."""
+    role = role or user
+    kind = "Role" if namespace else "ClusterRole"
+    head = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": role}}
     if "nonResourceURLs" not in rule:
         rule = {"apiGroups": [""], "resources": ["configmaps"]} | rule
     binding = {
-        "kind": f"{role}Binding",
-        "roleRef": {"kind": role, "name": user},
+        "kind": f"{kind}Binding",
+        "roleRef": {"kind": kind, "name": role},
         "subjects": [{"kind": "User", "name": user}],
     }
-    rules = {"kind": role, "rules": [rule | {"verbs": verbs}]}
+    rules = {"kind": kind, "rules": [rule | {"verbs": verbs}]}
     apply(sandbox, head | rules, head | binding, namespace=namespace)
 
 

@@ -22,20 +22,27 @@ def conditions_for(
 
     Equal to `previous` if nothing has changed, so that nothing need be written.
     """
-    by_type = {condition["type"]: condition for condition in previous}
+    stated = [
+        {"type": name, "status": str(name == state), "reason": reason, "message": message}
+        for name in dict.fromkeys(("Ready", state))
+    ]
+    return stamped(stated, previous, generation) + other_conditions(previous)
 
-    def condition(name: str) -> Obj:
-        status = str(name == state)
-        before = by_type.get(name, {})
-        since = before.get("lastTransitionTime") if before.get("status") == status else None
-        return {
-            "type": name,
-            "status": status,
-            "reason": reason,
-            "message": message[:_LONGEST_MESSAGE],
+
+def other_conditions(conditions: list[Obj]) -> list[Obj]:
+    """Those that kstatus does not read."""
+    return [each for each in conditions if each["type"] not in get_args(State)]
+
+
+def stamped(stated: list[Obj], previous: list[Obj], generation: int) -> list[Obj]:
+    """With their generation, and the time since when each has had its status."""
+    since = {(each["type"], each["status"]): each.get("lastTransitionTime") for each in previous}
+    return [
+        each
+        | {
+            "message": each["message"][:_LONGEST_MESSAGE],
             "observedGeneration": generation,
-            "lastTransitionTime": since or timestamp(),
+            "lastTransitionTime": since.get((each["type"], each["status"])) or timestamp(),
         }
-
-    ours = [condition(name) for name in dict.fromkeys(("Ready", state))]
-    return ours + [each for each in previous if each["type"] not in get_args(State)]
+        for each in stated
+    ]

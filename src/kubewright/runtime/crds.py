@@ -103,7 +103,7 @@ def _structural(schema: Obj, definitions: Obj, inside: tuple[str, ...]) -> Obj:
 
     result = {k: v for k, v in schema.items() if k in _COPIED or k.startswith("x-kubernetes-")}
     if schema.get("default") is not None:
-        result["default"] = _without_nulls(schema["default"])
+        result["default"] = without_nulls(schema["default"])
     if "const" in schema:
         result["enum"] = [schema["const"]]
     if result.get("format") == "duration":  # ISO 8601 to pydantic, but `1h30m` to the server
@@ -142,7 +142,7 @@ def _merged(inner: Obj, outer: Obj) -> Obj:
     return merged
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+        return {key: without_nulls(each) for key, each in value.items() if each is not None}
+    return list(map(without_nulls, value)) if isinstance(value, list) else value

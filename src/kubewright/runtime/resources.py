@@ -1,7 +1,8 @@
 """Custom resources as typed Python classes."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
@@ -16,12 +17,22 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema
 
-from kubewright.model.errors import Invalid
-from kubewright.model.kinds import Kind
+from kubewright.model.errors import Invalid, UnknownKind
+from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj
+from kubewright.model.reader import Reader
 from kubewright.runtime.crds import Column, definition
 
-__all__ = ["Column", "Condition", "Metadata", "Model", "Resource", "Rule", "Status"]
+__all__ = [
+    "Column",
+    "Condition",
+    "LabelSelector",
+    "Metadata",
+    "Model",
+    "Resource",
+    "Rule",
+    "Status",
+]
 
 
 @dataclass(frozen=True)
@@ -112,12 +123,56 @@ class Metadata(Model):
     deletion_timestamp: datetime | None = None
 
 
+class LabelRequirement(Model):
+    key: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    values: list[str] | None = None
+
+
+class LabelSelector(Model):
+    """Labels that must all match. An empty selector matches everything."""
+
+    match_labels: dict[str, str] | None = None
+    match_expressions: list[LabelRequirement] | None = None
+
+
+class Typed(ABC):
+    """An object whose class stands for its kind."""
+
+    metadata: Metadata
+
+    @classmethod
+    @abstractmethod
+    def from_dict(cls, obj: Obj) -> Self: ...
+
+    @abstractmethod
+    def to_dict(self) -> Obj: ...
+
+    @classmethod
+    @abstractmethod
+    def _served(cls, catalog: Catalog) -> tuple[Kind | None, str]:
+        """The cluster's kind for this class, and the version that the class is written for."""
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        """Empty if the kind is cluster-scoped."""
+        return self.metadata.namespace
+
+    @property
+    def terminating(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
+
+
 SpecT = TypeVar("SpecT", bound=Model)
 StatusT = TypeVar("StatusT", bound=Status | None)
 _FILLED_IN: Any = None
 
 
-class Resource(Model, Generic[SpecT, StatusT]):
+class Resource(Model, Typed, Generic[SpecT, StatusT]):
     """A kind of your own: `class Site(Resource[SiteSpec, SiteStatus], api="example.dev/v1")`.
 
     Every field of the status needs a default. Give None for a kind with no status.
@@ -126,7 +181,6 @@ class Resource(Model, Generic[SpecT, StatusT]):
     kind_info: ClassVar[Kind]
     _columns: ClassVar[Sequence[Column]]
 
-    metadata: Metadata
     spec: SpecT
     status: StatusT = _FILLED_IN
 
@@ -163,6 +217,11 @@ class Resource(Model, Generic[SpecT, StatusT]):
     def _has_status(cls) -> bool:
         return cls.model_fields["status"].annotation not in (None, type(None))
 
+    @classmethod
+    def _served(cls, catalog: Catalog) -> tuple[Kind | None, str]:
+        # By plural, since an installed CRD keeps the spelling of its kind for ever.
+        return catalog.get(cls.kind_info.resource), cls.kind_info.version
+
     @model_validator(mode="before")
     @classmethod
     def _fill_in(cls, data: Any) -> Any:
@@ -176,19 +235,22 @@ class Resource(Model, Generic[SpecT, StatusT]):
         """The CustomResourceDefinition, ready to apply."""
         return definition(cls.kind_info, cls.model_json_schema(), cls._columns)
 
-    @property
-    def name(self) -> str:
-        return self.metadata.name
-
-    @property
-    def namespace(self) -> str:
-        """Empty if the kind is cluster-scoped."""
-        return self.metadata.namespace
-
     def to_dict(self) -> Obj:
         metadata = self.metadata.model_dump(mode="json", exclude_defaults=True)
         header = {"apiVersion": self.kind_info.api_version, "kind": self.kind_info.name}
         return header | super().to_dict() | {"metadata": metadata}
+
+
+def served_as(cls: type[Typed], catalog: Catalog) -> Kind | None:
+    kind, version = cls._served(catalog)
+    return kind if kind is None or kind.version == version else replace(kind, version=version)
+
+
+async def kind_of(cls: type[Typed], reader: Reader) -> Kind:
+    for refresh in (False, True):
+        if kind := served_as(cls, await reader.catalog(refresh=refresh)):
+            return kind
+    raise UnknownKind(f"the cluster does not serve {cls.__name__}; is its CRD installed?")
 
 
 def _plural(word: str) -> str:

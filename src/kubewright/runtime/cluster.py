@@ -1,0 +1,119 @@
+"""The typed view of a cluster that reconcilers, scripts and tests work with."""
+
+import builtins
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, TypeVar
+
+from kubewright.model.changes import Create, Delete, Patch
+from kubewright.model.errors import Invalid
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj, Ref
+from kubewright.model.patches import patch_between
+from kubewright.model.reader import Reader, Selection, read_one
+from kubewright.model.selectors import Selector
+from kubewright.runtime.effects import EffectWriter
+from kubewright.runtime.resources import LabelSelector, Resource, Status, Typed, kind_of
+
+T = TypeVar("T", bound=Typed)
+WithStatus = TypeVar("WithStatus", bound=Resource[Any, Any])
+R = TypeVar("R")
+
+
+class NeedsLiveReads(BaseException):
+    """A run that read from caches wants to delete. Not for reconcilers to catch."""
+
+
+def locate(kind: Kind, name: str, namespace: str) -> Ref:
+    if kind.namespaced and not namespace:
+        raise Invalid(f"{kind} {name} needs a namespace")
+    return Ref(kind, namespace if kind.namespaced else "", name)
+
+
+class Cluster:
+    """In a reconciler, reads are cached, and a change in their answer runs it again.
+
+    A read that fails raises: it is never empty. Writes take effect at once, and raise Stale
+    if the object has changed since it was read.
+    """
+
+    def __init__(
+        self, reader: Reader, writer: EffectWriter, namespace: str, *, live: bool = True
+    ) -> None:
+        self._reader = reader
+        self._writer = writer
+        self._live = live
+        self.namespace = namespace
+        """Used where none is given. In a reconciler, that of the object being reconciled."""
+
+    async def get(self, kind: type[T], name: str, namespace: str | None = None) -> T | None:
+        found = await read_one(self._reader, await self._locate(kind, name, namespace))
+        return None if found is None else kind.from_dict(found)
+
+    async def list(
+        self,
+        kind: type[T],
+        namespace: str | None = None,
+        *,
+        labels: Mapping[str, str] | LabelSelector | None = None,
+    ) -> builtins.list[T]:
+        """In namespace and name order. The namespace "" means all of them."""
+        served = await kind_of(kind, self._reader)
+        where = self.namespace if namespace is None else namespace
+        selector = (
+            Selector.parse(labels.to_dict())
+            if isinstance(labels, LabelSelector)
+            else Selector.equal_to(labels or {})
+        )
+        selection = Selection(served, where if served.namespaced else "", labels=selector)
+        return [kind.from_dict(obj) for obj in (await self._reader.open(selection)).all()]
+
+    async def create(self, obj: T) -> T:
+        """Makes an object that nothing owns, repairs or prunes. Raises AlreadyExists."""
+        ref = await self._ref(obj)
+        body = obj.to_dict() | {"kind": ref.kind.name}
+        body.pop("status", None)
+        return await self._commit(obj, Create(ref=ref, body=body))
+
+    async def patch(self, obj: T, patch: Obj) -> T:
+        """A JSON merge patch, in which None removes a field."""
+        change = Patch(ref=await self._ref(obj), patch=patch, before=obj.to_dict())
+        return await self._commit(obj, change)
+
+    async def save_status(self, obj: WithStatus, status: Status) -> WithStatus:
+        """Stores the status's own fields now: do so before an effect that must not repeat."""
+        shared = set(Status.model_fields)
+        before, after = (
+            each.model_dump(mode="json", exclude_none=True, exclude=shared)
+            for each in (obj.status, status)
+        )
+        return await self.patch(obj, {"status": patch_between(before, after)})
+
+    async def delete(self, obj: Typed) -> None:
+        """A cache may lag, so a reconciler that gets here is first run again on live reads."""
+        if obj.terminating:
+            return
+        if not self._live:
+            raise NeedsLiveReads
+        await self._writer.write(Delete(ref=await self._ref(obj), before=obj.to_dict()))
+
+    async def effect(self, name: str, action: Callable[[], Awaitable[R]]) -> R:
+        """Changes something outside the cluster. A dry run logs the name and goes no further."""
+        return await self._writer.perform(name, action)
+
+    def event(self, obj: Typed, reason: str, note: str, *, warning: bool = False) -> None:
+        self._writer.event(obj.to_dict(), reason, note, warning=warning)
+
+    async def _locate(self, kind: type[Typed], name: str, namespace: str | None) -> Ref:
+        return locate(await kind_of(kind, self._reader), name, namespace or self.namespace)
+
+    async def _ref(self, obj: Typed) -> Ref:
+        return await self._locate(type(obj), obj.name, obj.namespace)
+
+    async def _commit(self, obj: T, change: Create | Patch) -> T:
+        after = (await self._writer.write(change)).after
+        return obj if after is None else obj.from_dict(after)
+
+
+def reader_of(cluster: Cluster) -> Reader:
+    """For the parts of Kubewright that read on a user's behalf."""
+    return cluster._reader

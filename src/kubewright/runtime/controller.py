@@ -1,0 +1,192 @@
+"""Runs one reconciler: decides when each object is due, and reports how its run went."""
+
+import asyncio
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from itertools import count
+from typing import Any, Self
+
+import structlog
+from prometheus_client import Counter
+
+from kubewright.model.changes import Patch
+from kubewright.model.errors import AlreadyExists, ApiError, KubewrightError, Stale
+from kubewright.model.objects import Obj, Ref, key_of, uid_of
+from kubewright.model.patches import merge_patch, patch_between
+from kubewright.model.reader import Selection
+from kubewright.runtime.backoff import backoff
+from kubewright.runtime.cache import Subscription, Tracker
+from kubewright.runtime.effects import PreviewEnded
+from kubewright.runtime.indexes import Key
+from kubewright.runtime.outcomes import Outcome, Ready, Stalled, Waiting
+from kubewright.runtime.process import Context
+from kubewright.runtime.queue import WorkQueue
+from kubewright.runtime.reconciliation import Reconciliation, Setting
+from kubewright.runtime.resources import Resource, served_as
+from kubewright.runtime.status import status_after
+
+log = structlog.get_logger()
+
+_GRACE_SECONDS = 10
+_BUSY_RUNS = 20
+_BUSY_SECONDS = 10
+"""An object whose children change in `_BUSY_RUNS` runs within this time waits it out."""
+
+
+@dataclass(slots=True)
+class _Memory:
+    tracker: Tracker
+    running: bool = False
+    said: tuple[str, str] = ("Ready", "")
+    changes: deque[float] = field(default_factory=lambda: deque(maxlen=_BUSY_RUNS))
+
+
+class Controller:
+    """An async context manager: synced once entered, and quiet once left."""
+
+    def __init__(self, context: Context, setting: Setting, runs: Counter) -> None:
+        self._context = context
+        self._setting = setting
+        self._name = setting.reconciler.name
+        self._runs = runs
+        # The status of anyone else's kind is for that kind's own controller to write.
+        kind = setting.reconciler.kind
+        self._writes_status = issubclass(kind, Resource) and kind.kind_info.has_status
+        self._memories: dict[Key, _Memory] = {}
+        self._queue = WorkQueue(
+            self._work, concurrency=setting.reconciler.concurrency, name=self._name
+        )
+        self._subscription: Subscription
+        self._resubscribing: asyncio.Task[object] | None = None
+
+    async def __aenter__(self) -> Self:
+        # One list of each owned kind now, in place of one for each namespace later.
+        reader = self._setting.caches.reader()
+        catalog = await reader.catalog()
+        for kind in filter(None, (served_as(k, catalog) for k in self._setting.reconciler.owns)):
+            await reader.open(Selection(kind, self._setting.namespace if kind.namespaced else ""))
+        await self._subscribe()
+        self._queue.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._queue.stop(_GRACE_SECONDS)
+        if self._resubscribing:
+            self._resubscribing.cancel()
+        self._subscription.close()
+        for memory in self._memories.values():
+            memory.tracker.clear()
+
+    async def _subscribe(self) -> None:
+        kind = self._setting.kind
+        selection = Selection(kind, self._setting.namespace if kind.namespaced else "")
+        self._subscription = await self._setting.caches.subscribe(selection, self._hear, self._lost)
+
+    def _lost(self, error: ApiError) -> None:
+        log.warning("cannot watch", reconciler=self._name, error=str(error))
+        self._resubscribing = self._context.spawn(self._subscribe_again())
+
+    async def _subscribe_again(self) -> None:
+        for failures in count(1):
+            await asyncio.sleep(backoff(failures, 0.25, 30))
+            with suppress(KubewrightError):
+                await self._subscribe()
+                break
+        for key in self._memories:  # some may have gone meanwhile
+            self._queue.add(key, backlog=True)
+
+    def _hear(self, old: Obj | None, new: Obj | None, listed: bool) -> None:
+        key = key_of(new or old or {})
+        memory = self._memories.get(key)
+        if old and new and memory and memory.running:
+            ours: Obj = {"metadata": dict.fromkeys(("resourceVersion", "managedFields"))}
+            ours |= {"status": None} if self._writes_status else {}
+            if merge_patch(old, ours) == merge_patch(new, ours):
+                return
+        self._queue.add(key, backlog=listed)
+
+    async def _work(self, key: Key) -> None:
+        obj = self._subscription.get(*key)
+        if obj is None:
+            if gone := self._memories.pop(key, None):
+                gone.tracker.clear()
+            self._queue.forget(key)
+            return
+        if key not in self._memories:
+            self._memories[key] = _Memory(Tracker(partial(self._queue.add, key)))
+        memory = self._memories[key]
+        pause = memory.changes[0] + _BUSY_SECONDS - time.monotonic() if memory.changes else 0
+        if len(memory.changes) == _BUSY_RUNS and pause > 0:
+            note = "children keep changing: another writer, or a value that differs in each run?"
+            self._setting.writer.event(obj, "Slowed", note, warning=True)
+            self._queue.add_after(key, pause)
+            return
+        ref = Ref.to(self._setting.kind, obj)
+        memory.running = True
+        try:
+            with structlog.contextvars.bound_contextvars(object=str(ref)), suppress(PreviewEnded):
+                await self._run(obj, memory)
+        finally:
+            memory.running = False
+
+    async def _run(self, obj: Obj, memory: _Memory) -> None:
+        memory.tracker.clear()
+        run = Reconciliation(self._setting, obj, self._setting.caches.reader("", memory.tracker))
+        try:
+            if outcome := await run.run():
+                await self._report(obj, memory, outcome)
+        except (Stale, AlreadyExists):
+            raise  # the cache was behind, which is nothing to report
+        except Exception as error:
+            self._runs.labels(self._name, "failed").inc()
+            # Anyone else's message may quote a secret, so only the log has it.
+            message = str(error) if isinstance(error, KubewrightError) else type(error).__name__
+            log.warning("reconcile failed", error=message)
+            with suppress(ApiError):
+                await self._report(obj, memory, Waiting("ReconcileFailed", message), failed=True)
+            raise
+        finally:
+            if run.children.changed:
+                memory.changes.append(time.monotonic())
+        if outcome is None:
+            return
+        self._runs.labels(self._name, type(outcome).__name__.lower()).inc()
+        self._queue.forget(key_of(obj))
+        if (recheck := outcome.recheck) is not None:
+            if isinstance(recheck, datetime):
+                recheck = recheck - datetime.now(recheck.tzinfo)
+            self._queue.add_after(key_of(obj), max(recheck.total_seconds(), 0.1))
+
+    async def _report(
+        self, seen: Obj, memory: _Memory, outcome: Outcome[Any], *, failed: bool = False
+    ) -> None:
+        """Writes the status if it differs, and an Event if the state or its reason does."""
+        obj = self._subscription.get(*key_of(seen))  # the run may have saved a status
+        if obj is None or uid_of(obj) != uid_of(seen):
+            return
+        saying: tuple[str, str] = (outcome.state, outcome.reason)
+        if self._writes_status:
+            before = obj.get("status", {})
+            after = status_after(outcome, before, seen["metadata"]["generation"])
+            patch = {"status": patch_between(before, after)}
+            ref = Ref.to(self._setting.kind, obj)
+            await self._setting.writer.write(
+                Patch(ref=ref, patch=patch, before=obj, any_version=True)
+            )
+            is_news = _reasons(before) != _reasons(after)
+        else:
+            saying = ("Ready", "") if isinstance(outcome, Ready) else saying
+            is_news, memory.said = saying != memory.said, saying
+        if is_news:
+            warning = failed or isinstance(outcome, Stalled)
+            note = outcome.message or outcome.state
+            self._setting.writer.event(obj, outcome.reason, note, warning=warning)
+
+
+def _reasons(status: Obj) -> list[tuple[str, str]]:
+    conditions = status.get("conditions", ())
+    return [(each["status"], each.get("reason")) for each in conditions if each["type"] == "Ready"]

@@ -1,0 +1,47 @@
+"""The one way out of a reconciler: changes to the cluster, and effects on other systems."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import structlog
+
+from kubewright.kube.writer import ApiWriter
+from kubewright.model.changes import Change, Written
+from kubewright.model.objects import Obj
+from kubewright.runtime.process import Context
+
+R = TypeVar("R")
+
+log = structlog.get_logger()
+
+
+class PreviewEnded(BaseException):
+    """A dry run came to an effect, whose result it cannot know. Not for reconcilers to catch."""
+
+
+class EffectWriter:
+    """A Writer that also carries out effects, and logs both. A dry run only logs."""
+
+    def __init__(self, context: Context, *, dry_run: bool = False) -> None:
+        self._writer = (
+            ApiWriter(context.client, dry_run=True) if dry_run else context.caches.writer()
+        )
+        self._events = None if dry_run else context.events
+        self._dry_run = dry_run
+        self._marks = {"dry_run": True} if dry_run else {}
+
+    async def write(self, change: Change) -> Written:
+        written = await self._writer.write(change)
+        if written.action != "unchanged":
+            log.info(written.action, target=str(change.ref), **self._marks)
+        return written
+
+    async def perform(self, name: str, action: Callable[[], Awaitable[R]]) -> R:
+        log.info("effect", effect=name, **self._marks)
+        if self._dry_run:
+            raise PreviewEnded
+        return await action()
+
+    def event(self, obj: Obj, reason: str, note: str, *, warning: bool = False) -> None:
+        if self._events:
+            (self._events.warning if warning else self._events.normal)(obj, reason, note)

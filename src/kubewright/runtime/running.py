@@ -1,0 +1,147 @@
+"""Starting reconcilers: as a process, inside a test, or as one operator among several."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import structlog
+from prometheus_client import Counter
+
+from kubewright.kube.config import Config, load_config
+from kubewright.model.changes import Apply
+from kubewright.model.errors import Invalid, KubewrightError, Unavailable
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Ref
+from kubewright.model.reader import read_one
+from kubewright.runtime.cluster import Cluster
+from kubewright.runtime.controller import Controller
+from kubewright.runtime.declaration import Reconciler
+from kubewright.runtime.effects import EffectWriter
+from kubewright.runtime.live import FreshReader
+from kubewright.runtime.logs import configure_logging
+from kubewright.runtime.process import Context, Options, connected, serve
+from kubewright.runtime.reconciliation import Setting
+from kubewright.runtime.resources import Resource, kind_of, served_as
+
+_CRD = Kind(
+    "apiextensions.k8s.io",
+    "v1",
+    "CustomResourceDefinition",
+    "customresourcedefinitions",
+    namespaced=False,
+)
+_INSTALL_SECONDS = 30
+
+_run_counters: WeakKeyDictionary[Context, Counter] = WeakKeyDictionary()
+
+
+def run(
+    *reconcilers: Reconciler[Any],
+    kubeconfig: Path | str | None = None,
+    namespace: str = "",
+    install_crds: bool = False,
+    dry_run: bool = False,
+    health_probe_bind_address: str = "0",
+    metrics_bind_address: str = "0",
+) -> None:
+    """Runs until SIGTERM or SIGINT. If it cannot start, it says why and exits with 1."""
+    if not structlog.is_configured():
+        configure_logging("info", json=not sys.stderr.isatty())
+    operator = partial(
+        operating, reconcilers, namespace=namespace, install_crds=install_crds, dry_run=dry_run
+    )
+    options = Options(
+        health_probe_bind_address=health_probe_bind_address,
+        metrics_bind_address=metrics_bind_address,
+    )
+    try:
+        asyncio.run(serve([operator], _config(kubeconfig), options))
+    except KubewrightError as error:
+        sys.exit(f"error: {error}")
+
+
+@asynccontextmanager
+async def running(
+    *reconcilers: Reconciler[Any],
+    kubeconfig: Path | str,
+    namespace: str = "",
+    install_crds: bool = False,
+    dry_run: bool = False,
+) -> AsyncIterator[Cluster]:
+    """Runs reconcilers for the length of the block, and gives it a view such as `connect` does."""
+    async with (
+        connected(_config(kubeconfig)) as context,
+        operating(
+            reconcilers, context, namespace=namespace, install_crds=install_crds, dry_run=dry_run
+        ),
+    ):
+        yield _view(context, namespace)
+
+
+@asynccontextmanager
+async def connect(
+    kubeconfig: Path | str | None = None, *, namespace: str = ""
+) -> AsyncIterator[Cluster]:
+    """A view of a cluster that asks the API server each time."""
+    async with connected(_config(kubeconfig)) as context:
+        yield _view(context, namespace)
+
+
+@asynccontextmanager
+async def operating(
+    reconcilers: Sequence[Reconciler[Any]],
+    context: Context,
+    *,
+    namespace: str = "",
+    install_crds: bool = False,
+    dry_run: bool = False,
+) -> AsyncIterator[None]:
+    """With its reconcilers bound, an operator for `serve`."""
+    names = [each.name for each in reconcilers]
+    if repeated := {name for name in names if names.count(name) > 1}:
+        raise Invalid(f"two reconcilers are named {min(repeated)}")
+    if install_crds and dry_run:
+        raise Invalid("a dry run cannot install CRDs")
+    if context not in _run_counters:
+        _run_counters[context] = Counter(
+            "kubewright_reconciles",
+            "Runs of a reconciler, by how they ended.",
+            ["reconciler", "outcome"],
+            registry=context.registry,
+        )
+    writer = EffectWriter(context, dry_run=dry_run)
+    for each in reconcilers:
+        if install_crds and issubclass(each.kind, Resource):
+            await _install(each.kind, context, writer)
+    async with AsyncExitStack() as stack:
+        for each in reconcilers:
+            kind = await kind_of(each.kind, context.caches.reader())
+            setting = Setting(each, kind, namespace, context.caches, writer)
+            await stack.enter_async_context(Controller(context, setting, _run_counters[context]))
+        yield
+
+
+async def _install(kind: type[Resource[Any, Any]], context: Context, writer: EffectWriter) -> None:
+    """Returns once the API server serves the kind."""
+    ref = Ref(_CRD, "", kind.kind_info.resource)
+    before = await read_one(context.caches.live(), ref)
+    await writer.write(Apply(ref=ref, body=kind.crd(), before=before, manager="kubewright"))
+    for _ in range(_INSTALL_SECONDS * 10):
+        if served_as(kind, await context.client.catalog(refresh=True)):
+            return
+        await asyncio.sleep(0.1)
+    raise Unavailable(f"{ref} is not served after {_INSTALL_SECONDS} s; see its conditions")
+
+
+def _config(kubeconfig: Path | str | None) -> Config:
+    return load_config(None if kubeconfig is None else Path(kubeconfig))
+
+
+def _view(context: Context, namespace: str) -> Cluster:
+    default = namespace or context.client.config.namespace or "default"
+    return Cluster(FreshReader(context.caches), EffectWriter(context), default)
