@@ -65,3 +65,12 @@ def digest(value: Any) -> str:
     """32 hex digits of SHA-256 over canonical JSON. Users store these: never change it."""
     text = json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+def blend(base: Any, given: Any) -> Any:
+    """`given` laid over `base`: maps merge by key, lists by position, and `given` wins."""
+    if isinstance(base, dict) and isinstance(given, dict):
+        return base | {key: blend(base.get(key), value) for key, value in given.items()}
+    if isinstance(base, list) and isinstance(given, list):
+        return [*map(blend, base, given), *given[len(base) :]]
+    return given

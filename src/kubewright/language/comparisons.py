@@ -1,0 +1,152 @@
+"""Comparing two values. The answer is true, false, or None for unknown, which never matches."""
+
+import math
+import operator
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from kubewright.language.times import Clock, Duration, Time
+from kubewright.language.values import (
+    BadValue,
+    Node,
+    as_number,
+    as_quantity,
+    identity,
+    is_number,
+    plain,
+    printed,
+)
+from kubewright.model.pacing import pace
+from kubewright.model.quantities import Quantity
+
+Comparison: TypeAlias = Callable[[Any, Any, Clock], bool | None]
+_Test: TypeAlias = Callable[[Any, Any], bool]
+_TEMPORAL = (Time, Duration)
+
+
+@lru_cache(maxsize=256)
+def compile_regex(pattern: str) -> Any:
+    """RE2 runs in linear time, so no pattern can hang a rule."""
+    import re2  # most queries have no regex
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except (re2.error, UnicodeError):
+        raise BadValue("this is not an RE2 regular expression:", pattern) from None
+
+
+def equal(a: Any, b: Any, clock: Clock) -> bool | None:
+    if a is None or b is None:
+        return None
+    kind_a, kind_b = type(a), type(b)
+    if kind_a is str and kind_b is str:
+        return bool(a == b)
+    if kind_a in _TEMPORAL or kind_b in _TEMPORAL:
+        return _temporal(operator.eq, a, b, clock)
+    if kind_a is Quantity or kind_b is Quantity:
+        return _quantities(operator.eq, a, b)
+    if kind_a is Node and kind_b is Node:
+        return bool(a == b)
+    if is_number(a) or is_number(b):
+        return as_number(a) == as_number(b)
+    if kind_a is kind_b:
+        return identity(plain(a)) == identity(plain(b))
+    return printed(a) == printed(b)
+
+
+def equality_key(value: Any) -> Hashable | None:
+    """The same for scalars that could be equal, so joins can index by it. None for the rest."""
+    if type(value) not in (str, int, float, bool):
+        return None
+    number = as_number(value)
+    return printed(value) if number is None else number
+
+
+def _unequal(a: Any, b: Any, clock: Clock) -> bool | None:
+    same = equal(a, b, clock)
+    return None if same is None else not same
+
+
+def _ordering(test: _Test) -> Comparison:
+    def compare(a: Any, b: Any, clock: Clock) -> bool | None:
+        if a is None or b is None:
+            return None
+        if is_number(a) and is_number(b):
+            return test(a, b)
+        if type(a) in _TEMPORAL or type(b) in _TEMPORAL:
+            return _temporal(test, a, b, clock)
+        if type(a) is str and type(b) is str and (Time.parse(a) or Time.parse(b)):
+            return _temporal(test, a, b, clock)
+        ordered = _quantities(test, a, b)
+        return ordered if Quantity in (type(a), type(b)) else bool(ordered)
+
+    return compare
+
+
+def _quantities(test: _Test, a: Any, b: Any) -> bool | None:
+    left, right = as_quantity(a), as_quantity(b)
+    return None if left is None or right is None else test(left.amount, right.amount)
+
+
+def _temporal(test: _Test, a: Any, b: Any, clock: Clock) -> bool | None:
+    left, right = (
+        (Time.parse(side) or Duration.parse(side)) if type(side) is str else side for side in (a, b)
+    )
+    if not isinstance(left, _TEMPORAL) or not isinstance(right, _TEMPORAL):
+        return None
+    if type(left) is not type(right):
+        if isinstance(a if type(left) is Duration else b, str):
+            return None  # a field that holds "7d" is not a time
+        left = ago(left, clock) if isinstance(left, Duration) else left
+        right = ago(right, clock) if isinstance(right, Duration) else right
+    gap, closing = right.seconds - left.seconds, left.drift - right.drift
+    answer = test(0, gap)
+    if closing:
+        meets = math.floor(gap / closing)
+        for seconds in (meets, meets + 1):
+            if test(closing * seconds, gap) != answer:
+                clock.wake(clock.now + seconds)
+    return answer
+
+
+def ago(length: Duration, clock: Clock) -> Time:
+    """Where a time is called for, a duration means that long ago."""
+    return Time(clock.now - length.seconds, 1 - length.drift)
+
+
+def _within(value: Any, items: Any, clock: Clock) -> bool | None:
+    if items is None:
+        return None
+    if type(items) is not list:
+        raise BadValue("IN needs a list on its right, not", items)
+    answer: bool | None = None if value is None else False
+    for item in items:
+        pace()
+        same = equal(value, item, clock)
+        if same:
+            return True
+        if same is None:
+            answer = None
+    return answer
+
+
+def _textual(test: Callable[[str, str], object]) -> Comparison:
+    return lambda a, b, _: None if a is None or b is None else bool(test(printed(a), printed(b)))
+
+
+COMPARISONS: dict[str, Comparison] = {
+    "=": equal,
+    "!=": _unequal,
+    "<": _ordering(operator.lt),
+    "<=": _ordering(operator.le),
+    ">": _ordering(operator.gt),
+    ">=": _ordering(operator.ge),
+    "IN": _within,
+    "CONTAINS": _textual(operator.contains),
+    "STARTS WITH": _textual(str.startswith),
+    "ENDS WITH": _textual(str.endswith),
+    "=~": _textual(lambda text, pattern: compile_regex(pattern).search(text)),
+}

@@ -1,0 +1,354 @@
+"""Compiles an expression, once, into a function of a row."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from kubewright.language import syntax as s
+from kubewright.language.arithmetic import calculate
+from kubewright.language.comparisons import COMPARISONS, equal
+from kubewright.language.functions import FUNCTIONS
+from kubewright.language.source import QueryError
+from kubewright.language.times import Clock
+from kubewright.language.values import BadValue, as_number, member, sized, subscript, to_text
+from kubewright.model.errors import did_you_mean
+from kubewright.model.objects import Obj
+from kubewright.model.pacing import pace
+
+Row: TypeAlias = dict[Any, Any]
+"""Values by variable name. A group's row also holds each aggregate's value under its node."""
+
+_VALID_NAME = re.compile(r"[\w./-]+")
+
+
+def _no_patterns(test: s.PatternTest, row: Row) -> bool | None:
+    raise QueryError("a pattern cannot stand here", test.span)
+
+
+@dataclass(slots=True)
+class Env:
+    """What an expression can reach besides its row."""
+
+    clock: Clock
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    watched: Obj | None = None
+    conceal: bool = False
+    """Errors name types, never values."""
+    exists: Callable[[s.PatternTest, Row], bool | None] = _no_patterns
+
+
+Evaluator: TypeAlias = Callable[[Row, Env], Any]
+
+
+def evaluate(expr: s.Expr, row: Row, env: Env) -> Any:
+    return compiled(expr)(row, env)
+
+
+def holds(condition: s.Expr, row: Row, env: Env) -> bool:
+    value = compiled(condition)(row, env)
+    return value is True or _truth(value, condition, env) is True
+
+
+def compiled(expr: s.Expr) -> Evaluator:
+    evaluator: Evaluator | None = expr.evaluator
+    if evaluator is None:
+        evaluator = expr.evaluator = _COMPILERS[type(expr)](expr)
+    return evaluator
+
+
+def located(error: BadValue, node: s.Syntax, env: Env) -> QueryError:
+    return QueryError(error.describe(conceal=env.conceal), node.span)
+
+
+def _locating(node: s.Expr, evaluator: Evaluator) -> Evaluator:
+    def run(row: Row, env: Env) -> Any:
+        try:
+            return evaluator(row, env)
+        except BadValue as error:
+            raise located(error, node, env) from None
+
+    return run
+
+
+def _truth(value: Any, node: s.Expr, env: Env) -> bool | None:
+    if value is None or type(value) is bool:
+        return value
+    raise located(BadValue("a condition is true or false, not", value), node, env)
+
+
+def _literal(node: s.Literal) -> Evaluator:
+    value = node.value
+    return lambda row, env: value
+
+
+def _variable(node: s.Variable) -> Evaluator:
+    name = node.name
+    return lambda row, env: row[name]
+
+
+def _precomputed(node: s.Aggregate | s.Total) -> Evaluator:
+    return lambda row, env: row[node]
+
+
+def _parameter(node: s.Parameter) -> Evaluator:
+    def run(row: Row, env: Env) -> Any:
+        if node.name not in env.parameters:
+            hint = did_you_mean(node.name, env.parameters)
+            raise QueryError(f"no value was given for ${node.name}{hint}", node.span)
+        return env.parameters[node.name]
+
+    return run
+
+
+def _read_template(node: s.Template, env: Env) -> Any:
+    value = node.path.read(env.watched)
+    if value is None:
+        raise QueryError(f"the watched object has no {node.span.text[2:-2].strip()}", node.span)
+    return value
+
+
+def _template(node: s.Template) -> Evaluator:
+    def run(row: Row, env: Env) -> Any:
+        value = _read_template(node, env)
+        # Outside quotes, "3" and "true" stand for the literals that they spell.
+        if type(value) is str:
+            literal = {"true": True, "false": False}.get(value, as_number(value))
+            if literal is not None and to_text(literal) == value:
+                return literal
+        return value
+
+    return run
+
+
+def _text(node: s.Text) -> Evaluator:
+    def run(row: Row, env: Env) -> str:
+        parts = [p if isinstance(p, str) else to_text(_read_template(p, env)) for p in node.parts]
+        sized(sum(map(len, parts)))
+        text = "".join(parts)
+        if node.is_name and not _VALID_NAME.fullmatch(text):
+            raise BadValue("only a valid name may stand as a kind or field, not", text)
+        return text
+
+    return _locating(node, run)
+
+
+def _list(node: s.ListOf) -> Evaluator:
+    items = [compiled(item) for item in node.items]
+    return lambda row, env: [item(row, env) for item in items]
+
+
+def _map(node: s.MapOf) -> Evaluator:
+    entries = [(compiled(key), compiled(value)) for key, value in node.entries]
+    return lambda row, env: {key(row, env): value(row, env) for key, value in entries}
+
+
+def _path(node: s.Path) -> Evaluator:
+    if node.spreads:
+        elements = _elements(node)
+
+        def present(row: Row, env: Env) -> list[Any] | None:
+            found = elements(row, env)
+            return None if found is None else [value for value in found if value is not None]
+
+        return present
+    base, steps = compiled(node.base), node.steps
+
+    def run(row: Row, env: Env) -> Any:
+        value = base(row, env)
+        try:
+            for step in steps:
+                if type(step) is not str:
+                    key = evaluate(step, row, env) if isinstance(step, s.Expr) else step
+                    value = subscript(value, key, env.clock)
+                elif type(value) is dict:
+                    value = value.get(step)
+                else:
+                    value = member(value, step, env.clock)
+        except BadValue as error:
+            raise located(error, node, env) from None
+        return value
+
+    return run
+
+
+def _elements(node: s.Path) -> Evaluator:
+    """One value, maybe null, for each element that `[*]` reaches; None if there is no list."""
+    base = compiled(node.base)
+
+    def run(row: Row, env: Env) -> list[Any] | None:
+        values, has_list = [base(row, env)], False
+        for step in node.steps:
+            pace()
+            if step is s.Wildcard.EACH:
+                lists = [value for value in values if type(value) is list]
+                has_list |= bool(lists)
+                values = [item for value in lists for item in value]
+            else:
+                key = evaluate(step, row, env) if isinstance(step, s.Expr) else step
+                values = [subscript(value, key, env.clock) for value in values]
+        return values if has_list else None
+
+    return _locating(node, run)
+
+
+def _spreads(node: s.Expr) -> bool:
+    return isinstance(node, s.Path) and node.spreads
+
+
+def _candidates(node: s.Expr, *, spread: bool) -> Evaluator:
+    if spread and isinstance(node, s.Path):
+        elements = _elements(node)
+        return lambda row, env: elements(row, env) or ()
+    value = compiled(node)
+    return lambda row, env: (value(row, env),)
+
+
+def _compare(node: s.Compare) -> Evaluator:
+    test = COMPARISONS[node.operator]
+    spread_left, spread_right = _spreads(node.left), _spreads(node.right) and node.operator != "IN"
+    if not spread_left and not spread_right:
+        left, right = compiled(node.left), compiled(node.right)
+        return _locating(node, lambda row, env: test(left(row, env), right(row, env), env.clock))
+    lefts = _candidates(node.left, spread=spread_left)
+    rights = _candidates(node.right, spread=spread_right)
+
+    def any_element(row: Row, env: Env) -> bool | None:
+        these, those = lefts(row, env), rights(row, env)
+        if (None,) in (these, those):  # the side without [*] is missing
+            return None
+        for a in these:
+            pace()
+            if any(test(a, b, env.clock) for b in those):
+                return True
+        return False
+
+    return _locating(node, any_element)
+
+
+def _is_null(node: s.IsNull) -> Evaluator:
+    values = _candidates(node.operand, spread=_spreads(node.operand))
+    return lambda row, env: any((value is None) != node.negated for value in values(row, env))
+
+
+def _not(node: s.Not) -> Evaluator:
+    operand = compiled(node.operand)
+
+    def run(row: Row, env: Env) -> bool | None:
+        value = _truth(operand(row, env), node.operand, env)
+        return None if value is None else not value
+
+    return run
+
+
+def _logic(node: s.And | s.Or) -> Evaluator:
+    decisive = isinstance(node, s.Or)
+    operands = [(operand, compiled(operand)) for operand in node.operands]
+
+    def run(row: Row, env: Env) -> bool | None:
+        answer: bool | None = not decisive
+        for operand, evaluator in operands:
+            value = _truth(evaluator(row, env), operand, env)
+            if value is decisive:
+                return decisive
+            if value is None:
+                answer = None
+        return answer
+
+    return run
+
+
+def _arithmetic(node: s.Arithmetic) -> Evaluator:
+    first = compiled(node.first)
+    rest = [(symbol, compiled(operand)) for symbol, operand in node.rest]
+
+    def run(row: Row, env: Env) -> Any:
+        value = first(row, env)
+        for symbol, operand in rest:
+            pace()
+            value = calculate(symbol, value, operand(row, env))
+        return value
+
+    return _locating(node, run)
+
+
+def _call(node: s.Call) -> Evaluator:
+    call = FUNCTIONS[node.name].call
+    arguments = [compiled(argument) for argument in node.arguments]
+
+    def run(row: Row, env: Env) -> Any:
+        pace()
+        return call(env.clock, [argument(row, env) for argument in arguments])
+
+    return _locating(node, run)
+
+
+def _case(node: s.Case) -> Evaluator:
+    def run(row: Row, env: Env) -> Any:
+        subject = evaluate(node.subject, row, env) if node.subject else None
+        for when, then in node.branches:
+            if (
+                equal(subject, evaluate(when, row, env), env.clock)
+                if node.subject
+                else holds(when, row, env)
+            ):
+                return evaluate(then, row, env)
+        return evaluate(node.otherwise, row, env) if node.otherwise else None
+
+    return run
+
+
+def _comprehension(node: s.Comprehension) -> Evaluator:
+    source = compiled(node.source)
+
+    def run(row: Row, env: Env) -> Any:
+        items = source(row, env)
+        if items is None:
+            return None
+        if type(items) is not list:
+            raise located(BadValue("this must be a list, not", items), node.source, env)
+        inner, kept, unknown = dict(row), [], False
+        for item in items:
+            pace()
+            inner[node.variable] = item
+            passes = not node.where or _truth(evaluate(node.where, inner, env), node.where, env)
+            if node.quantifier is None:
+                if passes:
+                    kept.append(evaluate(node.result, inner, env) if node.result else item)
+            elif passes is None:
+                unknown = True
+            elif passes != (node.quantifier == "all"):
+                return node.quantifier == "any"
+        if node.quantifier is None:
+            return kept
+        return None if unknown else node.quantifier != "any"
+
+    return run
+
+
+def _pattern(node: s.PatternTest) -> Evaluator:
+    return lambda row, env: env.exists(node, row)
+
+
+_COMPILERS: dict[type[s.Expr], Callable[[Any], Evaluator]] = {
+    s.Literal: _literal,
+    s.Variable: _variable,
+    s.Aggregate: _precomputed,
+    s.Total: _precomputed,
+    s.Parameter: _parameter,
+    s.Template: _template,
+    s.Text: _text,
+    s.ListOf: _list,
+    s.MapOf: _map,
+    s.Path: _path,
+    s.Compare: _compare,
+    s.IsNull: _is_null,
+    s.Not: _not,
+    s.And: _logic,
+    s.Or: _logic,
+    s.Arithmetic: _arithmetic,
+    s.Call: _call,
+    s.Case: _case,
+    s.Comprehension: _comprehension,
+    s.PatternTest: _pattern,
+}

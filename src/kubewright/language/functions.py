@@ -1,0 +1,159 @@
+"""The scalar functions. Null in gives null out, and input that does not parse is an error."""
+
+import base64
+import secrets
+import string
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from kubewright.language.times import Clock, Duration, Time
+from kubewright.language.values import (
+    MAX_INTEGER,
+    BadValue,
+    Node,
+    as_number,
+    as_quantity,
+    plain,
+    sized,
+    to_text,
+    type_name,
+)
+from kubewright.model.patches import digest
+from kubewright.model.quantities import Quantity
+
+_MAX_TOKEN = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    name: str
+    parameters: tuple[type, ...]
+    body: Callable[..., Any]
+
+    @property
+    def arity(self) -> range:
+        if self.name == "coalesce":
+            return range(1, MAX_INTEGER)
+        most = len(self.parameters)
+        return range(0 if self.name == "datetime" else most, most + 1)
+
+    @property
+    def takes(self) -> str:
+        if self.name == "coalesce":
+            return "at least 1 argument"
+        return " or ".join(map(str, self.arity)) + " argument" + "s" * (len(self.parameters) > 1)
+
+    def call(self, clock: Clock, arguments: list[Any]) -> Any:
+        if not arguments:
+            return Time(clock.now, drift=1)
+        if self.name != "coalesce" and any(argument is None for argument in arguments):
+            return None
+        for argument, wanted in zip(arguments, self.parameters, strict=False):
+            if wanted is not object and type(argument) is not wanted:
+                raise BadValue(f"{self.name}() needs {type_name(wanted())}, not", argument)
+        return self.body(*arguments)
+
+
+def _size(value: Any) -> int:
+    if type(value) not in (str, list, dict):
+        raise BadValue("size() needs a string, a list or a map, not", value)
+    return len(value)
+
+
+def _keys(value: Any) -> list[str]:
+    if type(value) not in (dict, Node):
+        raise BadValue("keys() needs a map, not", value)
+    return sorted(value.obj if type(value) is Node else value)
+
+
+def _number(value: Any) -> Any:
+    if type(value) is Quantity:
+        return value.amount
+    if type(value) in (Time, Duration):
+        return value.seconds
+    if type(value) is bool:
+        return value
+    number = as_number(value.strip() if type(value) is str else value)
+    if number is None or abs(number) > MAX_INTEGER:
+        raise BadValue("cannot read a number from", value)
+    return number
+
+
+def _split(text: str, separator: str) -> list[str]:
+    return text.split(separator) if separator else list(text)
+
+
+def _join(items: list[Any], separator: str) -> str:
+    texts = [to_text(item) for item in items if item is not None]
+    sized(sum(map(len, texts)) + len(separator) * len(texts))
+    return separator.join(texts)
+
+
+def _replace(text: str, old: str, new: str) -> str:
+    sized(len(text) + text.count(old) * (len(new) - len(old)))
+    return text.replace(old, new)
+
+
+def _base64_encode(text: str) -> str:
+    sized(len(text) * 4 // 3)
+    return base64.b64encode(text.encode(errors="replace")).decode()
+
+
+def _base64_decode(text: str) -> str:
+    try:
+        return base64.b64decode("".join(text.split()), validate=True).decode()
+    except ValueError:
+        raise BadValue("base64Decode() needs base64 of UTF-8 text, not", text) from None
+
+
+def _random_token(length: int) -> str:
+    if not 1 <= length <= _MAX_TOKEN:
+        raise BadValue(f"randomToken() needs a length from 1 to {_MAX_TOKEN}, not", length)
+    return "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(length))
+
+
+def _quantity(value: Any) -> Quantity:
+    quantity = as_quantity(value)
+    if quantity is None:
+        raise BadValue('a quantity looks like "250m" or "1Gi", not', value)
+    return quantity
+
+
+def _datetime(value: Any) -> Time:
+    time = Time.parse(value.strip()) if type(value) is str else value
+    if type(time) is not Time:
+        raise BadValue('a time looks like "2030-01-01T00:00:00Z", not', value)
+    return time
+
+
+def _duration(value: Any) -> Duration:
+    length = Duration.parse(value.strip()) if type(value) is str else value
+    if type(length) is not Duration:
+        raise BadValue('a duration looks like "90m", "24h", "7d" or "P1DT12H", not', value)
+    return length
+
+
+FUNCTIONS = {
+    function.name.lower(): function
+    for function in (
+        Function("coalesce", (), lambda *values: next((v for v in values if v is not None), None)),
+        Function("size", (object,), _size),
+        Function("keys", (object,), _keys),
+        Function("toString", (object,), to_text),
+        Function("toInteger", (object,), lambda value: int(_number(value))),
+        Function("toFloat", (object,), lambda value: float(_number(value))),
+        Function("toLower", (str,), str.lower),
+        Function("toUpper", (str,), str.upper),
+        Function("split", (str, str), _split),
+        Function("join", (list, str), _join),
+        Function("replace", (str, str, str), _replace),
+        Function("base64Encode", (str,), _base64_encode),
+        Function("base64Decode", (str,), _base64_decode),
+        Function("randomToken", (int,), _random_token),
+        Function("quantity", (object,), _quantity),
+        Function("hash", (object,), lambda value: digest(plain(value, exact=True))),
+        Function("datetime", (object,), _datetime),
+        Function("duration", (object,), _duration),
+    )
+}

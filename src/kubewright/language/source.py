@@ -1,0 +1,44 @@
+"""Query text, and errors that point into it."""
+
+from typing import NamedTuple
+
+from kubewright.model.errors import KubewrightError
+
+_EXCERPT_WIDTH = 100
+
+
+class Span(NamedTuple):
+    """A stretch of the text that was parsed."""
+
+    source: str
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.source[self.start : self.end]
+
+    def __repr__(self) -> str:
+        return f"Span({self.text!r})"
+
+
+class QueryError(KubewrightError):
+    """A fault at a known place in a query. Prints as the message, the line and a caret."""
+
+    def __init__(self, message: str, span: Span) -> None:
+        self.message = message
+        line_start = span.source.rfind("\n", 0, span.start) + 1
+        self.line = span.source.count("\n", 0, span.start) + 1
+        self.column = span.start - line_start + 1
+        self.length = max(1, span.end - span.start)
+        line = span.source[line_start:].partition("\n")[0].replace("\t", " ")
+        left = max(0, self.column - 1 - _EXCERPT_WIDTH * 2 // 3) * (len(line) > _EXCERPT_WIDTH)
+        excerpt = line[left : left + _EXCERPT_WIDTH]
+        indent = self.column - 1 - left
+        carets = "^" * max(1, min(self.length, len(excerpt) - indent))
+        super().__init__(f"{self.summary}\n  {excerpt}\n  {' ' * indent}{carets}")
+
+    @property
+    def summary(self) -> str:
+        """On one line, for a status or a log."""
+        return f"line {self.line}, column {self.column}: {self.message}"

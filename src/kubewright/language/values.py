@@ -1,0 +1,210 @@
+"""What expressions evaluate to: JSON values, nodes, times, durations and quantities."""
+
+import json
+import re
+from collections.abc import Hashable
+from fractions import Fraction
+from typing import Any
+
+from kubewright.language.times import Clock, Duration, Time
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj, Ref, key_of
+from kubewright.model.pacing import pace
+from kubewright.model.quantities import Quantity
+
+MAX_INTEGER = 2**63 - 1
+MAX_SIZE = 1 << 24
+"""Characters or elements in one computed value."""
+
+_NUMBER = re.compile(r"[+-]?(?:(\d{1,19})|(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,2})?)", re.ASCII)
+_NO_VALUE: Any = object()
+
+
+class BadValue(Exception):
+    """An expression met a value that it cannot use. The evaluator adds where."""
+
+    def __init__(self, message: str, value: Any = _NO_VALUE) -> None:
+        super().__init__(message)
+        self._message = message
+        self._value = value
+
+    def describe(self, *, conceal: bool = False) -> str:
+        """With `conceal`, names the value's type in place of the value."""
+        value = self._value
+        if value is _NO_VALUE:
+            return self._message
+        if conceal or isinstance(value, Node | dict | list):
+            return f"{self._message} {type_name(value)}"
+        shown = json.dumps(plain(value), ensure_ascii=False)
+        return f"{self._message} {shown if len(shown) <= 80 else shown[:77] + '...'}"
+
+
+class Node:
+    """An object that a pattern matched or a statement creates."""
+
+    __slots__ = ("kind", "obj")
+
+    def __init__(self, kind: Kind, obj: Obj) -> None:
+        self.kind = kind
+        self.obj = obj
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.kind, *key_of(self.obj))
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Node and self.ref == other.ref
+
+    def __hash__(self) -> int:
+        return hash(key_of(self.obj))
+
+    def __repr__(self) -> str:
+        return f"Node({self.ref})"
+
+
+_TYPE_NAMES = {
+    type(None): "null",
+    bool: "a boolean",
+    int: "an integer",
+    float: "a decimal",
+    str: "a string",
+    list: "a list",
+    dict: "a map",
+    Node: "an object",
+    Time: "a time",
+    Duration: "a duration",
+    Quantity: "a quantity",
+}
+
+
+def type_name(value: Any) -> str:
+    return _TYPE_NAMES[type(value)]
+
+
+def is_number(value: Any) -> bool:
+    return type(value) is int or type(value) is float
+
+
+def as_number(value: Any) -> int | float | None:
+    """A number, or the one that a string spells."""
+    if type(value) is str:
+        found = _NUMBER.fullmatch(value) if len(value) < 100 else None
+        return None if not found else int(value) if found[1] else float(value)
+    return value if is_number(value) else None
+
+
+def as_quantity(value: Any) -> Quantity | None:
+    if type(value) is str:
+        return Quantity.parse(value)
+    if is_number(value):
+        return Quantity(Fraction(str(value)))
+    return value if type(value) is Quantity else None
+
+
+def sized(size: int) -> None:
+    """Call before building a value, so that doubling cannot exhaust memory."""
+    if size > MAX_SIZE:
+        raise BadValue(f"a value may hold at most {MAX_SIZE:,} characters or elements")
+
+
+def member(value: Any, key: str, clock: Clock) -> Any:
+    kind = type(value)
+    if kind is dict:
+        return value.get(key)
+    if kind is Node:
+        return value.obj["metadata"].get("name") if key == "name" else value.obj.get(key)
+    if kind is list:
+        pace()
+        return [found for item in value if (found := member(item, key, clock)) is not None]
+    if kind is Time:
+        if key not in ("hour", "dayOfWeek"):
+            raise BadValue("a time has .hour and .dayOfWeek, not", key)
+        local = clock.local(value)
+        return local.hour if key == "hour" else local.isoweekday()
+    return None
+
+
+def subscript(value: Any, key: Any, clock: Clock) -> Any:
+    if type(key) is str:
+        return member(value, key, clock)
+    if type(key) is int:
+        return value[key] if type(value) is list and -len(value) <= key < len(value) else None
+    if key is None:
+        return None
+    raise BadValue("a subscript is a string or an integer, not", key)
+
+
+def plain(value: Any, *, exact: bool = False) -> Any:
+    """As JSON. With `exact`, quantities are not rounded."""
+    kind = type(value)
+    if kind is Node:
+        return value.obj
+    if kind is list:
+        pace()
+        return [plain(item, exact=exact) for item in value]
+    if kind is dict:
+        pace()
+        return {key: plain(item, exact=exact) for key, item in value.items()}
+    if kind is Quantity and exact:
+        return value.exact()
+    return str(value) if kind in (Time, Duration, Quantity) else value
+
+
+def to_text(value: Any) -> str:
+    """A string as it is; anything else as JSON."""
+    value = plain(value)
+    if type(value) is str:
+        return value
+    return json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+
+
+def printed(value: Any) -> str:
+    """The form that mixed types compare by and CONTAINS searches. Lists and maps print as in Go."""
+    kind = type(value)
+    if kind is str:
+        text: str = value
+        return text
+    pace()
+    if kind is Node:
+        return printed(value.obj)
+    if kind is list:
+        return f"[{' '.join(map(printed, value))}]"
+    if kind is dict:
+        return f"map[{' '.join(f'{key}:{printed(value[key])}' for key in sorted(value))}]"
+    return to_text(int(value) if kind is float and value.is_integer() else value)
+
+
+def identity(value: Any) -> Hashable:
+    """Equal for values that DISTINCT and grouping count as one."""
+    kind = type(value)
+    if kind is list:
+        pace()
+        return (list, *map(identity, value))
+    if kind is dict:
+        pace()
+        return frozenset((key, identity(item)) for key, item in value.items())
+    hashable: Hashable = (bool, value) if kind is bool else value
+    return hashable
+
+
+def sort_key(value: Any) -> tuple[Any, ...]:
+    """One order over all values: nulls first, numbers by size, strings bytewise."""
+    kind = type(value)
+    if value is None:
+        return (0,)
+    if kind is str:
+        return (5, value)
+    if kind is int or kind is float:
+        return (2, value)
+    if kind is Quantity:
+        return (2, value.amount)
+    if kind is bool:
+        return (1, value)
+    if kind is Duration or kind is Time:
+        return (3 if kind is Duration else 4, value.seconds)
+    if kind is Node:
+        return (6, *key_of(value.obj), value.kind.resource)
+    pace()
+    if kind is list:
+        return (7, *map(sort_key, value))
+    return (8, *((key, sort_key(value[key])) for key in sorted(value)))

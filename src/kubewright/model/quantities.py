@@ -1,0 +1,61 @@
+"""Kubernetes quantities, such as `250m` and `1.5Gi`."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+_BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)}
+_DECIMAL = {letter: 1000**power for power, letter in enumerate("kMGTPE", 1)}
+_SMALL = {letter: Fraction(1, 1000**power) for power, letter in enumerate("mun", 1)}
+_UNITS: dict[str, Fraction | int] = {"": 1, **_BINARY, **_DECIMAL, **_SMALL}
+_QUANTITY = re.compile(
+    r"([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30}))(?:([eE][+-]?\d{1,2})|([KMGTPE]i|[numkMGTPE])?)",
+    re.ASCII,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Quantity:
+    amount: Fraction
+    is_bytes: bool = field(default=False, compare=False)
+    """Prints as memory does; otherwise as CPU does."""
+
+    @classmethod
+    def parse(cls, text: str) -> "Quantity | None":
+        found = _QUANTITY.fullmatch(text)
+        if not found:
+            return None
+        number, exponent, unit = found.groups("")
+        return cls(Fraction(number + exponent) * _UNITS[unit], _UNITS[unit] > 1)
+
+    def __str__(self) -> str:
+        """For people: memory is rounded to one decimal of its largest binary unit."""
+        if not self.is_bytes:
+            return self._cores()
+        size = abs(self.amount)
+        for unit, scale in _DECIMAL.items():
+            if size == scale:
+                return f"{self.amount / scale}{unit}"
+        for unit, scale in [*reversed(_BINARY.items()), ("k", 1000)]:
+            if size >= scale:
+                return f"{float(self.amount / scale):.1f}".removesuffix(".0") + unit
+        return str(math.ceil(self.amount))
+
+    def exact(self) -> str:
+        """For writing to an object, where rounding would change a limit."""
+        text = str(self)
+        if not self.is_bytes or Quantity.parse(text) == self:
+            return text
+        size = math.ceil(self.amount)
+        for unit, scale in [*reversed(_BINARY.items()), *reversed(_DECIMAL.items())]:
+            if size % scale == 0:
+                return f"{size // scale}{unit}"
+        return str(size)
+
+    def _cores(self) -> str:
+        millis = math.ceil(self.amount * 1000)  # Kubernetes rounds up too
+        if 0 < abs(millis) < 1000:
+            return f"{millis}m"
+        whole, part = divmod(abs(millis), 1000)
+        return f"{'-' * (millis < 0)}{whole}.{part:03}".rstrip("0").removesuffix(".")
