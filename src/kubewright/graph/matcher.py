@@ -1,0 +1,211 @@
+"""Extends rows with the objects that a pattern matches. Runs under `run_paced`."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+from kubewright.graph.plan import Search, Step
+from kubewright.graph.rules import everything_in, label_index
+from kubewright.graph.sources import StepSource, Tables, namespace_in, text_of
+from kubewright.language import syntax as s
+from kubewright.language.comparisons import equality_key
+from kubewright.language.evaluator import Env, Row, evaluate, holds, located
+from kubewright.language.times import Clock
+from kubewright.language.values import BadValue, Node, sort_key, to_text
+from kubewright.model.errors import LimitExceeded
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj, Ref, labels_of, name_of, namespace_of
+from kubewright.model.pacing import paced
+from kubewright.model.reader import Index
+
+_LABELS = label_index(("metadata", "labels"))
+_NOT_A_SCALAR = ()
+
+
+class _Wanted(NamedTuple):
+    """A node's properties, as they stand for one row."""
+
+    name: str | None
+    namespace: str | None
+    """None if the node names none."""
+    nowhere: bool
+    labels: dict[str, str]
+
+    def accepts(self, node: Node) -> bool:
+        obj = node.obj
+        if node.kind.namespaced and (
+            self.nowhere or (self.namespace and namespace_of(obj) != self.namespace)
+        ):
+            return False
+        return (self.name is None or name_of(obj) == self.name) and (
+            not self.labels or self.labels.items() <= labels_of(obj).items()
+        )
+
+
+def check_row_count(count: int, limit: int) -> None:
+    if count > limit:
+        raise LimitExceeded(f"a statement may have at most {limit:,} rows; --max-rows raises that")
+
+
+class Matcher:
+    def __init__(self, tables: Tables, env: Env, max_rows: int) -> None:
+        self.awaited: dict[Ref, None] = {}
+        """Objects that a plain MATCH names and that do not exist."""
+        self._tables = tables
+        self._env = env
+        self._max_rows = max_rows
+        self._constant: dict[Step, _Wanted | None] = {}
+        self._proven: set[Step] = set()
+
+    def search(self, search: Search, rows: list[Row]) -> list[Row]:
+        env = self._env
+        for step in search.steps:
+            found: list[Row] = []
+            same_for_all = not (step.bound or step.near or step.varying or step.join)
+            nodes = self._nodes(step, rows[0]) if same_for_all and rows else None
+            if nodes is not None and not step.checks:
+                check_row_count(len(rows) * len(nodes), self._max_rows)
+            slot, checks = step.slot, step.checks
+            for row in paced(rows):
+                for node in paced(self._nodes(step, row) if nodes is None else nodes):
+                    longer = {**row, slot: node}
+                    if not checks or all(holds(check, longer, env) for check in checks):
+                        found.append(longer)
+                check_row_count(len(found), self._max_rows)
+            rows = found
+        for condition in search.finally_:
+            rows = [row for row in paced(rows) if holds(condition, row, env)]
+        return rows
+
+    def exists(self, test: s.PatternTest, row: Row) -> bool | None:
+        (search,) = self._tables.plan.searches[test]
+        if any(step.bound and row[step.slot] is None for step in search.steps):
+            return None
+        return bool(self.search(search, [row]))
+
+    def check_relationships(self) -> None:
+        """Two kinds with no rule are a mistake, unless some object of one owned the other."""
+        for step in self._tables.plan.steps:
+            if step.unproven and step not in self._proven:
+                raise step.unproven()
+
+    def _nodes(self, step: Step, row: Row) -> list[Node]:
+        wanted = self._wanted(step, row)
+        if wanted is None:
+            return []
+        if step.bound:
+            node = row[step.slot]
+            if node is not None and type(node) is not Node:
+                raise located(BadValue("a node must be an object, not", node), step.node, self._env)
+            if node is None or node.kind not in step.kinds or not wanted.accepts(node):
+                return []
+            if step.near:
+                home = namespace_of(node.obj)
+                wanted = wanted._replace(namespace=home) if home else wanted
+                return [node] if node in self._neighbours(step, row, wanted) else []
+            return [node]
+        nodes = self._neighbours(step, row, wanted) if step.near else self._roots(step, row, wanted)
+        if not nodes and wanted.name is not None and step.required and len(step.kinds) == 1:
+            self._await(step, row, wanted)
+        return [node for node in nodes if wanted.accepts(node)] if step.node.properties else nodes
+
+    def _wanted(self, step: Step, row: Row) -> _Wanted | None:
+        if step in self._constant:
+            return self._constant[step]
+        env = self._env
+        name = text_of(step.name, row, env) if step.name else None
+        namespace = namespace_in(step, row, env) if step.namespace else None
+        labels = {to_text(evaluate(k, row, env)): text_of(v, row, env) for k, v in step.labels}
+        present = {key: value for key, value in labels.items() if value is not None}
+        wanted: _Wanted | None = None
+        if len(present) == len(labels) and (name or not step.name):
+            wanted = _Wanted(name, namespace, bool(step.namespace) and namespace is None, present)
+        if not step.varying:
+            self._constant[step] = wanted
+        return wanted
+
+    def _source(self, step: Step, kind: Kind, row: Row, wanted: _Wanted) -> StepSource:
+        scope, only = wanted.namespace, wanted.namespace or ""
+        near = step.near
+        while scope is None and near:
+            inherited = self._wanted(near, row) if near.namespace else None
+            scope = inherited.namespace if inherited else None
+            near = near.near
+        if scope is None:
+            scope = "" if step.everywhere else self._tables.namespace
+        if wanted.namespace is None and step.near and _sweeps_namespaces(step.near):
+            only = scope
+        return self._tables.source(step, kind, scope, only)
+
+    def _roots(self, step: Step, row: Row, wanted: _Wanted) -> list[Node]:
+        (kind,) = step.kinds
+        if kind.namespaced and wanted.nowhere:
+            return []
+        source = self._source(step, kind, row, wanted)
+        scope = source.scope if kind.namespaced else ""
+        objects: Iterable[Obj]
+        if wanted.name is not None:
+            objects = source.named(scope, wanted.name)
+        elif step.join and (joined := self._joined(step, row, source)) is not None:
+            objects = (obj for obj in joined if not scope or namespace_of(obj) == scope)
+        elif (scope or not kind.namespaced) and (pair := self._varying_label(step, row)):
+            objects = source.table(scope).find(_LABELS, (scope, *pair))
+        else:
+            objects = everything_in(source, scope)
+        return [Node(kind, obj) for obj in objects]
+
+    def _varying_label(self, step: Step, row: Row) -> tuple[str | None, str | None] | None:
+        for key, value in step.labels:
+            if value in step.varying:
+                return text_of(key, row, self._env), text_of(value, row, self._env)
+        return None
+
+    def _joined(self, step: Step, row: Row, source: StepSource) -> Sequence[Obj] | None:
+        """The objects whose field could equal the row's value; None if no index can tell."""
+        assert step.join
+        field, other = step.join
+        value = evaluate(other, row, self._env)
+        key = equality_key(value)
+        if key is None:
+            return () if value is None else None
+        kind, slot = source.kind, step.slot
+
+        def keys(obj: Obj) -> tuple[Hashable]:
+            theirs = evaluate(field, {slot: Node(kind, obj)}, Env(Clock(0)))
+            found = equality_key(theirs)
+            return (_NOT_A_SCALAR if found is None and theirs is not None else found,)
+
+        table, index = source.table(source.scope), Index(("equal", field.steps), keys)
+        return None if table.find(index, _NOT_A_SCALAR) else table.find(index, key)
+
+    def _neighbours(self, step: Step, row: Row, wanted: _Wanted) -> list[Node]:
+        assert step.near
+        near: Node = row[step.near.slot]
+        nodes = []
+        for kind, links in step.links.get(near.kind, {}).items():
+            if not (kind.namespaced and wanted.nowhere):
+                source = self._source(step, kind, row, wanted)
+                nodes += [Node(kind, o) for link in links for o in link.follow(near.obj, source)]
+        if nodes:
+            self._proven.add(step)
+        return sorted(dict.fromkeys(nodes), key=sort_key) if len(nodes) > 1 else nodes
+
+    def _await(self, step: Step, row: Row, wanted: _Wanted) -> None:
+        assert wanted.name is not None
+        (kind,) = step.kinds
+        if kind.namespaced and wanted.nowhere:
+            return
+        source = self._source(step, kind, row, wanted)
+        beside = namespace_of(row[step.near.slot].obj) if step.near else ""
+        namespace = (wanted.namespace or beside or source.scope) if kind.namespaced else ""
+        if not source.named(namespace, wanted.name):
+            self.awaited[Ref(kind, namespace, wanted.name)] = None
+
+
+def _sweeps_namespaces(step: Step) -> bool:
+    """`(n:Namespace)->(p:Pod)` names no namespace, so it stays in the query's."""
+    return (
+        not step.bound
+        and not step.name
+        and not step.near
+        and step.kinds[0].resource == "namespaces"
+    )

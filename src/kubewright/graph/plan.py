@@ -1,0 +1,104 @@
+"""A plan: a statement with its kinds resolved, its joins ordered and its fields known."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from kubewright.graph.rules import Keys, Link
+from kubewright.language import syntax as s
+from kubewright.language.source import QueryError
+from kubewright.model.fields import IDENTITY, Fields
+from kubewright.model.kinds import Kind
+
+
+@dataclass(eq=False)
+class Step:
+    """Finds one node's objects for each row, or checks the one that the row already has."""
+
+    node: s.NodePattern
+    kinds: tuple[Kind, ...]
+    bound: bool
+    name: s.Expr | None = None
+    namespace: s.Expr | None = None
+    labels: list[tuple[s.Expr, s.Expr]] = field(default_factory=list)
+
+    near: "Step | None" = None
+    """The neighbour that it is reached from. The root of a chain has none."""
+    links: dict[Kind, dict[Kind, list[Link]]] = field(default_factory=dict)
+    """By the kind of the near object, then by this node's kind."""
+    home: "Step | None" = None
+    """The root whose namespace its objects will probably be in, to fetch them ahead."""
+    everywhere: bool = False
+    """In a condition: a namespace that nothing names is not the query's, but any."""
+    required: bool = False
+    """In a plain MATCH: a named object that is missing is waited for."""
+    unproven: Callable[[], QueryError] | None = None
+    """Only ownership could link these kinds. The error to raise if no object shows that it does."""
+
+    hints: dict[Keys, s.Expr] = field(default_factory=dict)
+    """Fields that WHERE fixes to a constant, which the server may be able to select by."""
+    join: tuple[s.Path, s.Expr] | None = None
+    """A field that WHERE equates with a value from earlier nodes."""
+    checks: list[s.Expr] = field(default_factory=list)
+    """Conditions that can be decided as soon as this node is found."""
+    varying: set[s.Expr] = field(default_factory=set)
+    """Those of its properties that differ from row to row."""
+
+    @property
+    def slot(self) -> str:
+        return self.node.slot
+
+    @property
+    def root(self) -> "Step":
+        step = self
+        while step.near:
+            step = step.near
+        return step
+
+
+@dataclass(eq=False)
+class Search:
+    """Steps that together give rows, and the conditions left to check on each row."""
+
+    steps: list[Step]
+    finally_: list[s.Expr] = field(default_factory=list)
+
+    @property
+    def new_slots(self) -> list[str]:
+        return [step.slot for step in self.steps if not step.bound]
+
+
+@dataclass(eq=False)
+class Making:
+    """One chain of a CREATE or MERGE."""
+
+    node: s.NodePattern
+    kind: Kind
+    beside: s.Variable | None = None
+    links: dict[Kind, Link] = field(default_factory=dict)
+    """By the kind of the object that it is made beside."""
+
+
+@dataclass(eq=False)
+class Plan:
+    statement: s.Statement
+    watched: Kind | None
+    searches: dict[s.Match | s.PatternTest, list[Search]] = field(default_factory=dict)
+    """Several only for the independent chains of a classic statement."""
+    makings: dict[s.Chain, Making] = field(default_factory=dict)
+    fields: dict[Kind, Fields] = field(default_factory=dict)
+    sensitive: bool = False
+    """It touches Secret data or random tokens, so nothing may report its values."""
+    uses_watched: bool = False
+
+    def fields_of(self, kind: Kind) -> Fields:
+        return self.fields.get(kind, IDENTITY)
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for each in self.searches.values() for search in each for step in search.steps]
+
+    @property
+    def judges_each_object_alone(self) -> bool:
+        """Whether what it does to an object depends on no other that it reads."""
+        reshapes = any(isinstance(clause, s.With | s.Unwind) for clause in self.statement.clauses)
+        return not reshapes and sum(not step.bound for step in self.steps) <= 1
