@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kubewright.model.errors import AlreadyExists, ApiError, KubewrightError, Stale, UnknownKind
+    from kubewright.queries import query
     from kubewright.runtime.cluster import Cluster
     from kubewright.runtime.crds import Column
     from kubewright.runtime.declaration import reconciler
@@ -47,6 +48,7 @@ __all__ = [
     "UnknownKind",
     "Waiting",
     "connect",
+    "query",
     "reconciler",
     "run",
     "running",
@@ -54,6 +56,7 @@ __all__ = [
 
 _HOMES = {
     "model.errors": "AlreadyExists ApiError KubewrightError Stale UnknownKind",
+    "queries": "query",
     "runtime.cluster": "Cluster",
     "runtime.crds": "Column",
     "runtime.declaration": "reconciler",

@@ -10,7 +10,7 @@ import kubewright as kw
 from kubewright.kinds import ConfigMap, Deployment, PersistentVolumeClaim, Secret, Service
 from kubewright.runtime.store import Store
 from tests.runtime.helpers import install
-from tests.support import eventually
+from tests.support import apply, eventually
 
 
 class SiteSpec(kw.Model):
@@ -421,3 +421,39 @@ async def test_mistakes_in_a_declaration_are_refused_at_the_start(world):
         with pytest.raises(kw.KubewrightError, match=complaint):
             async with world.running(*reconcilers):
                 pass
+
+
+async def test_a_query_in_a_reconciler_is_tracked_and_cannot_write(world):
+    @kw.reconciler(Site)
+    async def count(it, cluster):
+        text = "MATCH (s:Secret) WHERE s.name IN $pages RETURN s.name AS name"
+        rows = await kw.query(text, cluster, params={"pages": it.spec.pages})
+        return kw.Ready(reason="Found", message=str(rows)) if rows else kw.Waiting("Nothing")
+
+    async with world.running(count):
+        await world.says("Nothing")
+        for name in "za":
+            await world.cluster.create(Secret(name))
+        assert (await world.says("Found")).message == "[{'name': 'a'}]"
+    with pytest.raises(kw.KubewrightError, match="only read"):
+        await kw.query("MATCH (s:Secret) DELETE s", world.cluster)
+    assert await world.names(Secret) == ["a", "z"]
+
+
+async def test_a_reconciler_resumes_when_its_kind_comes_back(world, sandbox):
+    class Phoenix(kw.Resource[SiteSpec, SiteStatus], api="reconcilers.example.dev/v1"):
+        pass
+
+    rise = kw.reconciler(Phoenix, owns=[ConfigMap])(publish.reconcile)
+    with capture_logs() as logs:
+        async with world.running(rise, install_crds=True):
+            await asyncio.to_thread(world.kubectl, "delete", "crd", Phoenix.kind_info.resource)
+            await eventually(lambda: any(entry["event"] == "cannot watch" for entry in logs))
+            install(sandbox, Phoenix)
+            spec = SiteSpec(pages=["again"])
+            apply(
+                sandbox,
+                Phoenix(metadata=kw.Metadata(name="p"), spec=spec).to_dict(),
+                namespace=world.namespace,
+            )
+            await world.has(ConfigMap, "again")

@@ -24,20 +24,32 @@ def python(*arguments, **options):
     return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
 
 
-@pytest.mark.parametrize("name", ["mirror.py", "mirror.yaml", "test_mirror.py"])
+@pytest.mark.parametrize("name", ["mirror.py", "mirror.yaml", "test_mirror.py", "owners.py"])
 def test_the_page_prints_each_file_whole(name):
     assert f"\n{(EXAMPLES / name).read_text()}```" in PAGE
 
 
+def test_the_query_script_prints_its_rows(sandbox, kubectl, namespace, tmp_path):
+    for name, team in [("a", "web"), ("b", "db")]:
+        data = [f"--from-literal=team={team}", "--from-literal=owner=kim"]
+        kubectl("create", "configmap", name, "-n", namespace, *data)
+    kubeconfig = shutil.copy(sandbox.kubeconfig, tmp_path)
+    kubectl(
+        "config", "set-context", "--current", "--namespace", namespace, "--kubeconfig", kubeconfig
+    )
+    ran = python(EXAMPLES / "owners.py", env=os.environ | {"KUBECONFIG": kubeconfig})
+    assert (ran.stdout, ran.stderr) == ("a kim\n", "")
+
+
 @pytest.fixture
-def sandbox():
+def private():
     """Its own, since the tutorial uses everyday names and acts on the whole cluster."""
     with kubewright.Sandbox(audit=True) as own:
         yield own
 
 
-def test_the_tutorial_works_with_only_the_documented_rights(sandbox, monkeypatch):
-    kubectl = sandbox.kubectl
+def test_the_tutorial_works_with_only_the_documented_rights(private, monkeypatch):
+    sandbox, kubectl = private, private.kubectl
     for group, resources, verbs in [
         ("example.dev", "mirrors", READ),
         ("example.dev", "mirrors/status", ["patch"]),
