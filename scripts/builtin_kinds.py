@@ -1,0 +1,34 @@
+"""Rewrites the built-in kinds and their fields from a new sandbox's API server.
+
+Run it after changing the default Kubernetes version: `python scripts/builtin_kinds.py`.
+"""
+
+import asyncio
+from pathlib import Path
+
+import msgspec
+
+from kubewright import Sandbox
+from kubewright.kube.client import Client
+from kubewright.kube.config import load_config
+from kubewright.kube.files.builtin import DATA_FILE, Builtin
+from kubewright.kube.openapi import pack
+from kubewright.model.kinds import Kind
+from kubewright.model.reader import Selection
+
+CRDS = Kind("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions")
+
+
+async def render(kubeconfig: Path) -> bytes:
+    """The data file's content, with one kind or one subtree on each line."""
+    async with Client(load_config(kubeconfig)) as client:
+        custom = {crd["spec"]["group"] for crd in (await client.list(Selection(CRDS))).items}
+        served = [kind for kind in await client.catalog() if kind.group not in custom]
+        kinds = sorted(served, key=lambda kind: (kind.group, kind.plural))
+        data = Builtin(kinds, pack({kind.resource: await client.shape(kind) for kind in kinds}))
+    return msgspec.json.encode(data).replace(b"},{", b"},\n{") + b"\n"
+
+
+if __name__ == "__main__":
+    with Sandbox() as sandbox:
+        DATA_FILE.write_bytes(asyncio.run(render(sandbox.kubeconfig)))

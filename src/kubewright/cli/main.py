@@ -1,0 +1,99 @@
+"""The `kubewright` and `kubectl-cypher` programs."""
+
+import io
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from kubewright.cli import sandbox
+from kubewright.cli.options import Options, version_text, with_options
+from kubewright.cli.query import query
+from kubewright.cli.terminal import say_error
+from kubewright.model.errors import KubewrightError
+
+FAILED = 2
+"""Not 1, which `--fail-if-any` keeps for a match."""
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+
+@contextmanager
+def _exit_codes() -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except KubewrightError as error:
+        say_error(error)
+        sys.exit(FAILED)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except BrokenPipeError:
+        # Python flushes once more on its way out, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(PIPE_CLOSED)
+
+
+class _Group(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        with _exit_codes():
+            return super().invoke(ctx)
+
+
+class _Command(TyperCommand):
+    def invoke(self, ctx: Any) -> Any:
+        with _exit_codes():
+            return super().invoke(ctx)
+
+
+_SETTINGS: dict[str, Any] = {
+    "add_completion": False,
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,  # it can print local variables, and so credentials
+    "context_settings": {"help_option_names": ["--help", "-h"]},
+}
+
+app = typer.Typer(cls=_Group, no_args_is_help=True, **_SETTINGS)
+
+
+@app.callback()
+@with_options
+def _root(options: Options) -> None:
+    """Kubernetes automation with graph queries."""
+
+
+app.command()(query)
+app.add_typer(sandbox.app, name="sandbox")
+
+
+@app.command()
+@with_options
+def version(options: Options) -> None:
+    """Print the version."""
+    print(version_text())
+
+
+def main() -> None:
+    _run(app, "kubewright")
+
+
+def kubectl_cypher() -> None:
+    """`kubectl cypher TEXT` is `kubewright query TEXT`."""
+    plugin = typer.Typer(**_SETTINGS)
+    plugin.command(cls=_Command, context_settings=_SETTINGS["context_settings"])(query)
+    _run(plugin, "kubectl cypher")
+
+
+def _run(program: typer.Typer, name: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        program(prog_name=name)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(FAILED)

@@ -1,0 +1,39 @@
+"""Values given on the command line or to a macro."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from kubewright.language.parser import MAX_NESTING
+from kubewright.model.errors import KubewrightError, LimitExceeded
+
+_ASSIGNMENT = re.compile(r"\$?(\w+)=(.*)", re.DOTALL)
+
+
+def typed(text: str) -> Any:
+    """The JSON value that the text spells, else the text.
+
+    A number must print back as it was typed, so `007`, `1.10` and `1e3` stay text.
+    """
+    try:
+        value = msgspec.json.decode(text)
+    except (msgspec.DecodeError, UnicodeError):
+        return text
+    except RecursionError:
+        raise LimitExceeded(f"a parameter may nest at most {MAX_NESTING} deep") from None
+    return text if type(value) in (int, float) and str(value) != text else value
+
+
+def parse_parameters(values: Sequence[str], strings: Sequence[str]) -> dict[str, Any]:
+    parameters: dict[str, Any] = {}
+    for flag, given, convert in (("--param", values, typed), ("--param-string", strings, str)):
+        for assignment in given:
+            found = _ASSIGNMENT.fullmatch(assignment)
+            if not found:  # not quoted in the message: it may be a secret whose name was left out
+                raise KubewrightError(f"{flag} takes NAME=VALUE, with letters, digits or _ in NAME")
+            if found[1] in parameters:
+                raise KubewrightError(f"parameter {found[1]} is given twice")
+            parameters[found[1]] = convert(found[2])
+    return parameters

@@ -1,0 +1,72 @@
+"""The place to query: a cluster, or manifest files."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from platformdirs import user_cache_path
+
+from kubewright.cli.options import Options
+from kubewright.cli.terminal import PROGRESS
+from kubewright.graph.preview import Preview
+from kubewright.model.changes import Writer
+from kubewright.model.errors import KubewrightError
+from kubewright.model.reader import Reader
+
+if TYPE_CHECKING:
+    from kubewright.kube.client import Client
+    from kubewright.kube.transport import OnRequest
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    name: str
+    """The context's name, or "files"."""
+    namespace: str
+    """From the flags, else the context, else "default". Empty for all namespaces."""
+    fresh_reader: Callable[[], Reader]
+    client: "Client | None" = None
+    writer: Writer | None = None
+    """None for files, and under --dry-run: then writes go to a `preview`."""
+    dry_writer: Writer | None = None
+
+    def preview(self) -> Preview:
+        """A writer that changes nothing. A cluster checks each change as a dry run."""
+        return Preview(self.fresh_reader, self.dry_writer)
+
+
+@asynccontextmanager
+async def open_place(
+    options: Options, sources: Sequence[str] | None = None, on_request: "OnRequest | None" = None
+) -> AsyncIterator[Place]:
+    """The files in `sources` if there are any, else the cluster. Opening sends no request."""
+    if sources:
+        yield _files(options, sources)
+        return
+    from kubewright.kube.client import Client
+    from kubewright.kube.config import load_config
+    from kubewright.kube.live import LiveReader
+    from kubewright.kube.writer import ApiWriter
+
+    config = load_config(options.kubeconfig, options.context)
+    namespace = options.namespace or config.namespace or "default"
+    cache = user_cache_path("kubewright") / "discovery"
+    async with Client(config, cache_dir=cache, on_request=on_request) as client:
+        yield Place(
+            config.context,
+            "" if options.all_namespaces else namespace,
+            lambda: LiveReader(client, lambda kind, count: PROGRESS.note(kind.plural, count)),
+            client,
+            None if options.dry_run else ApiWriter(client),
+            ApiWriter(client, dry_run=True),
+        )
+
+
+def _files(options: Options, sources: Sequence[str]) -> Place:
+    from kubewright.kube.files import FileReader, read_manifests
+
+    if options.context:
+        raise KubewrightError("--from reads files and --context names a cluster; give only one")
+    reader = FileReader(read_manifests(sources), options.namespace or "")
+    return Place("files", "" if options.all_namespaces else options.namespace or "", lambda: reader)

@@ -1,0 +1,156 @@
+"""Runs statements in the places that they name, and reports their writes."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from typing import Any, Self
+
+from kubewright.cli.options import LogLevel, Options
+from kubewright.cli.places import Place, open_place
+from kubewright.cli.relationships import load_custom_rules
+from kubewright.cli.terminal import PROGRESS, Style, printable, say
+from kubewright.graph.api import Session, check_parameters
+from kubewright.graph.decision import MAX_ROWS, Inputs
+from kubewright.graph.preview import Preview
+from kubewright.graph.results import Result, merge_contexts
+from kubewright.language.source import QueryError
+from kubewright.language.syntax import Statement
+from kubewright.model.changes import Written
+from kubewright.model.errors import KubewrightError
+
+_VERBS = {"created": "create", "patched": "patch", "deleted": "delete"}
+_REDRAW_SECONDS = 0.25
+
+
+class Workbench:
+    """Keeps its connections until its `async with` ends. Its attributes may change between runs."""
+
+    def __init__(
+        self, options: Options, sources: Sequence[str] | None, max_rows: int | None
+    ) -> None:
+        self.dry_run = options.dry_run
+        self.debug = options.loglevel is LogLevel.DEBUG
+        self.namespace: str | None = None
+        """Overrides every place's own. Empty for all namespaces."""
+        self.custom = load_custom_rules(options.relationships)
+        self._options = replace(options, dry_run=False)
+        self._sources = sources
+        self._max_rows = max_rows or MAX_ROWS
+        self._places: dict[str | None, Place] = {}
+        self._exits = AsyncExitStack()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._exits.aclose()
+
+    async def place(self, context: str | None = None) -> Place:
+        if context not in self._places:
+            options = replace(self._options, context=context or self._options.context)
+            opening = open_place(options, self._sources, self._log_request)
+            self._places[context] = await self._exits.enter_async_context(opening)
+        return self._places[context]
+
+    def namespace_in(self, place: Place) -> str:
+        return place.namespace if self.namespace is None else self.namespace
+
+    async def run(
+        self,
+        statements: Sequence[Statement],
+        parameters: Mapping[str, Any],
+        show: Callable[[Result], None],
+    ) -> bool:
+        """Whether any statement matched. Parameters and contexts are checked before any runs."""
+        check_parameters(statements, parameters)
+        for statement in statements:
+            if statement.contexts and self._sources:
+                raise QueryError("IN names clusters, and --from reads files", statement.span)
+            for context in statement.contexts or (None,):
+                await self.place(context)
+        previews = {
+            place.name: place.preview()
+            for place in self._places.values()
+            if self.dry_run or place.writer is None
+        }
+        matched = False
+        for statement in statements:
+            PROGRESS.start()
+            ticking = asyncio.create_task(_keep_drawing())
+            try:
+                result = await self._run_everywhere(statement, parameters, previews)
+            finally:
+                ticking.cancel()
+                PROGRESS.stop()
+                _report(previews, name_contexts=bool(statement.contexts))
+            if statement.writes and not statement.explain and not result.written:
+                say("Nothing to change." if result.matched else "Nothing matched.")
+            show(result)
+            matched |= result.matched
+        return matched
+
+    async def _run_everywhere(
+        self, statement: Statement, parameters: Mapping[str, Any], previews: dict[str, Preview]
+    ) -> Result:
+        async def run_in(context: str | None) -> Result:
+            place = self._places[context]
+            inputs = Inputs(self.namespace_in(place), parameters, max_rows=self._max_rows)
+            session = self._session(place, previews.get(place.name), context)
+            return await session.run(statement, inputs)
+
+        if not statement.contexts:
+            return await run_in(None)
+        contexts = list(dict.fromkeys(statement.contexts))
+        # One cluster's failure must not cut another's writes short.
+        outcomes = await asyncio.gather(*map(run_in, contexts), return_exceptions=True)
+        results, failures = {}, []
+        for context, outcome in zip(contexts, outcomes, strict=True):
+            if isinstance(outcome, KubewrightError):
+                failures.append(f"context {context}: {outcome}")
+            elif isinstance(outcome, BaseException):
+                raise outcome
+            else:
+                results[context] = outcome
+        if failures:
+            raise KubewrightError("\n".join(failures))
+        return merge_contexts(results)
+
+    def _session(self, place: Place, preview: Preview | None, context: str | None) -> Session:
+        def notify(written: Written) -> None:
+            if written.action != "unchanged":
+                notice = _notice(written, previewed=preview is not None)
+                say(printable(f"{notice} (context {context})" if context else notice))
+
+        if preview is None:
+            return Session(place.fresh_reader, place.writer, self.custom, notify)
+        return Session(lambda: preview.over(place.fresh_reader()), preview, self.custom, notify)
+
+    def _log_request(self, method: str, resource: str, status: int, seconds: float) -> None:
+        if self.debug:
+            say(f"{method} {resource}: {status or 'no answer'} in {seconds:.3f} s", Style.DIM)
+
+
+async def _keep_drawing() -> None:
+    while True:
+        await asyncio.sleep(_REDRAW_SECONDS)
+        PROGRESS.draw()
+
+
+def _notice(written: Written, *, previewed: bool) -> str:
+    kind, namespace, name = written.change.ref
+    verb = f"Dry run mode: would {_VERBS[written.action]}" if previewed else written.action.title()
+    where = f" in namespace {namespace}" if namespace else ""
+    return f"{verb} {kind.name.lower()}/{name}{where}"
+
+
+def _report(previews: dict[str, Preview], *, name_contexts: bool) -> None:
+    for name, preview in previews.items():
+        if preview.differences:
+            from kubewright.cli.diffs import print_differences
+
+            if name_contexts:
+                say(f"In context {name}:")
+            print_differences(preview.differences, sys.stderr)
+            preview.differences.clear()

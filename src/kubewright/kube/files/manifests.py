@@ -1,0 +1,113 @@
+"""The objects in files and folders."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import msgspec
+
+from kubewright.kube.files.documents import STDIN, located_documents, origin_of
+from kubewright.kube.files.limits import FileError
+from kubewright.kube.files.yaml_stream import Document
+from kubewright.model.errors import KubewrightError
+from kubewright.model.objects import Obj
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_Text = Annotated[str, msgspec.Meta(min_length=1)]
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    obj: Obj = field(repr=False)
+    """As written, and with `apiVersion`, `kind` and `metadata`. It may have no name."""
+    origin: str
+    line: int
+    """Where the object starts; for an item of a JSON list, where the list does."""
+
+
+class _Owner(msgspec.Struct, rename="camel"):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+class _Metadata(msgspec.Struct, rename="camel"):
+    name: str | None = None
+    generate_name: str | None = None
+    namespace: str | None = None
+    uid: str | None = None
+    labels: dict[str, str | None] | None = None
+    annotations: dict[str, str | None] | None = None
+    finalizers: list[str] | None = None
+    owner_references: list[_Owner] | None = None
+
+
+class _Object(msgspec.Struct, rename="camel"):
+    """What every reader of an object relies on."""
+
+    api_version: _Text
+    kind: _Text
+    metadata: _Metadata | None = None
+
+
+def read_manifests(paths: Sequence[str]) -> list[Manifest]:
+    """In the order given, with lists opened up. `-` is standard input.
+
+    A folder stands for the .yaml, .yml and .json files at any depth that are not hidden.
+    """
+    if "" in paths:
+        raise KubewrightError("the name of a file or folder is empty")
+    return [
+        manifest
+        for path in dict.fromkeys(paths)
+        for file in (_files_in(path) if path != STDIN and Path(path).is_dir() else [path])
+        for document in located_documents(file)
+        for manifest in _manifests(document.value, origin_of(file), document)
+    ]
+
+
+def _files_in(folder: str) -> list[str]:
+    def refuse(error: OSError) -> NoReturn:
+        raise KubewrightError(f"cannot read {error.filename}: {error.strerror}")
+
+    files = []
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        files += [
+            Path(parent, name)
+            for name in names
+            if name.lower().endswith(_SUFFIXES) and not name.startswith(".")
+        ]
+    if not files:
+        raise KubewrightError(f"{folder} holds no .yaml, .yml or .json file")
+    return [str(file) for file in sorted(files)]
+
+
+def _manifests(value: Any, origin: str, document: Document, place: str = "") -> Iterator[Manifest]:
+    line = document.line
+    if _is_list(value):
+        # The API server leaves these out of the items of a typed list.
+        implied = {"apiVersion": value.get("apiVersion"), "kind": value["kind"][: -len("List")]}
+        for position, item in enumerate(value["items"] or ()):
+            inner = document._replace(line=document.item_lines.get(id(item), line))
+            whole = implied | item if isinstance(item, dict) and implied["kind"] else item
+            yield from _manifests(whole, origin, inner, f"{place}items[{position}]: ")
+        return
+    try:
+        msgspec.convert(value, _Object)
+    except msgspec.ValidationError as error:
+        raise FileError(origin, line, f"{place}not a Kubernetes object: {error}") from None
+    metadata = value.get("metadata") or {}
+    stated = {key: below for key, below in metadata.items() if below is not None}
+    yield Manifest(value | {"metadata": stated}, origin, line)
+
+
+def _is_list(value: Any) -> bool:
+    return (
+        isinstance(value, dict)
+        and str(value.get("kind")).endswith("List")
+        and isinstance(value.get("items", False), list | None)
+    )
