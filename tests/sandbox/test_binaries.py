@@ -54,8 +54,8 @@ def test_anything_but_a_full_version_is_refused(cold_cache, monkeypatch, version
 def test_what_an_interrupted_download_left_is_not_used(cold_cache, monkeypatch):
     asked = []
 
-    def download(version, prefix, lock):
-        asked.append(version)
+    def download(title, prefix, lock, packages):
+        asked.append(packages[0])
         install_empty_programs(prefix)
         if len(asked) == 1:
             raise KeyboardInterrupt
@@ -65,13 +65,13 @@ def test_what_an_interrupted_download_left_is_not_used(cold_cache, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         find_binaries()
     assert find_binaries() == find_binaries()
-    assert asked == ["1.31.4", "1.31.4"]
+    assert asked == ["kubernetes-server ==1.31.4"] * 2
 
 
 def test_two_first_uses_at_once_share_one_download(cold_cache, monkeypatch, capsys):
     downloads = []
 
-    def download(version, prefix, lock):
+    def download(title, prefix, lock, packages):
         downloads.append(prefix)
         wait_for(lambda: "Waiting for another" in capsys.readouterr().err)
         install_empty_programs(prefix)

@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,7 +22,7 @@ ETCD_VERSION = "3.4.16"
 def find_binaries(folder: Path | None = None) -> Path:
     """A folder with all of PROGRAMS: the one given, the environment's, or the cached download."""
     named = folder or os.environ.get("KUBEWRIGHT_SANDBOX_BINARIES")
-    found = Path(named).expanduser().absolute() if named else _cached(_kubernetes_version())
+    found = Path(named).expanduser().absolute() if named else _control_plane(_kubernetes_version())
     if missing := [name for name in PROGRAMS if not shutil.which(found / name)]:
         raise SandboxError(f"{found} has no executable {', '.join(missing)}")
     return found
@@ -38,15 +38,28 @@ def _kubernetes_version() -> str:
     )
 
 
-def _cached(version: str) -> Path:
-    prefix = user_cache_path("kubewright").absolute() / "sandbox" / f"{version}-etcd-{ETCD_VERSION}"
+def _control_plane(version: str) -> Path:
+    packages = {"kubernetes-server": version, "kubernetes-client": version, "etcd": ETCD_VERSION}
+    try:
+        return cached_packages(f"{version}-etcd-{ETCD_VERSION}", f"Kubernetes {version}", packages)
+    except SandboxError as error:
+        raise SandboxError(
+            f"{error}\nTo use programs of your own, set KUBEWRIGHT_SANDBOX_BINARIES to a folder "
+            f"with {', '.join(PROGRAMS)}."
+        ) from error
+
+
+def cached_packages(key: str, title: str, versions: Mapping[str, str]) -> Path:
+    """The `bin` folder of these conda-forge packages, which are downloaded once for each `key`."""
+    prefix = user_cache_path("kubewright").absolute() / "sandbox" / key
+    packages = [f"{package} =={version}" for package, version in versions.items()]
     # Written last, so that what an interrupted download left is never used.
     complete = prefix / "complete"
     try:
         if not complete.exists():
-            with _lock(prefix.parent) as lock:
+            with download_lock(prefix.parent) as lock:
                 if not complete.exists():
-                    _download(version, prefix, lock)
+                    _download(title, prefix, lock, packages)
                     complete.touch()
     except OSError as error:
         raise SandboxError(f"cannot cache the control plane's programs: {error}") from error
@@ -54,7 +67,8 @@ def _cached(version: str) -> Path:
 
 
 @contextmanager
-def _lock(folder: Path) -> Iterator[int]:
+def download_lock(folder: Path) -> Iterator[int]:
+    """Makes processes that fill one folder take turns."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         try:
@@ -65,14 +79,9 @@ def _lock(folder: Path) -> Iterator[int]:
         yield lock.fileno()
 
 
-def _download(version: str, prefix: Path, lock: int) -> None:
-    print(f"Downloading Kubernetes {version} and etcd (first use only)...", file=sys.stderr)
+def _download(title: str, prefix: Path, lock: int, packages: list[str]) -> None:
+    print(f"Downloading {title} (first use only)...", file=sys.stderr)
     shutil.rmtree(prefix, ignore_errors=True)
-    packages = [
-        f"kubernetes-server =={version}",
-        f"kubernetes-client =={version}",
-        f"etcd =={ETCD_VERSION}",
-    ]
     # A process of its own can be stopped at once, and needs no event loop of the caller's.
     # It shares the lock, so nobody else starts on this folder while it lives.
     with subprocess.Popen(
@@ -87,8 +96,4 @@ def _download(version: str, prefix: Path, lock: int) -> None:
         status = download.wait()
     if status:
         shutil.rmtree(prefix, ignore_errors=True)
-        raise SandboxError(
-            f"could not download Kubernetes {version}: {reason or f'exit status {status}'}\n"
-            f"To use programs of your own, set KUBEWRIGHT_SANDBOX_BINARIES to a folder with "
-            f"{', '.join(PROGRAMS)}."
-        )
+        raise SandboxError(f"could not download {title}: {reason or f'exit status {status}'}")

@@ -22,9 +22,10 @@ from kubewright.sandbox.errors import SandboxError
 from kubewright.sandbox.processes import ProcessGroup
 
 ADMIN = "kubewright-admin"
+SERVICE_RANGE = "10.96.0.0/16"
 _CONTROLLERS = "system:kube-controller-manager"
 _PROBE = "system:kubewright-sandbox"
-_ALL_RIGHTS = ("system:masters",)
+ALL_RIGHTS = ("system:masters",)
 _PATIENCE_SECONDS = 120
 
 
@@ -61,8 +62,8 @@ class Sandbox:
             self._authority = Authority(self._group.folder / "cluster")
             self._port = self._reserve_port()
             self.server = f"https://{LOOPBACK}:{self._port}"
-            self.kubeconfig = self.kubeconfig_for(ADMIN, _ALL_RIGHTS)
-            self._tls = _tls(self._authority, self._authority.client(_PROBE, _ALL_RIGHTS))
+            self.kubeconfig = self.kubeconfig_for(ADMIN, ALL_RIGHTS)
+            self._tls = _tls(self._authority, self._authority.client(_PROBE, ALL_RIGHTS))
             token_keys = self._authority.client("service-accounts")
             self._api_flags = self._start_etcd() | self._serving_flags(token_keys)
             self.restart_api_server()
@@ -173,7 +174,7 @@ class Sandbox:
             "client-ca-file": self._authority.certificate,
             "authorization-mode": "RBAC",
             "allow-privileged": "true",
-            "service-cluster-ip-range": "10.96.0.0/16",
+            "service-cluster-ip-range": SERVICE_RANGE,
             "service-account-issuer": "https://kubernetes.default.svc",
             "service-account-key-file": token_keys.certificate,
             "service-account-signing-key-file": token_keys.key,
@@ -185,7 +186,7 @@ class Sandbox:
 
     def _start_controllers(self, token_keys: KeyPair) -> None:
         flags = {
-            "kubeconfig": self.kubeconfig_for(_CONTROLLERS, _ALL_RIGHTS),
+            "kubeconfig": self.kubeconfig_for(_CONTROLLERS, ALL_RIGHTS),
             "secure-port": 0,
             "leader-elect": "false",
             "kube-api-qps": 1000,

@@ -52,10 +52,13 @@ class Authority:
         usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
         return self._issue(_subject(user, groups), usage)
 
-    def server(self) -> KeyPair:
-        """A certificate for loopback. etcd also shows it as a client, when it dials itself."""
+    def server(self, addresses: Iterable[str] = (), hosts: Iterable[str] = ()) -> KeyPair:
+        """A certificate for loopback and these. etcd also shows it as a client, to itself."""
         usages = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]
-        names = [x509.IPAddress(ip_address(LOOPBACK)), x509.DNSName("localhost")]
+        names = [
+            *(x509.IPAddress(ip_address(address)) for address in (LOOPBACK, *addresses)),
+            *(x509.DNSName(host) for host in ("localhost", *hosts)),
+        ]
         return self._issue(
             _subject("localhost"), x509.ExtendedKeyUsage(usages), x509.SubjectAlternativeName(names)
         )

@@ -45,7 +45,10 @@ class ProcessGroup:
                     stderr=log,
                     cwd=self.folder,
                     # The user's ETCD_*, proxy and KUBERNETES_* settings are not meant for these.
-                    env={"PATH": os.defpath, "ETCD_UNSUPPORTED_ARCH": "arm64"},
+                    env={
+                        "PATH": f"{self._binaries}:{os.defpath}",
+                        "ETCD_UNSUPPORTED_ARCH": "arm64",
+                    },
                     process_group=self._guard.pid,
                 )
             except OSError as error:
