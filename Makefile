@@ -2,7 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint build clean
+# docs/development.md says what each of these does.
+HARNESS := e2e e2e-up e2e-test e2e-test-shard check-e2e-shards update-e2e clean-e2e delete-e2e \
+	images push-images
+
+.PHONY: demo test lint build clean $(HARNESS)
 
 demo: $(INSTALLED)
 	@$(BIN)/kubewright demo
@@ -18,6 +22,9 @@ lint: $(INSTALLED)
 
 build: $(INSTALLED)
 	@$(BIN)/python -m build --no-isolation
+
+$(HARNESS): $(INSTALLED)
+	@$(BIN)/python -m tests.e2e.harness $@
 
 clean:
 	rm -rf .venv dist .mypy_cache .ruff_cache .pytest_cache .import_linter_cache

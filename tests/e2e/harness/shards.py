@@ -1,0 +1,38 @@
+"""The parts of the suite that can run on separate machines."""
+
+import sys
+
+from tests.e2e.harness.programs import CHECKOUT, HarnessError, run
+
+EVERYTHING = ["tests/e2e"]
+# Each shard is a list of pytest arguments: files, folders, or test ids.
+SHARDS = {
+    "cluster": ["tests/e2e/test_cluster.py"],
+    "harness": ["tests/e2e/test_harness.py"],
+    "image": ["tests/e2e/test_image.py"],
+}
+
+
+def selection(shard):
+    if shard not in SHARDS:
+        raise HarnessError(f"SHARD is {shard!r}; the shards are {', '.join(SHARDS)}")
+    return SHARDS[shard]
+
+
+def check(shards):
+    """Raises unless pytest collects each test for exactly one shard. Returns how many there are."""
+    members = {shard: _collected(arguments) for shard, arguments in shards.items()}
+    tests = _collected(EVERYTHING)
+    faults = []
+    for test in tests:
+        homes = [shard for shard in shards if test in members[shard]]
+        if len(homes) != 1:
+            faults.append(f"{test} is in {' and '.join(homes) or 'no shard'}")
+    if faults:
+        raise HarnessError("\n".join([*faults, "Edit SHARDS in tests/e2e/harness/shards.py."]))
+    return len(tests)
+
+
+def _collected(arguments):
+    listed = run(sys.executable, "-m", "pytest", "--collect-only", "-q", *arguments, cwd=CHECKOUT)
+    return [line for line in listed.stdout.partition("\n\n")[0].splitlines() if "::" in line]
