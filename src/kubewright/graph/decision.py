@@ -12,6 +12,7 @@ from kubewright.graph.plan import Plan
 from kubewright.graph.projection import project
 from kubewright.graph.results import Result, RowSet, shape_result
 from kubewright.graph.sources import Tables
+from kubewright.graph.subgraph import Subgraph
 from kubewright.language import syntax as s
 from kubewright.language.evaluator import Env, Row, evaluate, holds
 from kubewright.language.times import Clock
@@ -32,6 +33,8 @@ class Inputs:
     max_rows: int = MAX_ROWS
     conceal: bool = False
     """Treat every value as secret, whatever the statement reads."""
+    graph: bool = False
+    """Also give `Result.graph`, which costs a note for each relationship that is followed."""
 
 
 class Decision:
@@ -47,7 +50,8 @@ class Decision:
             self._first[s.SELF] = Node(plan.watched, watched)
         self._env = Env(self.clock, inputs.parameters, watched, plan.sensitive or inputs.conceal)
         self.tables = Tables(plan, reader, inputs.namespace, self._first, self._env)
-        self._matcher = Matcher(self.tables, self._env, inputs.max_rows)
+        self._graph = Subgraph() if inputs.graph else None
+        self._matcher = Matcher(self.tables, self._env, inputs.max_rows, self._graph)
         self._env.exists = self._matcher.exists
         self._asked = Intents(self._env, inputs.namespace, classic=plan.statement.classic)
         self._sets = [RowSet([self._first], set(self._first))]
@@ -76,7 +80,12 @@ class Decision:
             for each in self._sets:
                 each.rows = [{k: current(v) for k, v in row.items()} for row in paced(each.rows)]
         return shape_result(
-            self.plan.statement, self._sets, self._first, self._env, ordered=self._ordered
+            self.plan.statement,
+            self._sets,
+            self._first,
+            self._env,
+            self._graph,
+            ordered=self._ordered,
         )
 
     def _holding(self, slot: str) -> RowSet:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from kubewright.graph.plan import Search, Step
 from kubewright.graph.rules import everything_in, label_index
 from kubewright.graph.sources import StepSource, Tables, namespace_in, text_of
+from kubewright.graph.subgraph import Edge, Subgraph
 from kubewright.language import syntax as s
 from kubewright.language.comparisons import equality_key
 from kubewright.language.evaluator import Env, Row, evaluate, holds, located
@@ -47,12 +48,13 @@ def check_row_count(count: int, limit: int) -> None:
 
 
 class Matcher:
-    def __init__(self, tables: Tables, env: Env, max_rows: int) -> None:
+    def __init__(self, tables: Tables, env: Env, max_rows: int, graph: Subgraph | None) -> None:
         self.awaited: dict[Ref, None] = {}
         """Objects that a plain MATCH names and that do not exist."""
         self._tables = tables
         self._env = env
         self._max_rows = max_rows
+        self._graph = graph
         self._constant: dict[Step, _Wanted | None] = {}
         self._proven: set[Step] = set()
 
@@ -184,7 +186,11 @@ class Matcher:
         for kind, links in step.links.get(near.kind, {}).items():
             if not (kind.namespaced and wanted.nowhere):
                 source = self._source(step, kind, row, wanted)
-                nodes += [Node(kind, o) for link in links for o in link.follow(near.obj, source)]
+                for link in links:
+                    found = [Node(kind, obj) for obj in link.follow(near.obj, source)]
+                    nodes += found
+                    if self._graph:
+                        self._graph.followed |= _edges(step, near, found, link.rule.name)
         if nodes:
             self._proven.add(step)
         return sorted(dict.fromkeys(nodes), key=sort_key) if len(nodes) > 1 else nodes
@@ -199,6 +205,13 @@ class Matcher:
         namespace = (wanted.namespace or beside or source.scope) if kind.namespaced else ""
         if not source.named(namespace, wanted.name):
             self.awaited[Ref(kind, namespace, wanted.name)] = None
+
+
+def _edges(step: Step, near: Node, found: list[Node], rule: str) -> dict[Edge, None]:
+    assert step.near
+    if step.near.node.span.start < step.node.span.start:
+        return {Edge(near.ref, far.ref, rule): None for far in found}
+    return {Edge(far.ref, near.ref, rule): None for far in found}
 
 
 def _sweeps_namespaces(step: Step) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kubewright.graph.projection import Line, aggregate, lines_of, page, project, sort, unique
+from kubewright.graph.subgraph import Subgraph
 from kubewright.language import syntax as s
 from kubewright.language.evaluator import Env, Row
 from kubewright.language.source import QueryError
@@ -23,6 +24,8 @@ class Result:
     matched: bool = False
     """Whether any row reached the end. A count of nothing is not a match."""
     written: list[Written] = field(default_factory=list)
+    graph: Subgraph | None = None
+    """Only where `Inputs.graph` asked for it."""
 
 
 @dataclass(slots=True)
@@ -34,7 +37,13 @@ class RowSet:
 
 
 def shape_result(
-    statement: s.Statement, sets: list[RowSet], first: Row, env: Env, *, ordered: bool
+    statement: s.Statement,
+    sets: list[RowSet],
+    first: Row,
+    env: Env,
+    graph: Subgraph | None,
+    *,
+    ordered: bool,
 ) -> Result:
     projection = statement.returns
     matched = any(each.rows for each in sets)
@@ -42,7 +51,7 @@ def shape_result(
         return Result(matched=matched)
     columns = [item.column for item in projection.items]
     if _has_variable_shape(statement, projection):
-        result = Result(columns=columns)
+        result = Result(columns=columns, graph=graph)
         _by_variable(statement, projection, sets, first, env, result)
         return result
     for position, item in enumerate(projection.items):
@@ -51,7 +60,17 @@ def shape_result(
     lines = project(projection, sets[0].rows, first, env, ordered=ordered)
     rows = [plain(line.cells) for line in lines]
     data = {"rows": [dict(zip(columns, row, strict=True)) for row in rows]}
-    return Result(data, columns, rows, matched and bool(rows))
+    if graph:
+        graph.include(_shown_variables(projection), lines)
+    return Result(data, columns, rows, matched and bool(rows), graph=graph)
+
+
+def _shown_variables(projection: s.Projection) -> list[str]:
+    """A line that stands for several rows shows no one object, unless it returns it whole."""
+    exprs = [item.expr for item in projection.items]
+    if projection.distinct or any(map(s.aggregates_in, exprs)):
+        exprs = [expr for expr in exprs if isinstance(expr, s.Variable)]
+    return [name for expr in exprs for name in sorted(s.variables_in(expr))]
 
 
 def _variable(expr: s.Expr) -> str | None:
@@ -96,6 +115,8 @@ def _by_variable(
             lines = unique((tuple(line.row[n] for n in names), line) for line in paced(lines))
         lines = page(projection, lines, first, env)
         result.matched |= bool(lines)
+        if result.graph:
+            result.graph.include(names, lines)
         for name in names:
             result.data[name] = _entries(name, listed, lines, in_row_order=bool(order))
         positions = [listed.index(i) if i in listed else None for i in projection.items]
@@ -186,4 +207,8 @@ def merge_contexts(results: dict[str, Result]) -> Result:
         merged.rows += [[context, *row] for row in result.rows]
         merged.matched |= result.matched
         merged.written += result.written
+        if result.graph:
+            merged.graph = merged.graph or Subgraph()
+            merged.graph.nodes |= result.graph.nodes
+            merged.graph.followed |= result.graph.followed
     return merged
