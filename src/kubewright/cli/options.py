@@ -93,7 +93,7 @@ class Options:
             "-l",
             metavar="LEVEL",
             case_sensitive=False,
-            help="debug (lists each API request), info (the default), warn or error.",
+            help="debug lists each API request; info is the default; warn hides notices.",
         ),
     ] = None
     version: Annotated[

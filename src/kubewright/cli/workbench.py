@@ -25,17 +25,19 @@ _REDRAW_SECONDS = 0.25
 
 
 class Workbench:
-    """Keeps its connections until its `async with` ends. Its attributes may change between runs."""
+    """Keeps its connections until it is closed. Its attributes may change between runs."""
 
     def __init__(
         self, options: Options, sources: Sequence[str] | None, max_rows: int | None
     ) -> None:
         self.dry_run = options.dry_run
         self.debug = options.loglevel is LogLevel.DEBUG
+        self.graph = False
         self.namespace: str | None = None
         """Overrides every place's own. Empty for all namespaces."""
         self.custom = load_custom_rules(options.relationships)
         self._options = replace(options, dry_run=False)
+        self._quiet = options.loglevel not in (None, LogLevel.DEBUG, LogLevel.INFO)
         self._sources = sources
         self._max_rows = max_rows or MAX_ROWS
         self._places: dict[str | None, Place] = {}
@@ -45,6 +47,9 @@ class Workbench:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
         await self._exits.aclose()
 
     async def place(self, context: str | None = None) -> Place:
@@ -86,7 +91,7 @@ class Workbench:
                 PROGRESS.stop()
                 _report(previews, name_contexts=bool(statement.contexts))
             if statement.writes and not statement.explain and not result.written:
-                say("Nothing to change." if result.matched else "Nothing matched.")
+                self._tell("Nothing to change." if result.matched else "Nothing matched.")
             show(result)
             matched |= result.matched
         return matched
@@ -96,13 +101,14 @@ class Workbench:
     ) -> Result:
         async def run_in(context: str | None) -> Result:
             place = self._places[context]
-            inputs = Inputs(self.namespace_in(place), parameters, max_rows=self._max_rows)
+            namespace = self.namespace_in(place)
+            inputs = Inputs(namespace, parameters, max_rows=self._max_rows, graph=self.graph)
             session = self._session(place, previews.get(place.name), context)
             return await session.run(statement, inputs)
 
         if not statement.contexts:
             return await run_in(None)
-        contexts = list(dict.fromkeys(statement.contexts))
+        contexts = statement.contexts
         # One cluster's failure must not cut another's writes short.
         outcomes = await asyncio.gather(*map(run_in, contexts), return_exceptions=True)
         results, failures = {}, []
@@ -121,11 +127,15 @@ class Workbench:
         def notify(written: Written) -> None:
             if written.action != "unchanged":
                 notice = _notice(written, previewed=preview is not None)
-                say(printable(f"{notice} (context {context})" if context else notice))
+                self._tell(printable(f"{notice} (context {context})" if context else notice))
 
         if preview is None:
             return Session(place.fresh_reader, place.writer, self.custom, notify)
         return Session(lambda: preview.over(place.fresh_reader()), preview, self.custom, notify)
+
+    def _tell(self, notice: str) -> None:
+        if not self._quiet:
+            say(notice)
 
     def _log_request(self, method: str, resource: str, status: int, seconds: float) -> None:
         if self.debug:

@@ -1,0 +1,69 @@
+"""The shell from start to end."""
+
+import asyncio
+import os
+import sys
+
+from kubewright.cli.options import Format
+from kubewright.cli.relationships import user_file
+from kubewright.cli.shell.commands import run_command
+from kubewright.cli.shell.macros import BUILT_IN, Macro, expand_call, read_macros
+from kubewright.cli.shell.state import Shell
+from kubewright.cli.shell.tokens import is_command, is_macro_call, split_entries
+from kubewright.cli.terminal import say, say_error
+from kubewright.cli.workbench import Workbench
+from kubewright.kube.files import read_text
+from kubewright.model.errors import KubewrightError
+
+
+def run_shell(workbench: Workbench, form: Format) -> None:
+    """With no terminal, it runs stdin as a script, and the first error ends it."""
+    shell = Shell(workbench, form, _user_macros() | read_macros(BUILT_IN))
+    # One loop throughout keeps connections open. Ctrl-C cancels only what it is running.
+    with asyncio.Runner() as runner:
+        try:
+            runner.run(workbench.place())
+            if sys.stdin.isatty():
+                _converse(shell, runner)
+            else:
+                runner.run(_perform(shell, read_text("-")))
+        finally:
+            runner.run(workbench.close())
+
+
+def _user_macros() -> dict[str, Macro]:
+    path = user_file("macros")
+    try:
+        return read_macros(path) if os.path.exists(path) else {}  # noqa: PTH110
+    except KubewrightError as error:
+        say(f"warning: your macros are not loaded: {error}")
+        return {}
+
+
+def _converse(shell: Shell, runner: asyncio.Runner) -> None:
+    from kubewright.cli.shell.prompt import Prompt
+
+    prompt = Prompt(shell)
+    say("End a query with ; to run it. Type help for more, or exit to leave.")
+    while not shell.finished:
+        try:
+            runner.run(_perform(shell, runner.run(prompt.read())))
+        except EOFError:
+            return
+        except KeyboardInterrupt:
+            say("\nCancelled. Changes that were already sent stay.")
+        except KubewrightError as error:
+            say_error(error)
+
+
+async def _perform(shell: Shell, text: str) -> None:
+    """An error skips what follows, which may count on what failed."""
+    entries, rest = split_entries(text)
+    for entry in filter(None, [*entries, rest.strip()]):
+        if is_command(entry):
+            await run_command(shell, entry)
+        else:
+            query = expand_call(entry, shell.macros) if is_macro_call(entry) else entry
+            await shell.run_query(query)
+        if shell.finished:
+            return

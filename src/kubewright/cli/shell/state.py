@@ -1,0 +1,40 @@
+"""One shell's settings, and running a query under them."""
+
+import time
+from dataclasses import dataclass, field
+
+from kubewright.cli.formats import Printer
+from kubewright.cli.options import Format
+from kubewright.cli.shell.drawing import draw
+from kubewright.cli.shell.macros import Macro
+from kubewright.cli.terminal import Style, say
+from kubewright.cli.workbench import Workbench
+from kubewright.graph.results import Result
+from kubewright.language.parser import parse
+
+
+@dataclass(slots=True)
+class Shell:
+    workbench: Workbench
+    form: Format
+    macros: dict[str, Macro] = field(default_factory=dict)
+    multiline: bool = True
+    timing: bool = True
+    left_to_right: bool = True
+    raw: bool = False
+    vi: bool = False
+    finished: bool = False
+
+    async def run_query(self, text: str) -> None:
+        started = time.monotonic()
+        statements = parse(text)
+        printer = Printer(self.form, raw=self.raw)
+
+        def show(result: Result) -> None:
+            printer.print(result)
+            if result.graph and result.graph.nodes:
+                print(f"\n{draw(result.graph, left_to_right=self.left_to_right)}", flush=True)
+
+        await self.workbench.run(statements, {}, show)
+        if self.timing and statements:
+            say(f"Took {time.monotonic() - started:.3f} s", Style.DIM)
