@@ -12,8 +12,15 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from kubewright.cli import sandbox
+from kubewright.cli.check import check
+from kubewright.cli.completion import VARIABLE, completion, prepare_answers
+from kubewright.cli.crds import crds
+from kubewright.cli.demo import demo
 from kubewright.cli.options import Options, version_text, with_options
+from kubewright.cli.plan import plan
 from kubewright.cli.query import query
+from kubewright.cli.run import run
+from kubewright.cli.shell import shell
 from kubewright.cli.terminal import say_error
 from kubewright.model.errors import KubewrightError
 
@@ -67,8 +74,17 @@ def _root(options: Options) -> None:
     """Kubernetes automation with graph queries."""
 
 
+def _refuse_dry_run(context: typer.Context) -> None:
+    if context.obj.dry_run:
+        raise KubewrightError("the sandbox has no dry run")
+
+
 app.command()(query)
-app.add_typer(sandbox.app, name="sandbox")
+app.command()(shell)
+for command in (check, plan, run, crds, demo):
+    app.command()(command)
+app.add_typer(sandbox.app, name="sandbox", callback=_refuse_dry_run)
+app.command()(completion)
 
 
 @app.command()
@@ -79,6 +95,8 @@ def version(options: Options) -> None:
 
 
 def main() -> None:
+    if VARIABLE in os.environ:
+        prepare_answers()
     _run(app, "kubewright")
 
 

@@ -35,6 +35,19 @@ class Place:
         """A writer that changes nothing. A cluster checks each change as a dry run."""
         return Preview(self.fresh_reader, self.dry_writer)
 
+    def impersonating(self, user: str) -> "Place":
+        """For previews with another user's rights. Files have no users, and "" is oneself."""
+        if not self.client or not user:
+            return self
+        from kubewright.kube.live import LiveReader
+        from kubewright.kube.writer import ApiWriter
+
+        client = self.client.impersonating(user)
+        dry_writer = ApiWriter(client, dry_run=True)
+        return Place(
+            self.name, self.namespace, lambda: LiveReader(client), client, None, dry_writer
+        )
+
 
 @asynccontextmanager
 async def open_place(

@@ -29,6 +29,8 @@ class Step:
     """The root whose namespace its objects will probably be in, to fetch them ahead."""
     everywhere: bool = False
     """In a condition: a namespace that nothing names is not the query's, but any."""
+    confined: bool = False
+    """Reached from a Namespace that this MATCH did not name, so it stays in the query's."""
     required: bool = False
     """In a plain MATCH: a named object that is missing is waited for."""
     unproven: Callable[[], QueryError] | None = None
@@ -36,8 +38,8 @@ class Step:
 
     hints: dict[Keys, s.Expr] = field(default_factory=dict)
     """Fields that WHERE fixes to a constant, which the server may be able to select by."""
-    join: tuple[s.Path, s.Expr] | None = None
-    """A field that WHERE equates with a value from earlier nodes."""
+    joins: list[tuple[s.Path, s.Expr]] = field(default_factory=list)
+    """Fields that WHERE equates with values from earlier nodes."""
     checks: list[s.Expr] = field(default_factory=list)
     """Conditions that can be decided as soon as this node is found."""
     varying: set[s.Expr] = field(default_factory=set)
@@ -96,9 +98,3 @@ class Plan:
     @property
     def steps(self) -> list[Step]:
         return [step for each in self.searches.values() for search in each for step in search.steps]
-
-    @property
-    def judges_each_object_alone(self) -> bool:
-        """Whether what it does to an object depends on no other that it reads."""
-        reshapes = any(isinstance(clause, s.With | s.Unwind) for clause in self.statement.clauses)
-        return not reshapes and sum(not step.bound for step in self.steps) <= 1

@@ -126,7 +126,11 @@ class _Planner:
                 if projection.distinct or not s.aggregates_in(item):
                     usage.tell_apart(columns[item.column])
         for key in projection.order:
-            usage.tell_apart(usage.trace(key.expr, scope) | usage.trace(key.expr, scope | columns))
+            position = projection.item_for(key)
+            if position is None:
+                usage.tell_apart(usage.trace(key.expr, scope | columns))
+            else:
+                usage.tell_apart(columns[projection.items[position].column])
         usage.read(projection.skip, scope)
         usage.read(projection.limit, scope)
         return columns
@@ -135,15 +139,16 @@ class _Planner:
         conditions = s.conjuncts(clause.where)
         groups = independent_chains(clause) if self._plan.statement.classic else [[*clause.chains]]
         searches = self._plan.searches[clause] = []
-        for chains in groups:
-            search = Search(self._chains(chains, scope))
+        searches += (Search(self._chains(chains, scope)) for chains in groups)
+        owners = {slot: search for search in searches for slot in search.new_slots}
+        theirs: dict[Search, list[s.Expr]] = {search: [] for search in searches}
+        for condition in conditions:
+            owner = owners[min(s.variables_in(condition))] if len(groups) > 1 else searches[0]
+            theirs[owner].append(condition)
+        for search in searches:
             for step in search.steps:
                 step.required = not clause.optional
-            mine = conditions
-            if len(groups) > 1:
-                mine = [c for c in conditions if s.variables_in(c) & set(search.new_slots)]
-            place(search, mine, set(self._lasting))
-            searches.append(search)
+            place(search, theirs[search], set(self._lasting))
         self._usage.read(clause.where, scope)
 
     def _pattern(self, test: s.PatternTest, scope: Scope) -> None:
@@ -166,6 +171,9 @@ class _Planner:
                 for node in arm:
                     near = self._step(node, near, scope, kinds)
                     steps.append(near)
+        sweeping = {step.slot for step in steps if _sweeps_namespaces(step)}
+        for step in steps:
+            step.confined = step.near is not None and step.near.slot in sweeping
         return steps
 
     def _root(self, chain: s.Chain, scope: Scope, kinds: dict[str, s.Literal | s.Text]) -> int:
@@ -203,7 +211,12 @@ class _Planner:
         if node.properties and (early := s.variables_in(node.properties) - scope.keys()):
             message = f"{min(early)} is not matched yet here; compare with it in WHERE"
             raise QueryError(message, node.properties.span)
+        given: set[tuple[str, object]] = set()
         for role, key, value in _properties(node.properties):
+            what = role, (s.constant(key) or key) if role == "label" else None
+            if what in given:
+                raise QueryError(f"this {role} is given twice", key.span)
+            given.add(what)
             self._usage.read(key, scope)
             self._usage.read(value, scope)
             if s.variables_in(value) - self._lasting.keys():
@@ -299,9 +312,13 @@ class _Planner:
             return self._catalog.resolve(spelling)
         except UnknownKind as error:
             message = str(error) if isinstance(written, s.Literal) else "this names no known kind"
-            raise MissingKind(message, written.span) from None
+            raise MissingKind(message, written.span) from error
         except AmbiguousKind as error:
             raise QueryError(str(error), written.span) from None
+
+
+def _sweeps_namespaces(step: Step) -> bool:
+    return not (step.bound or step.name or step.near) and step.kinds[0].resource == "namespaces"
 
 
 def _spanning(a: Span, b: Span) -> Span:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from kubewright.graph.overlay import Overlay
 from kubewright.model.changes import Action, Apply, Change, Create, Delete, Patch, Writer, Written
-from kubewright.model.errors import AlreadyExists, Forbidden, NotFound
+from kubewright.model.errors import AlreadyExists, Cause, FieldConflict, Forbidden, NotFound
 from kubewright.model.objects import Obj, Ref, is_terminating
-from kubewright.model.patches import merge_patch, restrict, same
+from kubewright.model.patches import leaves, merge_patch, restrict, same
 from kubewright.model.reader import Reader, read_one
 
 _SERVER_METADATA = ("managedFields", "resourceVersion", "generation", "uid", "creationTimestamp")
@@ -46,6 +46,8 @@ class Preview:
         if isinstance(change, Patch) and not change.patch:
             return Written(change, "unchanged", change.before)
         before = await self._current(change)
+        if self._server is None and isinstance(change, Apply) and not change.force:
+            _refuse_conflicts(change, before)
         written = _simulate(change, before)
         if self._server and ref not in self._pending:
             try:
@@ -76,6 +78,18 @@ class Preview:
             obj and ref.kind.resource == "namespaces" and ref.name == name
             for ref, obj in self._pending.items()
         )
+
+
+def _refuse_conflicts(change: Apply, before: Obj | None) -> None:
+    """With no server to say who holds a field, any value that is already there is another's."""
+    present = dict(leaves(restrict(before, change.body)))
+    causes = [
+        Cause("FieldManagerConflict", "." + ".".join(path), "")
+        for path, value in leaves(change.body)
+        if value != {} and path in present and not same(present[path], value)
+    ]
+    if causes:
+        raise FieldConflict(f"{change.ref} has other values", code=409, causes=causes)
 
 
 def _simulate(change: Change, before: Obj | None) -> Written:

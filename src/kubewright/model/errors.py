@@ -15,6 +15,10 @@ class LimitExceeded(KubewrightError):
 class UnknownKind(KubewrightError):
     """No kind has this name, as far as discovery could tell."""
 
+    def __init__(self, message: str, spelling: str = "") -> None:
+        super().__init__(message)
+        self.spelling = spelling
+
 
 class AmbiguousKind(KubewrightError):
     """Several API groups have a kind of this name."""

@@ -85,4 +85,4 @@ class Catalog:
         message = f"unknown kind {spelling}{did_you_mean(spelling, known)}"
         if self.unavailable:
             message += f" (these APIs did not answer: {', '.join(self.unavailable)})"
-        raise UnknownKind(message)
+        raise UnknownKind(message, spelling)

@@ -178,6 +178,9 @@ class Resource(Model, Typed, Generic[SpecT, StatusT]):
     Every field of the status needs a default. Give None for a kind with no status.
     """
 
+    # pydantic would look for the source of `Resource[Spec, Status]` inside a class header.
+    model_config = ConfigDict(use_attribute_docstrings=False)
+
     kind_info: ClassVar[Kind]
     _columns: ClassVar[Sequence[Column]]
 

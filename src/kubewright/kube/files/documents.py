@@ -50,11 +50,10 @@ def _read_within_limit(stream: BinaryIO, origin: str) -> bytes:
 
 def read_documents(path: str | Path) -> list[Any]:
     """The value of each YAML or JSON document that is not empty."""
-    return [document.value for document in located_documents(path)]
+    return [document.value for document in located_documents(read_text(path), origin_of(path))]
 
 
-def located_documents(path: str | Path) -> list[Document]:
-    text, origin = read_text(path), origin_of(path)
+def located_documents(text: str, origin: str) -> list[Document]:
     as_json = None
     if _JSON_START.match(text):
         try:

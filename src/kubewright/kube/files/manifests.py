@@ -8,7 +8,7 @@ from typing import Annotated, Any, NoReturn
 
 import msgspec
 
-from kubewright.kube.files.documents import STDIN, located_documents, origin_of
+from kubewright.kube.files.documents import STDIN, located_documents, origin_of, read_text
 from kubewright.kube.files.limits import FileError
 from kubewright.kube.files.yaml_stream import Document
 from kubewright.model.errors import KubewrightError
@@ -64,9 +64,13 @@ def read_manifests(paths: Sequence[str]) -> list[Manifest]:
         manifest
         for path in dict.fromkeys(paths)
         for file in (_files_in(path) if path != STDIN and Path(path).is_dir() else [path])
-        for document in located_documents(file)
-        for manifest in _manifests(document.value, origin_of(file), document)
+        for manifest in manifests_in(read_text(file), origin_of(file))
     ]
+
+
+def manifests_in(text: str, origin: str) -> list[Manifest]:
+    documents = located_documents(text, origin)
+    return [found for each in documents for found in _manifests(each.value, origin, each)]
 
 
 def _files_in(folder: str) -> list[str]:

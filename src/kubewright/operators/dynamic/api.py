@@ -1,0 +1,142 @@
+"""The DynamicOperator resource, and the one in which the operator keeps each rule's progress."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from kubewright.runtime.resources import Column, LabelSelector, Model, Resource, Rule, Status
+
+SHARD_LABEL = "kubewright.dev/shard"
+QUERY_FIELDS = ("onCreate", "onUpdate", "onDelete", "reconcile", "onSchedule")
+NEEDS_A_QUERY = f"at least one of {', '.join(QUERY_FIELDS)} must be specified"
+NEEDS_A_SCHEDULE = "onSchedule and schedule go together"
+
+
+class DeleteLimit(Model):
+    """Deletes and prunes stop at `count` within `per`, until the rule's spec is edited."""
+
+    count: int = Field(ge=0)
+    per: str
+    """A duration, such as 10m, 1h or 7d."""
+
+
+class DynamicOperatorSpec(Model):
+    """What to watch, and the queries to run for each watched object."""
+
+    rules = (
+        Rule(
+            " || ".join(f"(has(self.{name}) && size(self.{name}) > 0)" for name in QUERY_FIELDS),
+            NEEDS_A_QUERY,
+        ),
+        Rule("has(self.onSchedule) == has(self.schedule)", NEEDS_A_SCHEDULE),
+    )
+
+    resource_kind: str
+    """The kind to watch: pods, Deployment, svc, backups.acme.io."""
+    namespace: str | None = None
+    """The namespace to watch. Empty means all of them."""
+    selector: LabelSelector | None = None
+    """Watch only objects with these labels."""
+    on_create: str | None = None
+    """Runs once for each object, including those that exist when the rule first starts."""
+    on_update: str | None = None
+    """Runs after any change to an object."""
+    on_delete: str | None = None
+    """Runs when an object is deleted. A finalizer holds the object until then."""
+    reconcile: str | None = None
+    """Kept true for each object: runs again whenever anything that it read changes."""
+    on_schedule: str | None = None
+    """Runs for each object at each tick of the schedule."""
+    schedule: str | None = None
+    """A cron expression."""
+    time_zone: str | None = None
+    """For the schedule, .hour and .dayOfWeek: Europe/Lisbon, say. The default is UTC."""
+    service_account_name: str | None = None
+    """A ServiceAccount in the rule's namespace, whose rights are all that the rule has."""
+    dry_run: bool = False
+    """Report what would change, and change nothing."""
+    suspend: bool = False
+    """Run nothing and prune nothing. The rule catches up when it is resumed."""
+    delete_limit: DeleteLimit | None = None
+    deletion_policy: Literal["Orphan", "Delete"] = "Orphan"
+    """Whether what the rule owns stays or goes when the rule is deleted."""
+    timeout: str = "60s"
+    """The longest that one run may take."""
+    finalizer: bool | None = None
+    """Accepted for Cyphernetes' manifests, and ignored."""
+
+
+class ChangeRecord(Model):
+    time: datetime
+    action: str
+    object: str
+    fields: list[str] | None = None
+    """The paths that a patch changed. Values are never shown."""
+    trigger: str
+    """The watched object whose run made the change."""
+
+
+class FailureRecord(Model):
+    time: datetime
+    object: str
+    """The watched object whose run failed."""
+    reason: str
+    message: str
+
+
+class DynamicOperatorStatus(Status):
+    active_watchers: int = 0
+    """1 while the rule is watching its kind."""
+    last_executed_query: str | None = None
+    """As written in the spec, with no value filled in."""
+    last_execution_time: datetime | None = None
+    runs: int = 0
+    changes: int = 0
+    errors: int = 0
+    recent_changes: list[ChangeRecord] | None = None
+    recent_failures: list[FailureRecord] | None = None
+    would_change: list[ChangeRecord] | None = None
+    """Under dryRun, the latest changes that were not made."""
+    shard: str | None = None
+    """The shard that runs the rule. Another takes over only once this is released."""
+
+
+_READY = '.status.conditions[?(@.type=="Ready")]'
+
+
+class DynamicOperator(
+    Resource[DynamicOperatorSpec, DynamicOperatorStatus],
+    api="cyphernetes-operator.cyphernet.es/v1",
+    columns=[
+        Column("ResourceKind", ".spec.resourceKind"),
+        Column("Namespace", ".spec.namespace"),
+        Column("ActiveWatchers", ".status.activeWatchers", "integer"),
+        Column("Ready", f"{_READY}.status"),
+        Column("Changes", ".status.changes", "integer"),
+        Column("Reason", f"{_READY}.reason"),
+        Column("Message", f"{_READY}.message"),
+    ],
+):
+    """A rule: queries that run for the objects of one kind."""
+
+
+class RuleLedgerSpec(Model):
+    version: int
+    """The format of `records`."""
+    rule: str
+    """The namespace and name of the rule, whose uid is in this object's name."""
+    records: str
+
+
+class RuleLedger(
+    Resource[RuleLedgerSpec, None],
+    api="kubewright.dev/v1",
+    scope="Cluster",
+    columns=[Column("Rule", ".spec.rule")],
+):
+    """One chunk of what a rule has handled and what it owns. Only the operator may write it."""
+
+
+RULES = DynamicOperator.kind_info
+LEDGERS = RuleLedger.kind_info

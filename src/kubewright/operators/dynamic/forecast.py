@@ -1,0 +1,97 @@
+"""What a rule would change now. It runs the operator's own code against a Preview."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from kubewright.graph.preview import Preview
+from kubewright.model.errors import Forbidden, NotFound, Stale
+from kubewright.model.fields import Fields
+from kubewright.model.objects import Obj, Ref, is_terminating, key_of, uid_of
+from kubewright.model.reader import Reader, read_one
+from kubewright.operators.dynamic.api import RULES
+from kubewright.operators.dynamic.delivery import Seen, seen_in
+from kubewright.operators.dynamic.ledger import Records, read_records
+from kubewright.operators.dynamic.limits import LimitedWriter
+from kubewright.operators.dynamic.ownership import KEEPS, OWNS
+from kubewright.operators.dynamic.problems import Problem
+from kubewright.operators.dynamic.rule import Rule, Subject
+from kubewright.operators.dynamic.run import Run, World
+
+
+@dataclass
+class Forecast:
+    watched: int
+    notes: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+
+async def progress_so_far(subject: Subject, reader: Reader) -> Records | None:
+    """The ledger of the installed rule of this name; None if the caller may not read it."""
+    resource = subject.resource
+    try:
+        ref = Ref(RULES, resource.namespace, resource.name)
+        installed = await read_one(reader, ref, Fields.of("spec", "metadata.generation"))
+        if installed is None:
+            return Records()
+        # An unchanged spec keeps its generation, and so stays stalled if it is.
+        unchanged = type(subject.spec).from_dict(installed["spec"]) == subject.spec
+        resource.metadata.generation = installed["metadata"]["generation"] + (not unchanged)
+        return await read_records(reader, uid_of(installed))
+    except NotFound:
+        return Records()
+    except Forbidden:
+        return None
+
+
+async def forecast(
+    rule: Rule, reader: Reader, preview: Preview, records: Records, event: str | None, max_rows: int
+) -> Forecast:
+    """Leaves the changes in `preview`. With `event`, as if that had happened to every object."""
+    subject = rule.subject
+    if event and event not in rule.queries:
+        raise Problem("InvalidSpec", f"the rule has no {event}")
+    if records.fact("watches") != rule.kind.resource:
+        records = Records()
+    seen = preview.over(reader)
+    writer = LimitedWriter(preview, subject, records)
+    world = World(seen, lambda: seen, writer, records, max_rows=max_rows)
+    objects = [obj for obj in (await reader.open(rule.selection)).all() if subject.selects(obj)]
+    found = Forecast(len(objects))
+    for obj in objects:
+        for query in [event] if event else _due(rule, records, obj):
+            run = Run(rule, query, obj, world)
+            if not await _attempt(run, run.run, Ref.to(rule.kind, obj), found):
+                break
+    if not event and "reconcile" in rule.queries:
+        owners = dict.fromkeys(group[1:] for group in records.groups(OWNS, KEEPS))
+        for namespace, name in sorted(owners.keys() - set(map(key_of, objects))):
+            ref = Ref(rule.kind, namespace, name)
+            run = Run.for_departed(rule, ref, world)
+            await _attempt(run, run.abandon, ref, found)
+    return found
+
+
+def _due(rule: Rule, records: Records, obj: Obj) -> list[str]:
+    seen = seen_in(records, obj) or Seen()
+    due = {
+        "onCreate": not seen.created,
+        "onDelete": is_terminating(obj) and not seen.deleted,
+        "reconcile": not is_terminating(obj),
+    }
+    return [query for query, is_due in due.items() if is_due and query in rule.queries]
+
+
+async def _attempt(
+    run: Run, work: Callable[[], Awaitable[None]], ref: Ref, found: Forecast
+) -> bool:
+    try:
+        with suppress(Stale):  # an earlier run in this forecast removed the object
+            await work()
+    except Problem as problem:
+        message = problem.message if problem.lasting else f"{ref}: {problem.message}"
+        if message not in found.failures:
+            found.failures.append(message)
+        return False
+    found.notes += [f"{ref}: {note.message}" for note in run.troubles]
+    return True

@@ -1,0 +1,249 @@
+"""A rule's finalizers. They are released whether or not the rule itself can run."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from functools import partial
+
+from kubewright.language.times import Time
+from kubewright.model.errors import Forbidden, NotFound, Stale
+from kubewright.model.fields import Fields
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj, Ref, finalizers_of, is_terminating
+from kubewright.model.reader import Selection
+from kubewright.operators.dynamic.bookkeeping import Bookkeeping
+from kubewright.operators.dynamic.ledger import Records
+from kubewright.operators.dynamic.ownership import locate
+from kubewright.operators.dynamic.problems import Problem, how_to_grant
+from kubewright.operators.dynamic.report import Report
+from kubewright.runtime.cache import Caches, Subscription
+from kubewright.runtime.finalizers import add_finalizer, remove_finalizers
+from kubewright.runtime.queue import WorkQueue
+
+UPSTREAM_FINALIZER = "dynamicoperator.cyphernetes-operator.cyphernet.es/finalizer"
+
+_FINALIZED = ("finalized",)
+"""Resource and namespace (empty for all) where our finalizer may be -> whether CREATE put it."""
+_FIELDS = Fields.of("metadata.finalizers", "metadata.deletionGracePeriodSeconds")
+_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+_ASK_AGAIN_SECONDS = 60
+
+Scope = tuple[str, str]
+
+
+def deletion_began(obj: Obj) -> float:
+    """A pod's deletionTimestamp is the end of its grace period, not the start."""
+    metadata = obj["metadata"]
+    deadline = Time.parse(metadata.get("deletionTimestamp") or "")
+    if not deadline:
+        return time.time()
+    return float(deadline.seconds - (metadata.get("deletionGracePeriodSeconds") or 0))
+
+
+class Holds:
+    def __init__(
+        self,
+        uid: str,
+        records: Records,
+        caches: Caches,
+        bookkeeping: Bookkeeping,
+        report: Report,
+        max_hold: float,
+    ) -> None:
+        self.finalizer = f"kubewright.dev/{uid}"
+        self._records = records
+        self._caches = caches
+        self._bookkeeping = bookkeeping
+        self._report = report
+        self._max_hold = max_hold
+        self._identities = [""]
+        self._fields = _FIELDS
+        self._is_needed: Callable[[Kind, Obj], bool] = lambda kind, obj: False
+        self._watches: dict[Scope, Subscription] = {}
+        self._refused: dict[Scope, float] = {}
+        self._left: set[Ref] = set()
+        """Objects that were held for onDelete and then left the selector."""
+        self._opening = asyncio.Lock()
+        self._queue: WorkQueue[Scope | Ref] = WorkQueue(self._work, concurrency=8, name="holds")
+        self._queue.start()
+
+    def configure(
+        self, identity: str, fields: Fields, is_needed: Callable[[Kind, Obj], bool]
+    ) -> None:
+        """`is_needed` says whether onDelete has yet to run for an object; it reads `fields`."""
+        self._identities = list(dict.fromkeys(["", identity]))
+        self._fields = _FIELDS | fields
+        self._is_needed = is_needed
+        self._refused.clear()
+        self.review_all()
+
+    def review_all(self) -> None:
+        """Watching afresh looks at every object again."""
+        self._close_watches()
+        for resource, namespace in self._records.group(_FINALIZED):
+            self._queue.add((resource, namespace))
+
+    async def stop(self) -> None:
+        await self._queue.stop(grace=5)
+        self._close_watches()
+
+    def _close_watches(self) -> None:
+        while self._watches:
+            self._watches.popitem()[1].close()
+
+    async def hold(self, kind: Kind, obj: Obj, namespace: str, identity: str) -> None:
+        """Put on with the rule's own rights, so that it can hold only what it may write."""
+        if self.finalizer in finalizers_of(obj) or is_terminating(obj):
+            return
+        if not await self._cover(kind, namespace, made=False):
+            grant = how_to_grant("patch", kind.plural, kind.group, namespace)
+            raise Problem("Forbidden", f"onDelete needs to put on a finalizer; {grant}")
+        writer = self._caches.writer(identity)
+        await self._bookkeeping.record(obj, add_finalizer(writer, kind, obj, self.finalizer))
+
+    async def finalizer_for(self, ref: Ref, usual_namespace: str) -> str | None:
+        """None where nobody could take it off again: then the new object goes without."""
+        wide = usual_namespace if ref.namespace == usual_namespace else ""
+        for namespace in dict.fromkeys((wide, ref.namespace)):
+            if await self._cover(ref.kind, namespace, made=True):
+                return self.finalizer
+        return None
+
+    def review(self, ref: Ref) -> None:
+        """Whether the object is still needed may have changed."""
+        self._queue.add(ref)
+
+    async def release(self, kind: Kind, obj: Obj, name: str) -> None:
+        """As the operator, whose rights outlast the rule's; failing that, as the rule."""
+        for identity in self._identities:
+            writer = self._caches.writer(identity)
+            try:
+                return await self._bookkeeping.record(
+                    obj, remove_finalizers(writer, kind, obj, [name])
+                )
+            except Forbidden:
+                if identity == self._identities[-1]:
+                    raise
+        return None
+
+    async def release_all(self) -> None:
+        """From live lists: a finalizer that a cache had yet to show would stay for ever."""
+        for scope in list(self._records.group(_FINALIZED)):
+            while not await self._release_in(*scope):
+                pass
+
+    async def _release_in(self, resource: str, namespace: str) -> bool:
+        """False if an object changed meanwhile, so that the list must be made again."""
+        ref = await locate((resource, namespace, ""), self._caches.live())
+        if ref is None:
+            return True
+        selection = Selection(ref.kind, namespace, fields=_FIELDS)
+        try:
+            table = await self._caches.live().open(selection)
+        except NotFound:
+            return True
+        except Forbidden:
+            table = await self._caches.live(self._identities[-1]).open(selection)
+        complete = True
+        for obj in table.all():
+            try:
+                await self.release(ref.kind, obj, self.finalizer)
+            except Stale:
+                complete = False
+        return complete
+
+    async def _cover(self, kind: Kind, namespace: str, *, made: bool) -> bool:
+        """Before a finalizer goes anywhere, the place is watched and is in the ledger."""
+        scope = (kind.resource, namespace)
+        if scope not in self._watches:
+            if self._refused.get(scope, 0) > time.monotonic() and made:
+                return False
+            if not await self._watch(kind, namespace):
+                self._refused[scope] = time.monotonic() + _ASK_AGAIN_SECONDS
+                return False
+        known = self._records.group(_FINALIZED).get(scope)
+        if known is None or (made and not known):
+            async with self._opening:
+                self._records.put(_FINALIZED, scope, made)
+                try:
+                    await self._records.flush()
+                except BaseException:
+                    self._records.put(_FINALIZED, scope, known)
+                    raise
+        elif self._opening.locked():
+            async with self._opening:  # another run's record may still be on its way
+                pass
+            return await self._cover(kind, namespace, made=made)
+        return True
+
+    async def _watch(self, kind: Kind, namespace: str) -> bool:
+        scope = (kind.resource, namespace)
+
+        def lost(_: Exception) -> None:
+            self._watches.pop(scope, None)
+            self._queue.add(scope)
+
+        async with self._opening:
+            for identity in self._identities:
+                if scope not in self._watches and await self._may_patch(identity, kind, namespace):
+                    selection = Selection(kind, namespace, fields=self._fields)
+                    try:
+                        subscription = await self._caches.subscribe(
+                            selection, partial(self._saw, kind), lost, identity
+                        )
+                    except Forbidden:
+                        continue
+                    self._watches[scope] = subscription
+        return scope in self._watches
+
+    async def _may_patch(self, identity: str, kind: Kind, namespace: str) -> bool:
+        asked = {
+            "verb": "patch",
+            "group": kind.group,
+            "resource": kind.plural,
+            "namespace": namespace,
+        }
+        review = {"spec": {"resourceAttributes": asked}}
+        answer = await self._caches.client(identity).request("POST", _REVIEWS, body=review)
+        return bool(answer["status"]["allowed"])
+
+    def _saw(self, kind: Kind, old: Obj | None, new: Obj | None, listed: bool) -> None:
+        if new and self.finalizer in finalizers_of(new):
+            left = bool(old and self._is_needed(kind, old))
+            if is_terminating(new) or not self._is_needed(kind, new):
+                ref = Ref.to(kind, new)
+                if left and not is_terminating(new):
+                    self._left.add(ref)
+                self._queue.add(ref)
+
+    async def _work(self, key: Scope | Ref) -> None:
+        if isinstance(key, Ref):
+            return await self._settle(key)
+        ref = await locate((*key, ""), self._caches.live())
+        if ref and not await self._watch(ref.kind, ref.namespace):
+            raise Forbidden(f"cannot watch {ref.kind.resource} to release finalizers")
+        return None
+
+    async def _settle(self, ref: Ref) -> None:
+        scopes = [(ref.kind.resource, namespace) for namespace in (ref.namespace, "")]
+        watch = next(filter(None, map(self._watches.get, scopes)), None)
+        obj = watch.get(ref.namespace, ref.name) if watch else None
+        if not obj or self.finalizer not in finalizers_of(obj):
+            self._left.discard(ref)
+            return
+        needed = self._is_needed(ref.kind, obj)
+        if not is_terminating(obj):
+            made = any(map(self._records.group(_FINALIZED).get, scopes)) and ref not in self._left
+            if needed or made:
+                return
+        elif needed and (remaining := deletion_began(obj) + self._max_hold - time.time()) > 0:
+            self._queue.add_after(ref, remaining)
+            return
+        await self.release(ref.kind, obj, self.finalizer)
+        self._left.discard(ref)
+        self._queue.forget(ref)
+        if needed:
+            message = (
+                f"released {ref} after {self._max_hold:g}s although onDelete has not succeeded"
+            )
+            self._report.failed(ref, Problem("HoldExpired", message))

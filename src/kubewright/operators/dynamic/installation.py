@@ -1,0 +1,127 @@
+"""What must be in a cluster before any rule may run: our CRDs and the admission policy."""
+
+from kubewright.model.fields import Fields
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj, Ref
+from kubewright.model.reader import Reader, read_one
+from kubewright.operators.dynamic.api import (
+    LEDGERS,
+    RULES,
+    DynamicOperator,
+    DynamicOperatorSpec,
+    RuleLedger,
+)
+from kubewright.operators.dynamic.problems import Problem
+
+CRDS = Kind(
+    "apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", False
+)
+POLICY_NAME = "dynamicoperators.kubewright.dev"
+_ADMISSION = "admissionregistration.k8s.io"
+_POLICIES = Kind(
+    _ADMISSION, "v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", False
+)
+_BINDINGS = Kind(
+    _ADMISSION, "v1", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", False
+)
+_INSTALL = "run: kubewright crds | kubectl apply --server-side --force-conflicts -f -"
+
+
+def manifests() -> list[Obj]:
+    """The policy comes first, so that no rule can be created ahead of it."""
+    return [_policy(), _binding(), RuleLedger.crd(), DynamicOperator.crd()]
+
+
+def _policy() -> Obj:
+    account = "variables.account"
+    may_impersonate = (
+        "authorizer.group('').resource('serviceaccounts').namespace(request.namespace)"
+        f".name({account}).check('impersonate').allowed()"
+    )
+    may_escalate = (
+        f"authorizer.group('{RULES.group}').resource('{RULES.plural}').check('escalate').allowed()"
+    )
+    return _named(_POLICIES) | {
+        "spec": {
+            "failurePolicy": "Fail",
+            "matchConstraints": {
+                "resourceRules": [
+                    {
+                        "apiGroups": [RULES.group],
+                        "apiVersions": ["*"],
+                        "operations": ["CREATE", "UPDATE"],
+                        "resources": [RULES.plural],
+                    }
+                ]
+            },
+            "matchConditions": [
+                {
+                    "name": "new-or-changed-spec",
+                    "expression": "oldObject == null || object.spec != oldObject.spec",
+                }
+            ],
+            "variables": [
+                {
+                    "name": "account",
+                    "expression": "has(object.spec.serviceAccountName)"
+                    " ? object.spec.serviceAccountName : ''",
+                }
+            ],
+            "validations": [
+                {
+                    "expression": f"{account} == '' || {may_impersonate}",
+                    "message": "to name a ServiceAccount in spec.serviceAccountName, "
+                    "you need the verb impersonate on it",
+                    "reason": "Forbidden",
+                },
+                {
+                    "expression": f"{account} != '' || {may_escalate}",
+                    "message": "a rule without spec.serviceAccountName has the operator's rights; "
+                    "name a ServiceAccount, or get the verb escalate on dynamicoperators "
+                    "cluster-wide",
+                    "reason": "Forbidden",
+                },
+            ],
+        }
+    }
+
+
+def _binding() -> Obj:
+    return _named(_BINDINGS) | {"spec": {"policyName": POLICY_NAME, "validationActions": ["Deny"]}}
+
+
+def _named(kind: Kind) -> Obj:
+    return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": POLICY_NAME}}
+
+
+async def check_installation(reader: Reader, *, policy: bool) -> None:
+    """Raises a Problem that says what is missing."""
+    rules = await read_one(reader, Ref(CRDS, "", RULES.resource), _OUR_FIELDS)
+    if not rules or not all(map(_keeps_our_fields, rules["spec"]["versions"])):
+        # Cyphernetes' schema would silently drop dryRun, suspend and serviceAccountName.
+        raise Problem("NotInstalled", f"the DynamicOperator CRD is not Kubewright's; {_INSTALL}")
+    if not await read_one(reader, Ref(CRDS, "", LEDGERS.resource), _OUR_FIELDS):
+        raise Problem("NotInstalled", f"the RuleLedger CRD is missing; {_INSTALL}")
+    if not policy:
+        return
+    found = await read_one(reader, Ref(_POLICIES, "", POLICY_NAME), Fields.of())
+    binding = await read_one(reader, Ref(_BINDINGS, "", POLICY_NAME), Fields.of("spec"))
+    spec = binding["spec"] if binding else {}
+    if (
+        not found
+        or spec.get("policyName") != POLICY_NAME
+        or "Deny" not in spec["validationActions"]
+    ):
+        message = f"the admission policy that says who may write rules is missing; {_INSTALL}"
+        raise Problem("NotInstalled", message)
+
+
+_SPEC_SCHEMA = ("schema", "openAPIV3Schema", "properties", "spec", "properties")
+_SPEC_FIELDS = [field.alias or name for name, field in DynamicOperatorSpec.model_fields.items()]
+_OUR_FIELDS = Fields.of(*(("spec", "versions", *_SPEC_SCHEMA, f, "type") for f in _SPEC_FIELDS))
+
+
+def _keeps_our_fields(version: Obj) -> bool:
+    for key in _SPEC_SCHEMA:
+        version = version.get(key, {})
+    return all(field in version for field in _SPEC_FIELDS)

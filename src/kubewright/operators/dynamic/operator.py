@@ -1,0 +1,224 @@
+"""Watches the rules, and keeps each one that belongs to this shard at work."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from itertools import count
+
+import structlog
+
+from kubewright.model.errors import ApiError, Forbidden, KubewrightError, NotFound, Stale
+from kubewright.model.fields import IDENTITY, Fields
+from kubewright.model.objects import (
+    Obj,
+    Ref,
+    finalizers_of,
+    is_terminating,
+    key_of,
+    labels_of,
+    uid_of,
+)
+from kubewright.model.reader import Selection, read_one
+from kubewright.operators.dynamic.api import LEDGERS, RULES, SHARD_LABEL
+from kubewright.operators.dynamic.bookkeeping import Bookkeeping
+from kubewright.operators.dynamic.holds import UPSTREAM_FINALIZER
+from kubewright.operators.dynamic.installation import CRDS, check_installation
+from kubewright.operators.dynamic.ledger import RULE_LABEL
+from kubewright.operators.dynamic.problems import problem_from
+from kubewright.operators.dynamic.report import Metrics
+from kubewright.operators.dynamic.settings import Settings
+from kubewright.operators.dynamic.tenure import Shared, Tenure
+from kubewright.runtime.backoff import backoff
+from kubewright.runtime.cache import Subscription, Tracker
+from kubewright.runtime.finalizers import add_finalizer, remove_finalizers
+from kubewright.runtime.process import Context
+from kubewright.runtime.queue import WorkQueue
+
+log = structlog.get_logger()
+
+RULE_FINALIZER = "kubewright.dev/rule"
+"""Keeps a deleted rule until its own finalizers are released."""
+
+_METADATA = ("generation", "labels", "finalizers", "deletionGracePeriodSeconds")
+_RULES = Selection(RULES, fields=Fields.of("spec", "status", *(("metadata", k) for k in _METADATA)))
+
+
+@asynccontextmanager
+async def dynamic_operator(context: Context, settings: Settings) -> AsyncIterator[None]:
+    operator = _Operator(Shared(context, settings, Metrics(context.registry), Bookkeeping()))
+    try:
+        await operator.start()
+        yield
+    finally:
+        await operator.stop()
+
+
+class _Operator:
+    """Keys are uids, so a rule that is made again under its name is another rule."""
+
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+        self._caches = shared.context.caches
+        self._shard = shared.settings.shard
+        self._names: dict[str, tuple[str, str]] = {}
+        self._tenures: dict[str, Tenure] = {}
+        self._trackers: dict[str, Tracker] = {}
+        self._queue = WorkQueue(self._work, concurrency=32, name="rules")
+        self._watch: Subscription | None = None
+        self._stopping = False
+
+    async def start(self) -> None:
+        await self._watch_rules()
+        self._queue.start()
+
+    async def stop(self) -> None:
+        self._stopping = True
+        if self._watch:
+            self._watch.close()
+        await self._queue.stop(grace=2)
+        for tracker in self._trackers.values():
+            tracker.clear()
+        await asyncio.gather(*(tenure.close() for tenure in self._tenures.values()))
+
+    async def _watch_rules(self) -> None:
+        for failures in count(1):
+            try:
+                await self._find_ledgers()
+                self._watch = await self._caches.subscribe(_RULES, self._saw, self._lost)
+                break
+            except ApiError as error:
+                hint = "; install the CRDs: kubewright crds" if isinstance(error, NotFound) else ""
+                log.warning("cannot watch rules", error=problem_from(error).message + hint)
+                await asyncio.sleep(backoff(failures, 0.25, 10))
+        for uid in self._names:
+            self._queue.add(uid)
+
+    async def _find_ledgers(self) -> None:
+        """So that a rule whose finalizer was forced off is still cleaned up after."""
+        selection = Selection(LEDGERS, fields=Fields.of("metadata.labels", "spec.rule"))
+        with suppress(NotFound):
+            for chunk in (await self._caches.live().open(selection)).all():
+                namespace, _, name = chunk["spec"]["rule"].partition("/")
+                if uid := labels_of(chunk).get(RULE_LABEL):
+                    self._names.setdefault(uid, (namespace, name))
+
+    def _lost(self, error: ApiError) -> None:
+        self._watch = None
+        for uid in self._tenures:
+            self._queue.add(uid)
+        if not self._stopping:
+            self._shared.context.spawn(self._watch_rules())
+
+    def _saw(self, old: Obj | None, new: Obj | None, listed: bool) -> None:
+        rule = new or old
+        assert rule
+        if old and new and _what_matters(old) == _what_matters(new):
+            return
+        self._names[uid_of(rule)] = key_of(rule)
+        self._wake(uid_of(rule))
+
+    def _wake(self, uid: str) -> None:
+        self._queue.forget(uid)
+        self._queue.add(uid)
+
+    async def _work(self, uid: str) -> None:
+        tenure = self._tenures.get(uid)
+        if self._watch is None or uid not in self._names:
+            return await tenure.halt() if tenure else None
+        rule = self._watch.get(*self._names[uid])
+        if rule is None or uid_of(rule) != uid:
+            return await self._bury(uid)
+        holder = (rule.get("status") or {}).get("shard")
+        if _shard_of(rule) != self._shard:
+            return await self._hand_over(rule) if tenure or holder == self._shard else None
+        if tenure is None:
+            if holder not in (None, self._shard):
+                log.info("waiting for a shard to release", rule=key_of(rule), shard=holder)
+                return None
+            tenure = self._tenures[uid] = Tenure(rule, self._shared)
+        try:
+            await self._serve(tenure, rule)
+        except Stale:
+            raise
+        except Exception as error:
+            await tenure.halt()
+            problem = problem_from(error)
+            tenure.report.blocked(problem)
+            if problem.reason == "UnknownKind":
+                await self._await_new_kinds(uid)
+            if not problem.lasting or is_terminating(rule):
+                raise
+        return None
+
+    async def _serve(self, tenure: Tenure, rule: Obj) -> None:
+        uid, writer = tenure.uid, self._caches.writer()
+        tracker = self._trackers.setdefault(uid, Tracker(partial(self._wake, uid)))
+        tracker.clear()
+        if is_terminating(rule):
+            await tenure.wind_up(rule)
+            assert self._watch
+            if latest := self._watch.get(*key_of(rule)):
+                await remove_finalizers(writer, RULES, latest, [RULE_FINALIZER, UPSTREAM_FINALIZER])
+            return await self._forget(uid)
+        if not rule["spec"].get("dryRun"):
+            await add_finalizer(writer, RULES, rule, RULE_FINALIZER)
+        subject = await tenure.adopt(rule)
+        policy = self._shared.settings.require_policy
+        await check_installation(self._caches.reader(tracker=tracker), policy=policy)
+        await tenure.report.claim(self._shard)
+        await tenure.run(subject, partial(self._wake, uid))
+        return await tenure.report.flush()
+
+    async def _await_new_kinds(self, uid: str) -> None:
+        """Without the right to list CRDs, the retries find the kind, only later."""
+        with suppress(Forbidden):
+            reader = self._caches.reader(tracker=self._trackers[uid])
+            (await reader.open(Selection(CRDS, fields=Fields.of("status.conditions")))).all()
+
+    async def _hand_over(self, rule: Obj) -> None:
+        uid = uid_of(rule)
+        tenure = self._tenures.get(uid) or Tenure(rule, self._shared)
+        self._tenures[uid] = tenure
+        await tenure.save()
+        await tenure.report.release(_shard_of(rule))
+        await self._forget(uid)
+
+    async def _bury(self, uid: str) -> None:
+        """The rule is gone. If it went the usual way, there is nothing left to do."""
+        namespace, name = self._names[uid]
+        metadata = {"namespace": namespace, "name": name, "uid": uid, "generation": 0}
+        gone = {"apiVersion": RULES.api_version, "kind": RULES.name, "metadata": metadata}
+        tenure = self._tenures.get(uid) or Tenure(gone, self._shared)
+        self._tenures[uid] = tenure
+        await tenure.halt()
+        live = await read_one(self._caches.live(), Ref(RULES, namespace, name), IDENTITY)
+        if live and uid_of(live) == uid:
+            raise Stale(f"rule {namespace}/{name} is not gone")
+        try:
+            await tenure.wind_up(None)
+        except KubewrightError as error:
+            log.warning("cannot clean up", rule=f"{namespace}/{name}", error=str(error))
+            raise
+        await self._forget(uid)
+        del self._names[uid]
+
+    async def _forget(self, uid: str) -> None:
+        if tracker := self._trackers.pop(uid, None):
+            tracker.clear()
+        await self._tenures.pop(uid).close()
+
+
+def _shard_of(rule: Obj) -> str:
+    return labels_of(rule).get(SHARD_LABEL) or "default"
+
+
+def _what_matters(rule: Obj) -> tuple[object, ...]:
+    """Not its status, which the operator itself keeps changing."""
+    return (
+        rule["metadata"]["generation"],
+        _shard_of(rule),
+        finalizers_of(rule),
+        is_terminating(rule),
+        (rule.get("status") or {}).get("shard"),
+    )

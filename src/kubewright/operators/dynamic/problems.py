@@ -1,0 +1,59 @@
+"""Failures as a rule's status tells them: a reason in CamelCase, and one line for people."""
+
+import json
+import re
+
+from kubewright.graph.planner import MissingKind
+from kubewright.language.source import QueryError
+from kubewright.model.errors import (
+    Forbidden,
+    Invalid,
+    KubewrightError,
+    LimitExceeded,
+    Unavailable,
+    UnknownKind,
+)
+
+_DENIAL = re.compile(
+    r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)"(?: in the namespace "([^"]+)")?'
+)
+_REASONS = {
+    MissingKind: "UnknownKind",
+    UnknownKind: "UnknownKind",
+    QueryError: "QueryFailed",
+    Forbidden: "Forbidden",
+    Invalid: "Invalid",
+    Unavailable: "Unavailable",
+    LimitExceeded: "LimitExceeded",
+}
+
+
+class Problem(KubewrightError):
+    """`lasting` means that trying again cannot help; only a change can."""
+
+    def __init__(self, reason: str, message: str, *, lasting: bool = False) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.message = message
+        self.lasting = lasting
+
+
+def problem_from(error: Exception, where: str = "") -> Problem:
+    """`where` is the field of the spec whose query was running."""
+    if isinstance(error, Problem):
+        return error
+    if not isinstance(error, KubewrightError):
+        # Its text could hold anything, a Secret's value included.
+        return Problem("InternalError", f"{type(error).__name__}; the operator's log has more")
+    reason = next((name for kind, name in _REASONS.items() if isinstance(error, kind)), "Failed")
+    message = error.summary if isinstance(error, QueryError) else str(error)
+    if isinstance(error, Forbidden) and (denial := _DENIAL.search(message)):
+        message += f"; {how_to_grant(*denial.groups(''))}"
+    return Problem(reason, f"{where}: {message}" if where else message)
+
+
+def how_to_grant(verb: str, resource: str, group: str, namespace: str) -> str:
+    verbs = ["get", "list", "watch"] if verb in ("get", "list", "watch") else [verb]
+    rule = json.dumps({"apiGroups": [group], "resources": [resource], "verbs": verbs})
+    role = f"a Role in {namespace}" if namespace else "a ClusterRole"
+    return f"grant it with this rule in {role}: {rule}"

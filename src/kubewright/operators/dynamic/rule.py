@@ -1,0 +1,172 @@
+"""A DynamicOperator, checked and ready to run."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from functools import cached_property
+from zoneinfo import ZoneInfo, available_timezones
+
+from kubewright.graph.custom_rules import CustomRule
+from kubewright.graph.plan import Plan
+from kubewright.graph.planner import MissingKind, NeedsWatched, make_plan
+from kubewright.language.parser import parse
+from kubewright.language.source import QueryError
+from kubewright.language.syntax import Dialect, Statement
+from kubewright.language.times import Duration
+from kubewright.model.errors import ApiError, KubewrightError, UnknownKind, did_you_mean
+from kubewright.model.fields import EVERYTHING, Fields
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj, labels_of, namespace_of
+from kubewright.model.reader import Reader, Selection
+from kubewright.model.selectors import Selector
+from kubewright.operators.dynamic.api import (
+    NEEDS_A_QUERY,
+    NEEDS_A_SCHEDULE,
+    QUERY_FIELDS,
+    DynamicOperator,
+)
+from kubewright.operators.dynamic.problems import Problem, problem_from
+from kubewright.operators.dynamic.schedule import Schedule
+
+_DIALECTS = {"reconcile": Dialect.RECONCILE, "onSchedule": Dialect.SCHEDULE}
+
+
+class Subject:
+    """Whose rule it is and what it watches. This much is known even of a rule that is broken."""
+
+    def __init__(self, resource: DynamicOperator) -> None:
+        self.resource = resource
+        self.spec = spec = resource.spec
+        self.name = f"{resource.namespace}/{resource.name}"
+        self.selector = Selector.parse(spec.selector.to_dict() if spec.selector else {})
+        account = spec.service_account_name
+        self.identity = f"system:serviceaccount:{resource.namespace}:{account}" if account else ""
+        """The user to impersonate; empty for the operator's own rights."""
+
+    def covers(self, namespace: str) -> bool:
+        return not namespace or self.spec.namespace in (None, "", namespace)
+
+    def selects(self, obj: Obj) -> bool:
+        return self.covers(namespace_of(obj)) and self.selector.matches(labels_of(obj))
+
+    @cached_property
+    def selector_fields(self) -> Fields:
+        return Fields.of(*(("metadata", "labels", each.key) for each in self.selector.requirements))
+
+    @cached_property
+    def delete_limit(self) -> tuple[int, int] | None:
+        """A count, and the seconds that it is for."""
+        limit = self.spec.delete_limit
+        with _checking("deleteLimit.per"):
+            return (limit.count, _seconds(limit.per)) if limit else None
+
+
+@dataclass(frozen=True)
+class Rule:
+    subject: Subject
+    kind: Kind
+    queries: dict[str, list[Statement]]
+    """By field of the spec. A field that is not set has no entry."""
+    plans: dict[Statement, Plan]
+    """A statement whose kind is a template has none: it is planned for each run."""
+    custom: Sequence[CustomRule]
+    zone: tzinfo
+    schedule: Schedule | None
+    timeout: int
+
+    def fields_for(self, query: str) -> Fields:
+        """What one of its queries reads of the watched kind."""
+        fields = Fields.of()
+        for statement in self.queries.get(query, ()):
+            plan = self.plans.get(statement)
+            fields |= plan.fields_of(self.kind) if plan else EVERYTHING
+        return fields
+
+    @cached_property
+    def selection(self) -> Selection:
+        """Labels are left to us, since leaving a watch's selector looks like being deleted."""
+        fields = self.subject.selector_fields | Fields.of(
+            "metadata.finalizers",
+            "metadata.creationTimestamp",
+            "metadata.deletionGracePeriodSeconds",
+        )
+        for query in self.queries:
+            fields |= self.fields_for(query)
+        namespace = self.subject.spec.namespace if self.kind.namespaced else ""
+        return Selection(self.kind, namespace or "", fields=fields)
+
+
+def _parse_queries(subject: Subject) -> dict[str, list[Statement]]:
+    spec, queries = subject.spec.to_dict(), {}
+    for field in QUERY_FIELDS:
+        if spec.get(field):
+            with _checking(field):
+                queries[field] = parse(spec[field], _DIALECTS.get(field, Dialect.HANDLER))
+    # The API server checks these too, but `check` and `plan` have none to ask.
+    if not queries:
+        raise Problem("InvalidSpec", NEEDS_A_QUERY, lasting=True)
+    if ("onSchedule" in spec) != ("schedule" in spec):
+        raise Problem("InvalidSpec", NEEDS_A_SCHEDULE, lasting=True)
+    return queries
+
+
+async def prepare(subject: Subject, reader: Reader, custom: Sequence[CustomRule]) -> Rule:
+    """Raises a Problem for the first fault. Faults of spelling come before missing kinds."""
+    spec = subject.spec
+    queries = _parse_queries(subject)
+    with _checking("timeZone"):
+        zone = _zone(spec.time_zone)
+    with _checking("schedule"):
+        schedule = Schedule(spec.schedule, zone) if spec.schedule is not None else None
+    with _checking("timeout"):
+        timeout = _seconds(spec.timeout)
+    _ = subject.delete_limit
+    with _checking("resourceKind"):
+        kind = await _watched_kind(spec.resource_kind.strip(), reader)
+    plans = {}
+    for field, statements in queries.items():
+        for statement in statements:
+            try:
+                with _checking(field):
+                    plans[statement] = await make_plan(statement, reader, custom, kind)
+            except NeedsWatched:
+                continue
+    return Rule(subject, kind, queries, plans, custom, zone, schedule, timeout)
+
+
+@contextmanager
+def _checking(field: str) -> Iterator[None]:
+    try:
+        yield
+    except (UnknownKind, MissingKind, ApiError) as error:
+        raise problem_from(error, field) from error
+    except KubewrightError as error:
+        reason = "InvalidQuery" if isinstance(error, QueryError) else "InvalidSpec"
+        raise Problem(reason, problem_from(error, field).message, lasting=True) from error
+
+
+async def _watched_kind(spelling: str, reader: Reader) -> Kind:
+    try:
+        kind = (await reader.catalog()).resolve(spelling)
+    except UnknownKind:
+        kind = (await reader.catalog(refresh=True)).resolve(spelling)
+    if not kind.listable:
+        raise KubewrightError(f"{kind.resource} cannot be watched")
+    return kind
+
+
+def _zone(name: str | None) -> tzinfo:
+    if not name:
+        return UTC
+    known = {zone.lower(): zone for zone in available_timezones()}
+    if name.lower() not in known:
+        raise KubewrightError(f"unknown time zone {name}{did_you_mean(name, known.values())}")
+    return ZoneInfo(known[name.lower()])
+
+
+def _seconds(text: str) -> int:
+    length = Duration.parse(text.strip())
+    if not length or not length.seconds:
+        raise KubewrightError(f"expected a duration such as 30s, 10m, 1h or 7d, not {text!r}")
+    return length.seconds

@@ -1,0 +1,266 @@
+"""One run of one of a rule's queries, for one watched object."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from kubewright.graph.decision import MAX_ROWS, Decision, Inputs
+from kubewright.graph.executor import Executor, View
+from kubewright.graph.intents import Intent, Keep, Merge
+from kubewright.graph.overlay import Overlay
+from kubewright.graph.plan import Plan
+from kubewright.graph.planner import make_plan
+from kubewright.language import syntax as s
+from kubewright.model.changes import Apply, Change, Create, Delete, Writer, Written
+from kubewright.model.errors import AlreadyExists, Forbidden, KubewrightError, Stale
+from kubewright.model.fields import IDENTITY, Fields
+from kubewright.model.objects import (
+    Obj,
+    Ref,
+    finalizers_of,
+    is_terminating,
+    key_of,
+    name_of,
+    namespace_of,
+    owner_reference,
+    uid_of,
+)
+from kubewright.model.reader import Reader, read_one
+from kubewright.operators.dynamic.ledger import Records
+from kubewright.operators.dynamic.ownership import Ownership, with_owner
+from kubewright.operators.dynamic.problems import Problem, problem_from
+from kubewright.operators.dynamic.rule import Rule
+from kubewright.runtime.ownership import may_prune
+
+_WRITES_AT_ONCE = 16
+_OWNERS = Fields.of("metadata.ownerReferences")
+
+
+@dataclass(frozen=True, slots=True)
+class World:
+    """Where a run reads and writes: a cluster, or a preview of one."""
+
+    cached: Reader
+    live: Callable[[], Reader]
+    writer: Writer
+    records: Records
+    finalizer_for: Callable[[Ref], Awaitable[str | None]] | None = None
+    """The finalizer that a new object should carry, if it can be released later."""
+    max_rows: int = MAX_ROWS
+    statement_delay: float = 0
+
+
+class Run(Executor):
+    """`field` names the query. `gone` says that `watched` is only the last that was seen of it."""
+
+    def __init__(
+        self, rule: Rule, field: str, watched: Obj, world: World, *, gone: bool = False
+    ) -> None:
+        self.field = field
+        self.written: list[Written] = []
+        self.wake_at: int | None = None
+        """The next second at which the same objects could give another decision."""
+        self._rule = rule
+        self._world = world
+        self._watched = watched
+        self._ref = Ref.to(rule.kind, watched)
+        self._fields = rule.fields_for(field) | rule.subject.selector_fields
+        self._gone = gone
+        self._awaited: dict[Ref, None] = {}
+        self._always_live = False
+        self._statement: s.Statement | None = None
+        self._ownership = self._new_ownership()
+
+    @classmethod
+    def for_departed(cls, rule: Rule, ref: Ref, world: World) -> "Run":
+        """To `abandon` an object that is gone or no longer selected."""
+        name = {"metadata": {"namespace": ref.namespace, "name": ref.name}}
+        return cls(rule, "reconcile", name, world, gone=True)
+
+    def _new_ownership(self) -> Ownership:
+        return Ownership(self._rule.subject.name, key_of(self._watched), self._world.records, self)
+
+    async def run(self) -> None:
+        """Raises Stale to be run again at once, or a Problem."""
+        timeout = asyncio.timeout(self._rule.timeout)
+        try:
+            async with timeout:
+                with _as_problem(self.field):
+                    await self._statements()
+                    if self.field == "reconcile":
+                        await self._prune()
+        except TimeoutError:
+            if not timeout.expired():
+                raise
+            limit = self._rule.subject.spec.timeout
+            raise Problem(
+                "Timeout", f"{self.field}: ran for more than {limit} (spec.timeout)"
+            ) from None
+
+    @property
+    def troubles(self) -> list[Problem]:
+        """What a `reconcile` waits for, and what it had to leave alone."""
+        awaited = ", ".join(map(str, list(self._awaited)[:5])) if self.field == "reconcile" else ""
+        waiting = [Problem("Waiting", f"waiting for {awaited}")] if awaited else []
+        return waiting + list(self._ownership.notes.values())
+
+    async def abandon(self) -> None:
+        """Prunes all that is owned for the object, once the server confirms that it has left."""
+        subject, live = self._rule.subject, self._world.live()
+        with _as_problem(self.field):
+            if subject.covers(self._ref.namespace):
+                current = await read_one(live, self._ref, subject.selector_fields)
+                if current and subject.selects(current):
+                    raise Stale(f"{self._ref} is watched after all")
+            await self._ownership.prune(live)
+
+    async def _statements(self) -> None:
+        rule, world = self._rule, self._world
+        inputs = Inputs(self._namespace(), zone=rule.zone, max_rows=world.max_rows)
+        for statement in rule.queries[self.field]:
+            self._statement = statement
+            plan = rule.plans.get(statement) or await make_plan(
+                statement, world.cached, rule.custom, rule.kind, self._watched
+            )
+            decision, _ = await self.execute(plan, inputs)
+            self._awaited |= dict.fromkeys(decision.awaited)
+            self.wake_at = min(filter(None, (self.wake_at, decision.clock.wake_at)), default=None)
+            if world.statement_delay:
+                await asyncio.sleep(world.statement_delay)
+
+    def _namespace(self) -> str:
+        if self._rule.kind.resource == "namespaces" and self.field in ("reconcile", "onSchedule"):
+            return name_of(self._watched)
+        return namespace_of(self._watched) or self._rule.subject.spec.namespace or ""
+
+    async def _prune(self) -> None:
+        if self._awaited or self._gone or not self._ownership.has_surplus:
+            return
+        if self._always_live:
+            await self._ownership.prune(self._world.live())
+            return
+        # "No longer stated" may be the cache's lag, so the whole run is made again without it.
+        self._always_live = True
+        self._ownership = self._new_ownership()
+        await self._statements()
+        await self._prune()
+
+    async def view(self, *, live: bool) -> View:
+        reader = self._world.live() if live or self._always_live else self._world.cached
+        if not self._gone:
+            current = await read_one(reader, self._ref, self._fields)
+            if current and uid_of(current) == uid_of(self._watched):
+                if not self._rule.subject.selects(current) and not self._wrote_watched():
+                    raise Stale(f"{self._ref} is no longer selected")
+                self._watched = current
+                return View(reader, current)
+            if self.field == "reconcile" and not self._wrote_watched():
+                raise Stale(f"{self._ref} is gone")
+            self._gone = True
+        # Another object may have its name by now, and this event is not about that one.
+        return View(Overlay(reader, {self._ref: None}), self._watched)
+
+    def _wrote_watched(self, action: str | None = None) -> bool:
+        return any(w.change.ref == self._ref and action in (None, w.action) for w in self.written)
+
+    def doubts(self, decision: Decision) -> bool:
+        if self._always_live:
+            return False
+        if decision.tables.missed and self.field != "reconcile":
+            return True  # an event is handled once, so it must not miss what was just created
+        deletes = [i for i in decision.intents if isinstance(i, Delete)]
+        deletes = [each for each in deletes if not is_terminating(each.before)]
+        if not deletes:
+            return False
+        plan = decision.plan
+        about_another = plan.uses_watched and any(each.ref != self._ref for each in deletes)
+        return about_another or not _rests_on_its_target(plan)
+
+    def width(self, verb: type[Intent]) -> int:
+        return _WRITES_AT_ONCE if self.field == "reconcile" and verb in (Merge, Keep) else 1
+
+    async def commit(self, intent: Intent, reader: Reader) -> Written | None:
+        if self._gone and self._is_too_late(intent):
+            return None
+        try:
+            match intent:
+                case Keep():
+                    return await self._ownership.keep(intent, reader, self._statement)
+                case Merge() if self.field == "reconcile":
+                    return await self._ownership.merge(
+                        intent, self._watched, reader, self._statement
+                    )
+                case Merge():
+                    return await self._merge(intent, reader)
+                case Create():
+                    return await self._create(intent, reader)
+            return await self.write(intent)
+        except Forbidden as error:
+            if any(cause.reason == "NamespaceTerminating" for cause in error.causes):
+                return None
+            raise
+
+    def _is_too_late(self, intent: Intent) -> bool:
+        """An object that is gone is no reason to delete anything, unless that is the event."""
+        expected = self.field == "onDelete" or self._wrote_watched("deleted")
+        return intent.ref == self._ref or (isinstance(intent, Delete) and not expected)
+
+    async def write(self, change: Change) -> Written:
+        written = await self._world.writer.write(change)
+        if written.action != "unchanged":
+            self.written.append(written)
+        return written
+
+    def _owned(self, ref: Ref, body: Obj) -> Obj:
+        """The collector would take a child of an object that is being deleted along with it."""
+        owns = self.field not in ("onDelete", "reconcile")
+        reference = owner_reference(self._watched, ref.namespace) if owns else None
+        return with_owner(body, reference) if reference else body
+
+    async def _create(self, intent: Create, reader: Reader) -> Written | None:
+        ref = intent.ref
+        if self.field == "reconcile" and await read_one(reader, ref, IDENTITY):
+            return None
+        body = self._owned(ref, intent.body)
+        if self._world.finalizer_for and (finalizer := await self._world.finalizer_for(ref)):
+            finalizers = [*finalizers_of(body), finalizer]
+            body = body | {"metadata": body["metadata"] | {"finalizers": finalizers}}
+        try:
+            return await self.write(replace(intent, body=body))
+        except AlreadyExists:
+            return None
+
+    async def _merge(self, intent: Merge, reader: Reader) -> Written:
+        """Outside `reconcile` it is a plain apply, which never adopts an object that it finds."""
+        ref, body = intent.ref, intent.body
+        before = await read_one(reader, ref, _OWNERS)
+        owners = before["metadata"].get("ownerReferences", ()) if before else ()
+        ours = not before or any(each["uid"] == uid_of(self._watched) for each in owners)
+        body = self._owned(ref, body) if ours and may_prune(ref.kind) else body
+        manager = f"kubewright/{self._rule.subject.name}"[:128]
+        return await self.write(
+            Apply(ref=ref, body=body, before=before, manager=manager, sensitive=intent.sensitive)
+        )
+
+
+@contextmanager
+def _as_problem(field: str) -> Iterator[None]:
+    try:
+        yield
+    except (Stale, Problem):
+        raise
+    except KubewrightError as error:
+        raise problem_from(error, field) from error
+
+
+def _rests_on_its_target(plan: Plan) -> bool:
+    """Whether each delete follows from the deleted object alone, which its precondition covers."""
+    clauses = plan.statement.clauses
+    if any(isinstance(clause, s.With | s.Unwind) for clause in clauses):
+        return False
+    found = {step.slot for step in plan.steps if not step.bound}
+    deleted = {v.name for c in clauses if isinstance(c, s.Delete) for v in c.variables}
+    return not any(step.near for step in plan.steps) and (
+        not found or (len(found) == 1 and found == deleted)
+    )

@@ -1,0 +1,161 @@
+"""One rule's time with this operator, across edits of its spec."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from kubewright.model.errors import Forbidden
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj, Ref, uid_of
+from kubewright.operators.dynamic.api import RULES, DynamicOperator
+from kubewright.operators.dynamic.bookkeeping import Bookkeeping
+from kubewright.operators.dynamic.delivery import seen_in
+from kubewright.operators.dynamic.holds import Holds, deletion_began
+from kubewright.operators.dynamic.ledger import Ledger
+from kubewright.operators.dynamic.limits import LimitedWriter, limit_reached
+from kubewright.operators.dynamic.ownership import KEEPS, OWNS, Ownership
+from kubewright.operators.dynamic.problems import Problem, problem_from
+from kubewright.operators.dynamic.report import Metrics, Report
+from kubewright.operators.dynamic.rule import Subject, prepare
+from kubewright.operators.dynamic.settings import Settings
+from kubewright.operators.dynamic.worker import Worker
+from kubewright.runtime.process import Context
+
+
+class Shared(NamedTuple):
+    """What all the rules of a process have in common."""
+
+    context: Context
+    settings: Settings
+    metrics: Metrics
+    bookkeeping: Bookkeeping
+
+
+class Tenure:
+    def __init__(self, rule: Obj, shared: Shared) -> None:
+        self.uid = uid_of(rule)
+        self.report = Report(rule, shared.context, shared.metrics)
+        self._name = "/".join(Ref.to(RULES, rule)[1:])
+        self._shared = shared
+        self._caches = shared.context.caches
+        self._opened: tuple[Ledger, Holds] | None = None
+        self._subject: Subject | None = None
+        self._worker: Worker | None = None
+        self._lost = False
+
+    async def _open(self) -> tuple[Ledger, Holds]:
+        if self._opened is None:
+            shared = self._shared
+            ledger = await Ledger.load(self._caches, self.uid, self._name)
+            holds = Holds(
+                self.uid,
+                ledger,
+                self._caches,
+                shared.bookkeeping,
+                self.report,
+                shared.settings.max_hold,
+            )
+            self._opened = ledger, holds
+        return self._opened
+
+    async def adopt(self, rule: Obj) -> Subject:
+        """Takes in a spec. From here on finalizers are seen to, even if the rule cannot run."""
+        generation = rule["metadata"]["generation"]
+        if self._subject and self._subject.resource.metadata.generation == generation:
+            return self._subject
+        await self.halt()
+        self.report.restart(generation, dry_run=bool(rule["spec"].get("dryRun")))
+        subject = Subject(DynamicOperator.from_dict(rule | {"status": {}}))
+        ledger, holds = await self._open()
+
+        def is_needed(kind: Kind, obj: Obj) -> bool:
+            spec, seen = subject.spec, seen_in(ledger, obj)
+            watched = kind.resource == ledger.fact("watches") and subject.selects(obj)
+            return bool(
+                spec.on_delete and not spec.dry_run and watched and not (seen and seen.deleted)
+            )
+
+        holds.configure(subject.identity, subject.selector_fields, is_needed)
+        self._subject = subject
+        return subject
+
+    async def run(self, subject: Subject, again: Callable[[], None]) -> None:
+        """Makes sure that the rule is at work. `again` is called if its watch is lost."""
+        if self._worker and not self._lost:
+            return None
+        await self.halt()
+        shared, spec = self._shared, subject.spec
+        ledger, holds = await self._open()
+        reader = self._caches.reader(subject.identity)
+        rule = await prepare(subject, reader, shared.settings.relationships)
+        if spec.suspend:
+            return self.report.ready(
+                "Suspended", "runs nothing until it is resumed", watching=False
+            )
+
+        def lost(_: Exception) -> None:
+            self._lost = True
+            again()
+
+        worker = self._worker = Worker(
+            rule, ledger, holds, self.report, self._caches, shared.bookkeeping, shared.settings
+        )
+        try:
+            await worker.start(lost)
+        except BaseException:
+            await self.halt()
+            raise
+        if not spec.dry_run and (stalled := limit_reached(subject, ledger)):
+            return self.report.blocked(stalled, watching=True)
+        where = f" in {rule.selection.namespace}" if rule.selection.namespace else ""
+        reason = "DryRun" if spec.dry_run else "Watching"
+        return self.report.ready(reason, f"watching {rule.kind.resource}{where}", watching=True)
+
+    async def halt(self) -> None:
+        worker, self._worker, self._lost = self._worker, None, False
+        if worker:
+            await worker.stop()
+            if self._subject:
+                generation = self._subject.resource.metadata.generation
+                self.report.restart(generation, dry_run=self._subject.spec.dry_run)
+
+    async def wind_up(self, rule: Obj | None) -> None:
+        """The rule is being deleted, or with None is gone: leaves nothing of it behind."""
+        subject = await self.adopt(rule) if rule else None
+        await self.halt()
+        ledger, holds = await self._open()
+        await holds.stop()
+        try:
+            await holds.release_all()
+            if subject:
+                await self._prune_all(subject, ledger)
+        except (Forbidden, Problem) as error:
+            # A namespace that is being deleted may have taken the rule's rights with it.
+            if not rule or time.time() < deletion_began(rule) + self._shared.settings.max_hold:
+                raise
+            message = f"gave up cleaning up after the rule: {problem_from(error)}"
+            self.report.failed(Ref.to(RULES, rule), Problem("HoldExpired", message))
+        await ledger.erase()
+
+    async def _prune_all(self, subject: Subject, ledger: Ledger) -> None:
+        spec = subject.spec
+        if spec.deletion_policy != "Delete" or spec.suspend or spec.dry_run:
+            return
+        writer = LimitedWriter(self._caches.writer(subject.identity), subject, ledger)
+        for namespace, name in dict.fromkeys(group[1:] for group in ledger.groups(OWNS, KEEPS)):
+            ownership = Ownership(subject.name, (namespace, name), ledger, writer)
+            await ownership.prune(self._caches.live(subject.identity))
+
+    async def save(self) -> None:
+        """Stops all work, and raises unless its progress is stored."""
+        await self.halt()
+        if self._opened:
+            await self._opened[1].stop()
+            await self._opened[0].flush()
+
+    async def close(self) -> None:
+        await self.halt()
+        if self._opened:
+            await self._opened[1].stop()
+            await self._opened[0].close()
+        await self.report.close()

@@ -1,0 +1,255 @@
+"""One generation of one rule at work: its watch, its queue, and what it does for each object."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from kubewright.graph.preview import Preview
+from kubewright.kube.writer import ApiWriter
+from kubewright.model.errors import Stale
+from kubewright.model.objects import Obj, Ref, finalizers_of, is_terminating, key_of, uid_of
+from kubewright.operators.dynamic.api import RULES
+from kubewright.operators.dynamic.bookkeeping import Bookkeeping
+from kubewright.operators.dynamic.delivery import SEEN, Delivery
+from kubewright.operators.dynamic.holds import UPSTREAM_FINALIZER, Holds
+from kubewright.operators.dynamic.ledger import Records
+from kubewright.operators.dynamic.limits import Damper, LimitedWriter, limit_reached
+from kubewright.operators.dynamic.ownership import KEEPS, OWNS
+from kubewright.operators.dynamic.problems import Problem, problem_from
+from kubewright.operators.dynamic.report import Report
+from kubewright.operators.dynamic.rule import Rule
+from kubewright.operators.dynamic.run import Run, World
+from kubewright.operators.dynamic.settings import Settings
+from kubewright.runtime.cache import Caches, Subscription, Tracker
+from kubewright.runtime.queue import WorkQueue
+
+Key = tuple[str, str]
+
+_OBJECTS_AT_ONCE = 16
+_GRACE_SECONDS = 3
+
+
+@dataclass(slots=True)
+class _Reconciled:
+    """What the last `reconcile` of one object read, and what it left open."""
+
+    uid: str
+    tracker: Tracker
+    due: float = 0
+    """When it must run again; at once if anything that it read has changed."""
+    troubles: list[Problem] = field(default_factory=list)
+
+
+class Worker:
+    def __init__(
+        self,
+        rule: Rule,
+        records: Records,
+        holds: Holds,
+        report: Report,
+        caches: Caches,
+        bookkeeping: Bookkeeping,
+        settings: Settings,
+    ) -> None:
+        self._rule = rule
+        self._subject = subject = rule.subject
+        self._dry_run = subject.spec.dry_run
+        self._records = records.copy() if self._dry_run else records
+        if self._records.fact("watches") != rule.kind.resource:
+            # What it owned for another kind stays, as it would if the rule were deleted.
+            for group in self._records.groups(SEEN, OWNS, KEEPS):
+                self._records.drop(group)
+            self._records.note("updatesSince", None)
+            self._records.note("watches", rule.kind.resource)
+            holds.review_all()
+        self._holds = holds
+        self._report = report
+        self._caches = caches
+        self._settings = settings
+        self._texts = subject.spec.to_dict()
+        self._live = partial(caches.live, subject.identity)
+        self._delivery = Delivery(
+            rule,
+            self._records,
+            bookkeeping,
+            self._live,
+            self._handle,
+            self._fail,
+            settings.max_hold,
+        )
+        self._damper = Damper()
+        self._paused: dict[Key, tuple[float, Problem]] = {}
+        self._reconciled: dict[Key, _Reconciled] = {}
+        self._queue = WorkQueue(self._work, concurrency=_OBJECTS_AT_ONCE, name=subject.name)
+        self._watch: Subscription | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._started = False
+
+    async def start(self, on_lost: Callable[[Exception], None]) -> None:
+        rule, records = self._rule, self._records
+        self._watch = await self._caches.subscribe(
+            rule.selection, self._saw, on_lost, self._subject.identity
+        )
+        self._delivery.started()
+        await records.flush()
+        for _, namespace, name in records.groups(SEEN, OWNS, KEEPS):
+            self._queue.add((namespace, name), backlog=True)
+        if rule.schedule:
+            self._tick()
+        self._started = True
+        self._queue.start()
+
+    async def stop(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        await self._queue.stop(_GRACE_SECONDS)
+        if self._watch:
+            self._watch.close()
+        for reconciled in self._reconciled.values():
+            reconciled.tracker.clear()
+
+    def _saw(self, old: Obj | None, new: Obj | None, listed: bool) -> None:
+        self._delivery.saw(old, new, listed)
+        if any(obj and self._subject.selects(obj) for obj in (old, new)):
+            obj = new or old
+            assert obj
+            self._queue.add(key_of(obj), backlog=not self._started)
+
+    def _tick(self) -> None:
+        assert self._rule.schedule and self._watch
+        now = time.time()
+        if (latest := self._rule.schedule.latest(now)) != self._delivery.tick:
+            self._delivery.tick = latest
+            for _, namespace, name in self._records.groups(SEEN):
+                self._queue.add((namespace, name), backlog=True)
+        # Timers do not follow the wall clock, so a long wait is made in parts.
+        wait = min(self._rule.schedule.after(now) - now, 600)
+        self._timer = asyncio.get_running_loop().call_later(wait, self._tick)
+
+    async def _work(self, key: Key) -> None:
+        ref = Ref(self._rule.kind, *key)
+        until, _ = self._paused.get(key, (0, None))
+        if until > time.monotonic():
+            return self._queue.add_after(key, until - time.monotonic())
+        self._paused.pop(key, None)
+        failure = None
+        try:
+            await self._visit(ref)
+        except Stale:
+            raise  # no failure: the retry sees what changed
+        except Exception as error:
+            failure = problem_from(error)
+            self._fail(ref, failure)
+            if not failure.lasting:
+                raise
+        finally:
+            reconciled, paused = self._reconciled.get(key), self._paused.get(key)
+            troubles = [failure, paused and paused[1], *(reconciled.troubles if reconciled else ())]
+            self._report.troubles(ref, [each for each in troubles if each])
+        return None
+
+    async def _visit(self, ref: Ref) -> None:
+        assert self._watch
+        obj = self._watch.get(ref.namespace, ref.name)
+        await self._delivery.see_off(ref, obj)
+        if obj is None or not self._subject.selects(obj):
+            return await self._abandon(ref)
+        if "onDelete" in self._rule.queries and not self._dry_run:
+            namespace = self._rule.selection.namespace
+            await self._holds.hold(ref.kind, obj, namespace, self._subject.identity)
+        try:
+            await self._delivery.deliver(obj)
+        finally:
+            if is_terminating(obj):
+                self._holds.review(ref)
+            elif "reconcile" in self._rule.queries:
+                await self._reconcile(ref, obj)
+        if UPSTREAM_FINALIZER in finalizers_of(obj) and not self._dry_run:
+            await self._holds.release(ref.kind, obj, UPSTREAM_FINALIZER)
+        return None
+
+    async def _reconcile(self, ref: Ref, obj: Obj) -> None:
+        key = key_of(obj)
+        state = self._reconciled.get(key)
+        if state is None:
+            state = self._reconciled[key] = _Reconciled("", Tracker(partial(self._wake, key)))
+        if state.uid != uid_of(obj) or state.due <= time.time():
+            state.tracker.clear()
+            state.uid, state.due = uid_of(obj), float("inf")
+            try:
+                run = await self._handle("reconcile", obj, tracker=state.tracker)
+            except BaseException:
+                state.due = 0
+                raise
+            state.due = min(state.due, run.wake_at or state.due)
+            state.troubles = run.troubles
+        if state.due != float("inf"):
+            self._queue.add_after(key, min(state.due - time.time(), 3600))
+
+    def _wake(self, key: Key) -> None:
+        self._reconciled[key].due = 0
+        self._queue.add(key)
+
+    async def _abandon(self, ref: Ref) -> None:
+        key = (ref.namespace, ref.name)
+        if state := self._reconciled.pop(key, None):
+            state.tracker.clear()
+        owns = self._records.group((OWNS, *key)) or self._records.group((KEEPS, *key))
+        if owns and "reconcile" in self._rule.queries:
+            run = Run.for_departed(self._rule, ref, self._world(ref))
+            await self._reporting(ref, run, run.abandon())
+        self._queue.forget(key)
+
+    async def _handle(
+        self, field: str, obj: Obj, *, gone: bool = False, tracker: Tracker | None = None
+    ) -> Run:
+        ref = Ref.to(self._rule.kind, obj)
+        run = Run(self._rule, field, obj, self._world(ref, tracker), gone=gone)
+        await self._reporting(ref, run, run.run())
+        return run
+
+    async def _reporting(self, ref: Ref, run: Run, work: Awaitable[None]) -> None:
+        began = time.monotonic()
+        try:
+            await work
+        finally:
+            # Counting a run on a rule changes that rule, which would cause another run.
+            if run.written or ref.kind != RULES:
+                self._report.ran(self._texts[run.field], time.monotonic() - began)
+            for written in run.written:
+                self._report.changed(ref, written)
+            self._damp(ref, run)
+
+    def _fail(self, ref: Ref, problem: Problem) -> None:
+        if stalled := limit_reached(self._subject, self._records):
+            self._report.blocked(stalled, watching=True)
+        if not problem.lasting:
+            self._report.failed(ref, problem)
+
+    def _damp(self, ref: Ref, run: Run) -> None:
+        key = (ref.namespace, ref.name)
+        if not self._dry_run and (pause := self._damper.pause_after(key, run.written)):
+            message = f"slowed down, since it keeps writing {pause[1]}; is something undoing that?"
+            self._paused[key] = time.monotonic() + pause[0], Problem("Slowed", message)
+            self._queue.add_after(key, pause[0])
+
+    def _world(self, ref: Ref, tracker: Tracker | None = None) -> World:
+        identity, caches = self._subject.identity, self._caches
+        cached = caches.reader(identity, tracker)
+        world = partial(
+            World, max_rows=self._settings.max_rows, statement_delay=self._settings.statement_delay
+        )
+        if self._dry_run:
+            preview = Preview(self._live, ApiWriter(caches.client(identity), dry_run=True))
+            return world(
+                preview.over(cached),
+                lambda: preview.over(self._live()),
+                preview,
+                self._records.copy((section, ref.namespace, ref.name) for section in (OWNS, KEEPS)),
+            )
+        writer = LimitedWriter(caches.writer(identity), self._subject, self._records)
+        usual = self._subject.spec.namespace or ""
+        finalizer_for = partial(self._holds.finalizer_for, usual_namespace=usual)
+        return world(cached, self._live, writer, self._records, finalizer_for)
