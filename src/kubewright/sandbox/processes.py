@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,7 +31,14 @@ class ProcessGroup:
             process_group=0,
         )
 
-    def run(self, program: str, flags: Mapping[str, object]) -> None:
+    def run(
+        self,
+        program: str,
+        flags: Mapping[str, object],
+        *,
+        words: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+    ) -> None:
         """Starts a program, after killing the one of that name if it is running."""
         if running := self._programs.get(program):
             running.kill()
@@ -39,7 +46,7 @@ class ProcessGroup:
         with self._log(program).open("ab") as log:
             try:
                 self._programs[program] = subprocess.Popen(
-                    [self._binaries / program, *(f"--{k}={v}" for k, v in flags.items())],
+                    [self._binaries / program, *words, *(f"--{k}={v}" for k, v in flags.items())],
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
@@ -48,6 +55,7 @@ class ProcessGroup:
                     env={
                         "PATH": f"{self._binaries}:{os.defpath}",
                         "ETCD_UNSUPPORTED_ARCH": "arm64",
+                        **(env or {}),
                     },
                     process_group=self._guard.pid,
                 )

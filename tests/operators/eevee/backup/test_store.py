@@ -1,0 +1,106 @@
+import socket
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from uuid import UUID
+
+import pytest
+
+from kubewright.operators.eevee.backup import store
+from kubewright.operators.eevee.backup.store import StoreError
+
+
+def put(minio, bucket, *keys):
+    for key in keys:
+        minio.s3.put_object(Bucket=bucket, Key=key, Body=b"x")
+
+
+def test_latest_is_right_among_2500_backups(minio, bucket):
+    ids = [str(UUID(int=number)) for number in range(2500)]
+    newest = ids.pop(2222)  # on the third page, and not the last by name
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda id: put(minio, bucket, f"prod/bot/echo/{id}.tar.gz"), ids))
+    put(minio, bucket, f"prod/bot/echo/{newest}.tar.gz")
+
+    for signature_v2 in (False, True):
+        found = minio.store(bucket, prefix="prod/", signature_v2=signature_v2)
+        assert found.latest("bot", "echo") == newest
+
+
+def test_only_archives_directly_in_the_modules_folder_count(minio, bucket):
+    others = ["echo2/a.tar.gz", "echo/old/b.tar.gz", "echo/notes.txt", "echo/.tar.gz"]
+    put(minio, bucket, *(f"p/bot/{key}" for key in others), "pbot/echo/c.tar.gz")
+    found = minio.store(bucket, prefix="p/")
+    assert found.latest("bot", "echo") is None
+    assert not found.exists("bot", "echo", "a")
+    assert found.exists("bot", "echo2", "a")
+
+
+@pytest.mark.parametrize(
+    ("prefix", "folder"),
+    [("", ""), ("/", ""), ("prod", "prod/"), ("prod/", "prod/"), ("/a/b//", "a/b/")],
+)
+def test_a_key_has_one_slash_between_its_parts(minio, bucket, prefix, folder):
+    with minio.store(bucket, prefix=prefix).upload("bot", "echo", "id") as write:
+        write(b"data")
+    (stored,) = minio.s3.list_objects_v2(Bucket=bucket)["Contents"]
+    assert stored["Key"] == f"{folder}bot/echo/id.tar.gz"
+    assert minio.store(bucket, prefix=prefix).latest("bot", "echo") == "id"
+
+
+def test_backups_stored_with_no_slash_after_the_prefix_are_found(minio, bucket):
+    put(minio, bucket, "prodbot/echo/old.tar.gz")
+    assert minio.store(bucket, prefix="prod").latest("bot", "echo") == "old"
+    with minio.store(bucket, prefix="prod/").download("bot", "echo", "old") as read:
+        assert read(10) == b"x"
+    put(minio, bucket, "prod/bot/echo/recent.tar.gz")
+    assert minio.store(bucket, prefix="prod").latest("bot", "echo") == "recent"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"access_id": "hunter2"}, "refused the credentials"),
+        ({"secret_key": "hunter2"}, "refused the credentials"),
+        ({"secret_key": ""}, "one line of text"),
+        ({"access_id": "hunter2\nmore"}, "one line of text"),
+        ({"bucket": "absent"}, "has no bucket absent"),
+        ({"bucket": "a b"}, "not a valid bucket name"),
+        ({"region": "a b"}, "region is not a valid name"),
+        ({"endpoint": "127.0.0.1:1"}, "must be an http:// or https:// URL"),
+        ({"endpoint": "http://me:hunter2@127.0.0.1:1"}, "no password"),
+    ],
+)
+def test_each_failure_names_its_cause_and_no_credential(minio, bucket, change, message):
+    for call in (
+        lambda found: found.check(),
+        lambda found: found.latest("bot", "echo"),
+        lambda found: found.exists("bot", "echo", "id"),
+    ):
+        with pytest.raises(StoreError, match=message) as caught:
+            call(minio.store(**{"bucket": bucket} | change))
+        told = "".join(traceback.format_exception(caught.value))
+        assert not any(each in told for each in ("hunter2", minio.access_id, minio.secret_key))
+
+
+def test_a_store_that_is_down_is_called_unreachable(minio):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        endpoint = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(StoreError, match=f"cannot reach {endpoint}"):
+            minio.store("any", endpoint=endpoint).check()
+
+
+def test_credentials_may_end_in_a_newline(minio, bucket):
+    put(minio, bucket, "bot/echo/id.tar.gz")
+    typed = {"access_id": f"{minio.access_id}\n", "secret_key": f"{minio.secret_key}\r\n"}
+    assert minio.store(bucket, **typed).latest("bot", "echo") == "id"
+
+
+def test_aws_settings_of_the_surroundings_are_ignored(minio, bucket, monkeypatch, tmp_path):
+    put(minio, bucket, "bot/echo/id.tar.gz")
+    (tmp_path / "config").write_text("not a config file")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    monkeypatch.setenv("AWS_PROFILE", "absent")
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "stale")
+    store._session.cache_clear()
+    assert minio.store(bucket).latest("bot", "echo") == "id"
