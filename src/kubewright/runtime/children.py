@@ -1,6 +1,5 @@
 """The objects that a reconciler makes for one owner: applying, repairing and pruning them."""
 
-from base64 import b64encode
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
@@ -20,18 +19,12 @@ from kubewright.model.reader import Index, Reader, Selection, read_one
 from kubewright.runtime.cluster import locate
 from kubewright.runtime.drift import applied_fields, still_held
 from kubewright.runtime.effects import EffectWriter
+from kubewright.runtime.ownership import OWNER, as_stored, may_prune
 from kubewright.runtime.resources import Typed, kind_of, served_as
 
-OWNER = "kubewright.dev/owner"
 APPLIED = "kubewright.dev/applied"
 
 _BY_OWNER = Index(OWNER, lambda obj: (annotations_of(obj).get(OWNER),))
-_NEVER_PRUNED = {
-    "persistentvolumeclaims",
-    "persistentvolumes",
-    "namespaces",
-    "customresourcedefinitions.apiextensions.k8s.io",
-}
 
 Stated: TypeAlias = dict[Ref, Obj]
 
@@ -86,7 +79,7 @@ class Children:
     def outlives_owner(self, ref: Ref) -> bool:
         """Whether it should go with its owner, and the garbage collector cannot see to that."""
         collected = owner_reference(self._owner, ref.namespace)
-        return not collected and ref.kind.resource not in _NEVER_PRUNED
+        return not collected and may_prune(ref.kind)
 
     async def apply(self, ref: Ref, body: Obj, adopts: Callable[[Obj], bool]) -> None:
         """Writes only if `body` has changed since it was last applied, or the child has drifted."""
@@ -103,7 +96,7 @@ class Children:
         catalog = await self._reader.catalog()
         found = {}
         for kind in filter(None, (served_as(each, catalog) for each in self._kinds)):
-            if kind.resource in _NEVER_PRUNED:
+            if not may_prune(kind):
                 continue
             selection = Selection(kind, self._namespace if kind.namespaced else "")
             for obj in (await self._reader.open(selection)).find(_BY_OWNER, self._mark):
@@ -130,16 +123,11 @@ class Children:
         metadata["annotations"][OWNER] = self._mark
         if child.metadata.labels:
             metadata["labels"] = child.metadata.labels
-        if reference and ref.kind.resource not in _NEVER_PRUNED:
+        if reference and may_prune(ref.kind):
             metadata["ownerReferences"] = [reference | {"controller": True}]
-        body |= {"kind": ref.kind.name, "metadata": metadata}
-        public = body
-        if ref.kind.resource == "secrets":
-            # The server keeps no stringData, and a digest would let a weak value be guessed.
-            texts = body.pop("stringData", {})
-            encoded = {key: b64encode(str(text).encode()).decode() for key, text in texts.items()}
-            body["data"] = body.get("data", {}) | encoded
-            public = body | {"data": sorted(body["data"])}
+        body = public = as_stored(ref.kind, body | {"kind": ref.kind.name, "metadata": metadata})
+        if ref.kind.resource == "secrets":  # a digest would let a weak value be guessed
+            public = body | {"data": sorted(body.setdefault("data", {}))}
         metadata["annotations"][APPLIED] = digest(public)
         return body
 
