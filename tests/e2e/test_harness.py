@@ -43,8 +43,9 @@ def test_the_current_context_is_never_used(cluster, command, tmp_path):
     assert "no cluster is up" in result.stderr
 
 
-def test_a_context_that_does_not_exist_is_refused(cluster):
-    result = harness("clean-e2e", KUBECONFIG=str(cluster.kubeconfig), E2E_CONTEXT="misspelt")
+@pytest.mark.parametrize("name", ["E2E_CONTEXT", "E2E_KUBECONFIG"])
+def test_a_cluster_that_does_not_exist_is_refused(cluster, name):
+    result = harness("clean-e2e", KUBECONFIG=str(cluster.kubeconfig), **{name: "misspelt"})
     assert result.returncode
     assert "misspelt" in result.stderr
 

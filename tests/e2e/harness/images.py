@@ -22,6 +22,7 @@ PLATFORMS = "linux/amd64,linux/arm64"
 
 _DEBIAN = (
     "--variant=essential",
+    "--hook-dir=/usr/share/mmdebstrap/hooks/merged-usr",  # or usrmerge would bring in Perl
     "--include=python3,python3-venv,ca-certificates,libstdc++6",
     *(f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "info", "locale", "man")),
     "--dpkgopt=path-include=/usr/share/doc/*/copyright",
@@ -116,7 +117,8 @@ def _pip_settings():
 
 def _build(*arguments):
     # chroot isolation needs no container runtime, and makes no cgroups or network links.
-    _engine("build", *([] if _has_docker() else ["--layers", "--isolation=chroot"]), *arguments)
+    flags = [] if _has_docker() else ["--layers", "--force-rm", "--isolation=chroot"]
+    _engine("build", *flags, *arguments)
 
 
 def _engine(*arguments, check=True):

@@ -126,7 +126,7 @@ class PrivateCluster:
                 stderr=errors,
                 pass_fds=[door.fileno()],
                 env=os.environ | {"TMPDIR": str(self.files)},
-                preexec_fn=lambda: cgroups.enter(self._noted_cgroups()),
+                preexec_fn=lambda: cgroups.enter(self.noted_cgroups()),
             )
 
     def _link_programs(self):
@@ -148,12 +148,12 @@ class PrivateCluster:
         for program in programs:
             (self.bin / program.name).symlink_to(program)
 
-    def _noted_cgroups(self):
+    def noted_cgroups(self):
         noted = self._cgroups.read_text() if self._cgroups.exists() else ""
         return [Path(line) for line in noted.splitlines()]
 
     def _forget(self):
-        cgroups.remove(self._noted_cgroups())
+        cgroups.remove(self.noted_cgroups())
         self._cgroups.unlink(missing_ok=True)
         shutil.rmtree(self.files, ignore_errors=True)
 

@@ -8,7 +8,7 @@ EVERYTHING = ["tests/e2e"]
 # Each shard is a list of pytest arguments: files, folders, or test ids.
 SHARDS = {
     "cluster": ["tests/e2e/test_cluster.py"],
-    "harness": ["tests/e2e/test_harness.py"],
+    "harness": ["tests/e2e/test_harness.py", "tests/e2e/test_private_cluster.py"],
     "image": ["tests/e2e/test_image.py"],
 }
 

@@ -68,7 +68,10 @@ def _kind_loader():
 def _named_config(*arguments):
     flags = []
     if path := setting("E2E_KUBECONFIG"):
-        flags.append(f"--kubeconfig={Path(path).expanduser()}")
+        file = Path(path).expanduser()
+        if not file.is_file():  # kubectl would take it for an empty one
+            raise HarnessError(f"E2E_KUBECONFIG names {file}, which is not a file")
+        flags.append(f"--kubeconfig={file}")
     if context := setting("E2E_CONTEXT"):
         flags.append(f"--context={context}")
     return run(find_binaries() / "kubectl", "config", *arguments, *flags).stdout
