@@ -1,5 +1,6 @@
 """Running queries: the entry point for the command line and for Python programs."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from kubewright.language.parser import parse
 from kubewright.language.source import QueryError, Span
 from kubewright.language.times import Clock
 from kubewright.model.changes import Apply, Writer, Written
+from kubewright.model.errors import KubewrightError
 from kubewright.model.fields import IDENTITY
 from kubewright.model.reader import Reader, read_one
 
@@ -89,4 +91,8 @@ async def query(
     if len(statements) != 1 or statements[0].contexts:
         span = statements[-1].span if statements else Span(text, 0, 0)
         raise QueryError("expected exactly one statement, without IN", span)
-    return await Session(lambda: reader).run(statements[0], Inputs(namespace, params or {}))
+    try:
+        parameters = json.loads(json.dumps(dict(params or {}), allow_nan=False))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise KubewrightError(f"parameters must be JSON values: {error}") from None
+    return await Session(lambda: reader).run(statements[0], Inputs(namespace, parameters))

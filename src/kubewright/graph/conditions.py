@@ -8,27 +8,27 @@ def independent_chains(clause: s.Match) -> list[list[s.Chain]]:
     """Chains grouped by shared variables, and by conditions that compare them."""
     ties = [{node.slot for node in chain.nodes} for chain in clause.chains]
     ties += [s.variables_in(condition) for condition in s.conjuncts(clause.where)]
-    groups: list[set[str]] = []
+    groups = {slot: frozenset([slot]) for tie in ties for slot in tie}
     for tie in ties:
-        joined = tie.union(*(group for group in groups if group & tie))
-        groups = [*(group for group in groups if not group & tie), joined]
-    chains: dict[int, list[s.Chain]] = {}
+        if len(touched := {groups[slot] for slot in tie}) > 1:
+            joined = frozenset[str]().union(*touched)
+            groups |= dict.fromkeys(joined, joined)
+    chains: dict[frozenset[str], list[s.Chain]] = {}
     for chain in clause.chains:
-        owner = next(n for n, group in enumerate(groups) if chain.nodes[0].slot in group)
-        chains.setdefault(owner, []).append(chain)
+        chains.setdefault(groups[chain.nodes[0].slot], []).append(chain)
     return list(chains.values())
 
 
 def place(search: Search, conditions: list[s.Expr], constants: set[str]) -> None:
     """`constants` are the variables that are the same in every row."""
+    positions = {step.slot: n for n, step in enumerate(search.steps) if not step.bound}
     for condition in conditions:
         if not _cannot_fail(condition):
             # An error must not depend on the plan, so these see only complete matches.
             search.finally_.append(condition)
             continue
-        needs = s.variables_in(condition)
-        binding = [step for step in search.steps if not step.bound and step.slot in needs]
-        step = binding[-1] if binding else search.steps[0]
+        binding = [positions[name] for name in s.variables_in(condition) if name in positions]
+        step = search.steps[max(binding, default=0)]
         step.checks.append(condition)
         if binding and isinstance(condition, s.Compare) and condition.operator == "=":
             _narrow(step, condition.left, condition.right, constants)
@@ -46,7 +46,7 @@ def _narrow(step: Step, field: s.Expr, value: s.Expr, constants: set[str]) -> No
     if needs <= constants:
         step.hints[("metadata", "name") if keys == ("name",) else keys] = value
     elif not step.near:
-        step.join = step.join or (field, value)
+        step.joins.append((field, value))
 
 
 def _cannot_fail(expr: s.Expr) -> bool:

@@ -15,6 +15,7 @@ from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj
 from kubewright.model.patches import blend
 
+_STEP = re.compile(r"""\[[\d*]*\]|\[['"](?P<quoted>[^'"]+)['"]\]|(?P<plain>(?:\\\.|[^.\[])+)""")
 _Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 
@@ -83,8 +84,10 @@ def _kinds(spelling: str, catalog: Catalog) -> list[Kind]:
 
 def _steps(path: str) -> Keys:
     """Keys, with "[]" wherever the path marks a list."""
-    found = re.findall(r"\[[\d*]*\]|(?:\\\.|[^.\[])+", path.removeprefix("$"))
-    return tuple("[]" if step[0] == "[" else step.replace("\\.", ".") for step in found)
+    return tuple(
+        found["quoted"] or (found["plain"] or "[]").replace("\\.", ".")
+        for found in _STEP.finditer(path.removeprefix("$"))
+    )
 
 
 def _keys(path: str) -> Keys:

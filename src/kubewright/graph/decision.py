@@ -61,11 +61,18 @@ class Decision:
     def awaited(self) -> list[Ref]:
         return list(self._matcher.awaited)
 
+    def following(self, earlier: "Decision | None") -> "Decision":
+        """Keeps the random tokens of an earlier pass, some of which may be written already."""
+        if earlier:
+            self._env.tokens = earlier._env.tokens
+        return self
+
     def decide(self) -> None:
         self.tables.fetch_ahead()
         for clause in self.plan.statement.clauses:
             self._clause(clause)
-        self._matcher.check_relationships()
+        if self.plan.statement.writes:
+            self._matcher.check_relationships()
         self.intents = self._asked.all()
 
     def result(self, written: Mapping[Ref, Obj]) -> Result:
@@ -79,7 +86,7 @@ class Decision:
         if written and self.plan.statement.returns:
             for each in self._sets:
                 each.rows = [{k: current(v) for k, v in row.items()} for row in paced(each.rows)]
-        return shape_result(
+        result = shape_result(
             self.plan.statement,
             self._sets,
             self._first,
@@ -87,6 +94,8 @@ class Decision:
             self._graph,
             ordered=self._ordered,
         )
+        self._matcher.check_relationships()  # only now, since RETURN may hold a pattern
+        return result
 
     def _holding(self, slot: str) -> RowSet:
         return next((each for each in self._sets if slot in each.slots), self._sets[0])

@@ -1,9 +1,11 @@
 """Carries out one statement: decide, write, and decide again while objects change under it."""
 
 import asyncio
+import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple, TypeVar
 
@@ -20,7 +22,8 @@ from kubewright.model.reader import Reader
 
 T = TypeVar("T")
 
-_ATTEMPTS = 8
+_ATTEMPTS = 10
+_FIRST_PAUSE = 0.002
 
 
 class View(NamedTuple):
@@ -49,13 +52,16 @@ class Executor(ABC):
 
     async def execute(self, plan: Plan, inputs: Inputs) -> tuple[Decision, Result]:
         progress = _Progress()
+        decision: Decision | None = None
         for attempt in range(_ATTEMPTS):
+            if attempt > 1:  # or writers that collided would collide again
+                await asyncio.sleep(random.uniform(0, _FIRST_PAUSE * 2**attempt))
             reader, watched = await self.view(live=attempt > 0)
             # Deciding again must not see this statement's own writes, or `n + 1` would add twice.
             seen = Overlay(reader, progress.originals) if progress.originals else reader
             if watched and plan.watched:
                 watched = progress.originals.get(Ref.to(plan.watched, watched)) or watched
-            decision = Decision(plan, seen, inputs, watched)
+            decision = Decision(plan, seen, inputs, watched).following(decision)
             await _run(decision.decide)
             if attempt == 0 and self.doubts(decision):
                 continue
@@ -67,7 +73,7 @@ class Executor(ABC):
         else:
             assert progress.stale
             raise progress.stale
-        result = await _run(lambda: decision.result(progress.latest))
+        result = await _run(partial(decision.result, progress.latest))
         result.written = progress.written
         return decision, result
 

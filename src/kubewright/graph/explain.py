@@ -56,8 +56,9 @@ def _action(step: Step) -> str:
         names = list(dict.fromkeys(link.rule.name for link in links))
         how = ", ".join(names) if len(step.kinds) == 1 else "every relationship"
         return f"join {node} to {step.near.node.span.text} through indexes on {how}"
-    if step.join:
-        return f"join {node} through an index on {step.join[0].span.text}"
+    if step.joins:
+        fields = " or ".join(field.span.text for field, _ in step.joins)
+        return f"join {node} through an index on {fields}"
     return f"{'look up' if step.name else 'scan'} {node}"
 
 

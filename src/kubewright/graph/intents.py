@@ -66,7 +66,7 @@ class Intents:
                 continue
             elif verb is Create:
                 body, merge = self._stated[ref]
-                body = _textual(ref.kind, self._after.get(ref, body))
+                body = _textual(ref.kind, _swept(self._after.get(ref, body)))
                 intents.append(
                     (Merge if merge else Create)(ref=ref, body=body, sensitive=sensitive)
                 )
@@ -75,7 +75,8 @@ class Intents:
                 intents.append(Keep(ref=ref, fields=fields, before=before, sensitive=sensitive))
             elif ref not in self._stated:
                 before = self._before[ref]
-                patch = patch_between(before, _textual(ref.kind, self._after[ref]))
+                after = _textual(ref.kind, _swept(self._after[ref], before))
+                patch = patch_between(_textual(ref.kind, before), after)
                 intents.append(Patch(ref=ref, patch=patch, before=before, sensitive=sensitive))
         return intents
 
@@ -140,6 +141,8 @@ class Intents:
         if not name_of(body):
             raise QueryError("a new object needs a name", pattern.span)
         node = Node(kind, body)
+        if node.ref in self._before and node.ref not in self._stated:
+            raise QueryError(f"{node.ref} is both changed and stated whole", pattern.span)
         if not same(self._stated.setdefault(node.ref, (body, merge))[0], body):
             raise QueryError(f"two rows state {node.ref} differently", pattern.span)
         self._order[node.ref, Create] = None
@@ -160,7 +163,7 @@ class Intents:
 def _placed(given: Obj, kind: Kind, pattern: s.NodePattern) -> Obj:
     """With its name and namespace under `metadata`, and nothing that contradicts its kind."""
     given = dict(given)
-    metadata = given.pop("metadata", None) or {}
+    metadata = given.pop("metadata", {})
     if type(metadata) is not dict:
         raise QueryError("metadata must be a map", pattern.span)
     metadata = metadata | {key: given.pop(key) for key in ("name", "namespace") if key in given}
@@ -180,21 +183,23 @@ def _placed(given: Obj, kind: Kind, pattern: s.NodePattern) -> Obj:
 
 
 def _assigned(value: Any, steps: Sequence[Any], new: Any) -> Any:
-    """A copy of `value` with `new` at the end of `steps`; missing maps on the way are made."""
+    """A copy of `value` with `new` at the end of `steps`; missing maps on the way are made.
+
+    What is removed stays as a mark, so that an index means the same element in every row.
+    """
     if not steps:
         return new
     step, rest = steps[0], steps[1:]
-    if value is None and (new is _REMOVED or step is s.Wildcard.EACH):
-        return None
+    if (value is None or value is _REMOVED) and (new is _REMOVED or s.Wildcard.EACH in steps):
+        return value
+    value = None if value is _REMOVED else value
     if type(step) is str:
         if value is not None and type(value) is not dict:
             hint = "; pick elements with [0] or [*]" if type(value) is list else ""
             raise BadValue(f"this path leads through something that is not a map{hint}")
         value = value or {}
         below = _assigned(value.get(step), rest, new)
-        if below is _REMOVED or below is None:
-            return {key: item for key, item in value.items() if key != step}
-        return value | {step: below}
+        return value if below is None else value | {step: below}
     if step is not s.Wildcard.EACH and type(step) is not int:
         raise BadValue("a subscript is a string or an integer, not", step)
     if type(value) is not list:
@@ -206,8 +211,22 @@ def _assigned(value: Any, steps: Sequence[Any], new: Any) -> Any:
                 return value
             raise BadValue(f"the list has no element {step}")
         chosen = range(step % len(value), step % len(value) + 1)
-    items = [_assigned(item, rest, new) if n in chosen else item for n, item in enumerate(value)]
-    return [item for item in items if item is not _REMOVED]
+    return [
+        _assigned(item, rest, new) if n in chosen and item is not _REMOVED else item
+        for n, item in enumerate(value)
+    ]
+
+
+def _swept(value: Any, original: Any = None) -> Any:
+    """Without what was removed. Parts that are still the original's hold no marks."""
+    if value is original:
+        return value
+    if type(value) is dict:
+        old = original if type(original) is dict else {}
+        return {k: _swept(item, old.get(k)) for k, item in value.items() if item is not _REMOVED}
+    if type(value) is list:
+        return [_swept(item) for item in value if item is not _REMOVED]
+    return value
 
 
 def _textual(kind: Kind, obj: Obj) -> Obj:

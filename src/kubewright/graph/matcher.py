@@ -1,10 +1,10 @@
 """Extends rows with the objects that a pattern matches. Runs under `run_paced`."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from kubewright.graph.plan import Search, Step
-from kubewright.graph.rules import everything_in, label_index
+from kubewright.graph.rules import everything_in
 from kubewright.graph.sources import StepSource, Tables, namespace_in, text_of
 from kubewright.graph.subgraph import Edge, Subgraph
 from kubewright.language import syntax as s
@@ -15,10 +15,10 @@ from kubewright.language.values import BadValue, Node, sort_key, to_text
 from kubewright.model.errors import LimitExceeded
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, labels_of, name_of, namespace_of
-from kubewright.model.pacing import paced
+from kubewright.model.pacing import paced, unpaced
 from kubewright.model.reader import Index
 
-_LABELS = label_index(("metadata", "labels"))
+_LABELS = Index("label", lambda obj: labels_of(obj).items())
 _NOT_A_SCALAR = ()
 
 
@@ -62,11 +62,13 @@ class Matcher:
         env = self._env
         for step in search.steps:
             found: list[Row] = []
-            same_for_all = not (step.bound or step.near or step.varying or step.join)
+            same_for_all = not (step.bound or step.near or step.varying or step.joins)
             nodes = self._nodes(step, rows[0]) if same_for_all and rows else None
-            if nodes is not None and not step.checks:
-                check_row_count(len(rows) * len(nodes), self._max_rows)
             slot, checks = step.slot, step.checks
+            if step is search.steps[-1] and search.finally_:
+                checks = checks + search.finally_
+            if nodes is not None and not checks:
+                check_row_count(len(rows) * len(nodes), self._max_rows)
             for row in paced(rows):
                 for node in paced(self._nodes(step, row) if nodes is None else nodes):
                     longer = {**row, slot: node}
@@ -74,8 +76,6 @@ class Matcher:
                         found.append(longer)
                 check_row_count(len(found), self._max_rows)
             rows = found
-        for condition in search.finally_:
-            rows = [row for row in paced(rows) if holds(condition, row, env)]
         return rows
 
     def exists(self, test: s.PatternTest, row: Row) -> bool | None:
@@ -126,17 +126,27 @@ class Matcher:
         return wanted
 
     def _source(self, step: Step, kind: Kind, row: Row, wanted: _Wanted) -> StepSource:
-        scope, only = wanted.namespace, wanted.namespace or ""
-        near = step.near
-        while scope is None and near:
-            inherited = self._wanted(near, row) if near.namespace else None
-            scope = inherited.namespace if inherited else None
-            near = near.near
-        if scope is None:
-            scope = "" if step.everywhere else self._tables.namespace
-        if wanted.namespace is None and step.near and _sweeps_namespaces(step.near):
-            only = scope
-        return self._tables.source(step, kind, scope, only)
+        if wanted.namespace is not None:
+            return self._tables.source(step, kind, wanted.namespace, wanted.namespace)
+        scope = self._inherited_scope(step, row)
+        return self._tables.source(step, kind, scope, scope if step.confined else "")
+
+    def _inherited_scope(self, step: Step, row: Row) -> str:
+        """The nearest namespace that the chain names, else its root's, else the query's."""
+        at, default = step, self._tables.namespace
+        while at.near:
+            at = at.near
+            named = self._wanted(at, row) if at.namespace else None
+            if named and named.namespace is not None:
+                return named.namespace
+        if step.everywhere:
+            return ""
+        if at is step or step.confined or not (at.bound or at.name):
+            return default
+        root: Node = row[at.slot]
+        if root.kind.resource == "namespaces":
+            return name_of(root.obj)
+        return default and (namespace_of(root.obj) or default)
 
     def _roots(self, step: Step, row: Row, wanted: _Wanted) -> list[Node]:
         (kind,) = step.kinds
@@ -147,30 +157,32 @@ class Matcher:
         objects: Iterable[Obj]
         if wanted.name is not None:
             objects = source.named(scope, wanted.name)
-        elif step.join and (joined := self._joined(step, row, source)) is not None:
-            objects = (obj for obj in joined if not scope or namespace_of(obj) == scope)
-        elif (scope or not kind.namespaced) and (pair := self._varying_label(step, row)):
-            objects = source.table(scope).find(_LABELS, (scope, *pair))
+        elif buckets := list(self._buckets(step, row, source, wanted)):
+            fewest = min(buckets, key=len)
+            objects = (obj for obj in fewest if not scope or namespace_of(obj) == scope)
         else:
             objects = everything_in(source, scope)
         return [Node(kind, obj) for obj in objects]
 
-    def _varying_label(self, step: Step, row: Row) -> tuple[str | None, str | None] | None:
-        for key, value in step.labels:
-            if value in step.varying:
-                return text_of(key, row, self._env), text_of(value, row, self._env)
-        return None
+    def _buckets(
+        self, step: Step, row: Row, source: StepSource, wanted: _Wanted
+    ) -> Iterator[Sequence[Obj]]:
+        """What each index offers for this row. Every one holds all the objects that match."""
+        for field, other in step.joins:
+            if (found := self._joined(field, evaluate(other, row, self._env), source)) is not None:
+                yield found
+        if any(value in step.varying for _, value in step.labels):
+            table = source.table(source.scope)
+            yield from (table.find(_LABELS, pair) for pair in wanted.labels.items())
 
-    def _joined(self, step: Step, row: Row, source: StepSource) -> Sequence[Obj] | None:
-        """The objects whose field could equal the row's value; None if no index can tell."""
-        assert step.join
-        field, other = step.join
-        value = evaluate(other, row, self._env)
+    def _joined(self, field: s.Path, value: Any, source: StepSource) -> Sequence[Obj] | None:
+        """The objects whose field could equal the value; None if no index can tell."""
         key = equality_key(value)
         if key is None:
             return () if value is None else None
-        kind, slot = source.kind, step.slot
+        kind, (slot,) = source.kind, s.variables_in(field)
 
+        @unpaced
         def keys(obj: Obj) -> tuple[Hashable]:
             theirs = evaluate(field, {slot: Node(kind, obj)}, Env(Clock(0)))
             found = equality_key(theirs)
@@ -212,13 +224,3 @@ def _edges(step: Step, near: Node, found: list[Node], rule: str) -> dict[Edge, N
     if step.near.node.span.start < step.node.span.start:
         return {Edge(near.ref, far.ref, rule): None for far in found}
     return {Edge(far.ref, near.ref, rule): None for far in found}
-
-
-def _sweeps_namespaces(step: Step) -> bool:
-    """`(n:Namespace)->(p:Pod)` names no namespace, so it stays in the query's."""
-    return (
-        not step.bound
-        and not step.name
-        and not step.near
-        and step.kinds[0].resource == "namespaces"
-    )

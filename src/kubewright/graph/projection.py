@@ -24,12 +24,12 @@ def project(
 ) -> list[Line]:
     """`first` holds what every row has. `ordered` is whether an ORDER BY arranged `rows`."""
     items = projection.items
-    if any(map(s.aggregates_in, items)):
+    if projection.groups:
         rows = _grouped(items, rows, first, env, ordered)
     lines = lines_of(items, rows, env)
     if projection.distinct:
         lines = unique((identity(line.cells), line) for line in paced(lines))
-    return page(projection, sort(projection.order, items, lines, env), first, env)
+    return page(projection, sort(projection, lines, env), first, env)
 
 
 def lines_of(items: Sequence[s.Item], rows: list[Row], env: Env) -> list[Line]:
@@ -45,18 +45,14 @@ def unique(keyed: Iterable[tuple[Hashable, T]]) -> list[T]:
     return list(seen.values())
 
 
-def sort(
-    order: Sequence[s.SortKey], items: Sequence[s.Item], lines: list[Line], env: Env
-) -> list[Line]:
-    spelled = [item.expr.span.text for item in items]
-    aliases = [(item.alias, position) for position, item in enumerate(items) if item.alias]
-    for key in reversed(order):
-        text = key.expr.span.text
-        if text in spelled and text not in dict(aliases):
-            position = spelled.index(text)
+def sort(projection: s.Projection, lines: list[Line], env: Env) -> list[Line]:
+    columns = [item.column for item in projection.items]
+    for key in reversed(projection.order):
+        position = projection.item_for(key)
+        if position is not None:
             values = [line.cells[position] for line in lines]
         else:
-            scopes = (row | {name: cells[n] for name, n in aliases} for cells, row in paced(lines))
+            scopes = (row | dict(zip(columns, cells, strict=True)) for cells, row in paced(lines))
             values = [evaluate(key.expr, scope, env) for scope in scopes]
         keys = [sort_key(value) for value in paced(values)]
         ranks = sorted(range(len(lines)), key=keys.__getitem__, reverse=key.descending)

@@ -1,14 +1,13 @@
 """What a RETURN gives: a document for JSON and YAML, and a table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kubewright.graph.projection import Line, aggregate, lines_of, page, project, sort, unique
 from kubewright.graph.subgraph import Subgraph
 from kubewright.language import syntax as s
 from kubewright.language.evaluator import Env, Row
-from kubewright.language.source import QueryError
 from kubewright.language.values import Node, plain, sort_key
 from kubewright.model.changes import Written
 from kubewright.model.objects import Obj, name_of
@@ -50,13 +49,10 @@ def shape_result(
     if projection is None:
         return Result(matched=matched)
     columns = [item.column for item in projection.items]
-    if _has_variable_shape(statement, projection):
+    if projection.by_variable:
         result = Result(columns=columns, graph=graph)
         _by_variable(statement, projection, sets, first, env, result)
         return result
-    for position, item in enumerate(projection.items):
-        if item.column in columns[:position]:
-            raise QueryError(f"there are two columns named {item.column}", item.span)
     lines = project(projection, sets[0].rows, first, env, ordered=ordered)
     rows = [plain(line.cells) for line in lines]
     data = {"rows": [dict(zip(columns, row, strict=True)) for row in rows]}
@@ -73,23 +69,6 @@ def _shown_variables(projection: s.Projection) -> list[str]:
     return [name for expr in exprs for name in sorted(s.variables_in(expr))]
 
 
-def _variable(expr: s.Expr) -> str | None:
-    """The variable of a plain path, or of a COUNT{} or SUM{}."""
-    if isinstance(expr, s.Total):
-        return expr.variable.name
-    if isinstance(expr, s.Path) and not any(isinstance(step, s.Expr) for step in expr.steps):
-        expr = expr.base
-    return expr.name if isinstance(expr, s.Variable) else None
-
-
-def _has_variable_shape(statement: s.Statement, projection: s.Projection) -> bool:
-    return (
-        not projection.distinct
-        and not any(isinstance(clause, s.With | s.Unwind) for clause in statement.clauses)
-        and all(_variable(item.expr) for item in projection.items)
-    )
-
-
 def _by_variable(
     statement: s.Statement,
     projection: s.Projection,
@@ -100,17 +79,18 @@ def _by_variable(
 ) -> None:
     totals: dict[s.Item, Any] = {}
     for each in sets:
-        items = [item for item in projection.items if _variable(item.expr) in each.slots]
+        items = [item for item in projection.items if item.variable in each.slots]
         if not items:
             continue
         for item in items:
             if isinstance(item.expr, s.Total):
                 totals[item] = plain(aggregate(item.expr, each.rows, env))
         listed = [item for item in items if item not in totals]
-        names = list(dict.fromkeys(str(_variable(item.expr)) for item in items))
-        known = each.slots | {item.alias for item in listed}
-        order = [key for key in projection.order if _sorts(key, known)]
-        lines = sort(order, listed, lines_of(listed, each.rows, env), env)
+        names = list(dict.fromkeys(str(item.variable) for item in items))
+        known = each.slots | {item.column for item in listed}
+        order = tuple(key for key in projection.order if _sorts(key, known))
+        mine = replace(projection, items=tuple(listed), order=order)
+        lines = sort(mine, lines_of(listed, each.rows, env), env)
         if statement.classic:
             lines = unique((tuple(line.row[n] for n in names), line) for line in paced(lines))
         lines = page(projection, lines, first, env)
@@ -119,7 +99,7 @@ def _by_variable(
             result.graph.include(names, lines)
         for name in names:
             result.data[name] = _entries(name, listed, lines, in_row_order=bool(order))
-        positions = [listed.index(i) if i in listed else None for i in projection.items]
+        positions = list(map({item: n for n, item in enumerate(listed)}.get, projection.items))
         result.rows += [
             [None if position is None else plain(line.cells[position]) for position in positions]
             for line in paced(lines if listed else ())
@@ -127,9 +107,9 @@ def _by_variable(
     if totals:
         result.data["aggregate"] = {_total_key(i, statement): value for i, value in totals.items()}
         result.rows = result.rows or [[None] * len(projection.items)]
-        for item, value in totals.items():
-            for row in result.rows:
-                row[projection.items.index(item)] = value
+        for position, item in enumerate(projection.items):
+            for row in result.rows if item in totals else ():
+                row[position] = totals[item]
 
 
 def _sorts(key: s.SortKey, known: set[Any]) -> bool:
@@ -143,7 +123,7 @@ def _entries(
     found = unique((line.row[name], line) for line in paced(lines) if line.row[name] is not None)
     if not in_row_order:
         found.sort(key=lambda line: sort_key(line.row[name]))
-    places = [(n, _keys(item)) for n, item in enumerate(items) if _variable(item.expr) == name]
+    places = [(n, _keys(item)) for n, item in enumerate(items) if item.variable == name]
     entries = []
     for cells, row in paced(found):
         entry: Obj = {}

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 from kubewright.model.errors import KubewrightError
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, name_of, namespace_of, uid_of
-from kubewright.model.pacing import pace
+from kubewright.model.pacing import pace, unpaced
 from kubewright.model.reader import BY_NAMESPACE, Index, Table
 from kubewright.model.selectors import Selector
 
@@ -198,6 +198,8 @@ class Selects(Rule):
     def _selector(self, a: Obj) -> tuple[Selector, list[tuple[str, str]]] | None:
         """The selector, and the pairs that every match must carry."""
         written = map_at(a, self.selector)
+        if written is None and self.selector[-1] == "podSelector":
+            written = {}  # as the server would store a NetworkPolicy that omits it
         if written is None or (self.bare and not written):
             return None
         try:
@@ -219,7 +221,7 @@ class Selects(Rule):
         if parsed is None:
             return ()
         selector, pairs = parsed
-        home, index = namespace_of(a), label_index(self.labels)
+        home, index = namespace_of(a), _label_index(self.labels)
         buckets = [source.table(home).find(index, (home, *pair)) for pair in pairs]
         candidates = min(buckets, key=len) if buckets else everything_in(source, home)
         return [b for b in candidates if selector.matches(self._labels(b))]
@@ -246,7 +248,7 @@ class Selects(Rule):
         return filed
 
 
-def label_index(labels: Keys) -> Index:
+def _label_index(labels: Keys) -> Index:
     def keys(obj: Obj) -> Iterable[Hashable]:
         namespace = namespace_of(obj)
         return [(namespace, key, str(value)) for key, value in (map_at(obj, labels) or {}).items()]
@@ -286,13 +288,15 @@ class Compares(Rule):
         home = ("" if self.across_namespaces else namespace_of(obj)) or source.scope
         for value in near.values(obj):
             if test is None:
-                found = source.table(home).find(Index((self.name, far.path), far.values), value)
+                index = Index((self.name, far.path), unpaced(far.values))
+                found = source.table(home).find(index, value)
                 yield from (each for each in found if not home or namespace_of(each) in ("", home))
                 continue
-            for other in everything_in(source, home):
-                pace()
-                if any(test(value, theirs) for theirs in far.values(other)):
-                    yield other
+            if (self, far, home) not in source.memo:
+                others = everything_in(source, home)
+                source.memo[self, far, home] = [(v, o) for o in others for v in far.values(o)]
+            pace()
+            yield from (other for v, other in source.memo[self, far, home] if test(value, v))
 
 
 @dataclass(frozen=True, eq=False)

@@ -105,6 +105,13 @@ class Tables:
         if home and home.namespace:
             varies = home.namespace in home.varying
             return None if varies else namespace_in(home, self._first, self._env)
+        if (
+            home
+            and not home.near
+            and home.kinds[0].resource == "namespaces"
+            and (home.name or self.namespace)
+        ):
+            return None
         near = step.near
         if near and not all(kind.namespaced for kind in near.kinds):
             if any(kind.resource == "namespaces" for kind in near.kinds):

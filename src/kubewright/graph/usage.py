@@ -1,11 +1,12 @@
 """Which fields of which kinds a statement looks at, so that no others are decoded or cached."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 from kubewright.graph.rules import Keys
 from kubewright.language import syntax as s
-from kubewright.model.fields import Fields, Tree, merge_trees, tree_of
+from kubewright.model.fields import Fields, merge_trees, tree_of
 from kubewright.model.kinds import Kind
 
 Origins: TypeAlias = frozenset[tuple[Kind, Keys]]
@@ -14,6 +15,9 @@ Origins: TypeAlias = frozenset[tuple[Kind, Keys]]
 Scope: TypeAlias = dict[str, Origins]
 
 NOWHERE: Origins = frozenset()
+_DEEPEST = 12
+"""Below this many keys, all is kept: a decoder takes several stack frames for each."""
+_MOST_ORIGINS = 4096
 
 
 def whole(kinds: Iterable[Kind]) -> Origins:
@@ -28,15 +32,22 @@ class Usage:
     ) -> None:
         self._watched = watched
         self._on_pattern = on_pattern
-        self._trees: dict[Kind, Tree] = {}
+        self._paths: dict[Kind, dict[bool, set[Keys]]] = defaultdict(lambda: defaultdict(set))
 
     def fields(self) -> dict[Kind, Fields]:
-        return {kind: Fields(tree) for kind, tree in self._trees.items()}
+        return {
+            kind: Fields(
+                merge_trees(
+                    tree_of(sorted(paths[True])), tree_of(sorted(paths[False]), whole=False)
+                )
+            )
+            for kind, paths in self._paths.items()
+        }
 
-    def need(self, origins: Iterable[tuple[Kind, Keys]], below: Tree = None) -> None:
-        """All of each; or with `below={}`, only enough to see that it is there."""
+    def need(self, origins: Iterable[tuple[Kind, Keys]], *, whole: bool = True) -> None:
+        """All of each; or unless `whole`, only enough to see that it is there."""
         for kind, keys in origins:
-            self._trees[kind] = merge_trees(self._trees.get(kind, {}), tree_of([keys], below))
+            self._paths[kind][whole or len(keys) > _DEEPEST].add(keys[:_DEEPEST])
 
     def read(self, expr: s.Syntax | None, scope: Scope) -> None:
         if expr:
@@ -90,7 +101,12 @@ class Usage:
         return NOWHERE
 
     def _union(self, exprs: Iterable[s.Syntax], scope: Scope) -> Origins:
-        return NOWHERE.union(*[self.trace(expr, scope) for expr in exprs])
+        origins = NOWHERE.union(*[self.trace(expr, scope) for expr in exprs])
+        if len(origins) <= _MOST_ORIGINS:
+            return origins
+        # `[x.a, x.b] AS x` doubles them each time: keep all, and follow only the objects.
+        self.need(origins)
+        return frozenset(origin for origin in origins if not origin[1])
 
     def _path(self, path: s.Path, scope: Scope) -> Origins:
         origins = self.trace(path.base, scope)
@@ -104,6 +120,6 @@ class Usage:
                 self.read(step, scope)
                 self.need(origins)
             else:
-                self.need(origins, {})
-        self.need(origins, {})
+                self.need(origins, whole=False)
+        self.need(origins, whole=False)
         return origins

@@ -53,11 +53,10 @@ def sum_path(values: list[Any], path: s.Expr) -> Any:
     if len(found) < 2:
         return found[0] if found else None
     field = path.steps[-1] if isinstance(path, s.Path) else None
-    total = _sum(found)
-    if field == "cpu" or field in _IN_BYTES:
-        quantity: Quantity | None = as_quantity(total)
-        return replace(quantity, is_bytes=field != "cpu") if quantity else total
-    return total
+    if field != "cpu" and field not in _IN_BYTES:
+        return _sum(found)
+    total = _sum([as_quantity(value) or value for value in found])
+    return replace(total, is_bytes=field != "cpu") if type(total) is Quantity else total
 
 
 def _flatten(value: Any) -> list[Any]:

@@ -11,6 +11,7 @@ from kubewright.language.values import (
     MAX_INTEGER,
     BadValue,
     as_quantity,
+    bounded,
     is_number,
     sized,
     to_text,
@@ -71,7 +72,7 @@ def _join(a: Any, b: Any) -> Any:
     else:
         a, b = to_text(a), to_text(b)
     sized(len(a) + len(b))
-    return a + b
+    return bounded(a + b) if type(a) is list else a + b
 
 
 def _temporal(symbol: str, a: Any, b: Any) -> Any:
@@ -79,7 +80,7 @@ def _temporal(symbol: str, a: Any, b: Any) -> Any:
     if symbol == "*" and is_number(a):
         a, b = b, a
     if symbol in "*/" and type(a) is Duration and is_number(b):
-        return _bounded(Duration(int(operation(a.seconds, b)), operation(a.drift, b)))
+        return _in_range(Duration(int(operation(a.seconds, b)), operation(a.drift, b)))
     a, b = ((Time.parse(side) or side) if type(side) is str else side for side in (a, b))
     makes = {
         ("+", Time, Duration): Time,
@@ -91,10 +92,10 @@ def _temporal(symbol: str, a: Any, b: Any) -> Any:
     }.get((symbol, type(a), type(b)))
     if makes is None:
         return None
-    return _bounded(makes(operation(a.seconds, b.seconds), operation(a.drift, b.drift)))
+    return _in_range(makes(operation(a.seconds, b.seconds), operation(a.drift, b.drift)))
 
 
-def _bounded(value: Any) -> Any:
+def _in_range(value: Any) -> Any:
     least = FIRST_SECOND if type(value) is Time else -LAST_SECOND
     if not least <= value.seconds <= LAST_SECOND:
         raise OverflowError

@@ -12,6 +12,7 @@ from kubewright.language.aggregates import AGGREGATES
 from kubewright.language.source import QueryError, Span
 from kubewright.language.templates import parse_template
 from kubewright.language.values import MAX_INTEGER, BadValue
+from kubewright.model.pacing import pace
 
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPES = {'"': '"', "\\": "\\", "n": "\n", "t": "\t"}
@@ -27,6 +28,7 @@ class Builder(Transformer_NonRecursive[Token, list[s.Statement]]):
 
     def _call_userfunc(self, tree: Tree[Token], new_children: Any = None) -> Any:
         # Lark's own version wraps our located errors, and passes no span.
+        pace()
         meta = tree.meta
         span = Span(self._source, *((0, 0) if meta.empty else (meta.start_pos, meta.end_pos)))
         return getattr(self, f"_{tree.data}")(span, *new_children)
@@ -138,10 +140,11 @@ class Builder(Transformer_NonRecursive[Token, list[s.Statement]]):
             if token == "<>" or tests:
                 self.additions.append(span.start)
             operator = "!=" if token == "<>" else str(token)
+            own = span if len(parts) == 3 else Span(span.source, left.span.start, right.span.end)
             if operator in ("=", "!=") and (_is_null(left) or _is_null(right)):
-                tests.append(s.IsNull(span, right if _is_null(left) else left, operator == "!="))
+                tests.append(s.IsNull(own, right if _is_null(left) else left, operator == "!="))
             else:
-                tests.append(s.Compare(span, operator, left, right))
+                tests.append(s.Compare(own, operator, left, right))
         return self._and_(span, *tests) if tests else parts[0]
 
     def _is_null(self, span: Span, operand: s.Expr, negated: Any) -> s.IsNull:

@@ -46,9 +46,11 @@ class _Checker:
         self._lasting: Scope = {s.SELF: None} if has_self else {}
         self._scope = dict(self._lasting)
         self._creating = False
+        self._reshaped = False
 
     def clause(self, clause: s.Clause) -> None:
         self._creating = isinstance(clause, s.Create) and not clause.merge
+        self._reshaped |= isinstance(clause, s.With | s.Unwind)
         match clause:
             case s.Match():
                 self._match(clause)
@@ -58,7 +60,7 @@ class _Checker:
             case s.With():
                 self._with(clause)
             case s.Return():
-                self._projection(clause.projection)
+                self._return(clause.projection)
             case s.Create():
                 for chain in clause.chains:
                     self._create(chain)
@@ -147,23 +149,36 @@ class _Checker:
         if clause.where:
             self._expr(clause.where, visible)
 
+    def _return(self, projection: s.Projection) -> None:
+        self._projection(projection)
+        columns: set[str] = set()
+        for item in () if projection.by_variable else projection.items:
+            if item.column in columns:
+                raise QueryError(f"there are two columns named {item.column}", item.span)
+            columns.add(item.column)
+
     def _projection(self, projection: s.Projection) -> None:
         if projection.star:
-            span = projection.span
+            span = projection.span._replace(end=projection.span.start + 1)
             named = {item.column for item in projection.items} | self._lasting.keys()
             every = [name for name in self._scope if name not in named]
             stars = tuple(s.Item(span, s.Variable(span, name), None) for name in every)
             projection.items = stars + projection.items
         for item in projection.items:
             self._expr(item.expr, self._scope, aggregates=True)
+        plain = all(item.variable for item in projection.items)
+        projection.by_variable = plain and not (self._reshaped or projection.distinct)
+        merging = [item for item in projection.items if s.aggregates_in(item)]
+        projection.groups = bool(merging) and not projection.by_variable
         if projection.groups:
-            keys = [item.expr for item in projection.items if not s.aggregates_in(item)]
-            for item in projection.items:
-                self._grouped(item.expr, keys, self._lasting)
+            keys = [item.expr for item in projection.items if item not in merging]
+            spellings = {key.span.text for key in keys if not isinstance(key, s.Variable)}
+            known = self._lasting | {key.name: None for key in keys if isinstance(key, s.Variable)}
+            for item in merging:
+                self._grouped(item.expr, spellings, known)
         visible = self._visible_after(projection)
-        spelled = {item.expr.span.text for item in projection.items}
         for key in projection.order:
-            if key.expr.span.text not in spelled:
+            if projection.item_for(key) is None:
                 self._expr(key.expr, visible)
         for count in (projection.skip, projection.limit):
             if count:
@@ -178,11 +193,11 @@ class _Checker:
         columns: Scope = {item.column: None for item in projection.items}
         return (self._lasting if merged else self._scope) | columns
 
-    def _grouped(self, node: s.Syntax, keys: list[s.Expr], known: Scope) -> None:
+    def _grouped(self, node: s.Syntax, keys: set[str], known: Scope) -> None:
         """Beside an aggregate, only what is the same for the whole group has a value."""
         if isinstance(node, s.Aggregate | s.Total):
             return
-        if any(node.span.text == key.span.text for key in keys):
+        if node.span.text in keys:
             return
         if isinstance(node, s.Variable) and node.name not in known:
             message = f"{node.name} varies within a group; list it beside the aggregate"
@@ -214,6 +229,8 @@ class _Checker:
                 if not any(each.variable for each in chain.nodes):
                     raise QueryError("a pattern here must name a bound variable", node.span)
             case s.Comprehension():
+                if node.variable in self._lasting:
+                    raise QueryError(f"{node.variable} is already bound", node.span)
                 self._expr(node.source, scope, aggregates=aggregates)
                 for part in (node.where, node.result):
                     if part:

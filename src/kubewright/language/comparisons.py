@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import Any, TypeAlias
 
-from kubewright.language.times import Clock, Duration, Time
+from kubewright.language.times import FIRST_SECOND, LAST_SECOND, Clock, Duration, Time
 from kubewright.language.values import (
     BadValue,
     Node,
@@ -17,7 +17,7 @@ from kubewright.language.values import (
     plain,
     printed,
 )
-from kubewright.model.pacing import pace
+from kubewright.model.pacing import pace, paced
 from kubewright.model.quantities import Quantity
 
 Comparison: TypeAlias = Callable[[Any, Any, Clock], bool | None]
@@ -58,7 +58,9 @@ def equal(a: Any, b: Any, clock: Clock) -> bool | None:
 
 
 def equality_key(value: Any) -> Hashable | None:
-    """The same for scalars that could be equal, so joins can index by it. None for the rest."""
+    """The same for scalars or nodes that could be equal, to index them by. None for the rest."""
+    if type(value) is Node:
+        return value
     if type(value) not in (str, int, float, bool):
         return None
     number = as_number(value)
@@ -114,7 +116,8 @@ def _temporal(test: _Test, a: Any, b: Any, clock: Clock) -> bool | None:
 
 def ago(length: Duration, clock: Clock) -> Time:
     """Where a time is called for, a duration means that long ago."""
-    return Time(clock.now - length.seconds, 1 - length.drift)
+    seconds = max(FIRST_SECOND, min(clock.now - length.seconds, LAST_SECOND))
+    return Time(seconds, 1 - length.drift)
 
 
 def _within(value: Any, items: Any, clock: Clock) -> bool | None:
@@ -131,6 +134,28 @@ def _within(value: Any, items: Any, clock: Clock) -> bool | None:
         if same is None:
             answer = None
     return answer
+
+
+class Members:
+    """Narrows a list to the items that a value could be `IN`, once the same list comes again."""
+
+    def __init__(self) -> None:
+        self._items: Any = None
+        self._filed: dict[Hashable, list[Any]] = {}
+
+    def candidates(self, value: Any, items: Any) -> Any:
+        if items is not self._items:
+            self._items, self._filed = items, {}
+            return items
+        if type(items) is not list or value is None:
+            return [] if type(items) is list else items
+        key = equality_key(value)
+        if key is None:
+            return items
+        if not self._filed:
+            for item in paced(items):
+                self._filed.setdefault(equality_key(item), []).append(item)
+        return [*self._filed.get(key, ()), *self._filed.get(None, ())]
 
 
 def _textual(test: Callable[[str, str], object]) -> Comparison:

@@ -1,17 +1,27 @@
 """Compiles an expression, once, into a function of a row."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from kubewright.language import syntax as s
 from kubewright.language.arithmetic import calculate
-from kubewright.language.comparisons import COMPARISONS, equal
+from kubewright.language.comparisons import COMPARISONS, Members, equal
 from kubewright.language.functions import FUNCTIONS
 from kubewright.language.source import QueryError
 from kubewright.language.times import Clock
-from kubewright.language.values import BadValue, as_number, member, sized, subscript, to_text
+from kubewright.language.values import (
+    BadValue,
+    as_number,
+    bounded,
+    identity,
+    member,
+    sized,
+    subscript,
+    to_text,
+)
 from kubewright.model.errors import did_you_mean
 from kubewright.model.objects import Obj
 from kubewright.model.pacing import pace
@@ -36,6 +46,10 @@ class Env:
     conceal: bool = False
     """Errors name types, never values."""
     exists: Callable[[s.PatternTest, Row], bool | None] = _no_patterns
+    tokens: dict[Hashable, Any] = field(default_factory=dict)
+    """What randomToken() gave to each row. Deciding again with these gives each the same."""
+    draws: Counter[Hashable] = field(default_factory=Counter)
+    members: dict[s.Compare, Members] = field(default_factory=lambda: defaultdict(Members))
 
 
 Evaluator: TypeAlias = Callable[[Row, Env], Any]
@@ -134,13 +148,18 @@ def _text(node: s.Text) -> Evaluator:
 
 
 def _list(node: s.ListOf) -> Evaluator:
-    items = [compiled(item) for item in node.items]
-    return lambda row, env: [item(row, env) for item in items]
+    if all(isinstance(item, s.Literal) for item in node.items):
+        values = [s.constant(item) for item in node.items]
+        return lambda row, env: values
+    items = list(map(compiled, node.items))
+    return _locating(node, lambda row, env: bounded([item(row, env) for item in items]))
 
 
 def _map(node: s.MapOf) -> Evaluator:
     entries = [(compiled(key), compiled(value)) for key, value in node.entries]
-    return lambda row, env: {key(row, env): value(row, env) for key, value in entries}
+    return _locating(
+        node, lambda row, env: bounded({key(row, env): value(row, env) for key, value in entries})
+    )
 
 
 def _path(node: s.Path) -> Evaluator:
@@ -205,8 +224,10 @@ def _candidates(node: s.Expr, *, spread: bool) -> Evaluator:
 
 
 def _compare(node: s.Compare) -> Evaluator:
+    if node.operator == "IN":
+        return _in(node)
     test = COMPARISONS[node.operator]
-    spread_left, spread_right = _spreads(node.left), _spreads(node.right) and node.operator != "IN"
+    spread_left, spread_right = _spreads(node.left), _spreads(node.right)
     if not spread_left and not spread_right:
         left, right = compiled(node.left), compiled(node.right)
         return _locating(node, lambda row, env: test(left(row, env), right(row, env), env.clock))
@@ -224,6 +245,18 @@ def _compare(node: s.Compare) -> Evaluator:
         return False
 
     return _locating(node, any_element)
+
+
+def _in(node: s.Compare) -> Evaluator:
+    spreads, within = _spreads(node.left), COMPARISONS["IN"]
+    left, right = _candidates(node.left, spread=spreads), compiled(node.right)
+
+    def run(row: Row, env: Env) -> bool | None:
+        values, items, narrow = left(row, env), right(row, env), env.members[node].candidates
+        answers = (within(value, narrow(value, items), env.clock) for value in values)
+        return next(answers) if not spreads else None if items is None else any(answers)
+
+    return _locating(node, run)
 
 
 def _is_null(node: s.IsNull) -> Evaluator:
@@ -280,7 +313,12 @@ def _call(node: s.Call) -> Evaluator:
         pace()
         return call(env.clock, [argument(row, env) for argument in arguments])
 
-    return _locating(node, run)
+    def draw(row: Row, env: Env) -> Any:
+        place = node, identity(list(row.values()))
+        env.draws[place] += 1
+        return env.tokens.setdefault((place, env.draws[place]), run(row, env))
+
+    return _locating(node, draw if node.name == "randomtoken" else run)
 
 
 def _case(node: s.Case) -> Evaluator:
@@ -320,10 +358,10 @@ def _comprehension(node: s.Comprehension) -> Evaluator:
             elif passes != (node.quantifier == "all"):
                 return node.quantifier == "any"
         if node.quantifier is None:
-            return kept
+            return bounded(kept) if node.result else kept
         return None if unknown else node.quantifier != "any"
 
-    return run
+    return _locating(node, run)
 
 
 def _pattern(node: s.PatternTest) -> Evaluator:

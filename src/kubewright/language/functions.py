@@ -75,8 +75,15 @@ def _number(value: Any) -> Any:
     if type(value) is bool:
         return value
     number = as_number(value.strip() if type(value) is str else value)
-    if number is None or abs(number) > MAX_INTEGER:
+    if number is None:
         raise BadValue("cannot read a number from", value)
+    return number
+
+
+def _integer(value: Any) -> int:
+    number = int(_number(value))
+    if abs(number) > MAX_INTEGER:
+        raise BadValue("this is too large for an integer:", value)
     return number
 
 
@@ -141,7 +148,7 @@ FUNCTIONS = {
         Function("size", (object,), _size),
         Function("keys", (object,), _keys),
         Function("toString", (object,), to_text),
-        Function("toInteger", (object,), lambda value: int(_number(value))),
+        Function("toInteger", (object,), _integer),
         Function("toFloat", (object,), lambda value: float(_number(value))),
         Function("toLower", (str,), str.lower),
         Function("toUpper", (str,), str.upper),

@@ -1,6 +1,8 @@
 """From text to checked statements."""
 
 import re
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -10,18 +12,30 @@ from lark import Lark, Token, Tree, UnexpectedInput
 from lark.parsers.lalr_interactive_parser import InteractiveParser
 from platformdirs import user_cache_path
 
+from kubewright.language import syntax as s
 from kubewright.language.builder import Builder
 from kubewright.language.checker import check
 from kubewright.language.classic import is_classic
 from kubewright.language.source import QueryError, Span
-from kubewright.language.syntax import Dialect, Path, Statement, Syntax
+from kubewright.language.syntax import Dialect, Statement
 from kubewright.language.templates import TEMPLATE
 from kubewright.model.errors import did_you_mean
+from kubewright.model.pacing import pace
 
 MAX_QUERY_BYTES = 1 << 20
 MAX_NESTING = 100
+MAX_PARTS = 1000
+"""Of each sort in `_PARTS`, in one statement. Work grows with the square of these."""
 
 _TOO_DEEP = f"a query may nest at most {MAX_NESTING} deep"
+_MAX_TREE_DEPTH = 2 * MAX_NESTING + 10
+_PARTS: dict[type[s.Syntax], str] = {
+    s.NodePattern: "nodes",
+    s.Item: "columns",
+    s.SortKey: "sort keys",
+    s.Assignment: "assignments",
+} | dict.fromkeys(s.Clause.__subclasses__(), "clauses")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _OPENERS = {"LPAR", "LSQB", "LBRACE", "_PATTERN_START", "_COMPREHENSION_START", "_CASE"}
 _CLOSERS = {"RPAR", "RSQB", "RBRACE", "_END"}
 _NOT_KEYWORDS = {"NAME", "FIELD", "PARAMETER", "NUMBER", "STRING", "COMPARISON", "MATCHES"}
@@ -58,14 +72,19 @@ def parse(text: str, dialect: Dialect = Dialect.QUERY) -> list[Statement]:
     source = text.removeprefix("\ufeff").replace("\r\n", "\n")
     if len(source.encode(errors="replace")) > MAX_QUERY_BYTES:
         raise QueryError("a query may be at most 1 MiB", Span(source[:80], 0, 0))
+    if found := _SURROGATE.search(source):
+        raise QueryError(
+            "this is not valid UTF-8", Span(_SURROGATE.sub("?", source), *found.span())
+        )
     templates = [] if dialect is Dialect.QUERY else list(TEMPLATE.finditer(source))
     builder = Builder(source, templates)
     statements = builder.transform(_parse_tree(source, masked=bool(templates)))
+    additions = sorted(builder.additions)
     for statement in statements:
-        _check_depth(statement)
+        _check_size(statement)
         check(statement, dialect)
-        start, end = statement.span.start, statement.span.end
-        plain = not any(start <= offset < end for offset in builder.additions)
+        _, start, end = statement.span
+        plain = bisect_left(additions, start) == bisect_left(additions, end)
         statement.classic = plain and is_classic(statement)
     return statements
 
@@ -87,6 +106,7 @@ def _parse_tree(source: str, *, masked: bool) -> Tree[Token]:
     depth = end = 0
     try:
         for token in parser.iter_parse():
+            pace()
             depth += (token.type in _OPENERS) - (token.type in _CLOSERS)
             end = token.end_pos or 0
             if depth > MAX_NESTING:
@@ -140,11 +160,26 @@ def _expected(terminals: set[str]) -> str:
     return f"expected {', '.join(others)} or {last}" if others else f"expected {last}"
 
 
-def _check_depth(statement: Statement) -> None:
+def _check_size(statement: Statement) -> None:
     """Operators and paths nest without brackets, and what follows recurses on them."""
-    pending: list[tuple[Syntax, int]] = [(statement, 0)]
+    pending: list[tuple[s.Syntax, int]] = [(statement, 0)]
+    parts: Counter[str] = Counter()
+    # `a < b < c` holds `b` twice, so nesting that form doubles the tree at each level.
+    visits_left = 10 * (statement.span.end - statement.span.start)
     while pending:
+        pace()
         node, depth = pending.pop()
-        if depth > 2 * MAX_NESTING or (isinstance(node, Path) and len(node.steps) > MAX_NESTING):
+        visits_left -= 1
+        if isinstance(node, s.Path | s.Template):
+            steps = node.steps if isinstance(node, s.Path) else node.path.steps
+            if len(steps) > MAX_NESTING:
+                raise QueryError(_TOO_DEEP, node.span)
+        if depth > _MAX_TREE_DEPTH or visits_left < 0:
             raise QueryError(_TOO_DEEP, node.span)
+        if isinstance(node, s.Arithmetic) and len(node.rest) > MAX_PARTS:
+            raise QueryError(f"a calculation may have at most {MAX_PARTS:,} operators", node.span)
+        if sort := _PARTS.get(type(node)):
+            parts[sort] += 1
+            if parts[sort] > MAX_PARTS:
+                raise QueryError(f"a statement may have at most {MAX_PARTS:,} {sort}", node.span)
         pending.extend((child, depth + 1) for child in node.children())

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 from typing import Any, TypeAlias, dataclass_transform
 
 from kubewright.language.source import Span
 from kubewright.language.templates import TemplatePath
+from kubewright.model.pacing import pace
 
 SELF = "self"
 """The variable that holds a rule's watched object."""
@@ -31,6 +33,7 @@ class Syntax(_Record):
     span: Span
 
     def children(self) -> Iterator["Syntax"]:
+        pace()
         pending = list(vars(self).values())[:0:-1]
         while pending:
             value = pending.pop()
@@ -194,7 +197,21 @@ class Item(Syntax):
     expr: Expr
     alias: str | None
 
+    @cached_property
+    def spelling(self) -> str:
+        return self.expr.span.text
+
     @property
+    def variable(self) -> str | None:
+        """The variable of a plain path, or of a COUNT{} or SUM{}."""
+        expr = self.expr
+        if isinstance(expr, Total):
+            return expr.variable.name
+        if isinstance(expr, Path) and not any(isinstance(step, Expr) for step in expr.steps):
+            expr = expr.base
+        return expr.name if isinstance(expr, Variable) else None
+
+    @cached_property
     def column(self) -> str:
         if self.alias is None and isinstance(self.expr, Variable):
             return self.expr.name
@@ -214,10 +231,17 @@ class Projection(Syntax):
     order: tuple[SortKey, ...]
     skip: Expr | None
     limit: Expr | None
+    by_variable: bool = False
+    """It gives one list of objects for each variable, as Cyphernetes does, rather than rows."""
+    groups: bool = False
+    """It merges the rows that agree on every item that holds no aggregate."""
 
-    @property
-    def groups(self) -> bool:
-        return any(isinstance(node, Aggregate) for item in self.items for node in item.walk())
+    def item_for(self, key: SortKey) -> int | None:
+        """The position of the item that this key repeats word for word."""
+        text = key.expr.span.text
+        if any(item.alias == text for item in self.items):
+            return None
+        return next((n for n, item in enumerate(self.items) if item.spelling == text), None)
 
 
 class Assignment(Syntax):

@@ -1,6 +1,5 @@
 """`{{$.path}}`: a JSONPath into a rule's watched object. Its value is data, never query text."""
 
-import json
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from typing import Any
 
 from kubewright.language.comparisons import COMPARISONS, compile_regex
 from kubewright.language.times import Clock
-from kubewright.language.values import BadValue
+from kubewright.language.values import BadValue, as_number
 from kubewright.model.pacing import pace
 
 TEMPLATE = re.compile(r"\{\{[ \t]*\$(?:[^{}\n]|\{[^{}\n]*+\})*+\}\}")
@@ -24,9 +23,9 @@ _STEP = re.compile(
     re.VERBOSE,
 )
 _TEST = re.compile(
-    rf"""\s*@(?P<path>(?:[\w./-]|\\\.|\[(?:{_QUOTED}|-?\d+)\])*+)\s*
-      (?:(?P<operator>==|!=|<=|>=|<|>|=~)\s*(?P<value>{_QUOTED}|/.*?/i?|[\w.+-]+))?
-      \s*(?P<joiner>&&|\|\||\Z)""",
+    rf"""\s*@(?P<path>(?:[\w./-]|\\\.|\[(?:{_QUOTED}|-?\d+)\])*+)\s*+
+      (?:(?P<operator>==|!=|<=|>=|<|>|=~)\s*+(?P<value>{_QUOTED}|/.*?/i?|[\w.+-]+))?
+      \s*+(?P<joiner>&&|\|\||\Z)""",
     re.VERBOSE,
 )
 
@@ -147,7 +146,7 @@ def _literal(text: str) -> Any:
         return text[1:-1]
     if text[0] == "/":
         return "(?i)" + text[1:-2] if text.endswith("i") else text[1:-1]
-    try:
-        return json.loads(text)
-    except ValueError:
-        return text
+    number = as_number(text)
+    return (
+        {"true": True, "false": False, "null": None}.get(text, text) if number is None else number
+    )

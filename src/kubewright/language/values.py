@@ -14,7 +14,10 @@ from kubewright.model.quantities import Quantity
 
 MAX_INTEGER = 2**63 - 1
 MAX_SIZE = 1 << 24
-"""Characters or elements in one computed value."""
+"""Characters or elements in one computed string or list."""
+_MAX_WEIGHT = 1 << 28
+_ELEMENT_WEIGHT = 16
+_MAX_DEPTH = 200
 
 _NUMBER = re.compile(r"[+-]?(?:(\d{1,19})|(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,2})?)", re.ASCII)
 _NO_VALUE: Any = object()
@@ -105,6 +108,28 @@ def sized(size: int) -> None:
     """Call before building a value, so that doubling cannot exhaust memory."""
     if size > MAX_SIZE:
         raise BadValue(f"a value may hold at most {MAX_SIZE:,} characters or elements")
+
+
+def bounded(value: Any) -> Any:
+    """A new list or map, if it is small enough to spell out. `[a, a]` doubles at no cost."""
+    weight, depth = _measure(value, {})
+    if weight > _MAX_WEIGHT or depth > _MAX_DEPTH:
+        raise BadValue(f"a value may take at most 256 MiB, and nest {_MAX_DEPTH} deep")
+    return value
+
+
+def _measure(value: Any, known: dict[int, tuple[int, int]]) -> tuple[int, int]:
+    if id(value) not in known:
+        pace()
+        weight, depth = _ELEMENT_WEIGHT * len(value), 0
+        for item in value.values() if type(value) is dict else value:
+            if type(item) is str:
+                weight += len(item)
+            elif type(item) is list or type(item) is dict:
+                item_weight, item_depth = _measure(item, known)
+                weight, depth = weight + item_weight, max(depth, item_depth)
+        known[id(value)] = weight, depth + 1
+    return known[id(value)]
 
 
 def member(value: Any, key: str, clock: Clock) -> Any:

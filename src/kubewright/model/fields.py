@@ -67,15 +67,19 @@ class Fields:
         return projected
 
 
-def tree_of(paths: Iterable[Sequence[str]], leaf: Tree = None) -> Tree:
-    """A tree of these paths. With `leaf={}` it wants only to see that they are there."""
-    merged: Tree = {}
+def tree_of(paths: Iterable[Sequence[str]], *, whole: bool = True) -> Tree:
+    """A tree of these paths. Unless `whole`, it wants only to see that they are there."""
+    top: dict[str, Any] = {}
     for path in paths:
-        branch = leaf
-        for key in reversed(path):
-            branch = {key: branch}
-        merged = merge_trees(merged, branch)
-    return merged
+        holder, last = top, ""
+        for key in path:
+            holder, last = holder.setdefault(last, {}), key
+            if holder is None:
+                break
+        else:
+            holder[last] = None if whole else holder.get(last, {})
+    tree: Tree = top.get("", {})
+    return tree
 
 
 def merge_trees(a: Tree, b: Tree) -> Tree:

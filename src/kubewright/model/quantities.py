@@ -45,8 +45,10 @@ class Quantity:
     def exact(self) -> str:
         """For writing to an object, where rounding would change a limit."""
         text = str(self)
-        if not self.is_bytes or Quantity.parse(text) == self:
+        if Quantity.parse(text) == self:
             return text
+        if not self.is_bytes:
+            return f"{math.ceil(self.amount * 10**9)}n"
         size = math.ceil(self.amount)
         for unit, scale in [*reversed(_BINARY.items()), *reversed(_DECIMAL.items())]:
             if size % scale == 0:
