@@ -1,0 +1,45 @@
+import asyncio
+
+import pytest
+
+from kubewright.kube.client import Client
+from kubewright.operators.dynamic.installation import manifests
+from tests.operators.dynamic.lab import Lab
+from tests.support import apply
+
+
+@pytest.fixture(scope="session")
+def installed(sandbox):
+    apply(sandbox, *manifests())
+    sandbox.kubectl("wait", "--for=condition=Established", "crd", *_crd_names())
+
+
+def _crd_names():
+    return [m["metadata"]["name"] for m in manifests() if m["kind"] == "CustomResourceDefinition"]
+
+
+@pytest.fixture
+async def lab(installed, sandbox, client, namespace):
+    lab = Lab(sandbox, client, namespace)
+    await lab.start()
+    yield lab
+    await lab.close()
+
+
+@pytest.fixture
+def lag(monkeypatch):
+    """`lag(plural)` holds back the real watch events of a kind until the result is `set()`."""
+    gates, watch = {}, Client.watch
+
+    async def held_back(self, selection, *arguments, **options):
+        async for event in watch(self, selection, *arguments, **options):
+            if gate := gates.get(selection.kind.plural):
+                await gate.wait()
+            yield event
+
+    def hold(plural):
+        gates[plural] = asyncio.Event()
+        return gates[plural]
+
+    monkeypatch.setattr(Client, "watch", held_back)
+    return hold
