@@ -11,11 +11,17 @@ from typing import Any
 import msgspec
 
 from kubewright.cli.options import Format
-from kubewright.cli.terminal import Style, has_colour, printable, printable_lines, say
+from kubewright.cli.terminal import (
+    Style,
+    escape_unsafe,
+    has_colour,
+    printable,
+    printable_lines,
+    say,
+)
 from kubewright.graph.results import Result
 from kubewright.language.values import to_text
 
-_RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(:)?|[-\w.+]+')
 _YAML_KEY = re.compile(r"^([ -]*)([\w$./\[\]*-]+)(?=:(?: |$))", re.MULTILINE)
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
@@ -57,9 +63,7 @@ class Printer:
 def _json(data: Any, colour: bool) -> str:
     # The standard library indents in Python, many times slower.
     compact = json.dumps(data, ensure_ascii=False, sort_keys=True).encode(errors="replace")
-    text = msgspec.json.format(compact, indent=2).decode()
-    if not text.isascii() or "\x7f" in text:
-        text = _RAW_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    text = escape_unsafe(msgspec.json.format(compact, indent=2).decode())
     return (_JSON_TOKEN.sub(_paint_json, text) if colour else text) + "\n"
 
 

@@ -7,9 +7,11 @@ from typing import Any
 import msgspec
 
 from kubewright.language.parser import MAX_NESTING
+from kubewright.language.values import MAX_INTEGER
 from kubewright.model.errors import KubewrightError, LimitExceeded
 
 _ASSIGNMENT = re.compile(r"\$?(\w+)=(.*)", re.DOTALL)
+_TOO_DEEP = f"a parameter may nest at most {MAX_NESTING} deep"
 
 
 def typed(text: str) -> Any:
@@ -22,7 +24,14 @@ def typed(text: str) -> Any:
     except (msgspec.DecodeError, UnicodeError):
         return text
     except RecursionError:
-        raise LimitExceeded(f"a parameter may nest at most {MAX_NESTING} deep") from None
+        raise LimitExceeded(_TOO_DEEP) from None
+    if isinstance(value, list | dict):
+        from kubewright.kube.files.json_stream import nests_too_deep
+
+        if nests_too_deep(text):
+            raise LimitExceeded(_TOO_DEEP)
+    elif text != text.strip() or (type(value) is int and abs(value) > MAX_INTEGER):
+        return text
     return text if type(value) in (int, float) and str(value) != text else value
 
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
+from kubewright.cli.terminal import UNSAFE, escape_unsafe
 from kubewright.kube.files.scalars import unquoted
 
 if TYPE_CHECKING:
@@ -12,7 +13,6 @@ else:
     _SafeDumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 _NEVER_FOLD = 2**30
-_OTHER_BREAKS = frozenset("\x85\u2028\u2029")
 
 
 class _Dumper(_SafeDumper):
@@ -25,7 +25,7 @@ def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     style = "|" if "\n" in text else None
     if not text.isascii():
         text = text.encode(errors="replace").decode()
-    if unquoted(text) is not text or not _OTHER_BREAKS.isdisjoint(text):
+    if unquoted(text) is not text or UNSAFE.search(text):
         style = '"'
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
@@ -34,4 +34,4 @@ _Dumper.add_representer(str, _represent_text)
 
 
 def to_yaml(value: Any) -> str:
-    return yaml.dump(value, Dumper=_Dumper, allow_unicode=True, width=_NEVER_FOLD)
+    return escape_unsafe(yaml.dump(value, Dumper=_Dumper, allow_unicode=True, width=_NEVER_FOLD))

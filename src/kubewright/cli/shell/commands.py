@@ -93,7 +93,8 @@ async def _describe_rule(shell: Shell, name: str) -> None:
         [rule.a.resource, rule.b.resource, field]
         for rule in rules
         if rule.name.lower() == name.lower()
-        for field in [f"{kind}.{'.'.join(keys)}" for kind, keys in rule.reads()] or ["metadata.namespace"]
+        for field in [f"{kind}.{'.'.join(keys)}" for kind, keys in rule.reads()]
+        or ["metadata.namespace"]
     ]
     if not rows:
         hint = did_you_mean(name, (rule.name for rule in rules))

@@ -22,7 +22,7 @@ def json_documents(text: str, origin: str) -> list[Document]:
         documents = _decode(text)
     except RecursionError:
         documents = None
-    if documents is None or _nests_too_deep(text):
+    if documents is None or nests_too_deep(text):
         raise FileError(origin, _first_deep_line(text), TOO_DEEP)
     return documents
 
@@ -57,7 +57,7 @@ def _refuse(constant: str) -> NoReturn:
     raise ValueError(constant)
 
 
-def _nests_too_deep(text: str) -> bool:
+def nests_too_deep(text: str) -> bool:
     """For valid JSON. Walking the values would take longer than decoding them did."""
     unescaped = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"")
     structure = unescaped.translate(_AS_PARENTHESES, _NOT_STRUCTURE).replace(b'""', b"")

@@ -15,6 +15,7 @@ _WORDS: dict[str, Any] = {"": None, "~": None} | {
     for spelling in (word, word.title(), word.upper())
 }
 _NUMBER_STARTS = frozenset("+-.0123456789")
+_BETWEEN_DIGITS = re.compile(r"(?<=[0-9])_(?=[0-9])")
 _INTEGER = re.compile(
     r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(0[0-7]*)|[1-9][0-9]{0,19})"
 )
@@ -30,7 +31,7 @@ def unquoted(text: str) -> Any:
         return _WORDS[text]
     if text[0] not in _NUMBER_STARTS:
         return text
-    digits = text.replace("_", "")
+    digits = _BETWEEN_DIGITS.sub("", text) if text[0] == "." else text.replace("_", "")
     if found := _INTEGER.fullmatch(digits):
         number = int(digits, 8 if found[1] else 0)
         if -(2**63) <= number < 2**64:

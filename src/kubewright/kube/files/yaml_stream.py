@@ -52,7 +52,9 @@ def yaml_documents(text: str, origin: str) -> Iterator[Document]:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         problem = f"not valid YAML: {error.problem}"
-        if error.context_mark and mark and error.context_mark.line != mark.line:
+        if "nesting depth" in problem:  # libyaml reads ahead, and may reach its own limit first
+            problem = TOO_DEEP
+        elif error.context_mark and mark and error.context_mark.line != mark.line:
             problem += f" ({error.context} from line {error.context_mark.line + 1})"
         raise FileError(origin, mark.line + 1 if mark else 1, problem) from None
     except yaml.reader.ReaderError as error:
