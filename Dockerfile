@@ -41,6 +41,7 @@ RUN echo 'kubewright:x:65532:65532::/home/kubewright:/usr/sbin/nologin' >> /etc/
     && echo 'kubewright:x:65532:' >> /etc/group
 COPY --from=dependencies /opt/kubewright /opt/kubewright
 COPY --from=package /package/opt/kubewright /opt/kubewright
+COPY src/kubewright/operators/eevee/backup/*.sh /usr/local/bin/
 ENV PATH=/opt/kubewright/bin:/usr/local/bin:/usr/bin:/bin PYTHONUNBUFFERED=1
 # A number, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532

@@ -1,12 +1,12 @@
 import socket
 import traceback
-from concurrent.futures import ThreadPoolExecutor
 from uuid import UUID
 
 import pytest
 
 from kubewright.operators.eevee.backup import store
 from kubewright.operators.eevee.backup.store import StoreError
+from tests.operators.eevee.backup.helpers import archive_of, entry
 
 
 def put(minio, bucket, *keys):
@@ -17,13 +17,17 @@ def put(minio, bucket, *keys):
 def test_latest_is_right_among_2500_backups(minio, bucket):
     ids = [str(UUID(int=number)) for number in range(2500)]
     newest = ids.pop(2222)  # on the third page, and not the last by name
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda id: put(minio, bucket, f"prod/bot/echo/{id}.tar.gz"), ids))
+    # MinIO makes an object of each file in this archive, which saves 2,499 requests.
+    batch = archive_of(*(entry(f"prod/bot/echo/{id}.tar.gz", content=b"x") for id in ids))
+    minio.s3.put_object(
+        Bucket=bucket, Key="batch", Body=batch, Metadata={"Snowball-Auto-Extract": "true"}
+    )
     put(minio, bucket, f"prod/bot/echo/{newest}.tar.gz")
 
     for signature_v2 in (False, True):
         found = minio.store(bucket, prefix="prod/", signature_v2=signature_v2)
         assert found.latest("bot", "echo") == newest
+    assert found.exists("bot", "echo", ids[0]) and found.exists("bot", "echo", ids[-1])
 
 
 def test_only_archives_directly_in_the_modules_folder_count(minio, bucket):

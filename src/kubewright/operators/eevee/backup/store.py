@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import boto3
 import botocore.session
 from botocore import exceptions
+from botocore.awsrequest import AWSRequest
 from botocore.config import Config
 from botocore.parsers import ResponseParserError
 
@@ -74,6 +75,8 @@ class Store:
                 aws_secret_access_key=secret_key,
                 config=config,
             )
+        if signature_v2:
+            self._s3.meta.events.register("before-sign.s3", self._sign_the_path_that_is_sent)
 
     def check(self) -> None:
         """Raises unless the bucket can be listed."""
@@ -170,6 +173,11 @@ class Store:
             raise
         for each in unfinished:
             self._abort(*each)
+
+    def _sign_the_path_that_is_sent(self, request: AWSRequest, **_: object) -> None:
+        """With the bucket in the path, botocore would sign `/bucket/` and ask for `/bucket`."""
+        if urlsplit(request.url or "").netloc == urlsplit(self._endpoint).netloc:
+            request.auth_path = None
 
     def _folder(self, namespace: str, module: str) -> str:
         return f"{self._prefix.strip('/')}/{namespace}/{module}/".lstrip("/")

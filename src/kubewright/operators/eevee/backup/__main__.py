@@ -1,0 +1,118 @@
+"""The programs of a backup or restore Job. They take their settings from the environment."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+from uuid import uuid4
+
+from kubewright.model.errors import KubewrightError
+from kubewright.operators.eevee.backup.archive import members
+from kubewright.operators.eevee.backup.packing import pack
+from kubewright.operators.eevee.backup.restoring import restoring
+from kubewright.operators.eevee.backup.store import Store
+from kubewright.operators.eevee.backup.volume import BackupError
+
+_BOOLEANS = {"true": True, "1": True, "false": False, "0": False, "": False}
+
+
+class _Stopped(BaseException):
+    """Not an Exception, which the S3 client would take for a reason to try again."""
+
+
+def backup() -> None:
+    namespace, module = _name("BACKUP_NAMESPACE"), _name("BACKUP_MODULE")
+    backup_id = str(uuid4())
+    with _store().upload(namespace, module, backup_id) as write:
+        pack(_volume(), write)
+    _on_stop(signal.SIG_IGN)
+    print(f"Stored backup {backup_id} of {namespace}/{module}")
+
+
+def restore() -> None:
+    namespace, module = _name("RESTORE_NAMESPACE"), _name("RESTORE_MODULE")
+    backup_id, clean = _name("RESTORE_BACKUP_ID"), _flag("RESTORE_CLEAN")
+    with restoring(_volume()) as change:
+        store = _store()
+        # Downloaded twice: a copy would need as much scratch space as the archive is large.
+        with store.download(namespace, module, backup_id) as read:
+            count = sum(1 for _ in members(read))
+        print(f"Verified backup {backup_id}: {count} entries", flush=True)
+        with store.download(namespace, module, backup_id) as read:
+            change.stage(members(read))
+        _on_stop(signal.SIG_IGN)  # finishing is now as quick as going back
+        change.commit(clean)
+    print(f"Restored backup {backup_id} of {namespace}/{module}")
+
+
+def main() -> None:
+    programs = {"backup": backup, "restore": restore}
+    if len(sys.argv) != 2 or sys.argv[1] not in programs:
+        sys.exit(f"Usage: python -m {__package__} backup|restore")
+    _on_stop(_stop)
+    try:
+        programs[sys.argv[1]]()
+    except (KubewrightError, OSError, _Stopped) as error:
+        _fail(f"The {sys.argv[1]} failed: {error}")
+
+
+def _store() -> Store:
+    return Store(
+        _required("S3_ENDPOINT"),
+        _required("S3_BUCKET"),
+        _required("S3_ACCESS_ID"),
+        _required("S3_SECRET_KEY"),
+        prefix=os.environ.get("S3_PREFIX", ""),
+        region=os.environ.get("S3_REGION", "").strip(),
+        path_style=_flag("S3_PATH_STYLE"),
+        signature_v2=_flag("S3_SIGNATURE_V2"),
+    )
+
+
+def _volume() -> Path:
+    return Path(os.environ.get("BACKUP_PVC_PATH") or "/data")
+
+
+def _required(variable: str) -> str:
+    if value := os.environ.get(variable, "").strip():
+        return value
+    raise BackupError(f"{variable} is not set")
+
+
+def _name(variable: str) -> str:
+    value = _required(variable)
+    if "/" in value or value in (".", ".."):
+        raise BackupError(f"{variable} must be a name, not a path")
+    return value
+
+
+def _flag(variable: str) -> bool:
+    try:
+        return _BOOLEANS[os.environ.get(variable, "").strip().lower()]
+    except KeyError:
+        raise BackupError(f"{variable} must be true or false") from None
+
+
+def _on_stop(handler: "signal._HANDLER") -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, handler)
+
+
+def _stop(number: int, _: object) -> NoReturn:
+    _on_stop(signal.SIG_IGN)  # a second signal must not cut the cleaning up short
+    raise _Stopped(f"it was stopped by {signal.Signals(number).name}")
+
+
+def _fail(reason: str) -> NoReturn:
+    """One line, whatever a file's name holds, for the log and for the pod's status."""
+    line = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in reason[:800])
+    # The kubelet provides the file; elsewhere none is made.
+    with suppress(OSError), os.fdopen(os.open("/dev/termination-log", os.O_WRONLY), "wb") as log:
+        log.write(f"{line}\n".encode())
+    sys.exit(line)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,210 @@
+"""Changes a volume completely or not at all.
+
+The backup is unpacked beside the present files, and then exchanged with them by renames.
+A journal lists those beforehand, so that this run, or the next after a kill, can take them back.
+"""
+
+import fcntl
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+import msgspec
+
+from kubewright.operators.eevee.backup import sqlite
+from kubewright.operators.eevee.backup.archive import Member
+from kubewright.operators.eevee.backup.attributes import Attributes, open_up
+from kubewright.operators.eevee.backup.unpacking import unpack
+from kubewright.operators.eevee.backup.volume import (
+    JOURNAL,
+    NOT_DATA,
+    WORK,
+    BackupError,
+    claimed,
+    closing_descriptor,
+    inside,
+    is_folder,
+    opened,
+    relative,
+)
+
+_ROOT = PurePosixPath()
+
+
+class _Step(NamedTuple):
+    """One line of the journal. No step moves anything that lies below what another moves."""
+
+    path: str
+    leaves: bool
+    """Whether what is there goes to the work folder."""
+    arrives: bool
+    """Whether the backup's file or folder takes the place."""
+    folder: Attributes | None
+    """How it was, if a folder is there."""
+
+
+@contextmanager
+def restoring(volume: Path) -> Iterator["Restore"]:
+    """Unless the block commits, the volume stays as it was before any unfinished restore."""
+    with claimed(volume, fcntl.LOCK_EX):
+        restore = Restore(volume.resolve())
+        restore.tidy()
+        try:
+            yield restore
+        finally:
+            restore.finish()
+
+
+class Restore:
+    def __init__(self, volume: Path) -> None:
+        self._volume = volume
+        self._work = volume / WORK
+        self._new, self._old = PurePosixPath(WORK, "new"), PurePosixPath(WORK, "old")
+        self._journal = volume / JOURNAL
+        self._root = Attributes.of(volume.stat())
+        self._folders: dict[PurePosixPath, Attributes] = {}
+        self._committed = False
+
+    def stage(self, members: Iterable[Member]) -> None:
+        self._work.mkdir(mode=0o700)
+        (self._volume / self._new).mkdir()
+        (self._volume / self._old).mkdir()
+        self._folders = unpack(members, self._volume / self._new)
+
+    def commit(self, clean: bool) -> None:
+        """With `clean`, what the backup does not have is removed."""
+        draft = self._journal.with_suffix(".draft")
+        with draft.open("x") as file:
+            file.writelines(f"{json.dumps(step)}\n" for step in self._plan(_ROOT, clean))
+        _sync(draft)
+        draft.rename(self._journal)
+        _sync(self._work)
+        for step, place, new, old in self._steps():
+            if step.folder:
+                open_up(place)
+            if step.leaves:
+                place.rename(old)
+            if step.arrives:
+                new.rename(place)
+        root = self._folders.pop(_ROOT, self._root)
+        for path in sorted(self._folders, reverse=True):  # each before the folder it is in
+            _sync(self._volume / path)
+            self._folders[path].give_to(self._volume / path)
+        _sync(self._volume)
+        self._journal.unlink()
+        self._root, self._committed = root, True
+        with suppress(OSError):  # too late to report a failure
+            _sync(self._work)
+
+    def finish(self) -> None:
+        try:
+            self.tidy()
+        except OSError as error:
+            if not self._committed:
+                raise
+            print(f"Restored, but could not remove {self._work}: {error}", file=sys.stderr)
+        with suppress(OSError):  # many file systems let nobody change a mount point
+            if Attributes.of(self._volume.stat()) != self._root:
+                self._root.give_to(self._volume)
+
+    def tidy(self) -> None:
+        """Takes back an unfinished exchange, and removes the work folder."""
+        if is_folder(self._work) and self._journal.is_file():
+            try:
+                self._undo()
+            except (OSError, ValueError, BackupError) as error:
+                raise BackupError(
+                    f"cannot take back an unfinished restore, whose old files are in "
+                    f"{self._volume / self._old}: {error}"
+                ) from None
+        if os.path.lexists(self._work):
+            _remove(self._work)
+
+    def _plan(self, folder: PurePosixPath, clean: bool) -> Iterator[_Step]:
+        here, staged = self._volume / folder, self._volume / self._new / folder
+        present = {each.name for each in here.iterdir()}
+        arriving = {each.name for each in staged.iterdir()}
+        if folder == _ROOT:
+            present -= set(NOT_DATA)
+        unwanted = present if clean else _stale_companions(here, present, staged, arriving)
+        for name in sorted(arriving | unwanted):
+            path, place = folder / name, here / name
+            before = Attributes.of(place.lstat()) if is_folder(place) else None
+            if before and not clean:
+                if is_folder(staged / name):
+                    yield _Step(str(path), leaves=False, arrives=False, folder=before)
+                    yield from self._plan(path, clean)
+                    continue
+                if any(place.iterdir()):
+                    raise BackupError(
+                        f"{path} is a folder with files on the volume, but no folder in the "
+                        f"backup; only a clean restore replaces it"
+                    )
+            yield _Step(str(path), name in present, name in arriving, before)
+
+    def _undo(self) -> None:
+        """Goes by what it finds, so it may itself be interrupted and run again."""
+        for step, place, new, old in self._steps():
+            if step.arrives and not os.path.lexists(new) and os.path.lexists(place):
+                open_up(place)
+                place.rename(new)
+            if step.leaves and os.path.lexists(old):
+                old.rename(place)
+            if step.folder and is_folder(place):
+                open_up(place)
+        for step, place, _, _ in self._steps():
+            if step.folder and is_folder(place) and Attributes.of(place.lstat()) != step.folder:
+                step.folder.give_to(place)
+        _sync(self._volume)
+        self._journal.unlink()
+
+    def _steps(self) -> Iterator[tuple[_Step, Path, Path, Path]]:
+        """Each with its place, and those of its new and old content.
+
+        The module can write to the volume, so a journal is trusted no more than an archive.
+        """
+        with self._journal.open() as journal:
+            for number, line in enumerate(journal):
+                # Only `json` keeps a file name that is not UTF-8.
+                step = msgspec.convert(json.loads(line), _Step)
+                path = relative(step.path)
+                places = (path, self._new / path, self._old / str(number))
+                place, new, old = (inside(self._volume, each) for each in places)
+                yield step, place, new, old
+
+
+def _stale_companions(here: Path, present: set[str], staged: Path, arriving: set[str]) -> set[str]:
+    """The logs of the databases being replaced, which SQLite would replay into the new ones."""
+    stale = set()
+    for name in present - arriving:
+        database, dash, suffix = name.rpartition("-")
+        if dash + suffix in sqlite.COMPANIONS and database in arriving:
+            with opened(staged / database) as new, opened(here / name) as companion:
+                # An empty or encrypted database is known only by its log.
+                if companion and (sqlite.is_log(companion) or (new and sqlite.is_database(new))):
+                    stale.add(name)
+    return stale
+
+
+def _sync(path: Path) -> None:
+    with closing_descriptor(os.open(path, os.O_RDONLY)) as descriptor:
+        os.fsync(descriptor)
+
+
+def _remove(path: Path) -> None:
+    """Unlike `shutil.rmtree`, also through read-only folders and to any depth."""
+    waiting = [path]
+    while waiting:
+        last = waiting[-1]
+        if not is_folder(last):
+            waiting.pop().unlink()
+            continue
+        open_up(last)
+        if children := list(last.iterdir()):
+            waiting += children
+        else:
+            waiting.pop().rmdir()

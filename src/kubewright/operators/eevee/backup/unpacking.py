@@ -1,0 +1,59 @@
+"""From an archive to a private, empty folder."""
+
+import errno
+import os
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+from kubewright.operators.eevee.backup.archive import FOLDER, HARD_LINK, PIPE, SYMLINK, Member
+from kubewright.operators.eevee.backup.attributes import Attributes
+from kubewright.operators.eevee.backup.volume import BackupError, inside, is_folder, relative
+
+
+def unpack(members: Iterable[Member], root: Path) -> dict[PurePosixPath, Attributes]:
+    """Returns the folders' attributes, which can be set only once nothing more moves in them."""
+    folders = {}
+    for member in members:
+        try:
+            _create(member, root)
+        except OSError as error:
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            hint = "; the volume must have room for the backup beside its present files" * full
+            raise BackupError(f"cannot unpack {member.path}: {error.strerror}{hint}") from None
+        if member.type == FOLDER:
+            folders[member.path] = member.attributes
+    return folders
+
+
+def _create(member: Member, root: Path) -> None:
+    path = inside(root, member.path)
+    if member.type == FOLDER and is_folder(path):
+        return
+    if member.type == HARD_LINK and relative(member.target) == member.path:
+        return  # how tar stores a file that it was given twice
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    if member.type == FOLDER:
+        path.mkdir()
+        return
+    if member.type == HARD_LINK:
+        os.link(inside(root, relative(member.target)), path, follow_symlinks=False)
+        return
+    if member.type == SYMLINK:
+        path.symlink_to(member.target)
+    elif member.type == PIPE:
+        os.mkfifo(path)
+    else:
+        _write(path, member.content)
+    member.attributes.give_to(path)
+
+
+def _write(path: Path, content: Iterable[bytes]) -> None:
+    with path.open("xb") as file:
+        for chunk in content:
+            if chunk == bytes(len(chunk)):  # a sparse file may be larger than its volume
+                file.seek(len(chunk), os.SEEK_CUR)
+            else:
+                file.write(chunk)
+        file.truncate()
+        os.fsync(file)
