@@ -41,9 +41,9 @@ async def print_plans(
                 subject = subject_of(manifest, place.namespace or "default")
                 records = await _progress(subject, place)
                 acting = place.impersonating(subject.identity)
-                reader, preview = acting.fresh_reader(), acting.preview()
-                rule = await prepare(subject, reader, custom)
-                found = await forecast(rule, reader, preview, records, event, max_rows or MAX_ROWS)
+                preview, limit = acting.preview(), max_rows or MAX_ROWS
+                rule = await prepare(subject, acting.fresh_reader(), custom)
+                found = await forecast(rule, acting.fresh_reader, preview, records, event, limit)
             except KubewrightError as error:
                 raise KubewrightError(f"{where(manifest)}: {with_caret(error)}") from None
             print_differences(preview.differences, sys.stdout)

@@ -266,8 +266,8 @@ def _unknown_variable(name: str, scope: Scope) -> str:
     if "-" in name and name.partition("-")[0] in scope:
         return f"unknown variable {name}; to subtract, put spaces around the -"
     hint = did_you_mean(name, scope)
-    if not hint and len(scope) == 1:
-        hint = f"; did you mean {next(iter(scope))}?"
+    if not hint and len(own := scope.keys() - {s.SELF} or scope.keys()) == 1:
+        hint = f"; did you mean {next(iter(own))}?"
     return f"unknown variable {name}{hint or (f'; there are {_listed(scope)}' if scope else '')}"
 
 

@@ -1,7 +1,6 @@
 """What a rule would change now. It runs the operator's own code against a Preview."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from kubewright.graph.preview import Preview
@@ -45,17 +44,27 @@ async def progress_so_far(subject: Subject, reader: Reader) -> Records | None:
 
 
 async def forecast(
-    rule: Rule, reader: Reader, preview: Preview, records: Records, event: str | None, max_rows: int
+    rule: Rule,
+    fresh_reader: Callable[[], Reader],
+    preview: Preview,
+    records: Records,
+    event: str | None,
+    max_rows: int,
 ) -> Forecast:
     """Leaves the changes in `preview`. With `event`, as if that had happened to every object."""
-    subject = rule.subject
+    subject, reader = rule.subject, fresh_reader()
     if event and event not in rule.queries:
         raise Problem("InvalidSpec", f"the rule has no {event}")
     if records.fact("watches") != rule.kind.resource:
         records = Records()
-    seen = preview.over(reader)
     writer = LimitedWriter(preview, subject, records)
-    world = World(seen, lambda: seen, writer, records, max_rows=max_rows)
+    world = World(
+        preview.over(reader),
+        lambda: preview.over(fresh_reader()),
+        writer,
+        records,
+        max_rows=max_rows,
+    )
     objects = [obj for obj in (await reader.open(rule.selection)).all() if subject.selects(obj)]
     found = Forecast(len(objects))
     for obj in objects:
@@ -86,8 +95,10 @@ async def _attempt(
     run: Run, work: Callable[[], Awaitable[None]], ref: Ref, found: Forecast
 ) -> bool:
     try:
-        with suppress(Stale):  # an earlier run in this forecast removed the object
-            await work()
+        await work()
+    except Stale as error:
+        found.notes.append(f"{ref}: skipped, since {error}")
+        return False
     except Problem as problem:
         message = problem.message if problem.lasting else f"{ref}: {problem.message}"
         if message not in found.failures:

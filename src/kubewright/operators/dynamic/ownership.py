@@ -212,13 +212,16 @@ class Ownership:
                 yield key
 
     async def prune(self, live: Reader) -> None:
-        """Deletes the surplus objects and withdraws the surplus fields, each by recorded uid."""
+        """Deletes the surplus objects and withdraws the surplus fields, each by recorded uid.
+
+        The statement that made them may have read a Secret, so their values are never shown.
+        """
         for key in self._surplus_objects():
             ref = await locate(key, live)
             if ref and may_prune(ref.kind):
                 obj = await read_one(live, ref, IDENTITY)
                 if obj and uid_of(obj) == _Owned(*self._records.group(self._owns)[key]).uid:
-                    await self._writer.write(Delete(ref=ref, before=obj))
+                    await self._writer.write(Delete(ref=ref, before=obj, sensitive=True))
             self._records.put(self._owns, key, None)
         for key in self._surplus_fields():
             ref = await locate(key, live)

@@ -16,7 +16,7 @@ from kubewright.language.syntax import Dialect, Statement
 from kubewright.language.times import Duration
 from kubewright.model.errors import ApiError, KubewrightError, UnknownKind, did_you_mean
 from kubewright.model.fields import EVERYTHING, Fields
-from kubewright.model.kinds import Kind
+from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, labels_of, namespace_of
 from kubewright.model.reader import Reader, Selection
 from kubewright.model.selectors import Selector
@@ -82,6 +82,16 @@ class Rule:
             plan = self.plans.get(statement)
             fields |= plan.fields_of(self.kind) if plan else EVERYTHING
         return fields
+
+    def is_served_by(self, catalog: Catalog) -> bool:
+        kinds = {self.kind}
+        for plan in self.plans.values():
+            kinds.update(kind for step in plan.steps for kind in step.kinds)
+            kinds.update(making.kind for making in plan.makings.values())
+        return all(
+            (served := catalog.get(kind.resource)) and served.version == kind.version
+            for kind in kinds
+        )
 
     @cached_property
     def selection(self) -> Selection:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from kubewright.model.errors import Forbidden
+from kubewright.model.errors import Forbidden, NotFound
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, uid_of
 from kubewright.operators.dynamic.api import RULES, DynamicOperator
@@ -102,8 +102,11 @@ class Tenure:
         )
         try:
             await worker.start(lost)
-        except BaseException:
+        except BaseException as error:
             await self.halt()
+            if isinstance(error, NotFound):  # discovery is out of date, and will say how
+                await reader.catalog(refresh=True)
+                await prepare(subject, reader, shared.settings.relationships)
             raise
         if not spec.dry_run and (stalled := limit_reached(subject, ledger)):
             return self.report.blocked(stalled, watching=True)

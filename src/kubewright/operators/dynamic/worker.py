@@ -8,7 +8,7 @@ from functools import partial
 
 from kubewright.graph.preview import Preview
 from kubewright.kube.writer import ApiWriter
-from kubewright.model.errors import Stale
+from kubewright.model.errors import NotFound, Stale
 from kubewright.model.objects import Obj, Ref, finalizers_of, is_terminating, key_of, uid_of
 from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.bookkeeping import Bookkeeping
@@ -85,10 +85,11 @@ class Worker:
         self._queue = WorkQueue(self._work, concurrency=_OBJECTS_AT_ONCE, name=subject.name)
         self._watch: Subscription | None = None
         self._timer: asyncio.TimerHandle | None = None
+        self._on_lost: Callable[[Exception], None] = lambda error: None
         self._started = False
 
     async def start(self, on_lost: Callable[[Exception], None]) -> None:
-        rule, records = self._rule, self._records
+        rule, records, self._on_lost = self._rule, self._records, on_lost
         self._watch = await self._caches.subscribe(
             rule.selection, self._saw, on_lost, self._subject.identity
         )
@@ -142,6 +143,8 @@ class Worker:
         except Exception as error:
             failure = problem_from(error)
             self._fail(ref, failure)
+            if isinstance(error.__cause__, NotFound) and await self._kinds_have_changed():
+                self._on_lost(error)
             if not failure.lasting:
                 raise
         finally:
@@ -149,6 +152,11 @@ class Worker:
             troubles = [failure, paused and paused[1], *(reconciled.troubles if reconciled else ())]
             self._report.troubles(ref, [each for each in troubles if each])
         return None
+
+    async def _kinds_have_changed(self) -> bool:
+        """A CRD that goes, or drops a version, leaves the rule's plans out of date."""
+        catalog = await self._live().catalog(refresh=True)
+        return not self._rule.is_served_by(catalog)
 
     async def _visit(self, ref: Ref) -> None:
         assert self._watch
@@ -159,13 +167,17 @@ class Worker:
         if "onDelete" in self._rule.queries and not self._dry_run:
             namespace = self._rule.selection.namespace
             await self._holds.hold(ref.kind, obj, namespace, self._subject.identity)
+        failure = None
         try:
             await self._delivery.deliver(obj)
-        finally:
-            if is_terminating(obj):
-                self._holds.review(ref)
-            elif "reconcile" in self._rule.queries:
-                await self._reconcile(ref, obj)
+        except Problem as problem:  # a failing handler does not suspend `reconcile`
+            failure = problem
+        if is_terminating(obj):
+            self._holds.review(ref)
+        elif "reconcile" in self._rule.queries:
+            await self._reconcile(ref, obj)
+        if failure:
+            raise failure
         if UPSTREAM_FINALIZER in finalizers_of(obj) and not self._dry_run:
             await self._holds.release(ref.kind, obj, UPSTREAM_FINALIZER)
         return None

@@ -1,0 +1,70 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.operators.dynamic.guide import GUIDE, POD_CLEANER
+
+
+def test_the_guides_rules_pass_as_one_file_saved_on_windows(cli, tmp_path):
+    path = tmp_path / "rules.yaml"
+    path.write_text("# ours\n---\n" + "---\n".join(GUIDE), encoding="utf-16", newline="\r\n")
+    ran = cli("check", path)
+    assert (ran.code, ran.out, ran.err.count("ok: ")) == (0, "", 4)
+
+
+def test_each_faulty_file_is_told_with_line_column_and_caret(cli, tmp_path):
+    (tmp_path / "good.cypher").write_text("// fine\nMATCH (p:Pod) RETURN p.name;")
+    (tmp_path / "bad.cypher").write_text("MATCH (pod:Pod)\nDELETE pdo")
+    (tmp_path / "rule.yaml").write_text(POD_CLEANER.replace("DELETE p", "DELETE q"))
+    ran = cli("check", *(tmp_path / name for name in ("bad.cypher", "good.cypher", "rule.yaml")))
+    assert ran.code == 1
+    assert ran.err.replace(f"{tmp_path}/", "").splitlines() == [
+        "error: bad.cypher: line 2, column 8: unknown variable pdo; did you mean pod?",
+        "  DELETE pdo",
+        "         ^^^",
+        "ok: good.cypher",
+        "error: rule.yaml:1: pod-cleaner: onUpdate: line 3, column 8: "
+        "unknown variable q; did you mean p?",
+        "  DELETE q;",
+        "         ^",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("MATCH (d:Deploymnet) RETURN d", "did you mean Deployment?"),
+        ("MATCH (d:Deployment)->(p:Pod) RETURN p", "(:Deployment)->(:ReplicaSet)->(:Pod)"),
+        (POD_CLEANER.replace("resourceKind: pods", "resourceKind: pdos"), "did you mean pods?"),
+        (POD_CLEANER + "  dryrun: true\n", "unknown field spec.dryrun; did you mean dryRun?"),
+        (POD_CLEANER + "  dry_run: true\n", "unknown field spec.dry_run"),
+        (POD_CLEANER + "  deleteLimit: {count: 1}\n", "spec.deleteLimit.per: Field required"),
+        (POD_CLEANER + "  schedule: '@daily'\n", "onSchedule and schedule go together"),
+        (POD_CLEANER.replace("cyphernet.es/v1", "cyphernet.es/v2"), "a rule has apiVersion"),
+        (POD_CLEANER.replace("DELETE p", "KEEP p.a = 1"), "KEEP works only in a rule's reconcile"),
+    ],
+)
+def test_a_fault_on_stdin_is_named(cli, text, message):
+    ran = cli("check", "-", stdin=text)
+    assert ran.code == 1
+    assert message in ran.err
+
+
+def test_a_kind_that_may_be_a_crd_is_only_a_warning(cli):
+    ran = cli("check", "-", stdin="MATCH (c:Certificate) RETURN c")
+    assert ran.code == 0
+    assert "warning: <stdin>: Certificate is not a built-in kind" in ran.err
+
+
+def test_manifests_with_no_rule_among_them_do_not_pass(cli, shop):
+    ran = cli("check", shop)
+    assert (ran.code, ran.err) == (2, "error: there is no query and no DynamicOperator to check\n")
+
+
+def test_it_loads_no_network_library():
+    command = [sys.executable, "-X", "importtime", "-m", "kubewright", "check", "-"]
+    ran = subprocess.run(command, input=POD_CLEANER, text=True, capture_output=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+    assert "lark" in loaded
+    assert not loaded & {"aiohttp", "http.client", "boto3", "rattler"}

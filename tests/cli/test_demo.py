@@ -1,0 +1,16 @@
+import subprocess
+import sys
+
+
+def test_the_demo_shows_rules_acting_and_cleans_up(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    ran = subprocess.run(
+        [sys.executable, "-m", "kubewright", "demo"], text=True, capture_output=True
+    )
+    assert ran.returncode == 0, ran.stderr
+    lines = [" ".join(line.split()) for line in ran.stdout.splitlines()]
+    assert {"shop green", "shop blue", "web 1", "forgotten 0"} <= set(lines)
+    assert (
+        "typo False onCreate: line 1, column 23: unknown variable pdo; did you mean pod?" in lines
+    )
+    assert list(tmp_path.iterdir()) == []

@@ -1,0 +1,105 @@
+import random
+import uuid
+
+import pytest
+
+from kubewright.operators.dynamic import ledger as ledger_module
+from kubewright.operators.dynamic.ledger import RULE_LABEL, Ledger
+from kubewright.runtime.cache import Caches
+from tests.operators.dynamic.lab import ready_condition
+
+
+def contents(records):
+    return {group: dict(records.group(group)) for group in records.groups("g")}
+
+
+@pytest.fixture
+async def caches(installed, client):
+    async with Caches(client) as opened:
+        yield opened
+
+
+async def test_random_changes_survive_reloading_across_many_chunks(caches, monkeypatch):
+    monkeypatch.setattr(ledger_module, "_CHUNK_BYTES", 500)
+    rng, uid, expected = random.Random(1), str(uuid.uuid4()), {}
+    for _ in range(6):
+        ledger = await Ledger.load(caches, uid, "a/b")
+        assert contents(ledger) == {group: found for group, found in expected.items() if found}
+        for _ in range(150):
+            group, key = ("g", str(rng.randrange(20))), (str(rng.randrange(5)), 'é"/')
+            value = rng.choice([None, [rng.random(), "x" * rng.randrange(30)], False])
+            ledger.put(group, key, value)
+            expected.setdefault(group, {})[key] = value
+            if value is None:
+                del expected[group][key]
+            if rng.random() < 0.02:
+                await ledger.flush()
+        await ledger.close()
+    assert len(ledger._stored) > 3
+    await ledger.erase()
+    assert contents(await Ledger.load(caches, uid, "a/b")) == {}
+
+
+async def test_one_changed_record_rewrites_one_chunk(caches, sandbox):
+    uid = str(uuid.uuid4())
+    ledger = await Ledger.load(caches, uid, "a/b")
+    for number in range(5000):
+        ledger.put(("g", str(number)), (str(uuid.uuid4()),), ["123456", True, False, 0])
+    await ledger.flush()
+    ledger.put(("g", "7"), ("new",), 1)
+    await ledger.flush()
+    verbs = [request.verb for request in sandbox.requests() if request.name.startswith(uid)]
+    assert verbs.count("create") > 3
+    assert verbs.count("patch") == 1
+    await ledger.erase()
+
+
+def chunk(rule, version, records):
+    uid = rule["metadata"]["uid"]
+    spec = {"version": version, "rule": f"{rule['metadata']['namespace']}/rule", "records": records}
+    return {"metadata": {"name": f"{uid}-0", "labels": {RULE_LABEL: uid}}, "spec": spec}
+
+
+async def test_progress_in_format_1_opens_whole(lab):
+    """Stored ledgers must keep their meaning in every later release. Never edit this text."""
+    await lab.stop()
+    uids = {}
+    for kind, name in [("secret", "handled"), ("secret", "new"), ("configmap", "owned")]:
+        uids[name] = (await lab.create(kind, name))["metadata"]["uid"]
+    spec = {
+        "namespace": lab.namespace,
+        "resourceKind": "secrets",
+        "onCreate": "CREATE (:sa {name: self.name})",
+        "reconcile": "RETURN 1",
+    }
+    rule = await lab.create("dynamicoperator", "rule", spec=spec)
+    records = f"""[
+        [["rule"], ["watches"], "secrets"],
+        [["seen", "{lab.namespace}", "handled"], ["{uids["handled"]}"], ["", true, false, 0]],
+        [["owns", "{lab.namespace}", "handled"], ["configmaps", "{lab.namespace}", "owned"],
+         ["{uids["owned"]}", "0123456789abcdef", "0123456789abcdef"]]
+    ]"""
+    await lab.create("ruleledger", chunk(rule, 1, records))
+    await lab.start()
+    await lab.gone("configmap", "owned")
+    await lab.at_rest()
+    assert await lab.names("serviceaccounts") == {"default", "new"}
+
+
+@pytest.mark.parametrize(
+    ("version", "records", "fault"), [(2, "[]", "format 2"), (1, "[", "damaged")]
+)
+async def test_a_ledger_that_cannot_be_read_stops_the_rule_and_is_kept(
+    lab, version, records, fault
+):
+    await lab.stop()
+    await lab.create("secret", "a")
+    spec = {"namespace": lab.namespace, "resourceKind": "secrets", "onCreate": "DELETE self"}
+    rule = await lab.create("dynamicoperator", "rule", spec=spec)
+    stored = await lab.create("ruleledger", chunk(rule, version, records))
+    await lab.start()
+    assert fault in ready_condition(await lab.judged(reason="UnreadableLedger"))["message"]
+    assert await lab.get("secret", "a")
+    assert await lab.get("ruleledger", stored["metadata"]["name"]) == stored
+    await lab.delete("dynamicoperator", "rule")
+    await lab.delete("ruleledger", stored["metadata"]["name"])
