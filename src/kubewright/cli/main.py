@@ -16,6 +16,7 @@ from kubewright.cli.check import check
 from kubewright.cli.completion import VARIABLE, completion, prepare_answers
 from kubewright.cli.crds import crds
 from kubewright.cli.demo import demo
+from kubewright.cli.go_flags import GoCommand
 from kubewright.cli.options import Options, version_text, with_options
 from kubewright.cli.plan import plan
 from kubewright.cli.query import query
@@ -81,7 +82,8 @@ def _refuse_dry_run(context: typer.Context) -> None:
 
 app.command()(query)
 app.command()(shell)
-for command in (check, plan, run, crds, demo):
+app.command(cls=GoCommand)(run)
+for command in (check, plan, crds, demo):
     app.command()(command)
 app.add_typer(sandbox.app, name="sandbox", callback=_refuse_dry_run)
 app.command()(completion)

@@ -19,7 +19,7 @@ from kubewright.kube.errors import Absent, Expired, error_from
 from kubewright.kube.kubeconfig import User
 from kubewright.kube.paths import collection_path, is_addressable, object_path, selector_params
 from kubewright.kube.storage import DiskCache
-from kubewright.kube.transport import JSON, OnRequest, Request, Transport
+from kubewright.kube.transport import JSON, Fence, OnRequest, Request, Transport
 from kubewright.model.errors import Invalid, KubewrightError
 from kubewright.model.fields import EVERYTHING, Fields
 from kubewright.model.kinds import Catalog, Kind, Shape
@@ -67,10 +67,15 @@ class Client:
     """
 
     def __init__(
-        self, config: Config, *, cache_dir: Path | None = None, on_request: OnRequest | None = None
+        self,
+        config: Config,
+        *,
+        cache_dir: Path | None = None,
+        on_request: OnRequest | None = None,
+        fence: Fence | None = None,
     ) -> None:
         self.config = config
-        self._transport = Transport(config, on_request)
+        self._transport = Transport(config, on_request, fence)
         self._identity = impersonation(config.user)
         self._is_borrowed = False
         # Local clusters come and go at one address, each with its own authority.

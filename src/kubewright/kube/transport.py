@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 from urllib.parse import quote, urlencode
 
 import aiohttp
+from aiohttp.abc import AbstractStreamWriter
 from yarl import URL
 
 from kubewright.kube.config import Config
@@ -21,6 +22,8 @@ from kubewright.model.errors import Unavailable
 T = TypeVar("T")
 OnRequest: TypeAlias = Callable[[str, str, int, float], None]
 """Told each attempt's method, resource, status (0 if no answer came) and seconds."""
+Fence: TypeAlias = Callable[[], None]
+"""Raises if nothing may be written now."""
 
 JSON = "application/json"
 RETRIES = 5
@@ -40,8 +43,25 @@ class Request:
     body: bytes | None = field(default=None, repr=False)
 
 
+class _FencedBody(aiohttp.BytesPayload):
+    """Asks the fence as the bytes leave, since getting a connection can take any time."""
+
+    def __init__(self, body: bytes, fence: Fence) -> None:
+        super().__init__(body)
+        self._fence = fence
+
+    async def write_with_length(
+        self, writer: AbstractStreamWriter, content_length: int | None
+    ) -> None:
+        self._fence()
+        await super().write_with_length(writer, content_length)
+
+
 class Transport:
-    def __init__(self, config: Config, on_request: OnRequest | None) -> None:
+    def __init__(
+        self, config: Config, on_request: OnRequest | None, fence: Fence | None = None
+    ) -> None:
+        self._fence = fence
         self._config = config
         self._on_request = on_request
         self._credentials = Credentials(config)
@@ -89,12 +109,15 @@ class Transport:
     ) -> T:
         """A write is sent again only after an answer that proves it was not carried out."""
         reading, renewed, retries = request.method == "GET", False, 0
+        fence = None if reading else self._fence
         while True:
+            if fence:
+                fence()
             credential = await self._credentials.current()
             started, status = time.monotonic(), 0
             wait: float | None = None
             try:
-                response = await self._send(request, credential, timeout)
+                response = await self._send(request, credential, timeout, fence)
                 status = response.status
                 if status < 300:
                     return await consume(response)
@@ -118,7 +141,11 @@ class Transport:
                 raise error
 
     async def _send(
-        self, request: Request, credential: Credential, timeout: aiohttp.ClientTimeout
+        self,
+        request: Request,
+        credential: Credential,
+        timeout: aiohttp.ClientTimeout,
+        fence: Fence | None,
     ) -> aiohttp.ClientResponse:
         headers = [("Accept", request.accept), *request.headers]
         if credential.authorization:
@@ -129,7 +156,7 @@ class Transport:
             request.method,
             URL(url, encoded=True),
             headers=headers,
-            data=request.body,
+            data=_FencedBody(request.body or b"", fence) if fence else request.body,
             ssl=credential.tls,
             server_hostname=self._config.cluster.tls_server_name or None,
             proxy=self._proxy,

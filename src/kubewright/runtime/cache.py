@@ -1,6 +1,7 @@
 """Watch caches that every reader of one identity shares, and that know who read what."""
 
 import asyncio
+from collections.abc import Iterable, Iterator
 from typing import Self
 
 from kubewright.kube.client import Client
@@ -11,9 +12,10 @@ from kubewright.model.errors import Unavailable
 from kubewright.model.kinds import Catalog, Kind, Shape
 from kubewright.model.reader import Reader, Selection
 from kubewright.runtime.kind_cache import KindCache
+from kubewright.runtime.metrics import CACHE_OBJECTS, WATCHES
 from kubewright.runtime.tracking import CachedTable, OnChange, OnLost, Subscription, Tracker
 
-__all__ = ["Caches", "Subscription", "Tracker"]
+__all__ = ["Caches", "Subscription", "Tracker", "measure_caches"]
 
 _IDLE = 180.0
 
@@ -86,6 +88,10 @@ class Caches:
             caches[identity, kind.version] = cache
         return await cache.open(selection, tracker)
 
+    def kinds(self) -> Iterator[KindCache]:
+        for caches in self._caches.values():
+            yield from caches.values()
+
     def sweep(self, idle: float) -> None:
         """Closes the watches that nobody has depended on for `idle` seconds."""
         for caches in self._caches.values():
@@ -110,6 +116,19 @@ class Caches:
                     cache.wrote(change.before, deleted=True)
             elif written.action != "unchanged" and cache.kind.version == kind.version:
                 cache.wrote(written.after, deleted=False)
+
+
+def measure_caches(everyone: Iterable[Caches]) -> None:
+    """Sets the gauges afresh, so that a cache that was closed leaves no series behind."""
+    CACHE_OBJECTS.clear()
+    WATCHES.clear()
+    for caches in everyone:
+        for cache in caches.kinds():
+            resource = cache.kind.resource
+            CACHE_OBJECTS.labels(resource).inc(cache.size)
+            broken = sum(1 for feed in cache.feeds if feed.failure)
+            WATCHES.labels(resource, "broken").inc(broken)
+            WATCHES.labels(resource, "ok").inc(len(cache.feeds) - broken)
 
 
 class _CacheReader:

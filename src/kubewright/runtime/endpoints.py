@@ -17,6 +17,7 @@ from prometheus_client.exposition import choose_encoder
 from kubewright.kube.client import Client
 from kubewright.model.errors import ApiError, KubewrightError
 from kubewright.model.objects import Obj
+from kubewright.runtime.health import Health
 
 log = structlog.get_logger()
 
@@ -24,12 +25,15 @@ _TRUST_SECONDS = 60
 
 
 @asynccontextmanager
-async def serving_probes(address: str, ready: Callable[[], bool]) -> AsyncIterator[None]:
+async def serving_probes(address: str, health: Health) -> AsyncIterator[None]:
     async def healthz(_: web.Request) -> web.Response:
-        return web.Response(text="ok")
+        if fault := health.fault():
+            log.error("stuck", error=fault)
+        return web.Response(status=500 if fault else 200, text=fault or "ok")
 
     async def readyz(_: web.Request) -> web.Response:
-        return web.Response(text="ok") if ready() else web.Response(status=503, text="not ready")
+        ready = health.ready
+        return web.Response(status=200 if ready else 503, text="ok" if ready else "not ready")
 
     async with _serving(address, [web.get("/healthz", healthz), web.get("/readyz", readyz)]):
         yield
@@ -37,14 +41,18 @@ async def serving_probes(address: str, ready: Callable[[], bool]) -> AsyncIterat
 
 @asynccontextmanager
 async def serving_metrics(
-    address: str, registry: CollectorRegistry, reviewer: Client | None
+    address: str, registry: CollectorRegistry, measure: Callable[[], None], reviewer: Client | None
 ) -> AsyncIterator[None]:
-    """With a `reviewer`: over HTTPS, and only to bearers of a token that it approves."""
+    """`measure` is called before each scrape.
+
+    With a `reviewer`: over HTTPS, and only to bearers of a token that it approves.
+    """
     guard = _Guard(reviewer) if reviewer else None
 
     async def metrics(request: web.Request) -> web.Response:
         if guard:
             await guard.admit(request)
+        measure()
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))
         return web.Response(body=encode(registry), headers={"Content-Type": content_type})
 

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+from contextvars import Context
 from typing import NamedTuple, Protocol
 
 import structlog
@@ -16,6 +17,7 @@ from kubewright.model.objects import Obj
 from kubewright.model.reader import Selection
 from kubewright.runtime.backoff import backoff
 from kubewright.runtime.indexes import Key
+from kubewright.runtime.metrics import CACHE_LISTS, WATCH_EVENTS, WATCH_FAILURES
 
 log = structlog.get_logger()
 
@@ -78,6 +80,11 @@ class Feed:
         self._seconds = _BRIEF_SECONDS if brief else _USUAL_SECONDS
         self._task: asyncio.Task[None] | None = None
 
+    @property
+    def is_dead(self) -> bool:
+        """It should be following the server, but its task has ended."""
+        return self._task is not None and self._task.done()
+
     def current(self) -> "Feed":
         """This feed, or the wider one that has taken over from it."""
         feed = self
@@ -87,6 +94,7 @@ class Feed:
 
     async def sync(self) -> None:
         written = self.written = set()
+        CACHE_LISTS.labels(self._selection.kind.resource).inc()
         try:
             listing = await self._client.list(self._selection)
             self.version = listing.version
@@ -96,7 +104,8 @@ class Feed:
                 self.written = None
 
     def start(self) -> asyncio.Task[None]:
-        self._task = asyncio.create_task(self._follow())
+        # A clean context, or it would stay in the trace of whoever needed it first.
+        self._task = asyncio.create_task(self._follow(), context=Context())
         return self._task
 
     def stop(self) -> None:
@@ -125,6 +134,7 @@ class Feed:
                 self._sink.drop(self, error)
                 return
             except Exception as error:
+                WATCH_FAILURES.labels(self._selection.kind.resource).inc()
                 failures = failures + 1 if self.version == version else 1
                 # One broken connection is routine: proxies cut them.
                 if failures > 1 or expired or self.failure:
@@ -135,9 +145,11 @@ class Feed:
 
     async def _watch(self) -> None:
         seconds = random.randint(*self._seconds)
+        heard = WATCH_EVENTS.labels(self._selection.kind.resource)
         async for event in self._client.watch(self._selection, self.version, seconds=seconds):
             self.version = event.version
             if event.type != "BOOKMARK":
+                heard.inc()
                 self._sink.watched(event.object, deleted=event.type == "DELETED")
 
     def _break(self, error: Exception) -> None:

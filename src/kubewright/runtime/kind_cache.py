@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -55,6 +55,14 @@ class KindCache:
         self._opening: Feed | None = None
         self._requests: list[_Request] = []
         self._failures: dict[Scope, _Failure] = {}
+
+    @property
+    def feeds(self) -> Collection[Feed]:
+        return self._feeds.values()
+
+    @property
+    def size(self) -> int:
+        return len(self._store.objects.by_key)
 
     async def open(self, selection: Selection, tracker: Tracker | None) -> CachedTable:
         needs = selection.needs

@@ -5,16 +5,23 @@ import signal
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import structlog
-from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
 
 from kubewright.kube.client import Client
 from kubewright.kube.config import Config
-from kubewright.runtime.cache import Caches
+from kubewright.runtime import metrics
+from kubewright.runtime.cache import Caches, measure_caches
 from kubewright.runtime.endpoints import serving_metrics, serving_probes
 from kubewright.runtime.events import Events
+from kubewright.runtime.health import Health
+from kubewright.runtime.leadership import Alarm, Leadership, deadly_alarm
+from kubewright.runtime.leases import Election, Elector
+from kubewright.runtime.threads import in_own_thread
+from kubewright.runtime.traces import trace_request, tracing
 
 log = structlog.get_logger()
 
@@ -30,13 +37,21 @@ class Options:
 
 
 class Context:
-    """What the operators of one process share."""
+    """An operator's access to the cluster. Nothing here writes unless the operator leads."""
 
-    def __init__(self, client: Client, caches: Caches, events: Events) -> None:
+    def __init__(
+        self,
+        client: Client,
+        caches: Caches,
+        events: Events,
+        leadership: Leadership,
+        registry: CollectorRegistry,
+    ) -> None:
         self.client = client
         self.caches = caches
         self.events = events
-        self.registry = CollectorRegistry()
+        self.leadership = leadership
+        self.registry = registry
         self._tasks: set[asyncio.Task[object]] = set()
         self._death: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
 
@@ -65,44 +80,123 @@ class Context:
 
 
 Operator: TypeAlias = Callable[[Context], AbstractAsyncContextManager[object]]
-"""It is ready once entered, and has stopped writing once left."""
+"""It is ready once entered, and has stopped writing once left.
+
+It is entered on standbys too, and leaves all work to `context.leadership.when_leading`.
+"""
+
+
+class Elected(NamedTuple):
+    """An operator that works only while it holds the Lease of this name."""
+
+    operator: Operator
+    lease: str
+    election: Election
 
 
 @asynccontextmanager
-async def connected(config: Config) -> AsyncIterator[Context]:
+async def connected(
+    config: Config, leadership: Leadership | None = None, registry: CollectorRegistry | None = None
+) -> AsyncIterator[Context]:
     """Leaving raises what a background task raised, if one did."""
+    fence = leadership.check if leadership else None
     async with (
-        Client(config) as client,
+        Client(config, on_request=_observe, fence=fence) as client,
         Events(client, "kubewright") as events,
         Caches(client) as caches,
     ):
-        context = Context(client, caches, events)
+        context = Context(
+            client, caches, events, leadership or Leadership(), registry or CollectorRegistry()
+        )
         try:
             yield context
         finally:
             await context.close()
 
 
-async def serve(operators: Sequence[Operator], config: Config, options: Options) -> None:
-    """Runs the operators until SIGTERM, SIGINT, cancellation or a background task's failure."""
-    ready = asyncio.Event()
-    async with connected(config) as context, AsyncExitStack() as stack:
-        ProcessCollector(registry=context.registry)
-        await stack.enter_async_context(
-            serving_probes(options.health_probe_bind_address, ready.is_set)
-        )
-        reviewer = context.client if options.metrics_secure else None
-        await stack.enter_async_context(
-            serving_metrics(options.metrics_bind_address, context.registry, reviewer)
-        )
+def _count(method: str, resource: str, status: int, seconds: float) -> None:
+    metrics.API_REQUESTS.labels(method, resource, status).inc()
+    metrics.API_SECONDS.labels(method, resource).observe(seconds)
+
+
+def _observe(method: str, resource: str, status: int, seconds: float) -> None:
+    _count(method, resource, status, seconds)
+    trace_request(method, resource, status, seconds)
+    log.debug("request", method=method, resource=resource, code=status, seconds=round(seconds, 4))
+
+
+async def serve(operators: Sequence[Operator | Elected], config: Config, options: Options) -> None:
+    """Runs the operators until SIGTERM, SIGINT or cancellation.
+
+    Raises if a background task fails or a Lease is lost.
+    """
+    health = Health()
+    async with AsyncExitStack() as stack:
+        stack.enter_context(tracing())
+        own = await stack.enter_async_context(connected(config))
+        own.spawn(health.monitor())
+        await stack.enter_async_context(_endpoints(own, health, options))
+        elected = any(isinstance(each, Elected) for each in operators)
+        alarm = stack.enter_context(deadly_alarm()) if elected else Alarm()
+        contexts = [own]
         async with _until_signalled():
-            for operator in operators:
-                await stack.enter_async_context(operator(context))
-            ready.set()
-            stack.callback(ready.clear)
-            log.info("ready")
-            await context.wait_for_failure()
+            try:
+                for each in operators:
+                    mounted = _mounted(each, own, health, alarm)
+                    contexts.append(await stack.enter_async_context(mounted))
+                health.ready = True
+                log.info("ready")
+                await _first_failure(contexts)
+            finally:
+                health.ready = False
+                for context in contexts:
+                    context.leadership.withdraw()
         log.info("stopping")
+
+
+@asynccontextmanager
+async def _endpoints(own: Context, health: Health, options: Options) -> AsyncIterator[None]:
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+    ProcessCollector(registry=own.registry)
+    own.registry.register(metrics.OWN)
+    reviewer = own.client if options.metrics_secure else None
+    measure = partial(measure_caches, health.caches)
+    async with (
+        in_own_thread(serving_probes(options.health_probe_bind_address, health)),
+        serving_metrics(options.metrics_bind_address, own.registry, measure, reviewer),
+    ):
+        yield
+
+
+@asynccontextmanager
+async def _mounted(
+    operator: Operator | Elected, own: Context, health: Health, alarm: Alarm
+) -> AsyncIterator[Context]:
+    """The Lease is released last, once work has stopped and its Events have been sent."""
+    config, leadership = own.client.config, None
+    async with AsyncExitStack() as stack:
+        if isinstance(operator, Elected):
+            operator, lease, election = operator
+            leadership = Leadership(elected=True)
+            elector = Elector(lease, election, leadership, health, partial(alarm.set, lease))
+            # Its own thread and connections, so that no amount of work delays a renewal.
+            campaign = elector.campaigning(Client(config, on_request=_count))
+            await stack.enter_async_context(in_own_thread(campaign))
+        context = await stack.enter_async_context(connected(config, leadership, own.registry))
+        context.spawn(context.leadership.wait_for_loss())
+        health.caches.append(context.caches)
+        stack.callback(health.caches.remove, context.caches)
+        await stack.enter_async_context(operator(context))
+        yield context
+
+
+async def _first_failure(contexts: list[Context]) -> None:
+    waits = [asyncio.create_task(each.wait_for_failure()) for each in contexts]
+    try:
+        await asyncio.gather(*waits)
+    finally:
+        for wait in waits:
+            wait.cancel()
 
 
 @asynccontextmanager

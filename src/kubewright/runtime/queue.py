@@ -1,19 +1,24 @@
 """A queue of keys to work on: each once however often it was added, and again if that fails."""
 
 import asyncio
-from collections import OrderedDict
+import time
+from collections import OrderedDict, defaultdict
 from collections.abc import Awaitable, Callable, Hashable
 from contextvars import Context
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+from weakref import WeakSet
 
 import structlog
 
 from kubewright.model.errors import KubewrightError
 from kubewright.runtime.backoff import backoff
+from kubewright.runtime.metrics import QUEUE_DEPTH, QUEUE_RETRIES, QUEUE_WAIT, QUEUE_WORK
 
 K = TypeVar("K", bound=Hashable)
 
 log = structlog.get_logger()
+
+_by_name: dict[str, WeakSet["WorkQueue[Any]"]] = defaultdict(WeakSet)
 
 
 class WorkQueue(Generic[K]):
@@ -24,13 +29,15 @@ class WorkQueue(Generic[K]):
     """
 
     def __init__(
-        self, work: Callable[[K], Awaitable[None]], *, concurrency: int, name: str
+        self, work: Callable[[K], Awaitable[None]], *, concurrency: int, name: str, owner: str = ""
     ) -> None:
+        """Metrics add up the queues of one `name`, so names are few. `owner` is for the log."""
         self._work = work
         self._concurrency = concurrency
-        self._name = name
-        self._fresh: OrderedDict[K, None] = OrderedDict()
-        self._backlog: OrderedDict[K, None] = OrderedDict()
+        self._name = owner or name
+        self._fresh: OrderedDict[K, float] = OrderedDict()
+        """Each key, and since when it has been due."""
+        self._backlog: OrderedDict[K, float] = OrderedDict()
         self._running: set[K] = set()
         self._again: set[K] = set()
         self._timers: dict[K, asyncio.TimerHandle] = {}
@@ -39,6 +46,13 @@ class WorkQueue(Generic[K]):
         self._workers: set[asyncio.Task[None]] = set()
         self._started = False
         self._stopped = False
+        self._waited = QUEUE_WAIT.labels(name)
+        self._worked = QUEUE_WORK.labels(name)
+        self._retried = QUEUE_RETRIES.labels(name)
+        _by_name[name].add(self)
+        QUEUE_DEPTH.labels(name).set_function(
+            lambda: sum(len(each) for each in _by_name[name] if each._started)
+        )
 
     def __len__(self) -> int:
         """Keys that are due and have not begun."""
@@ -58,10 +72,9 @@ class WorkQueue(Generic[K]):
             self._again.add(key)
             return
         if not backlog:
-            self._backlog.pop(key, None)
-            self._fresh[key] = None
+            self._fresh.setdefault(key, self._backlog.pop(key, time.monotonic()))
         elif key not in self._fresh:
-            self._backlog[key] = None
+            self._backlog.setdefault(key, time.monotonic())
         self._hire()
 
     def add_after(self, key: K, seconds: float) -> None:
@@ -81,6 +94,8 @@ class WorkQueue(Generic[K]):
 
     def start(self) -> None:
         self._started = True
+        for due in (self._fresh, self._backlog):  # time on standby is no delay
+            due.update(dict.fromkeys(due, time.monotonic()))
         for _ in range(min(len(self), self._concurrency)):
             self._hire()
 
@@ -113,7 +128,10 @@ class WorkQueue(Generic[K]):
     async def _drain(self) -> None:
         try:
             while due := self._fresh or self._backlog:
-                await self._run(due.popitem(last=False)[0])
+                key, since = due.popitem(last=False)
+                self._waited.observe(time.monotonic() - since)
+                with self._worked.time():
+                    await self._run(key)
                 await asyncio.sleep(0)  # work on a warm cache never yields by itself
         finally:
             self._workers.discard(asyncio.current_task())
@@ -127,6 +145,7 @@ class WorkQueue(Generic[K]):
             if not isinstance(error, KubewrightError):
                 log.exception("work failed", queue=self._name, key=str(key))
             if not self._stopped:
+                self._retried.inc()
                 failures = self._failures[key] = self._failures.get(key, 0) + 1
                 delay = backoff(failures, 0.1, 60)
                 self._retries[key] = asyncio.get_running_loop().call_later(delay, self.add, key)

@@ -70,7 +70,7 @@ class _Operator:
 
     async def start(self) -> None:
         await self._watch_rules()
-        self._queue.start()
+        self._shared.context.leadership.when_leading(self._queue.start)
 
     async def stop(self) -> None:
         self._stopping = True

@@ -1,10 +1,11 @@
 """What the operator's flags set, for all rules."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kubewright.graph.custom_rules import CustomRule
 from kubewright.graph.decision import MAX_ROWS
+from kubewright.runtime.leases import Election
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,7 +14,14 @@ class Settings:
     require_policy: bool = True
     shard: str = "default"
     """Runs the rules with this shard label; "default" also those with none."""
+    election: Election = field(default_factory=Election)
+    """Where to look whether another shard is alive."""
     max_rows: int = MAX_ROWS
     max_hold: float = 300
     """Seconds for which a finalizer may keep a deleted object."""
     statement_delay: float = 0
+
+
+def lease_of(shard: str) -> str:
+    """The default shard has Cyphernetes' Lease, so that the two never run together."""
+    return "8ab42d44.cyphernet.es" if shard == "default" else f"{shard}.dynamic.kubewright.dev"
