@@ -52,7 +52,7 @@ class DynamicOperatorSpec(Model):
     """A cron expression."""
     time_zone: str | None = None
     """For the schedule, .hour and .dayOfWeek: Europe/Lisbon, say. The default is UTC."""
-    service_account_name: str | None = None
+    service_account_name: str | None = Field(None, pattern=r"^[a-z0-9.-]*$", max_length=253)
     """A ServiceAccount in the rule's namespace, whose rights are all that the rule has."""
     dry_run: bool = False
     """Report what would change, and change nothing."""

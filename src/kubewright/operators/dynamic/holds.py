@@ -6,11 +6,12 @@ from collections.abc import Callable
 from functools import partial
 
 from kubewright.language.times import Time
+from kubewright.model.changes import Writer
 from kubewright.model.errors import Forbidden, NotFound, Stale
 from kubewright.model.fields import Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, finalizers_of, is_terminating
-from kubewright.model.reader import Selection
+from kubewright.model.reader import Reader, Selection
 from kubewright.operators.dynamic.bookkeeping import Bookkeeping
 from kubewright.operators.dynamic.ledger import Records
 from kubewright.operators.dynamic.ownership import locate
@@ -27,6 +28,7 @@ _FINALIZED = ("finalized",)
 _FIELDS = Fields.of("metadata.finalizers", "metadata.deletionGracePeriodSeconds")
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _ASK_AGAIN_SECONDS = 60
+_AT_ONCE = 16
 
 Scope = tuple[str, str]
 
@@ -40,7 +42,73 @@ def deletion_began(obj: Obj) -> float:
     return float(deadline.seconds - (metadata.get("deletionGracePeriodSeconds") or 0))
 
 
-class Holds:
+class Releaser:
+    """Takes one rule's finalizer off objects. It needs no watch, and so no running operator."""
+
+    def __init__(
+        self,
+        uid: str,
+        records: Records,
+        live: Callable[[str], Reader],
+        writer: Callable[[str], Writer],
+        bookkeeping: Bookkeeping,
+    ) -> None:
+        """`live` and `writer` take an identity, as those of `Caches` do."""
+        self.finalizer = f"kubewright.dev/{uid}"
+        self._records = records
+        self._live = live
+        self._writer = writer
+        self._bookkeeping = bookkeeping
+        self._identities = [""]
+
+    def fall_back_on(self, identity: str) -> None:
+        self._identities = list(dict.fromkeys(["", identity]))
+
+    async def release(self, kind: Kind, obj: Obj, name: str) -> None:
+        """As the operator, whose rights outlast the rule's; failing that, as the rule."""
+        for identity in self._identities:
+            try:
+                return await self._bookkeeping.record(
+                    obj, remove_finalizers(self._writer(identity), kind, obj, [name])
+                )
+            except Forbidden:
+                if identity == self._identities[-1]:
+                    raise
+        return None
+
+    async def release_all(self) -> None:
+        """From live lists: a finalizer that a cache had yet to show would stay for ever."""
+        for scope in list(self._records.group(_FINALIZED)):
+            while not await self._release_in(*scope):
+                pass
+
+    async def _release_in(self, resource: str, namespace: str) -> bool:
+        """False if an object changed meanwhile, so that the list must be made again."""
+        ref = await locate((resource, namespace, ""), self._live(""))
+        if ref is None:
+            return True
+        selection = Selection(ref.kind, namespace, fields=_FIELDS)
+        try:
+            table = await self._live("").open(selection)
+        except NotFound:
+            return True
+        except Forbidden:
+            table = await self._live(self._identities[-1]).open(selection)
+        held = [obj for obj in table.all() if self.finalizer in finalizers_of(obj)]
+        failures: list[BaseException] = []
+        for start in range(0, len(held), _AT_ONCE):
+            batch = (
+                self.release(ref.kind, obj, self.finalizer)
+                for obj in held[start : start + _AT_ONCE]
+            )
+            failures += filter(None, await asyncio.gather(*batch, return_exceptions=True))
+        for failure in failures:
+            if not isinstance(failure, Stale):
+                raise failure
+        return not failures
+
+
+class Holds(Releaser):
     def __init__(
         self,
         uid: str,
@@ -50,13 +118,10 @@ class Holds:
         report: Report,
         max_hold: float,
     ) -> None:
-        self.finalizer = f"kubewright.dev/{uid}"
-        self._records = records
+        super().__init__(uid, records, caches.live, caches.writer, bookkeeping)
         self._caches = caches
-        self._bookkeeping = bookkeeping
         self._report = report
         self._max_hold = max_hold
-        self._identities = [""]
         self._fields = _FIELDS
         self._is_needed: Callable[[Kind, Obj], bool] = lambda kind, obj: False
         self._watches: dict[Scope, Subscription] = {}
@@ -64,14 +129,16 @@ class Holds:
         self._left: set[Ref] = set()
         """Objects that were held for onDelete and then left the selector."""
         self._opening = asyncio.Lock()
-        self._queue: WorkQueue[Scope | Ref] = WorkQueue(self._work, concurrency=8, name="holds")
+        self._queue: WorkQueue[Scope | Ref] = WorkQueue(
+            self._work, concurrency=_AT_ONCE, name="holds"
+        )
         self._queue.start()
 
     def configure(
         self, identity: str, fields: Fields, is_needed: Callable[[Kind, Obj], bool]
     ) -> None:
         """`is_needed` says whether onDelete has yet to run for an object; it reads `fields`."""
-        self._identities = list(dict.fromkeys(["", identity]))
+        self.fall_back_on(identity)
         self._fields = _FIELDS | fields
         self._is_needed = is_needed
         self._refused.clear()
@@ -112,45 +179,6 @@ class Holds:
     def review(self, ref: Ref) -> None:
         """Whether the object is still needed may have changed."""
         self._queue.add(ref)
-
-    async def release(self, kind: Kind, obj: Obj, name: str) -> None:
-        """As the operator, whose rights outlast the rule's; failing that, as the rule."""
-        for identity in self._identities:
-            writer = self._caches.writer(identity)
-            try:
-                return await self._bookkeeping.record(
-                    obj, remove_finalizers(writer, kind, obj, [name])
-                )
-            except Forbidden:
-                if identity == self._identities[-1]:
-                    raise
-        return None
-
-    async def release_all(self) -> None:
-        """From live lists: a finalizer that a cache had yet to show would stay for ever."""
-        for scope in list(self._records.group(_FINALIZED)):
-            while not await self._release_in(*scope):
-                pass
-
-    async def _release_in(self, resource: str, namespace: str) -> bool:
-        """False if an object changed meanwhile, so that the list must be made again."""
-        ref = await locate((resource, namespace, ""), self._caches.live())
-        if ref is None:
-            return True
-        selection = Selection(ref.kind, namespace, fields=_FIELDS)
-        try:
-            table = await self._caches.live().open(selection)
-        except NotFound:
-            return True
-        except Forbidden:
-            table = await self._caches.live(self._identities[-1]).open(selection)
-        complete = True
-        for obj in table.all():
-            try:
-                await self.release(ref.kind, obj, self.finalizer)
-            except Stale:
-                complete = False
-        return complete
 
     async def _cover(self, kind: Kind, namespace: str, *, made: bool) -> bool:
         """Before a finalizer goes anywhere, the place is watched and is in the ledger."""
