@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from kubewright.graph.plan import Making
 from kubewright.language import syntax as s
+from kubewright.language.checker import check_target
 from kubewright.language.comparisons import ago
 from kubewright.language.evaluator import Env, Row, evaluate, located
 from kubewright.language.source import QueryError
@@ -100,6 +101,7 @@ class Intents:
         steps = [evaluate(x, row, env) if isinstance(x, s.Expr) else x for x in target.steps]
         if node is None or value is None or None in steps:
             return
+        check_target(steps, target.span)
         ref = node.ref
         before = self._before.setdefault(ref, node.obj)
         value = value if value is _REMOVED else self._writable(value)

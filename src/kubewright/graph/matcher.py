@@ -57,6 +57,7 @@ class Matcher:
         self._graph = graph
         self._constant: dict[Step, _Wanted | None] = {}
         self._proven: set[Step] = set()
+        self._known: dict[tuple[Step, Node], bool] = {}
 
     def search(self, search: Search, rows: list[Row]) -> list[Row]:
         env = self._env
@@ -82,7 +83,19 @@ class Matcher:
         (search,) = self._tables.plan.searches[test]
         if any(step.bound and row[step.slot] is None for step in search.steps):
             return None
-        return bool(self.search(search, [row]))
+        root, *rest = search.steps
+        alike = not any(step.bound for step in rest) and not any(x.varying for x in search.steps)
+        return self._leads_on(root, row, self._known if alike else {})
+
+    def _leads_on(self, step: Step, row: Row, known: dict[tuple[Step, Node], bool]) -> bool:
+        """Stops at the first match, and looks beyond each object once, however it is reached."""
+        for node in paced(self._nodes(step, row)):
+            if (step, node) not in known:
+                longer = {**row, step.slot: node}
+                known[step, node] = all(self._leads_on(each, longer, known) for each in step.onward)
+            if known[step, node]:
+                return True
+        return False
 
     def check_relationships(self) -> None:
         """Two kinds with no rule are a mistake, unless some object of one owned the other."""

@@ -23,6 +23,8 @@ class Step:
 
     near: "Step | None" = None
     """The neighbour that it is reached from. The root of a chain has none."""
+    onward: list["Step"] = field(default_factory=list)
+    """The steps that are reached from it."""
     links: dict[Kind, dict[Kind, list[Link]]] = field(default_factory=dict)
     """By the kind of the near object, then by this node's kind."""
     home: "Step | None" = None

@@ -207,6 +207,7 @@ class _Planner:
             kinds = self._kinds_of(node, scope)
         step = Step(node, kinds, bound, near=near)
         if near:
+            near.onward.append(step)
             self._link(step, near)
         if node.properties and (early := s.variables_in(node.properties) - scope.keys()):
             message = f"{min(early)} is not matched yet here; compare with it in WHERE"

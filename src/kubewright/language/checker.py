@@ -1,19 +1,18 @@
 """Finds the faults that need no cluster. A statement that has one never runs at all."""
 
+from collections.abc import Sequence
+
 from kubewright.language import syntax as s
 from kubewright.language.aggregates import AGGREGATES
 from kubewright.language.comparisons import compile_regex
 from kubewright.language.functions import FUNCTIONS
-from kubewright.language.source import QueryError
+from kubewright.language.source import QueryError, Span
 from kubewright.language.times import Clock
 from kubewright.language.values import BadValue
 from kubewright.model.errors import did_you_mean
 
 Scope = dict[str, None]
 """Variable names, in the order of their binding."""
-_IDENTIFYING: set[tuple[s.Step, ...]] = {("name",), ("kind",), ("apiVersion",)} | {
-    ("metadata", field) for field in ("name", "namespace", "uid", "resourceVersion")
-}
 
 
 def check(statement: s.Statement, dialect: s.Dialect) -> None:
@@ -29,6 +28,17 @@ def check(statement: s.Statement, dialect: s.Dialect) -> None:
     if isinstance(last, s.Match | s.With | s.Unwind):
         end = last.span._replace(start=last.span.end)
         raise QueryError("the statement does nothing; end it with RETURN or a write", end)
+
+
+def check_target(steps: Sequence[object], span: Span) -> None:
+    """Computed steps are checked again once they have values."""
+    match steps:
+        case (
+            ["name" | "kind" | "apiVersion", *_]
+            | ["metadata"]
+            | ["metadata", "name" | "namespace" | "uid" | "resourceVersion", *_]
+        ):
+            raise QueryError("this field identifies the object and cannot change", span)
 
 
 def _binds_self(statement: s.Statement) -> bool:
@@ -126,8 +136,7 @@ class _Checker:
             if not isinstance(target.base, s.Variable):
                 raise QueryError("a template cannot name a variable", target.span)
             self._expr(target, self._scope)
-            if target.steps[:1] in _IDENTIFYING or target.steps[:2] in _IDENTIFYING:
-                raise QueryError("this field identifies the object and cannot change", target.span)
+            check_target(target.steps, target.span)
             if clause.keep and any(isinstance(step, int | s.Wildcard) for step in target.steps):
                 raise QueryError("KEEP owns fields of maps, not elements of lists", target.span)
             if assignment.value:

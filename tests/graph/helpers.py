@@ -1,0 +1,84 @@
+"""Running queries over objects in memory, or against a server."""
+
+import re
+from contextlib import asynccontextmanager
+
+from kubewright.graph.api import Session
+from kubewright.graph.decision import Inputs
+from kubewright.graph.preview import Preview
+from kubewright.kube.client import Client
+from kubewright.kube.config import load_config
+from kubewright.kube.files.manifests import Manifest
+from kubewright.kube.files.reader import FileReader
+from kubewright.kube.live import LiveReader
+from kubewright.kube.writer import ApiWriter
+from kubewright.language.parser import parse
+
+_GROUPS = {
+    "apps/v1": ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"),
+    "batch/v1": ("Job", "CronJob"),
+    "policy/v1": ("PodDisruptionBudget",),
+    "networking.k8s.io/v1": ("Ingress", "NetworkPolicy"),
+    "acme.io/v1": ("Widget",),
+}
+_GENERATED = re.compile(r"(-[bcdfghjklmnpqrstvwxz2456789]{5,10})+$")
+
+
+def obj(kind, place, labels=None, owner=None, metadata=None, **fields):
+    """`place` is `name` or `namespace/name`."""
+    namespace, _, name = place.rpartition("/")
+    version = next((v for v, kinds in _GROUPS.items() if kind in kinds), "v1")
+    given = {
+        "name": name,
+        "namespace": namespace,
+        "labels": labels,
+        "ownerReferences": owner and [reference(owner)],
+    }
+    metadata = {key: value for key, value in given.items() if value} | (metadata or {})
+    return {"apiVersion": version, "kind": kind, "metadata": metadata, **fields}
+
+
+def reference(owner):
+    named = {key: value for key, value in owner["metadata"].items() if key in ("name", "uid")}
+    return {"apiVersion": owner["apiVersion"], "kind": owner["kind"], **named}
+
+
+def files(objects):
+    return FileReader([Manifest(each, "test", 1) for each in objects], "default")
+
+
+async def run(session, text, namespace="default", **inputs):
+    """The result of the last statement."""
+    results = [await session.run(each, Inputs(namespace, **inputs)) for each in parse(text)]
+    return results[-1]
+
+
+async def ask(objects, text, namespace="default", custom=(), **inputs):
+    reader = files(objects)
+    return await run(Session(lambda: reader, custom=custom), text, namespace, **inputs)
+
+
+def previewing(fresh_reader, server=None, custom=()):
+    preview = Preview(fresh_reader, server)
+    return Session(lambda: preview.over(fresh_reader()), preview, custom), preview
+
+
+def live(client, **options):
+    return Session(lambda: LiveReader(client), ApiWriter(client), **options)
+
+
+@asynccontextmanager
+async def connected(kubeconfig):
+    async with Client(load_config(kubeconfig)) as client:
+        yield client
+
+
+def steady(value):
+    """With `*` in place of the endings that controllers make up for names."""
+    if isinstance(value, list):
+        return [steady(item) for item in value]
+    return _GENERATED.sub("-*", value) if isinstance(value, str) else value
+
+
+def names(result, variable):
+    return steady([entry["name"] for entry in result.data[variable]])

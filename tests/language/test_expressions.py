@@ -1,0 +1,148 @@
+"""Each line of a table is an expression, `==>`, and its value as JSON or a part of its error."""
+
+import json
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from kubewright.language.evaluator import Env, evaluate
+from kubewright.language.parser import parse
+from kubewright.language.source import QueryError
+from kubewright.language.times import Clock, Time
+from kubewright.language.values import plain
+
+NOW = Time.parse("2030-01-06T23:30:00Z").seconds
+X = {
+    "three": "3",
+    "none": None,
+    "yes": True,
+    "count": 2,
+    "map": {"a.b/c": 1, "cost-centre": 2, "empty": {}},
+    "items": [{"n": 1, "ports": [{"p": 80}]}, {"n": 2, "ports": [{"p": 81}, {"p": 82}]}, {}],
+    "empty": [],
+    "made": "2030-01-01T00:00:00.9Z",
+}
+
+
+def value(text, clock=None):
+    (statement,) = parse(f"WITH 1 AS x RETURN {text} AS v")
+    env = Env(clock or Clock(NOW), {"n": 5})
+    return plain(evaluate(statement.returns.items[0].expr, {"x": X}, env))
+
+
+def table(text):
+    lines = [line.split(" ==> ") for line in text.strip().splitlines() if line]
+    return pytest.mark.parametrize(("text", "expected"), lines)
+
+
+@table(r"""
+x.missing = 1 ==> null
+x.missing != 1 ==> null
+NOT x.missing = 1 ==> null
+[x.missing < 1, x.missing CONTAINS "", x.missing =~ "", x.missing IN []] ==> [null,null,null,null]
+[x.missing = NULL, x.none = NULL, x.three = NULL, NULL = x.none] ==> [true,true,false,true]
+[x.none != NULL, "" != NULL, 0 != NULL, x.map.empty != NULL] ==> [false,true,true,true]
+[x.none IS NULL, x.three IS NOT NULL, x.none = x.none] ==> [true,true,null]
+[EXISTS(x.three), exists(x.none), NOT EXISTS(x.missing.below)] ==> [true,false,true]
+[x.three = 3, x.three = 3.0, x.three > 2, 3 = 3.0, 3 <> 4] ==> [true,true,true,true,true]
+[x.three = "3.0", "a" = "A", "1Gi" = "1024Mi"] ==> [false,false,false]
+["a" < "b", "a" >= "a", true > false, [1] < [2]] ==> [false,false,false,false]
+["500m" < "1", "2Gi" > "300Mi", "9" < "10", "1Gi" > 1000] ==> [true,true,true,true]
+"2030-01-01T01:00:00+02:00" < "2030-01-01T00:00:00Z" ==> true
+[x.yes = "true", x.yes = 1, [1] = [1], {a: 1} = {a: 2}] ==> [true,false,true,false]
+["a.b" CONTAINS ".", "ab" CONTAINS ".", "ab" CONTAINS "A"] ==> [true,false,false]
+[x.items CONTAINS "p:81", x.map CONTAINS "cost", 120 CONTAINS 2] ==> [true,true,true]
+["web-12" =~ "\d+", "web" =~ "^e", "WEB" =~ "(?i)web"] ==> [true,false,true]
+["ab" STARTS WITH "a", "ab" ENDS WITH "a"] ==> [true,false]
+[2 IN [1, "2"], 3 IN [1], 3 IN [1, null], 1 IN x.missing] ==> [true,false,null,null]
+[v IN [1, "2", 3, null, [4]] | v IN ["1", 2, [4]]] ==> [true,true,false,null,true]
+[v IN [1, 2, 3] | v IN [2, null]] ==> [null,true,null]
+[1 < 2 < 3, 1 < 3 < 2] ==> [true,false]
+
+[x.items[*].n = 2, x.items[*].n != 1, x.items[*].n = 3] ==> [true,true,false]
+[x.missing[*].n = 1, x.empty[*] != 1, NOT x.missing[*].n = 1] ==> [false,false,true]
+[NOT x.items[*].n = 2, x.items[*].n = NULL, x.items[*].n = x.none] ==> [false,true,null]
+[x.items[*].ports[*].p = 82, x.items[*].n IN [2], 2 IN x.items[*].n] ==> [true,true,true]
+x.items[*].ports[*].p ==> [80,81,82]
+x.items.n ==> [1,2]
+[x.items[1].n, x.items[-2].n, x.items[9], x.count[0], x.count.a] ==> [2,2,null,null,null]
+[x.map.a\.b/c, x.map["a.b/c"], x.map.`a.b/c`, x.map.cost-centre, x["co" + "unt"]] ==> [1,1,1,2,2]
+
+[true OR x.none, false OR x.none, false AND x.none, true AND x.none] ==> [true,null,false,null]
+[true OR true AND false, (true OR true) AND false, NOT false AND false] ==> [true,false,false]
+CASE x.count WHEN 1 THEN "a" WHEN 2 THEN "b" END ==> "b"
+[CASE WHEN x.none THEN 1 ELSE 2 END, CASE WHEN false THEN 1 END] ==> [2,null]
+[1 + 2 * 3, 7 / 2, -7 / 2, -7 % 2, 7 / 2.0, x.count - -1, -x.count, $n] ==> [7,3,-3,-1,3.5,3,-2,5]
+["a" + 1, [1] + [2] + 3, {a: 1, b: 1} + {b: 2}, 1 + x.none] ==> ["a1",[1,2,3],{"a":1,"b":2},null]
+["a\"\\\n\t\d", 'it\'s', "é;//"] ==> ["a\"\\\n\t\\d","it's","é;//"]
+
+[i IN x.items WHERE i.n > 1 | i.n * 10] ==> [20]
+[[i IN x.empty], [i IN x.missing]] ==> [[],null]
+[any(i IN x.items WHERE i.n = 1), any(i IN x.items WHERE i.n = 3)] ==> [true,null]
+[all(i IN x.items WHERE i.n = 1), all(i IN x.items WHERE i.n > 0)] ==> [false,null]
+[all(i IN [] WHERE false), none(i IN [1] WHERE i = 2), none(i IN null WHERE i)] ==> [true,true,null]
+
+[coalesce(x.none, 0, 1), size("né"), size(x.items), size(x.map)] ==> [0,2,3,3]
+keys(x.map) ==> ["a.b/c","cost-centre","empty"]
+[toString(1.5), toString({b: 1, a: [true]})] ==> ["1.5","{\"a\":[true],\"b\":1}"]
+[toInteger("42"), toInteger(-1.9), toInteger(quantity("1Ki"))] ==> [42,-1,1024]
+toFloat("1e30") ==> 1e30
+[toLower("A"), TOUPPER("a"), replace("a-b", "-", ".")] ==> ["a","A","a.b"]
+[split("a:b", ":"), join(["a", null, 1], ",")] ==> [["a","b"],"a,1"]
+[base64Encode("é"), base64Decode("w6k=")] ==> ["w6k=","é"]
+[toLower(x.none), split("a", null), hash(null), datetime(null)] ==> [null,null,null,null]
+[randomToken(40) =~ "^[A-Za-z0-9]{40}$", randomToken(40) = randomToken(40)] ==> [true,false]
+[hash({}), hash({a: 1, b: 2}) = hash({b: 2, a: 1})] ==> ["44136fa355b3678a1146ad16f7e8649e",true]
+[quantity("250m") + "1", quantity("1Gi") * 1.5] ==> ["1.25","1.5Gi"]
+quantity("1Gi") / quantity("256Mi") ==> 4.0
+[quantity("1Gi") = "1024Mi", quantity("1") < "abc"] ==> [true,null]
+
+[datetime(), datetime() - duration("P1DT1H")] ==> ["2030-01-06T23:30:00Z","2030-01-05T22:30:00Z"]
+[duration("P1Y1M"), duration("90m"), duration("7d") / 2] ==> ["P395D","PT1H30M","P3DT12H"]
+[x.made = datetime("2030-01-01T00:00:00Z"), x.made < datetime()] ==> [true,true]
+[x.made < duration("P5D"), x.made < duration("P6D")] ==> [true,false]
+[x.three < datetime(), NOT x.three < datetime(), "1d" < datetime()] ==> [null,null,null]
+[datetime() - x.made, datetime() - x.made > duration("24h")] ==> ["P5DT23H30M",true]
+[datetime().hour, datetime().dayOfWeek] ==> [23,7]
+""")
+def test_an_expression_has_its_value(text, expected):
+    assert json.dumps(value(text)) == json.dumps(json.loads(expected))
+
+
+@table(r"""
+1 / 0 ==> division by zero
+9223372036854775807 + 1 ==> too large
+toInteger(1e30) ==> too large
+x.three * 2 ==> convert with toInteger()
+toInteger("1x") ==> cannot read a number from "1x"
+quantity("lots") ==> a quantity looks like
+duration("P1W") ==> a duration looks like
+datetime("2030-01-01") ==> a time looks like
+base64Decode("?") ==> needs base64
+toLower(x.count) ==> needs a string, not 2
+"a" =~ "(" ==> not an RE2 regular expression
+"a" =~ x.three + "(" ==> not an RE2 regular expression
+NOT x.count ==> a condition is true or false
+1 IN x.count ==> IN needs a list
+$m ==> no value was given for $m
+""")
+def test_a_value_that_makes_no_sense_is_an_error(text, expected):
+    with pytest.raises(QueryError) as raised:
+        value(text)
+    assert expected in raised.value.message
+
+
+def test_hours_and_days_are_those_of_the_time_zone():
+    clock = Clock(NOW, ZoneInfo("Asia/Tokyo"))
+    assert value("[datetime().hour, datetime().dayOfWeek]", clock) == [8, 1]
+    assert clock.wake_at == NOW + 1800
+
+
+@pytest.mark.parametrize("operator", ["<", "<=", ">", ">=", "=", "!="])
+@pytest.mark.parametrize(
+    "form", ['x.made # datetime() - duration("6d")', 'datetime() - x.made # duration("6d")']
+)
+def test_the_clock_wakes_at_the_second_that_a_comparison_flips(form, operator):
+    text, clock = form.replace("#", operator), Clock(NOW)
+    now = value(text, clock)
+    assert value(text, Clock(clock.wake_at - 1)) == now != value(text, Clock(clock.wake_at))
