@@ -27,8 +27,10 @@ def test_the_version_is_the_packages(cli, args):
 
 
 @pytest.mark.parametrize("args", [["--help"], ["version"], ["query", "RETURN 1", "--from", "-"]])
-def test_work_without_a_cluster_loads_no_heavy_library(args):
-    done = run(sys.executable, "-X", "importtime", "-m", "kubewright", *args, input="")
+def test_work_without_a_cluster_loads_no_heavy_library(args, shop):
+    done = run(
+        sys.executable, "-X", "importtime", "-m", "kubewright", *args, input=shop.read_text()
+    )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0 and "typer" in loaded
     assert not loaded & {"aiohttp", "prompt_toolkit", "rich.console", "cryptography"}
@@ -78,3 +80,9 @@ def test_other_shells_get_their_own_script(cli, shell):
 
 def test_the_sandbox_does_not_ignore_a_dry_run(cli):
     assert cli("--dry-run", "sandbox", "down") == (2, "", "error: the sandbox has no dry run\n")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_a_plain_error():
+    done = run("sh", "-c", '"$0" version > /dev/full', BIN / "kubewright")
+    assert (done.returncode, done.stderr) == (2, "error: No space left on device\n")

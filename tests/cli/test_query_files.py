@@ -75,6 +75,7 @@ def test_a_higher_log_level_hides_notices(query):
         (["RETURN 1", "--relationships", "nowhere.yaml"], "cannot read nowhere.yaml"),
         (["RETURN 1", "-n", ""], "it is empty"),
         (["RETURN 1", "--param", "a"], "NAME=VALUE"),
+        (["RETURN 1", "--param", "a=\udcff"], "not valid UTF-8"),
         (["RETURN 1", "--param", "a=1", "--param-string", "a=2"], "given twice"),
         (["RETURN 1", "--param", "a=" + "[" * 101 + "]" * 101], "at most 100 deep"),
         (["UNWIND [1, 2, 3] AS n RETURN n", "--max-rows", "2"], "at most 2 rows"),

@@ -113,3 +113,10 @@ def test_a_diff_is_coloured_on_a_terminal_unless_that_is_refused(spawn, shop):
     assert "\x1b[32m+  colour: blue\x1b[0m" in spawn(*args).read()
     plain = spawn("--no-color", *args).read()
     assert "+  colour: blue" in plain and not re.search("\x1b\\[[0-9;]*m", plain)
+
+
+def test_a_table_wraps_to_fit_a_terminal_and_loses_nothing(spawn, shop):
+    text = f"RETURN '[red]' AS a, '{'x' * 300}' AS b, '{'z' * 300}' AS c"
+    shown = spawn("query", text, "--from", shop, "-o", "table", "-r").read()
+    assert (shown.count("[red]"), shown.count("x"), shown.count("z")) == (1, 300, 300)
+    assert max(map(len, shown.splitlines())) <= 200

@@ -154,7 +154,10 @@ def test_text_that_looks_like_a_number_reads_as_in_kubectl(save, as_kubectl_read
 
 
 BAD = {
-    "tab": (f"{HEAD}spec:\n\ta: hunter2\n", "5: not valid YAML"),
+    "tab": (f"{HEAD}spec:\n\ta: hunter2\n", "5: not valid YAML.*not tabs"),
+    "no-break space": (f"{HEAD}a:\xa0hunter2\nb: 1\n", "5: .*no-break space"),
+    "Markdown": (f"```yaml\n{HEAD}```\n", "1: .*Markdown fence"),
+    "comment in JSON": (f"// mine\n{AS_LIST}", "3: .*a comment starts with #"),
     "open quote": (f"{HEAD}a: 'hunter2\nb: 1\n", "6: not valid YAML.*from line 4"),
     "control character": (f"{HEAD}a: é\nb: hunter2\x01\n", "5: not valid YAML"),
     "unknown alias": (f"{HEAD}a: *hunter2\n", "4: this alias names no earlier anchor"),
@@ -207,6 +210,18 @@ def test_a_folder_gives_its_manifests_at_any_depth_in_order(save, tmp_path):
     for other in ("README.md", ".github/ci.yaml", ".lint.yaml"):
         save("not: a manifest", other)
     assert objects_in(str(tmp_path)) == [A, B]
+
+
+def test_empty_input_is_an_error_and_an_empty_list_is_not(save):
+    assert objects_in(save('{"apiVersion": "v1", "kind": "List", "items": []}')) == []
+    with pytest.raises(KubewrightError, match="there is no manifest in"):
+        read_manifests([save("---\n# Source: a.yaml\n")])
+
+
+@pytest.mark.parametrize("kind", ["Sample.", "'Sample '", "\uff33ample"])
+def test_a_kind_must_be_a_name(save, kind):
+    with pytest.raises(KubewrightError, match=r":1: not a Kubernetes object.*kind"):
+        read_manifests([save(HEAD.replace("Sample", kind))])
 
 
 def test_a_path_that_gives_nothing_is_an_error(tmp_path):

@@ -90,6 +90,12 @@ async def test_a_crd_anywhere_among_the_files_defines_its_kind():
     assert (await reader.shape(kind))["spec"] == {"secretName": {}}
 
 
+@pytest.mark.parametrize(("api", "kind"), [("v1", "Deployment"), ("apps/v1", "deployment")])
+def test_a_misspelt_built_in_kind_is_not_taken_for_a_new_one(api, kind):
+    with pytest.raises(KubewrightError, match=r"in\.yaml:7: .*did you mean apps/v1 Deployment"):
+        reader_of(obj(kind, "a", api))
+
+
 def test_a_broken_crd_names_its_file_and_line():
     with pytest.raises(KubewrightError, match=r"in\.yaml:7: this CRD's spec is not valid.*names"):
         reader_of(CRD | {"spec": {"group": "farm.dev"}})

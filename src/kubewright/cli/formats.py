@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import shutil
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from kubewright.cli.terminal import (
     Style,
     escape_unsafe,
     has_colour,
+    is_terminal,
     printable,
     printable_lines,
     say,
@@ -27,6 +29,9 @@ _YAML_KEY = re.compile(r"^([ -]*)([\w$./\[\]*-]+)(?=:(?: |$))", re.MULTILINE)
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
 _NEGATIVE = re.compile(r"-\d+(\.\d+)?([eE][-+]?\d+|[numkMGTPE]|[KMGTPE]i)?", re.ASCII)
 _GUTTER = 3
+_NARROWEST = 6
+_MAX_WRAPPED_ROWS = 1000
+"""Wrapping is slow, and nobody reads more than this on a screen."""
 
 
 class Printer:
@@ -81,12 +86,15 @@ def _yaml(data: Any, colour: bool) -> str:
 
 
 def table(columns: Sequence[str], rows: Sequence[Sequence[Any]], colour: bool) -> str:
-    """Aligned columns, one line for each row. Nothing is cut short."""
+    """Aligned columns. Nothing is cut short; only a terminal that is too narrow wraps cells."""
     lines = [
         ["<none>" if value is None else printable(to_text(value)) for value in row]
         for row in (columns, *rows)
     ]
     widths = [max(map(width_of, column)) + _GUTTER for column in zip(*lines, strict=True)]
+    room = shutil.get_terminal_size().columns
+    if is_terminal(sys.stdout) and sum(widths) - _GUTTER > room and len(rows) <= _MAX_WRAPPED_ROWS:
+        return _wrapped(lines, room, colour)
 
     def aligned(cells: list[str]) -> str:
         padded = (cell + " " * (widths[n] - width_of(cell)) for n, cell in enumerate(cells[:-1]))
@@ -94,6 +102,22 @@ def table(columns: Sequence[str], rows: Sequence[Sequence[Any]], colour: bool) -
 
     header, *body = map(aligned, lines)
     return "\n".join([Style.BOLD.on(header, colour), *body, ""])
+
+
+def _wrapped(lines: list[list[str]], room: int, colour: bool) -> str:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    header, *body = ([Text(cell) for cell in line] for line in lines)
+    columns = (Column(title, overflow="fold") for title in header)
+    grid = Table(*columns, box=None, padding=(0, _GUTTER, 0, 0), pad_edge=False)
+    for cells in body:
+        grid.add_row(*cells)
+    page = io.StringIO()
+    width = max(room, len(header) * (_GUTTER + _NARROWEST))  # or it would leave columns out
+    Console(file=page, width=width, force_terminal=colour).print(grid)
+    return page.getvalue()
 
 
 def width_of(text: str) -> int:

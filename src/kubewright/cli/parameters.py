@@ -11,6 +11,7 @@ from kubewright.language.values import MAX_INTEGER
 from kubewright.model.errors import KubewrightError, LimitExceeded
 
 _ASSIGNMENT = re.compile(r"\$?(\w+)=(.*)", re.DOTALL)
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _TOO_DEEP = f"a parameter may nest at most {MAX_NESTING} deep"
 
 
@@ -42,6 +43,8 @@ def parse_parameters(values: Sequence[str], strings: Sequence[str]) -> dict[str,
             found = _ASSIGNMENT.fullmatch(assignment)
             if not found:  # not quoted in the message: it may be a secret whose name was left out
                 raise KubewrightError(f"{flag} takes NAME=VALUE, with letters, digits or _ in NAME")
+            if _UNDECODED.search(assignment):
+                raise KubewrightError(f"parameter {found[1]} is not valid UTF-8")
             if found[1] in parameters:
                 raise KubewrightError(f"parameter {found[1]} is given twice")
             parameters[found[1]] = convert(found[2])

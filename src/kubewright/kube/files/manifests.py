@@ -15,7 +15,6 @@ from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import Obj
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +47,8 @@ class _Metadata(msgspec.Struct, rename="camel"):
 class _Object(msgspec.Struct, rename="camel"):
     """What every reader of an object relies on."""
 
-    api_version: _Text
-    kind: _Text
+    api_version: Annotated[str, msgspec.Meta(pattern=r"^([a-z0-9.-]+/)?[a-z0-9-]+$")]
+    kind: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z][A-Za-z0-9-]*$")]
     metadata: _Metadata | None = None
 
 
@@ -60,12 +59,15 @@ def read_manifests(paths: Sequence[str]) -> list[Manifest]:
     """
     if "" in paths:
         raise KubewrightError("the name of a file or folder is empty")
-    return [
-        manifest
+    documents = [
+        (document, origin_of(file))
         for path in dict.fromkeys(paths)
         for file in (_files_in(path) if path != STDIN and Path(path).is_dir() else [path])
-        for manifest in manifests_in(read_text(file), origin_of(file))
+        for document in located_documents(read_text(file), origin_of(file))
     ]
+    if paths and not documents:  # as a renderer that failed leaves it: a check must not pass
+        raise KubewrightError(f"there is no manifest in {', '.join(map(origin_of, paths))}")
+    return [found for each, origin in documents for found in _manifests(each.value, origin, each)]
 
 
 def manifests_in(text: str, origin: str) -> list[Manifest]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 import msgspec
@@ -54,8 +54,11 @@ class FileReader:
         kinds = {(kind.group, kind.name): kind for kind in self._shapes}
         self._objects: dict[Kind, dict[tuple[str, str], Obj]] = defaultdict(dict)
         for (group, name), found in by_type.items():
-            kind = kinds.get((group, name)) or _guessed_kind(found)
-            self._shapes.setdefault(kind, {})
+            kind = kinds.get((group, name))
+            if kind is None:
+                _refuse_misspelling(found[0], group, self._shapes)
+                kind = _guessed_kind(found)
+                self._shapes[kind] = {}
             for position, manifest in enumerate(found, 1):
                 obj = _placed(manifest.obj, kind, namespace or "default", position)
                 self._objects[kind][key_of(obj)] = obj
@@ -115,6 +118,15 @@ def _defined_kind(crd: Manifest) -> tuple[Kind, Shape]:
     # The server adds the fields that every object has.
     metadata = next(iter(builtin_shapes().values()))["metadata"]
     return kind, shape and shape | {"apiVersion": {}, "kind": {}, "metadata": metadata}
+
+
+def _refuse_misspelling(manifest: Manifest, group: str, known: Iterable[Kind]) -> None:
+    """Taken for a new kind, it would hide the objects of the real one from a query."""
+    api_version, name = manifest.obj["apiVersion"], manifest.obj["kind"]
+    alike = [kind for kind in known if kind.name.lower() == name.lower()]
+    if not group or any(kind.group == group for kind in alike):
+        hint = f"; did you mean {alike[0].api_version} {alike[0].name}?" if alike else ""
+        raise FileError(manifest.origin, manifest.line, f"{api_version} has no kind {name}{hint}")
 
 
 def _guessed_kind(manifests: Sequence[Manifest]) -> Kind:

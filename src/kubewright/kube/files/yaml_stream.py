@@ -4,6 +4,7 @@ PyYAML's own loader recurses in C, so a deep file would crash it, and it cannot 
 aliases expand. Here every limit is checked as the events arrive.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -16,6 +17,12 @@ from kubewright.kube.files.scalars import as_key, as_number, tagged, unquoted
 _PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _PUNCTUATION = 1
 """The least that a value takes up beside its text, when it is written out."""
+_SLIPS = {
+    r"^ *\t": "indent with spaces, not tabs",
+    "\xa0": "there is a no-break space here or just above",
+    "^```": "remove the Markdown fence",
+    r"^\s*//": "a comment starts with #",
+}
 _NO_KEY: Any = object()
 _MERGE_KEY: Any = object()
 
@@ -56,12 +63,20 @@ def yaml_documents(text: str, origin: str) -> Iterator[Document]:
             problem = TOO_DEEP
         elif error.context_mark and mark and error.context_mark.line != mark.line:
             problem += f" ({error.context} from line {error.context_mark.line + 1})"
-        raise FileError(origin, mark.line + 1 if mark else 1, problem) from None
+        line = mark.line + 1 if mark else 1
+        raise FileError(origin, line, problem + _likely_cause(text, line)) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(0, text.find(chr(error.character)))) + 1
         raise FileError(origin, line, f"not valid YAML: {error.reason}") from None
     except ValueError as error:
         raise FileError(origin, builder.line, str(error)) from None
+
+
+def _likely_cause(text: str, line: int) -> str:
+    """The parser often notices a line late."""
+    lines = "\n".join(text.split("\n", line)[max(0, line - 3) : line])
+    causes = (cause for sign, cause in _SLIPS.items() if re.search(sign, lines, re.MULTILINE))
+    return next((f"; {cause}" for cause in causes), "")
 
 
 class _Builder:
