@@ -1,0 +1,40 @@
+# Routes a host name to the first port of each Service that asks for one:
+#   kubectl annotate service web example.com/host=shop.example.com
+# The Ingress follows the Service, and goes with the annotation.
+# Whoever may annotate a Service can publish it under any host name.
+apiVersion: v1
+kind: Namespace
+metadata: {name: automation}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: ingress, namespace: automation}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: automation-ingress}
+rules:
+  - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [get, list, watch, create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: automation-ingress}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automation-ingress}
+subjects: [{kind: ServiceAccount, name: ingress, namespace: automation}]
+---
+apiVersion: cyphernetes-operator.cyphernet.es/v1
+kind: DynamicOperator
+metadata: {name: ingress, namespace: automation}
+spec:
+  serviceAccountName: ingress
+  resourceKind: services
+  deleteLimit: {count: 20, per: 1h}
+  reconcile: |
+    // An Ingress with an empty host would take the traffic of every host.
+    WITH self.metadata.annotations["example.com/host"] AS host WHERE host <> ""
+    MERGE (:Ingress {name: self.name, spec: {rules: [{host: host, http: {paths: [{
+      path: "/", pathType: "Prefix",
+      backend: {service: {name: self.name, port: {number: self.spec.ports[0].port}}}}]}}]}})

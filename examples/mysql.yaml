@@ -1,0 +1,137 @@
+# A whole operator in YAML. Apply this file, and then ask for a database:
+#   apiVersion: example.com/v1
+#   kind: MySQL
+#   metadata: {name: shop}
+#   spec: {version: "8.4", backupSchedule: "0 3 * * *"}
+# Deleting a MySQL keeps its data, its backups and its password; one of the same name gets them.
+# The servers do not replicate: the endpoint and the backups are those of the first.
+apiVersion: v1
+kind: Namespace
+metadata: {name: automation}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: mysql, namespace: automation}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: automation-mysql}
+rules:
+  - {apiGroups: [example.com], resources: [mysqls], verbs: [get, list, watch, patch]}
+  - {apiGroups: [example.com], resources: [mysqls/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, create]}
+  - {apiGroups: [""], resources: [services], verbs: &own [get, list, watch, create, patch, delete]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: *own}
+  - {apiGroups: [batch], resources: [cronjobs], verbs: *own}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: automation-mysql}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automation-mysql}
+subjects: [{kind: ServiceAccount, name: mysql, namespace: automation}]
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: mysqls.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: MySQL, plural: mysqls}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: Ready, type: integer, jsonPath: .status.readyReplicas}
+        - {name: Endpoint, type: string, jsonPath: .status.endpoint}
+        - {name: Backup, type: date, jsonPath: .status.lastBackupTime}
+      schema:
+        openAPIV3Schema:
+          type: object
+          required: [spec]
+          properties:
+            metadata:
+              type: object
+              properties:
+                name: {type: string, maxLength: 39, pattern: "^[a-z][-a-z0-9]*$"}
+            spec:
+              type: object
+              required: [version]
+              properties:
+                version: {type: string, pattern: "^[0-9]+([.][0-9]+)*$"}
+                replicas: {type: integer, minimum: 0, default: 1}
+                port: {type: integer, minimum: 1024, maximum: 65535, default: 3306}
+                resources: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                backupSchedule: {type: string}
+            status:
+              type: object
+              properties:
+                readyReplicas: {type: integer}
+                endpoint: {type: string}
+                lastBackupTime: {type: string, format: date-time}
+                errors: {type: array, items: {type: string}}
+---
+apiVersion: cyphernetes-operator.cyphernet.es/v1
+kind: DynamicOperator
+metadata: {name: mysql, namespace: automation}
+spec:
+  serviceAccountName: mysql
+  resourceKind: mysqls.example.com
+  deleteLimit: {count: 30, per: 1h}
+  reconcile: |
+    // The status comes first, so that it is kept up even while a write below is refused.
+    WITH self.name + "-mysql" AS name
+    OPTIONAL MATCH (servers:StatefulSet {name: name})
+    OPTIONAL MATCH (backup:CronJob {name: name})
+    OPTIONAL MATCH (p:Pod {"example.com/mysql": self.name})
+    WITH name, servers, backup,
+         collect(p.name + ": " + p.status.containerStatuses[0].state.waiting.reason) AS waiting
+    KEEP self.status.readyReplicas = coalesce(servers.status.readyReplicas, 0),
+         self.status.endpoint =
+           name + "-0." + name + "." + self.metadata.namespace + ".svc:" + self.spec.port,
+         self.status.lastBackupTime = backup.status.lastSuccessfulTime,
+         self.status.errors = waiting + [
+           CASE WHEN self.spec.backupSchedule <> coalesce(backup.spec.schedule, "")
+                THEN "backupSchedule is not in effect" END,
+           CASE WHEN backup.status.active IS NULL AND backup.status.lastScheduleTime >
+                     coalesce(backup.status.lastSuccessfulTime, backup.metadata.creationTimestamp)
+                THEN "the last backup failed" END];
+
+    WITH self.name + "-mysql" AS name, {"example.com/mysql": self.name} AS labels,
+         {accessModes: ["ReadWriteOnce"], resources: {requests: {storage: "10Gi"}}} AS disk
+    WITH *, {secretKeyRef: {name: name, key: "password"}} AS password
+
+    // CREATE makes an object once and never deletes it. MERGE keeps one as it is stated here.
+    CREATE (:Secret {name: name, stringData: {password: randomToken(32)}})
+    MERGE (:Service {name: name, spec: {
+      clusterIP: "None", selector: labels, ports: [{name: "mysql", port: self.spec.port}]}})
+    MERGE (:StatefulSet {name: name, spec: {
+      serviceName: name, replicas: self.spec.replicas, selector: {matchLabels: labels},
+      volumeClaimTemplates: [{metadata: {name: "data"}, spec: disk}],
+      template: {metadata: {labels: labels}, spec: {containers: [{
+        name: "mysql", image: "mysql:" + self.spec.version, args: ["--port=" + self.spec.port],
+        env: [{name: "MYSQL_ROOT_PASSWORD", valueFrom: password}],
+        resources: self.spec.resources,
+        readinessProbe: {tcpSocket: {port: self.spec.port}},
+        volumeMounts: [{name: "data", mountPath: "/var/lib/mysql", subPath: "mysql"}]}]}}}})
+
+    // Without a schedule the rest is not stated, so an earlier CronJob is pruned.
+    WITH * WHERE self.spec.backupSchedule <> ""
+    CREATE (:PersistentVolumeClaim {name: name + "-backups", spec: disk})
+    MERGE (:CronJob {name: name, spec: {
+      schedule: self.spec.backupSchedule, concurrencyPolicy: "Forbid",
+      jobTemplate: {spec: {template: {spec: {
+        restartPolicy: "Never",
+        volumes: [{name: "backups", persistentVolumeClaim: {claimName: name + "-backups"}}],
+        containers: [{
+          name: "dump", image: "mysql:" + self.spec.version,
+          env: [{name: "MYSQL_PWD", valueFrom: password},
+                {name: "MYSQL_HOST", value: name + "-0." + name},
+                {name: "MYSQL_TCP_PORT", value: toString(self.spec.port)}],
+          // One file for each day of the week, replaced only by a whole dump.
+          command: ["sh", "-ec", "cd /backups; mysqldump -A --single-transaction > new; "
+                                 + "mv new `date +%a`.sql"],
+          volumeMounts: [{name: "backups", mountPath: "/backups"}]}]}}}}}})

@@ -1,0 +1,179 @@
+"""The examples that change Deployments, or add objects beside them."""
+
+from datetime import UTC, datetime
+
+from tests.examples.shipped import annotations, labelled, labels, shipped
+from tests.operators.dynamic.lab import workload
+from tests.support import eventually
+
+DAY_SIZE = "example.com/day-size"
+
+
+async def restart_mark(lab, name):
+    return annotations((await lab.get("deployment", name))["spec"]["template"])
+
+
+async def test_a_deployment_restarts_when_its_configuration_changes_and_only_then(lab):
+    volumes = [
+        {"name": "a", "configMap": {"name": "settings"}},
+        {"name": "b", "secret": {"secretName": "settings"}},
+    ]
+    for name in ("settings", "other"):
+        await lab.create("configmap", name, data={"a": "1"})
+    await lab.create("secret", "settings", stringData={"a": "1"})
+    for obj in (workload("web", 0, volumes=volumes), workload("bare", 0)):
+        await lab.create("deployment", labelled(obj, "restart-on-change"))
+    await lab.create("deployment", workload("unlabelled", 0, volumes=volumes))
+
+    async def restarts(change):
+        before = await restart_mark(lab, "web")
+        await change
+        await lab.until("deployment", "web", lambda d: annotations(d["spec"]["template"]) != before)
+
+    async with shipped(lab, "restart-on-change") as example:
+        await lab.until("deployment", "web", lambda d: "seen.example.com" in str(annotations(d)))
+        await lab.patch("configmap", "other", data={"a": "2"})
+        await lab.patch("configmap", "settings", labels={"not": "data"})
+        await example.check_settled()
+        assert not await restart_mark(lab, "web")
+
+        await restarts(lab.patch("configmap", "settings", data={"a": "2"}))
+        await restarts(lab.patch("secret", "settings", stringData={"a": "2"}))
+        mark = await restart_mark(lab, "web")
+        await lab.delete("configmap", "settings")
+        await example.check_settled()
+        assert await restart_mark(lab, "web") == mark
+        await restarts(lab.create("configmap", "settings", data={"a": "3"}))
+    assert not await restart_mark(lab, "unlabelled") | await restart_mark(lab, "bare")
+
+
+def zone_where_it_is(hour):
+    ahead = (hour - datetime.now(UTC).hour + 12) % 24 - 12
+    return f"Etc/GMT{-ahead:+d}"
+
+
+async def sizes_are(lab, **sizes):
+    for name, size in sizes.items():
+        await lab.until("deployment", name, lambda d, size=size: d["spec"]["replicas"] == size)
+
+
+async def test_a_deployment_sleeps_at_night_and_wakes_at_its_earlier_size(lab):
+    async with shipped(lab, "sleep-at-night") as example:
+        await lab.edit(example.rule, timeZone=zone_where_it_is(12))
+        for name, size in {"web": 3, "woken": 2, "off": 0, "typo": 1}.items():
+            await lab.create("deployment", labelled(workload(name, size), "sleep-at-night"))
+        await lab.create("deployment", workload("unlabelled", 1))
+
+        await lab.edit(example.rule, timeZone=zone_where_it_is(1))
+        await sizes_are(lab, web=0, woken=0, off=0, typo=0, unlabelled=1)
+        await lab.patch("deployment", "woken", spec={"replicas": 1})
+        await lab.patch("deployment", "typo", annotations={DAY_SIZE: "many"})
+        await example.check_settled()
+        await sizes_are(lab, woken=1)
+
+        await lab.edit(example.rule, timeZone=zone_where_it_is(12))
+        for name in ("web", "woken"):
+            await lab.until("deployment", name, lambda found: DAY_SIZE not in annotations(found))
+        await example.reports("QueryFailed", "typo")
+        await lab.delete("deployment", "typo")
+    await sizes_are(lab, web=3, woken=1, off=0, unlabelled=1)
+
+
+async def test_several_replicas_get_a_budget_unless_they_have_one(lab):
+    async def own_budget(app):
+        spec = {"selector": {"matchLabels": {"app": app}}, "minAvailable": 1}
+        await lab.create("pdb", f"own-{app}", spec=spec)
+
+    await own_budget("covered")
+    for name, size in {"web": 2, "shrinks": 2, "later": 2, "single": 1, "covered": 2}.items():
+        await lab.create("deployment", workload(name, size))
+    async with shipped(lab, "disruption-budgets"):
+        await lab.has("pdb", {"web", "shrinks", "later", "own-covered"})
+        spec = (await lab.get("pdb", "web"))["spec"]
+        assert (spec["selector"], spec["maxUnavailable"]) == ({"matchLabels": {"app": "web"}}, 1)
+        await lab.patch("deployment", "shrinks", spec={"replicas": 1})
+        await own_budget("later")
+        await lab.has("pdb", {"web", "own-later", "own-covered"})
+
+
+async def test_latest_images_and_missing_limits_are_flagged_until_fixed(lab):
+    def container(image, name="main", limits=("cpu", "memory")):
+        return {"name": name, "image": image, "resources": {"limits": dict.fromkeys(limits, "1")}}
+
+    latest, unlimited = {"example.com/latest-image": "true"}, {"example.com/missing-limits": "true"}
+    good = container("host:5000/app:1")
+    cases = {
+        "good": ({}, [good], []),
+        "pinned": ({}, [container(f"app:latest@sha256:{'0' * 64}")], []),
+        "latest": (latest, [container("app:latest", "first"), good], []),
+        "untagged": (latest, [container("host:5000/app")], []),
+        "half": (unlimited, [container("app:1", limits=["cpu"])], []),
+        "init": (latest | unlimited, [good], [container("app", "init", ())]),
+    }
+    for name, (_, containers, init) in cases.items():
+        obj = workload(name, 0, containers=containers, initContainers=init)
+        await lab.create("deployment", obj)
+    async with shipped(lab, "flag-risks") as example:
+        await lab.until("deployment", "init", labels)
+        await example.check_settled()
+        for name, (flags, *_) in cases.items():
+            assert labels(await lab.get("deployment", name)) == flags, name
+        await lab.patch("deployment", "init", spec={"template": {"spec": {"initContainers": None}}})
+        await lab.until("deployment", "init", lambda found: not labels(found))
+
+
+async def test_a_crash_looping_deployment_stops_unless_a_replica_still_serves(lab):
+    async def pods_of(app, count):
+        async def all_made():
+            found = [name for name in await lab.names("pod") if name.startswith(f"{app}-")]
+            return len(found) == count and found
+
+        return await eventually(all_made)
+
+    async def crash(pod, restarts):
+        state = {"waiting": {"reason": "CrashLoopBackOff"}}
+        container = {"name": "main", "restartCount": restarts, "state": state}
+        await lab.patch("pod", pod, status={"containerStatuses": [container]})
+
+    for name, size in {"broken": 2, "serving": 2, "young": 1}.items():
+        await lab.create("deployment", labelled(workload(name, size), "stop-crash-loops"))
+    await lab.create("deployment", workload("unlabelled", 1))
+    async with shipped(lab, "crash-loops"):
+        healthy, sick = await pods_of("serving", 2)
+        ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+        await lab.patch("pod", healthy, status=ready)
+        await lab.until("deployment", "serving", lambda d: d["status"]["availableReplicas"])
+        await crash(sick, 10)
+        await crash(*await pods_of("young", 1), 9)
+        await crash(*await pods_of("unlabelled", 1), 10)
+        culprit, _ = await pods_of("broken", 2)
+        await crash(culprit, 10)
+        await sizes_are(lab, broken=0)
+        why = annotations(await lab.get("deployment", "broken"))["example.com/stopped"]
+        assert why == f"{culprit} kept crashing; replicas was 2"
+    await sizes_are(lab, serving=2, young=1, unlabelled=1)
+
+
+async def test_an_annotated_service_has_an_ingress_for_as_long_as_it_is_annotated(lab):
+    def route(ingress):
+        (rule,) = ingress["spec"]["rules"]
+        service = rule["http"]["paths"][0]["backend"]["service"]
+        return rule["host"], service["name"], service["port"]["number"]
+
+    key = "example.com/host"
+    hosts = {"typo": "not a host", "empty": "", "plain": None, "web": "a.test", "old": "b.test"}
+    async with shipped(lab, "ingress") as example:
+        for name, host in hosts.items():
+            given = None if host is None else {key: host}
+            await lab.create("service", name, annotations=given, spec={"ports": [{"port": 8080}]})
+        await lab.has("ingress", {"web", "old"})
+        assert route(await lab.get("ingress", "web")) == ("a.test", "web", 8080)
+        await example.reports("Invalid", "typo")
+        await lab.delete("service", "typo")
+
+        ports = {"ports": [{"port": 80}]}
+        await lab.patch("service", "web", annotations={key: "c.test"}, spec=ports)
+        await lab.until("ingress", "web", lambda found: route(found) == ("c.test", "web", 80))
+        await lab.patch("service", "old", annotations={key: None})
+        await lab.gone("ingress", "old")
+    assert await lab.names("ingress") == {"web"}
