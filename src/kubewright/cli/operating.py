@@ -28,8 +28,11 @@ def operate(
     election: Election | None,
 ) -> None:
     """Once it has begun, a failure is a log line like any other, and exit status 2."""
-    mounted = [_mount(name, settings) for name in names]
-    operators = [Elected(each, lease, election) if election else each for each, lease in mounted]
+    operators = [
+        Elected(operator, lease, election) if lease and election else operator
+        for name in names
+        for operator, lease in _parts(name, settings)
+    ]
     try:
         with asyncio.Runner(loop_factory=new_event_loop) as runner:
             runner.run(serve(operators, config, options))
@@ -38,10 +41,26 @@ def operate(
         sys.exit(2)
 
 
-def _mount(name: str, settings: Settings) -> tuple[Operator, str]:
-    """An operator and the name of its Lease. Only those that are asked for are imported."""
+def _parts(name: str, settings: Settings) -> list[tuple[Operator, str | None]]:
+    """Each with its Lease, or None if every replica runs it. Only what is asked for is imported."""
     if name == "dynamic":
         from kubewright.operators.dynamic.operator import dynamic_operator
 
-        return partial(dynamic_operator, settings=settings), lease_of(settings.shard)
-    raise KubewrightError(f"the {name} operator is not built yet")
+        return [(partial(dynamic_operator, settings=settings), lease_of(settings.shard))]
+    from kubewright.operators.eevee import operator as eevee
+
+    own = eevee.Settings.from_environment()
+    return [
+        (partial(eevee.eevee_operator, settings=own), "eevee.kubewright.dev"),
+        (partial(eevee.eevee_api, settings=own), None),
+    ]
+
+
+def log_defaults(names: list[str]) -> tuple[str, bool]:
+    """The level, and whether to write JSON, where no flag says. eevee has its own variables."""
+    if names != ["eevee"]:
+        return "info", not sys.stderr.isatty()
+    from kubewright.operators.eevee import operator as eevee
+
+    own = eevee.Settings.from_environment()
+    return own.log_level, own.json_logs or not sys.stderr.isatty()

@@ -62,7 +62,7 @@ def _zap_level(text: str) -> str:
     return text.lower()
 
 
-def _operator_names(text: str) -> list[str]:
+def operator_names(text: str) -> list[str]:
     names = list(dict.fromkeys(text.lower().replace(",", " ").split()))
     for name in names or [""]:
         if name not in _OPERATORS:
@@ -135,7 +135,7 @@ def run(
         raise KubewrightError("run has no dry run; set spec.dryRun in a rule, or use plan")
     if options.namespace or options.all_namespaces:
         raise KubewrightError("run takes neither -n nor -A; each rule has its spec.namespace")
-    names = _operator_names(operators)
+    names = operator_names(operators)
     if not _SHARD.fullmatch(shard):
         raise KubewrightError(f"--shard takes up to 63 of a-z, 0-9 and inner -, not {shard!r}")
     if shard != "default" and "dynamic" not in names:
@@ -143,7 +143,7 @@ def run(
 
     import structlog
 
-    from kubewright.cli.operating import operate
+    from kubewright.cli.operating import log_defaults, operate
     from kubewright.cli.relationships import load_custom_rules
     from kubewright.graph.decision import MAX_ROWS
     from kubewright.kube.config import load_config
@@ -168,11 +168,11 @@ def run(
         max_hold=max_hold,
         statement_delay=statement_delay,
     )
-    level = options.loglevel or zap_log_level or ("debug" if zap_devel else "info")
-    for_people = zap_devel or sys.stderr.isatty()
+    level, json = ("debug", False) if zap_devel else log_defaults(names)
+    level = options.loglevel or zap_log_level or level
     configure_logging(
         _LEVELS.get(level, level),
-        json=(log_format or zap_encoder or ("text" if for_people else "json")) == "json",
+        json=chosen == "json" if (chosen := log_format or zap_encoder) else json,
         colours=has_colour(sys.stderr),
         stacks_from=_LEVELS.get(zap_stacktrace_level, zap_stacktrace_level),
         times=zap_time_encoding,

@@ -28,6 +28,7 @@ from kubewright.runtime.queue import WorkQueue
 from kubewright.runtime.reconciliation import Reconciliation, Setting
 from kubewright.runtime.resources import Resource, served_as
 from kubewright.runtime.status import status_after
+from kubewright.runtime.traces import span
 
 log = structlog.get_logger()
 
@@ -70,7 +71,7 @@ class Controller:
         for kind in filter(None, (served_as(k, catalog) for k in self._setting.reconciler.owns)):
             await reader.open(Selection(kind, self._setting.namespace if kind.namespaced else ""))
         await self._subscribe()
-        self._queue.start()
+        self._context.leadership.when_leading(self._queue.start)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -128,7 +129,11 @@ class Controller:
         ref = Ref.to(self._setting.kind, obj)
         memory.running = True
         try:
-            with structlog.contextvars.bound_contextvars(object=str(ref)), suppress(PreviewEnded):
+            with (
+                structlog.contextvars.bound_contextvars(object=str(ref)),
+                span("reconcile", reconciler=self._name, object=str(ref)),
+                suppress(PreviewEnded),
+            ):
                 await self._run(obj, memory)
         finally:
             memory.running = False
@@ -188,5 +193,5 @@ class Controller:
 
 
 def _reasons(status: Obj) -> list[tuple[str, str]]:
-    conditions = status.get("conditions", ())
-    return [(each["status"], each.get("reason")) for each in conditions if each["type"] == "Ready"]
+    ready = (each for each in status.get("conditions", ()) if each.get("type") == "Ready")
+    return [(each.get("status"), each.get("reason")) for each in ready]

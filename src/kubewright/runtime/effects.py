@@ -27,6 +27,7 @@ class EffectWriter:
             ApiWriter(context.client, dry_run=True) if dry_run else context.caches.writer()
         )
         self._events = None if dry_run else context.events
+        self._leadership = context.leadership
         self._dry_run = dry_run
         self._marks = {"dry_run": True} if dry_run else {}
 
@@ -40,6 +41,7 @@ class EffectWriter:
         log.info("effect", effect=name, **self._marks)
         if self._dry_run:
             raise PreviewEnded
+        self._leadership.check()
         return await action()
 
     def event(self, obj: Obj, reason: str, note: str, *, warning: bool = False) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import OrderedDict
 from contextlib import suppress
+from contextvars import Context
 from dataclasses import dataclass, field
 from secrets import token_hex
 from typing import Self
@@ -104,7 +105,7 @@ class Events:
             del subject.series[next(iter(subject.series))]
         self._unsent[series] = None
         if self._sender is None or self._sender.done():
-            self._sender = asyncio.create_task(self._send_all())
+            self._sender = asyncio.create_task(self._send_all(), context=Context())
 
     async def _send_all(self) -> None:
         while self._unsent:

@@ -30,6 +30,7 @@ class Leadership:
         """On the monotonic clock. The elector's thread sets it."""
         self._loop = asyncio.get_running_loop()
         self._waiting: list[Callable[[], None]] = []
+        self._withdrawn = False
         self._lost: asyncio.Future[Exception] = self._loop.create_future()
 
     def check(self) -> None:
@@ -45,7 +46,7 @@ class Leadership:
 
     def withdraw(self) -> None:
         """The process is stopping, so a Lease that it wins now starts nothing."""
-        self._waiting.clear()
+        self._withdrawn = True
 
     async def wait_for_loss(self) -> None:
         raise await asyncio.shield(self._lost)
@@ -60,8 +61,8 @@ class Leadership:
         self._loop.call_soon_threadsafe(self._lost.set_result, why)
 
     def _start(self) -> None:
-        self.leading = True
-        while self._waiting:
+        self.leading = not self._withdrawn
+        while self.leading and self._waiting:
             self._waiting.pop(0)()
 
 

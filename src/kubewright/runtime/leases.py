@@ -175,10 +175,12 @@ class Elector:
 
     async def _keep(self, client: Client) -> None:
         election, why = self._election, "no renewal was made in time"
+        tried = time.monotonic()
         while True:
-            left = self._leadership.deadline - time.monotonic()
-            await asyncio.sleep(min(election.retry_period, left))
-            left = self._leadership.deadline - time.monotonic()
+            due = min(tried + election.retry_period, self._leadership.deadline)
+            await asyncio.sleep(due - time.monotonic())
+            tried = time.monotonic()
+            left = self._leadership.deadline - tried
             if left <= 0:
                 raise KubewrightError(f"lost {self._ref}: {why}")
             if fault := self._health.fault():
@@ -186,7 +188,7 @@ class Elector:
                 continue
             try:
                 # Not all the time that is left, so that a silent connection costs only one try.
-                async with asyncio.timeout(min(left, election.renew_deadline / 3)):
+                async with asyncio.timeout(min(left, election.renew_deadline / 2)):
                     ours = await self._while_ours(client, self._hold)
             except (KubewrightError, TimeoutError) as error:
                 why = self._failed("cannot renew the Lease", error)

@@ -25,7 +25,7 @@ UPSTREAM_FINALIZER = "dynamicoperator.cyphernetes-operator.cyphernet.es/finalize
 
 _FINALIZED = ("finalized",)
 """Resource and namespace (empty for all) where our finalizer may be -> whether CREATE put it."""
-_FIELDS = Fields.of("metadata.finalizers", "metadata.deletionGracePeriodSeconds")
+HELD_FIELDS = Fields.of("metadata.finalizers", "metadata.deletionGracePeriodSeconds")
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _ASK_AGAIN_SECONDS = 60
 _AT_ONCE = 16
@@ -87,7 +87,7 @@ class Releaser:
         ref = await locate((resource, namespace, ""), self._live(""))
         if ref is None:
             return True
-        selection = Selection(ref.kind, namespace, fields=_FIELDS)
+        selection = Selection(ref.kind, namespace, fields=HELD_FIELDS)
         try:
             table = await self._live("").open(selection)
         except NotFound:
@@ -122,7 +122,7 @@ class Holds(Releaser):
         self._caches = caches
         self._report = report
         self._max_hold = max_hold
-        self._fields = _FIELDS
+        self._fields = HELD_FIELDS
         self._is_needed: Callable[[Kind, Obj], bool] = lambda kind, obj: False
         self._watches: dict[Scope, Subscription] = {}
         self._refused: dict[Scope, float] = {}
@@ -139,7 +139,7 @@ class Holds(Releaser):
     ) -> None:
         """`is_needed` says whether onDelete has yet to run for an object; it reads `fields`."""
         self.fall_back_on(identity)
-        self._fields = _FIELDS | fields
+        self._fields = HELD_FIELDS | fields
         self._is_needed = is_needed
         self._refused.clear()
         self.review_all()

@@ -1,6 +1,7 @@
 """Watches the rules, and keeps each one that belongs to this shard at work."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -8,7 +9,7 @@ from itertools import count
 
 import structlog
 
-from kubewright.model.errors import ApiError, Forbidden, KubewrightError, NotFound, Stale
+from kubewright.model.errors import ApiError, Forbidden, Invalid, KubewrightError, NotFound, Stale
 from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.objects import (
     Obj,
@@ -20,7 +21,7 @@ from kubewright.model.objects import (
     uid_of,
 )
 from kubewright.model.reader import Selection, read_one
-from kubewright.operators.dynamic.api import LEDGERS, RULES, SHARD_LABEL
+from kubewright.operators.dynamic.api import LEDGERS, RULES
 from kubewright.operators.dynamic.bookkeeping import Bookkeeping
 from kubewright.operators.dynamic.holds import UPSTREAM_FINALIZER
 from kubewright.operators.dynamic.installation import CRDS, check_installation
@@ -28,6 +29,14 @@ from kubewright.operators.dynamic.ledger import RULE_LABEL
 from kubewright.operators.dynamic.problems import problem_from
 from kubewright.operators.dynamic.report import Metrics
 from kubewright.operators.dynamic.settings import Settings
+from kubewright.operators.dynamic.shards import (
+    Claims,
+    holder_of,
+    is_shown_waiting,
+    placement,
+    shard_of,
+)
+from kubewright.operators.dynamic.standby import Warmth
 from kubewright.operators.dynamic.tenure import Shared, Tenure
 from kubewright.runtime.backoff import backoff
 from kubewright.runtime.cache import Subscription, Tracker
@@ -64,19 +73,42 @@ class _Operator:
         self._names: dict[str, tuple[str, str]] = {}
         self._tenures: dict[str, Tenure] = {}
         self._trackers: dict[str, Tracker] = {}
+        self._claims = Claims(shared.context, shared.settings, self._wake)
+        self._closing: set[str] = set()
+        """Tenures that have begun to end, and so cannot go on."""
+        self._warmth: dict[str, Warmth] = {}
+        self._unclaimed: dict[str, float] = {}
+        """When to say of another shard's new rule that nobody has taken it."""
         self._queue = WorkQueue(self._work, concurrency=32, name="rules")
         self._watch: Subscription | None = None
         self._stopping = False
 
     async def start(self) -> None:
         await self._watch_rules()
-        self._shared.context.leadership.when_leading(self._queue.start)
+        if not self._shared.context.leadership.leading:
+            self._shared.context.leadership.when_leading(self._take_over)
+        self._queue.start()
+
+    def _take_over(self) -> None:
+        async def bury_leftovers() -> None:
+            with suppress(ApiError):  # the next start looks again
+                await self._find_ledgers()
+                for uid in self._names:
+                    if not self._cached(uid):
+                        self._queue.add(uid)
+
+        for uid in self._names:
+            self._wake(uid)
+        self._shared.context.spawn(bury_leftovers())
 
     async def stop(self) -> None:
         self._stopping = True
         if self._watch:
             self._watch.close()
         await self._queue.stop(grace=2)
+        self._claims.close()
+        for warmth in self._warmth.values():
+            warmth.close()
         for tracker in self._trackers.values():
             tracker.clear()
         await asyncio.gather(*(tenure.close() for tenure in self._tenures.values()))
@@ -113,6 +145,8 @@ class _Operator:
     def _saw(self, old: Obj | None, new: Obj | None, listed: bool) -> None:
         rule = new or old
         assert rule
+        if not (old and new and placement(old) == placement(new)):
+            self._claims.reconsider(uid_of(rule))
         if old and new and _what_matters(old) == _what_matters(new):
             return
         self._names[uid_of(rule)] = key_of(rule)
@@ -122,21 +156,32 @@ class _Operator:
         self._queue.forget(uid)
         self._queue.add(uid)
 
+    def _cached(self, uid: str) -> Obj | None:
+        rule = self._watch.get(*self._names[uid]) if self._watch else None
+        return rule if rule and uid_of(rule) == uid else None
+
     async def _work(self, uid: str) -> None:
-        tenure = self._tenures.get(uid)
+        if warmth := self._warmth.pop(uid, None):
+            warmth.close()
         if self._watch is None or uid not in self._names:
-            return await tenure.halt() if tenure else None
-        rule = self._watch.get(*self._names[uid])
-        if rule is None or uid_of(rule) != uid:
+            return await self._tenures[uid].halt() if uid in self._tenures else None
+        rule = self._cached(uid)
+        if not self._shared.context.leadership.leading:
+            return await self._stand_by(uid, rule)
+        if rule is None:
             return await self._bury(uid)
-        holder = (rule.get("status") or {}).get("shard")
-        if _shard_of(rule) != self._shard:
-            return await self._hand_over(rule) if tenure or holder == self._shard else None
-        if tenure is None:
-            if holder not in (None, self._shard):
-                log.info("waiting for a shard to release", rule=key_of(rule), shard=holder)
-                return None
-            tenure = self._tenures[uid] = Tenure(rule, self._shared)
+        try:
+            rule = await self._place(rule)
+        except ApiError as error:
+            if not isinstance(error, Stale):
+                name, why = "/".join(self._names[uid]), problem_from(error).message
+                log.warning("cannot claim or release", rule=name, error=why)
+            raise
+        if rule is None:
+            return None
+        if uid not in self._tenures:
+            self._tenures[uid] = Tenure(rule, self._shared)
+        tenure = self._tenures[uid]
         try:
             await self._serve(tenure, rule)
         except Stale:
@@ -166,7 +211,6 @@ class _Operator:
         subject = await tenure.adopt(rule)
         policy = self._shared.settings.require_policy
         await check_installation(self._caches.reader(tracker=tracker), policy=policy)
-        await tenure.report.claim(self._shard)
         await tenure.run(subject, partial(self._wake, uid))
         return await tenure.report.flush()
 
@@ -176,13 +220,45 @@ class _Operator:
             reader = self._caches.reader(tracker=self._trackers[uid])
             (await reader.open(Selection(CRDS, fields=Fields.of("status.conditions")))).all()
 
-    async def _hand_over(self, rule: Obj) -> None:
-        uid = uid_of(rule)
-        tenure = self._tenures.get(uid) or Tenure(rule, self._shared)
-        self._tenures[uid] = tenure
-        await tenure.save()
-        await tenure.report.release(_shard_of(rule))
-        await self._forget(uid)
+    async def _stand_by(self, uid: str, rule: Obj | None) -> None:
+        if rule is None:
+            del self._names[uid]
+        elif shard_of(rule) == self._shard:
+            again = partial(self._wake, uid)
+            warmth = self._warmth[uid] = Warmth(self._caches, self._shared.settings, again)
+            await warmth.warm(rule)
+
+    async def _place(self, rule: Obj) -> Obj | None:
+        """Claims or releases the rule as its label asks. Returns it if it is to run here."""
+        uid, here = uid_of(rule), self._shard
+        # Another shard writes this status only while it has the rule, or waits for it.
+        disturbed = holder_of(rule) not in (None, here) or is_shown_waiting(rule)
+        if uid in self._tenures and (shard_of(rule) != here or disturbed or uid in self._closing):
+            self._closing.add(uid)
+            await self._tenures[uid].save()
+            await self._forget(uid)
+            self._queue.add(uid)  # to go on from the rule as it is by now
+            return None
+        if shard_of(rule) != here:
+            if holder_of(rule) == here or self._is_overlooked(rule):
+                await self._claims.release(rule)
+            return None
+        if uid in self._tenures and holder_of(rule) == here:
+            return rule
+        try:
+            return await self._claims.claim(rule)
+        except Invalid:
+            return rule  # Cyphernetes' CRD has no status.shard; the installation check says so
+
+    def _is_overlooked(self, rule: Obj) -> bool:
+        """A new rule whose label names a shard that is not running would otherwise say nothing."""
+        if rule.get("status"):
+            return False
+        uid, patience = uid_of(rule), self._shared.settings.election.lease_duration
+        left = self._unclaimed.setdefault(uid, time.monotonic() + patience) - time.monotonic()
+        if left > 0:
+            self._queue.add_after(uid, left)
+        return left <= 0
 
     async def _bury(self, uid: str) -> None:
         """The rule is gone. If it went the usual way, there is nothing left to do."""
@@ -202,23 +278,21 @@ class _Operator:
             raise
         await self._forget(uid)
         del self._names[uid]
+        self._unclaimed.pop(uid, None)
 
     async def _forget(self, uid: str) -> None:
         if tracker := self._trackers.pop(uid, None):
             tracker.clear()
+        self._closing.discard(uid)
         await self._tenures.pop(uid).close()
-
-
-def _shard_of(rule: Obj) -> str:
-    return labels_of(rule).get(SHARD_LABEL) or "default"
 
 
 def _what_matters(rule: Obj) -> tuple[object, ...]:
     """Not its status, which the operator itself keeps changing."""
     return (
         rule["metadata"]["generation"],
-        _shard_of(rule),
+        placement(rule),
+        is_shown_waiting(rule),
         finalizers_of(rule),
         is_terminating(rule),
-        (rule.get("status") or {}).get("shard"),
     )

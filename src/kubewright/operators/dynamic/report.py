@@ -83,18 +83,6 @@ class Report:
             self._warn(problem)
         self._set(overall, watching=watching)
 
-    async def claim(self, shard: str) -> None:
-        """Returns once other shards can see that this one runs the rule."""
-        if self._stored.get("shard") != shard:
-            self._status["shard"] = shard
-            self._batcher.soon()
-            await self.flush()
-
-    async def release(self, to_shard: str) -> None:
-        self._status["shard"] = None
-        self._set(("Reconciling", "Moving", f"waiting for the shard {to_shard}"), watching=False)
-        await self.flush()
-
     def _set(self, overall: tuple[State, str, str], *, watching: bool) -> None:
         self._overall = overall
         self._status["activeWatchers"] = int(watching)

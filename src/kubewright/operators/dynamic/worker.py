@@ -23,7 +23,9 @@ from kubewright.operators.dynamic.rule import Rule
 from kubewright.operators.dynamic.run import Run, World
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.runtime.cache import Caches, Subscription, Tracker
+from kubewright.runtime.health import bounded
 from kubewright.runtime.queue import WorkQueue
+from kubewright.runtime.traces import span
 
 Key = tuple[str, str]
 
@@ -82,7 +84,9 @@ class Worker:
         self._damper = Damper()
         self._paused: dict[Key, tuple[float, Problem]] = {}
         self._reconciled: dict[Key, _Reconciled] = {}
-        self._queue = WorkQueue(self._work, concurrency=_OBJECTS_AT_ONCE, name=subject.name)
+        self._queue = WorkQueue(
+            self._work, concurrency=_OBJECTS_AT_ONCE, name="objects", owner=subject.name
+        )
         self._watch: Subscription | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._on_lost: Callable[[Exception], None] = lambda error: None
@@ -224,8 +228,13 @@ class Worker:
 
     async def _reporting(self, ref: Ref, run: Run, work: Awaitable[None]) -> None:
         began = time.monotonic()
+        name = self._subject.name
         try:
-            await work
+            with (
+                span(run.field, rule=name, object=str(ref)),
+                bounded(f"a run of {name}", self._rule.timeout),
+            ):
+                await work
         finally:
             # Counting a run on a rule changes that rule, which would cause another run.
             if run.written or ref.kind != RULES:

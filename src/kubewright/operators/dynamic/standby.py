@@ -1,0 +1,134 @@
+"""What a standby does for a rule: it opens the watches that a leader would, and writes nothing."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import structlog
+
+from kubewright.graph.plan import Step
+from kubewright.language import syntax as s
+from kubewright.model.errors import Forbidden
+from kubewright.model.fields import Fields
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj, name_of, namespace_of
+from kubewright.model.reader import BY_KEY, Selection
+from kubewright.operators.dynamic.api import DynamicOperator
+from kubewright.operators.dynamic.holds import HELD_FIELDS
+from kubewright.operators.dynamic.installation import check_installation
+from kubewright.operators.dynamic.rule import Rule, Subject, prepare
+from kubewright.operators.dynamic.settings import Settings
+from kubewright.runtime.cache import Caches, Subscription, Tracker
+
+log = structlog.get_logger()
+
+_STATED = ("labels", "annotations", "ownerReferences")
+
+
+class _Read(NamedTuple):
+    kind: Kind
+    fields: Fields
+    namespace: str | None = None
+    """None for each namespace in which the rule runs."""
+    name: str | None = None
+    as_operator: bool = False
+
+
+class Warmth:
+    """Holds one rule's caches open. `again` is called when `warm` should be."""
+
+    def __init__(self, caches: Caches, settings: Settings, again: Callable[[], None]) -> None:
+        self._caches = caches
+        self._settings = settings
+        self._again = again
+        self._tracker = Tracker(again)
+        self._watch: Subscription | None = None
+
+    async def warm(self, resource: Obj) -> None:
+        self.close()
+        caches, settings = self._caches, self._settings
+        await check_installation(caches.reader("", self._tracker), policy=settings.require_policy)
+        subject = Subject(DynamicOperator.from_dict(resource | {"status": {}}))
+        rule = await prepare(subject, caches.reader(subject.identity), settings.relationships)
+        if subject.spec.suspend:
+            return
+        namespaces = await self._follow(rule)
+        reads = [*_matched(rule), *_finalized(rule), *await self._merged(rule)]
+        for kind, fields, namespace, name, as_operator in reads:
+            reader = caches.reader("" if as_operator else subject.identity, self._tracker)
+            places = namespaces if namespace is None else [namespace]
+            for place in places if kind.namespaced else [""]:
+                with suppress(Forbidden):  # the leader says so, if a run ever needs it
+                    table = await reader.open(Selection(kind, place, name, fields=fields))
+                    table.find(BY_KEY, ("", ""))  # keeps the watch open, and no change wakes it
+        log.info("warm", rule=subject.name)
+
+    def close(self) -> None:
+        """The watches stay open for a few minutes more, which is how a new leader finds them."""
+        self._tracker.clear()
+        if self._watch:
+            self._watch.close()
+            self._watch = None
+
+    async def _follow(self, rule: Rule) -> list[str]:
+        """Watches the rule's kind, and returns the namespaces in which its queries now run."""
+        subject, namespaces = rule.subject, set[str]()
+
+        def saw(old: Obj | None, new: Obj | None, listed: bool) -> None:
+            if new and subject.selects(new):
+                own = name_of(new) if rule.kind.resource == "namespaces" else namespace_of(new)
+                if (namespace := own or subject.spec.namespace or "") not in namespaces:
+                    namespaces.add(namespace)
+                    if self._watch:
+                        self._again()
+
+        self._watch = await self._caches.subscribe(
+            rule.selection, saw, lambda _: self._again(), subject.identity
+        )
+        return sorted(namespaces)
+
+    async def _merged(self, rule: Rule) -> list[_Read]:
+        """MERGE compares what it states with what is there, and `reconcile` looks before CREATE."""
+        reads = []
+        for field, kind, clause in _made(rule):
+            if clause.merge:
+                shape = await self._caches.reader(rule.subject.identity).shape(kind)
+                tops = [(top,) for top in shape if top not in ("metadata", "status")]
+                reads.append(_Read(kind, Fields.of(*tops, *(("metadata", k) for k in _STATED))))
+            elif field == "reconcile":
+                reads.append(_Read(kind, Fields.of()))
+        return reads
+
+
+def _made(rule: Rule) -> Iterator[tuple[str, Kind, s.Create]]:
+    for field, statements in rule.queries.items():
+        for plan in filter(None, map(rule.plans.get, statements)):
+            for clause in plan.statement.clauses:
+                if isinstance(clause, s.Create):
+                    yield from ((field, plan.makings[each].kind, clause) for each in clause.chains)
+
+
+def _matched(rule: Rule) -> Iterator[_Read]:
+    for plan in rule.plans.values():
+        for step in plan.steps:
+            for kind in () if step.bound else step.kinds:
+                name = s.constant(step.name)
+                named = name if isinstance(name, str) else None
+                yield _Read(kind, plan.fields_of(kind), _namespace(step), named)
+
+
+def _namespace(step: Step) -> str | None:
+    if written := step.namespace or (step.home and step.home.namespace):
+        namespace = s.constant(written)
+        return namespace if isinstance(namespace, str) else None
+    return "" if step.everywhere else None
+
+
+def _finalized(rule: Rule) -> Iterator[_Read]:
+    """Where the rule's finalizer goes, the operator itself watches in order to release it."""
+    subject = rule.subject
+    kinds = [kind for _, kind, clause in _made(rule) if not clause.merge]
+    kinds += [rule.kind] if "onDelete" in rule.queries else []
+    for kind in () if subject.spec.dry_run else kinds:
+        fields = HELD_FIELDS | subject.selector_fields
+        yield _Read(kind, fields, subject.spec.namespace or "", as_operator=True)
