@@ -59,6 +59,7 @@ def test_a_query_may_be_one_mebibyte():
         ("RETURN self" + ".a" * 101, "nest at most"),
         ("RETURN {{$" + ".a" * 2000 + "}}", "nest at most"),
         ("RETURN " + "1 < (" * 90 + "1" + ") < 1" * 90, "nest at most"),
+        ("RETURN (self)" + "->(:Pod)" * 101, "nest at most"),
         ("RETURN 1" + " + 1" * 1001, "1,000 operators"),
         ("WITH 1 AS a " * 1001 + "RETURN a", "1,000 (clauses|columns)"),
         ("MATCH (p:Pod)" + "->(:Pod)" * 1000 + " RETURN p", "1,000 nodes"),

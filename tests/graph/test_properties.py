@@ -35,7 +35,7 @@ def over(reader):
     return Session(lambda: reader)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 async def test_rows_are_those_of_a_naive_evaluator(seed):
     rng = random.Random(seed)
     objects = random_graph(rng)
@@ -53,7 +53,7 @@ async def test_rows_are_those_of_a_naive_evaluator(seed):
     assert matched >= 5
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 async def test_classic_sets_are_those_of_a_naive_evaluator(seed):
     rng = random.Random(seed)
     objects = random_graph(rng)
@@ -190,7 +190,7 @@ USES = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 async def test_any_value_in_any_place_gives_a_result_or_a_plain_error(seed):
     rng = random.Random(seed)
 

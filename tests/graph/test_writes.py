@@ -7,7 +7,7 @@ from kubewright.kube.live import LiveReader
 from kubewright.kube.writer import ApiWriter
 from kubewright.language.source import QueryError
 from kubewright.model.errors import AlreadyExists, Forbidden, Invalid, Stale
-from tests.graph.helpers import connected, files, live, names, obj, previewing, run
+from tests.graph.helpers import connected, files, live, names, obj, previewing, reference, run
 from tests.support import eventually, wait_for
 
 POD = '{metadata: {labels: {app: "db"}}, spec: {containers: [{name: "a", image: "a:1"}]}}'
@@ -83,6 +83,25 @@ async def test_given_values_win_when_creating_by_relationship(do):
         "RETURN s.name, s.spec.selector.app, s.spec.ports[*].port"
     )
     assert made.rows == [["sql", "db", [5432]]]
+
+
+async def test_an_autoscaler_is_created_for_its_target(do):
+    await do(f"CREATE (db:Deployment {WORKLOAD})")
+    await do("MATCH (d:deploy) CREATE (d)->(:hpa {spec: {maxReplicas: 3}})")
+    assert (await do("MATCH (h:hpa)->(d:deploy) RETURN h.name, d.name")).rows == [["db", "db"]]
+
+
+async def test_what_is_created_beside_a_custom_resource_is_owned_by_it():
+    widget = obj("Widget", "w", metadata={"uid": "1"})
+    session, _ = previewing(lambda: files([widget]))
+    text = "MATCH (w:Widget) CREATE (w)->(c:cm) RETURN c.metadata.ownerReferences"
+    assert (await run(session, text)).rows == [[[reference(widget)]]]
+
+
+async def test_a_bare_duration_is_a_time_only_in_a_classic_statement(monkeypatch):
+    monkeypatch.setattr("kubewright.graph.decision.time.time", lambda: 3 * 86400)
+    assert await previewed('SET w.spec.t = duration("P1D")') == [{"t": "1970-01-03T00:00:00Z"}]
+    assert await previewed('WITH w SET w.spec.t = duration("1d")') == [{"t": "P1D"}]
 
 
 @pytest.mark.parametrize("write", ["CREATE (d)->(s:Service)", "CREATE (c:cm)", "MERGE (c:cm)"])
@@ -169,6 +188,22 @@ async def test_a_conflict_decides_again_and_adds_once(do, interrupted):
     other = 'MATCH (c:cm {name: "b"}) SET c.data.n = "10"'
     result = await interrupted(f"{INCREMENT} RETURN c.name, c.data.n", other)
     assert result.rows == (await do(COUNTS)).rows == [["a", "1"], ["b", "11"]]
+
+
+@pytest.mark.parametrize("match", ['(c:cm {name: "b"})', '(c:cm) WHERE c.name STARTS WITH "b"'])
+async def test_merge_is_guarded_by_the_version_that_match_saw(client, do, namespace, match):
+    await do(COUNTERS)
+    others = ['MATCH (c:cm {name: "b"}) SET c.data.n = "10"']
+
+    class Interrupted(Session):
+        async def commit(self, intent, reader):
+            if others:
+                await do(others.pop())
+            return await super().commit(intent, reader)
+
+    text = f"MATCH {match} MERGE (:cm {{name: c.name, data: {{n: toInteger(c.data.n) + 1}}}})"
+    await run(Interrupted(lambda: LiveReader(client), ApiWriter(client)), text, namespace)
+    assert (await do(COUNTS)).rows == [["a", "0"], ["b", "11"]]
 
 
 async def test_a_conflict_does_not_read_the_statements_own_writes(do, interrupted):

@@ -95,6 +95,7 @@ toFloat("1e30") ==> 1e30
 [hash({}), hash({a: 1, b: 2}) = hash({b: 2, a: 1})] ==> ["44136fa355b3678a1146ad16f7e8649e",true]
 [quantity("250m") + "1", quantity("1Gi") * 1.5] ==> ["1.25","1.5Gi"]
 quantity("1Gi") / quantity("256Mi") ==> 4.0
+[hash([1.0]) = hash([1]), hash(1.5) = hash(1), hash("1") = hash(1)] ==> [true,false,false]
 [quantity("1Gi") = "1024Mi", quantity("1") < "abc"] ==> [true,null]
 
 [datetime(), datetime() - duration("P1DT1H")] ==> ["2030-01-06T23:30:00Z","2030-01-05T22:30:00Z"]

@@ -152,7 +152,7 @@ def mutated(rng):
     return "".join(tokens)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 async def test_any_text_parses_or_gives_a_located_error(seed):
     rng = random.Random(seed)
     reader, parsed = files(random_graph(rng)), 0

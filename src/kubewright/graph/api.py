@@ -18,7 +18,6 @@ from kubewright.language.source import QueryError, Span
 from kubewright.language.times import Clock
 from kubewright.model.changes import Apply, Writer, Written
 from kubewright.model.errors import KubewrightError
-from kubewright.model.fields import IDENTITY
 from kubewright.model.reader import Reader, read_one
 
 
@@ -59,7 +58,7 @@ class Session(Executor):
         assert self._writer and not isinstance(intent, Keep)
         if isinstance(intent, Merge):
             ref, body, sensitive = intent.ref, intent.body, intent.sensitive
-            before = await read_one(reader, ref, IDENTITY)
+            before = await read_one(reader, ref, intent.read)
             written = await self._writer.write(
                 Apply(ref=ref, body=body, before=before, manager="kubewright", sensitive=sensitive)
             )

@@ -53,7 +53,7 @@ class Decision:
         self._graph = Subgraph() if inputs.graph else None
         self._matcher = Matcher(self.tables, self._env, inputs.max_rows, self._graph)
         self._env.exists = self._matcher.exists
-        self._asked = Intents(self._env, inputs.namespace, classic=plan.statement.classic)
+        self._asked = Intents(plan, self._env, inputs.namespace)
         self._sets = [RowSet([self._first], set(self._first))]
         self._ordered = False
 
@@ -78,14 +78,21 @@ class Decision:
     def result(self, written: Mapping[Ref, Obj]) -> Result:
         """What RETURN gives, with these objects as they stand after the statement's writes."""
 
+        lists: dict[int, list[Any]] = {}  # many rows may share one
+
         def current(value: Any) -> Any:
             if type(value) is Node:
                 return Node(value.kind, written.get(value.ref, value.obj))
-            return [current(item) for item in value] if type(value) is list else value
+            if type(value) is not list:
+                return value
+            if id(value) not in lists:
+                lists[id(value)] = [current(item) for item in value]
+            return lists[id(value)]
 
         if written and self.plan.statement.returns:
             for each in self._sets:
                 each.rows = [{k: current(v) for k, v in row.items()} for row in paced(each.rows)]
+                lists.clear()
         result = shape_result(
             self.plan.statement,
             self._sets,

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
-from kubewright.graph.plan import Making
+from kubewright.graph.plan import Making, Plan
 from kubewright.language import syntax as s
 from kubewright.language.checker import check_target
 from kubewright.language.comparisons import ago
@@ -13,6 +14,7 @@ from kubewright.language.source import QueryError
 from kubewright.language.times import Duration
 from kubewright.language.values import BadValue, Node, plain, to_text
 from kubewright.model.changes import Create, Delete, Patch
+from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, name_of, namespace_of
 from kubewright.model.pacing import pace
@@ -26,6 +28,8 @@ class Merge:
     ref: Ref
     body: Obj
     sensitive: bool
+    read: Fields = IDENTITY
+    """What the statement reads of its kind. Asking for the same gives the version that it saw."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,10 +49,10 @@ _TEXT_DATA = ("configmaps", "secrets")
 
 
 class Intents:
-    def __init__(self, env: Env, namespace: str, *, classic: bool) -> None:
+    def __init__(self, plan: Plan, env: Env, namespace: str) -> None:
+        self._plan = plan
         self._env = env
         self._namespace = namespace or "default"
-        self._classic = classic
         self._order: dict[tuple[Ref, type], None] = {}
         self._stated: dict[Ref, tuple[Obj, bool]] = {}
         self._before: dict[Ref, Obj] = {}
@@ -68,9 +72,8 @@ class Intents:
             elif verb is Create:
                 body, merge = self._stated[ref]
                 body = _textual(ref.kind, _swept(self._after.get(ref, body)))
-                intents.append(
-                    (Merge if merge else Create)(ref=ref, body=body, sensitive=sensitive)
-                )
+                make = partial(Merge, read=self._plan.fields_of(ref.kind)) if merge else Create
+                intents.append(make(ref=ref, body=body, sensitive=sensitive))
             elif verb is Keep:
                 fields, before = _textual(ref.kind, self._kept[ref]), self._before[ref]
                 intents.append(Keep(ref=ref, fields=fields, before=before, sensitive=sensitive))
@@ -157,7 +160,7 @@ class Intents:
             return {key: self._writable(item) for key, item in value.items() if item is not None}
         if type(value) is list:
             return [self._writable(item) for item in value if item is not None]
-        if type(value) is Duration and self._classic:
+        if type(value) is Duration and self._plan.statement.classic:
             value = ago(value, self._env.clock)
         return plain(value, exact=True)
 

@@ -78,6 +78,8 @@ def _by_variable(
     result: Result,
 ) -> None:
     totals: dict[s.Item, Any] = {}
+    # A total is the same for every row, so it orders nothing.
+    keys = {k: s.variables_in(k.expr) for k in projection.order if not s.aggregates_in(k.expr)}
     for each in sets:
         items = [item for item in projection.items if item.variable in each.slots]
         if not items:
@@ -88,7 +90,7 @@ def _by_variable(
         listed = [item for item in items if item not in totals]
         names = list(dict.fromkeys(str(item.variable) for item in items))
         known = each.slots | {item.column for item in listed}
-        order = tuple(key for key in projection.order if _sorts(key, known))
+        order = tuple(key for key, needs in keys.items() if needs <= known)
         mine = replace(projection, items=tuple(listed), order=order)
         lines = sort(mine, lines_of(listed, each.rows, env), env)
         if statement.classic:
@@ -110,11 +112,6 @@ def _by_variable(
         for position, item in enumerate(projection.items):
             for row in result.rows if item in totals else ():
                 row[position] = totals[item]
-
-
-def _sorts(key: s.SortKey, known: set[Any]) -> bool:
-    """Not if it belongs to another chain, or is a total, which is the same for every row."""
-    return s.variables_in(key.expr) <= known and not s.aggregates_in(key.expr)
 
 
 def _entries(

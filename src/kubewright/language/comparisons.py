@@ -32,6 +32,7 @@ def compile_regex(pattern: str) -> Any:
 
     options = re2.Options()
     options.log_errors = False
+    options.never_capture = True  # finding where many groups matched is not linear
     try:
         return re2.compile(pattern, options)
     except (re2.error, UnicodeError):

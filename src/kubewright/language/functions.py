@@ -1,6 +1,7 @@
 """The scalar functions. Null in gives null out, and input that does not parse is an error."""
 
 import base64
+import json
 import secrets
 import string
 from collections.abc import Callable
@@ -120,6 +121,15 @@ def _random_token(length: int) -> str:
     return "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(length))
 
 
+def _hash(value: Any) -> str:
+    """`1.0` hashes as `1`, which is how a server would store it."""
+
+    def number(text: str) -> float:
+        return int(float(text)) if float(text).is_integer() else float(text)
+
+    return digest(json.loads(json.dumps(plain(value, exact=True)), parse_float=number))
+
+
 def _quantity(value: Any) -> Quantity:
     quantity = as_quantity(value)
     if quantity is None:
@@ -159,7 +169,7 @@ FUNCTIONS = {
         Function("base64Decode", (str,), _base64_decode),
         Function("randomToken", (int,), _random_token),
         Function("quantity", (object,), _quantity),
-        Function("hash", (object,), lambda value: digest(plain(value, exact=True))),
+        Function("hash", (object,), _hash),
         Function("datetime", (object,), _datetime),
         Function("duration", (object,), _duration),
     )

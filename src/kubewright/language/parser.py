@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
@@ -160,6 +160,17 @@ def _expected(terminals: set[str]) -> str:
     return f"expected {', '.join(others)} or {last}" if others else f"expected {last}"
 
 
+def _steps(node: s.Syntax) -> Sized:
+    match node:
+        case s.Path():
+            return node.steps
+        case s.Template():
+            return node.path.steps
+        case s.PatternTest():
+            return node.chain.nodes[1:]
+    return ()
+
+
 def _check_size(statement: Statement) -> None:
     """Operators and paths nest without brackets, and what follows recurses on them."""
     pending: list[tuple[s.Syntax, int]] = [(statement, 0)]
@@ -170,11 +181,7 @@ def _check_size(statement: Statement) -> None:
         pace()
         node, depth = pending.pop()
         visits_left -= 1
-        if isinstance(node, s.Path | s.Template):
-            steps = node.steps if isinstance(node, s.Path) else node.path.steps
-            if len(steps) > MAX_NESTING:
-                raise QueryError(_TOO_DEEP, node.span)
-        if depth > _MAX_TREE_DEPTH or visits_left < 0:
+        if depth > _MAX_TREE_DEPTH or visits_left < 0 or len(_steps(node)) > MAX_NESTING:
             raise QueryError(_TOO_DEEP, node.span)
         if isinstance(node, s.Arithmetic) and len(node.rest) > MAX_PARTS:
             raise QueryError(f"a calculation may have at most {MAX_PARTS:,} operators", node.span)
