@@ -7,13 +7,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kubewright.model.errors import AlreadyExists, ApiError, KubewrightError, Stale, UnknownKind
+    from kubewright.model.errors import (
+        AlreadyExists,
+        ApiError,
+        Invalid,
+        KubewrightError,
+        Stale,
+        UnknownKind,
+    )
     from kubewright.queries import query
     from kubewright.runtime.cluster import Cluster
     from kubewright.runtime.crds import Column
-    from kubewright.runtime.declaration import reconciler
+    from kubewright.runtime.declaration import Reconciler, reconciler
     from kubewright.runtime.objects import Object
-    from kubewright.runtime.outcomes import Outcome, Ready, Stalled, Waiting
+    from kubewright.runtime.outcomes import Outcome, Progressing, Ready, Stalled, Unready, Waiting
     from kubewright.runtime.resources import (
         Condition,
         LabelSelector,
@@ -32,13 +39,16 @@ __all__ = [
     "Cluster",
     "Column",
     "Condition",
+    "Invalid",
     "KubewrightError",
     "LabelSelector",
     "Metadata",
     "Model",
     "Object",
     "Outcome",
+    "Progressing",
     "Ready",
+    "Reconciler",
     "Resource",
     "Rule",
     "Sandbox",
@@ -46,6 +56,7 @@ __all__ = [
     "Stalled",
     "Status",
     "UnknownKind",
+    "Unready",
     "Waiting",
     "connect",
     "query",
@@ -55,13 +66,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    "model.errors": "AlreadyExists ApiError KubewrightError Stale UnknownKind",
+    "model.errors": "AlreadyExists ApiError Invalid KubewrightError Stale UnknownKind",
     "queries": "query",
     "runtime.cluster": "Cluster",
     "runtime.crds": "Column",
-    "runtime.declaration": "reconciler",
+    "runtime.declaration": "Reconciler reconciler",
     "runtime.objects": "Object",
-    "runtime.outcomes": "Outcome Ready Stalled Waiting",
+    "runtime.outcomes": "Outcome Progressing Ready Stalled Unready Waiting",
     "runtime.resources": "Condition LabelSelector Metadata Model Resource Rule Status",
     "runtime.running": "connect run running",
     "sandbox.control_plane": "Sandbox",

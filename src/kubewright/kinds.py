@@ -2,6 +2,7 @@
 
 from base64 import b64decode
 
+from kubewright.model.errors import Invalid
 from kubewright.runtime.objects import Object
 
 
@@ -9,7 +10,10 @@ class Secret(Object, api="v1"):
     def text(self, key: str) -> str | None:
         """One value of `data`, decoded."""
         encoded = self.get("data", {}).get(key)
-        return None if encoded is None else b64decode(encoded).decode()
+        try:
+            return None if encoded is None else b64decode(encoded).decode()
+        except UnicodeDecodeError:  # which would quote a byte of it
+            raise Invalid(f"the key {key} of Secret {self.name} is not UTF-8 text") from None
 
 
 class ConfigMap(Object, api="v1"): ...
@@ -24,7 +28,10 @@ class Node(Object, api="v1"): ...
 class PersistentVolumeClaim(Object, api="v1"): ...
 
 
-class Pod(Object, api="v1"): ...
+class Pod(Object, api="v1"):
+    @property
+    def finished(self) -> bool:
+        return self.get("status.phase") in ("Succeeded", "Failed")
 
 
 class Service(Object, api="v1"): ...
@@ -45,7 +52,18 @@ class StatefulSet(Object, api="apps/v1"): ...
 class CronJob(Object, api="batch/v1"): ...
 
 
-class Job(Object, api="batch/v1"): ...
+class Job(Object, api="batch/v1"):
+    @property
+    def succeeded(self) -> bool:
+        return self._holds("Complete")
+
+    @property
+    def finished(self) -> bool:
+        return self.succeeded or self._holds("Failed")
+
+    def _holds(self, type: str) -> bool:
+        said = self.condition(type)
+        return said is not None and said.status == "True"
 
 
 class Ingress(Object, api="networking.k8s.io/v1"): ...

@@ -457,3 +457,52 @@ async def test_a_reconciler_resumes_when_its_kind_comes_back(world, sandbox):
                 namespace=world.namespace,
             )
             await world.has(ConfigMap, "again")
+
+
+async def test_a_helper_can_raise_the_outcome_and_progress_is_neither_true_nor_false(world):
+    @kw.reconciler(Site)
+    async def needy(it, cluster):
+        secret = await cluster.need(Secret, "key")
+        raise kw.Progressing("Found", secret.name)
+
+    async with world.running(needy):
+        waiting = await world.says("SecretNotFound")
+        assert (waiting.status, waiting.message) == ("False", "there is no Secret key")
+        await world.cluster.create(Secret("key"))
+        assert (await world.says("Found")).status == "Unknown"
+    site = await world.site()
+    assert site.status.condition("Reconciling").status == "True" and not site.ready
+
+
+async def test_a_child_applied_in_the_run_is_kept_pruned_and_refused_like_any_other(world):
+    @kw.reconciler(Site, owns=[ConfigMap])
+    async def eager(it, cluster):
+        return kw.Ready(
+            message=" ".join([(await cluster.apply(p)).metadata.uid for p in pages(it)])
+        )
+
+    await world.cluster.create(ConfigMap("theirs"))
+    async with world.running(eager):
+        said = await world.says("Reconciled")
+        assert (await world.cluster.get(ConfigMap, "b")).metadata.uid in said.message
+        world.pages("a")
+        await world.has(ConfigMap, "a", "theirs")
+        world.pages("theirs")
+        await world.says("NameTaken")
+    with pytest.raises(kw.Invalid, match="only a reconciler"):
+        await world.cluster.apply(ConfigMap("a"))
+
+
+async def test_adoption_drops_the_fields_of_the_former_maker_but_not_its_labels(world):
+    await world.cluster.create(ConfigMap("a", labels={"by": "hand"}, data={"old": "x"}))
+    async with world.running(stating(pages, [ConfigMap], adopts=lambda it, existing: True)):
+        await world.says("Reconciled")
+    page = await world.cluster.get(ConfigMap, "a")
+    assert (page["data"], page.metadata.labels) == ({"title": "a"}, {"by": "hand"})
+
+
+async def test_a_created_object_can_have_an_owner_but_only_in_its_own_namespace(world):
+    site = await world.site()
+    assert (await world.cluster.create(Secret("near"), owner=site)).is_owned_by(site)
+    with pytest.raises(kw.Invalid, match="another namespace"):
+        await world.cluster.create(Secret("far", "default"), owner=site)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
-from kubewright.model.changes import Apply, Change, Delete
+from kubewright.model.changes import Apply, Change, Delete, Patch
 from kubewright.model.errors import Invalid, KubewrightError
 from kubewright.model.objects import (
     Obj,
@@ -17,7 +17,7 @@ from kubewright.model.objects import (
 from kubewright.model.patches import digest, merge_patch, restrict, same
 from kubewright.model.reader import Index, Reader, Selection, read_one
 from kubewright.runtime.cluster import locate
-from kubewright.runtime.drift import applied_fields, still_held
+from kubewright.runtime.drift import applied_fields, still_held, taken_over
 from kubewright.runtime.effects import EffectWriter
 from kubewright.runtime.ownership import OWNER, as_stored, may_prune
 from kubewright.runtime.resources import Typed, kind_of, served_as
@@ -81,15 +81,21 @@ class Children:
         collected = owner_reference(self._owner, ref.namespace)
         return not collected and may_prune(ref.kind)
 
-    async def apply(self, ref: Ref, body: Obj, adopts: Callable[[Obj], bool]) -> None:
-        """Writes only if `body` has changed since it was last applied, or the child has drifted."""
+    async def apply(self, ref: Ref, body: Obj, adopts: Callable[[Obj], bool]) -> Obj:
+        """The child as it now stands. Writes only if `body` is new or the child has drifted."""
         live = await read_one(self._reader, ref)
         if live and not self._may_write(live, adopts):
             raise NameTaken(f"{ref} belongs to someone else")
         if live and is_terminating(live):
             raise ChildTerminating(f"{ref} is being deleted")
-        if not (live and self._is_settled(ref, live, body)):
-            await self._write(Apply(ref=ref, body=body, before=live, manager=self._manager))
+        if live and self._is_settled(ref, live, body):
+            return live
+        if live and not self._was_ours(live):
+            # Or what its maker set and we do not would stay for ever, and may contradict us.
+            patch = {"metadata": {"managedFields": taken_over(live, self._manager)}}
+            live = (await self._writer.write(Patch(ref=ref, patch=patch, before=live))).after
+        change = Apply(ref=ref, body=body, before=live, manager=self._manager)
+        return await self._write(change) or body
 
     async def surplus(self, stated: Stated) -> dict[Ref, Obj]:
         """The children that exist, are not stated and may be pruned."""
@@ -108,11 +114,12 @@ class Children:
     async def prune(self, ref: Ref, seen: Obj) -> None:
         await self._write(Delete(ref=ref, before=seen))
 
-    async def _write(self, change: Change) -> None:
-        action = (await self._writer.write(change)).action
-        if action != "unchanged":
+    async def _write(self, change: Change) -> Obj | None:
+        written = await self._writer.write(change)
+        if written.action != "unchanged":
             self.changed = True
-            self._writer.event(self._owner, action.title(), str(change.ref))
+            self._writer.event(self._owner, written.action.title(), str(change.ref))
+        return written.after
 
     def _body(self, ref: Ref, child: Typed) -> Obj:
         body = child.to_dict()
@@ -139,7 +146,10 @@ class Children:
         ]
         if any(each["uid"] != self._owner["metadata"]["uid"] for each in controllers):
             return False
-        return applied_fields(live, self._manager) is not None or adopts(live)
+        return self._was_ours(live) or adopts(live)
+
+    def _was_ours(self, live: Obj) -> bool:
+        return OWNER in annotations_of(live) or applied_fields(live, self._manager) is not None
 
     def _is_settled(self, ref: Ref, live: Obj, body: Obj) -> bool:
         if annotations_of(live).get(APPLIED) != annotations_of(body)[APPLIED]:

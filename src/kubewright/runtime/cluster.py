@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 from kubewright.model.changes import Create, Delete, Patch
 from kubewright.model.errors import Invalid
 from kubewright.model.kinds import Kind
-from kubewright.model.objects import Obj, Ref
+from kubewright.model.objects import Obj, Ref, name_of, owner_reference
 from kubewright.model.patches import patch_between
 from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.model.selectors import Selector
 from kubewright.runtime.effects import EffectWriter
+from kubewright.runtime.outcomes import Waiting
 from kubewright.runtime.resources import LabelSelector, Resource, Status, Typed, kind_of
 
 T = TypeVar("T", bound=Typed)
@@ -20,7 +21,7 @@ R = TypeVar("R")
 
 
 class NeedsLiveReads(BaseException):
-    """A run that read from caches wants to delete. Not for reconcilers to catch."""
+    """A run that read from caches must start again on live reads. Not for reconcilers to catch."""
 
 
 def locate(kind: Kind, name: str, namespace: str) -> Ref:
@@ -37,8 +38,15 @@ class Cluster:
     """
 
     def __init__(
-        self, reader: Reader, writer: EffectWriter, namespace: str, *, live: bool = True
+        self,
+        reader: Reader,
+        writer: EffectWriter,
+        namespace: str,
+        *,
+        live: bool = True,
+        apply_child: Callable[[Typed], Awaitable[Obj]] | None = None,
     ) -> None:
+        self._apply_child = apply_child
         self._reader = reader
         self._writer = writer
         self._live = live
@@ -47,7 +55,14 @@ class Cluster:
 
     async def get(self, kind: type[T], name: str, namespace: str | None = None) -> T | None:
         found = await read_one(self._reader, await self._locate(kind, name, namespace))
-        return None if found is None else kind.from_dict(found)
+        return None if found is None else _typed(kind, found)
+
+    async def need(self, kind: type[T], name: str, namespace: str | None = None) -> T:
+        """As `get`, but raises Waiting, with a reason like SecretNotFound, if there is none."""
+        found = await self.get(kind, name, namespace)
+        if found is None:
+            raise Waiting(f"{kind.__name__}NotFound", f"there is no {kind.__name__} {name}")
+        return found
 
     async def list(
         self,
@@ -65,13 +80,33 @@ class Cluster:
             else Selector.equal_to(labels or {})
         )
         selection = Selection(served, where if served.namespaced else "", labels=selector)
-        return [kind.from_dict(obj) for obj in (await self._reader.open(selection)).all()]
+        return [_typed(kind, obj) for obj in (await self._reader.open(selection)).all()]
 
-    async def create(self, obj: T) -> T:
-        """Makes an object that nothing owns, repairs or prunes. Raises AlreadyExists."""
+    def insist_on_live_reads(self) -> None:
+        """Before a step that a lagging cache must not cause: starts the run again without one."""
+        if not self._live:
+            raise NeedsLiveReads
+
+    async def apply(self, child: T) -> T:
+        """States a child as an outcome does, but now, and returns it as it stands."""
+        if self._apply_child is None:
+            raise Invalid("only a reconciler has children to apply")
+        return child.from_dict(await self._apply_child(child))
+
+    async def create(self, obj: T, *, owner: Typed | None = None) -> T:
+        """Makes an object that is never repaired or pruned. Raises AlreadyExists.
+
+        Kubernetes deletes it with its `owner`.
+        """
         ref = await self._ref(obj)
-        body = obj.to_dict() | {"kind": ref.kind.name}
+        body: Obj = obj.to_dict() | {"kind": ref.kind.name}
         body.pop("status", None)
+        if owner is not None:
+            served = await kind_of(type(owner), self._reader)
+            reference = owner_reference(owner.to_dict() | {"kind": served.name}, ref.namespace)
+            if reference is None:
+                raise Invalid(f"{ref} needs an owner that exists, and is not in another namespace")
+            body["metadata"]["ownerReferences"] = [reference | {"controller": True}]
         return await self._commit(obj, Create(ref=ref, body=body))
 
     async def patch(self, obj: T, patch: Obj) -> T:
@@ -86,14 +121,16 @@ class Cluster:
             each.model_dump(mode="json", exclude_none=True, exclude=shared)
             for each in (obj.status, status)
         )
-        return await self.patch(obj, {"status": patch_between(before, after)})
+        # Sent back as read, since the server refuses any that an earlier CRD left incomplete.
+        conditions = {each.type: each.to_dict() for each in obj.status.conditions}
+        patch = patch_between(before, after) | {"conditions": list(conditions.values())}
+        return await self.patch(obj, {"status": patch})
 
     async def delete(self, obj: Typed) -> None:
         """A cache may lag, so a reconciler that gets here is first run again on live reads."""
         if obj.terminating:
             return
-        if not self._live:
-            raise NeedsLiveReads
+        self.insist_on_live_reads()
         await self._writer.write(Delete(ref=await self._ref(obj), before=obj.to_dict()))
 
     async def effect(self, name: str, action: Callable[[], Awaitable[R]]) -> R:
@@ -112,6 +149,13 @@ class Cluster:
     async def _commit(self, obj: T, change: Create | Patch) -> T:
         after = (await self._writer.write(change)).after
         return obj if after is None else obj.from_dict(after)
+
+
+def _typed(kind: type[T], obj: Obj) -> T:
+    try:
+        return kind.from_dict(obj)
+    except Invalid as error:
+        raise Invalid(f"{kind.__name__} {name_of(obj)}: {error}") from None
 
 
 def reader_of(cluster: Cluster) -> Reader:

@@ -8,13 +8,13 @@ from kubewright.model.errors import Invalid
 from kubewright.model.selectors import is_label
 from kubewright.runtime.cluster import Cluster
 from kubewright.runtime.objects import Object
-from kubewright.runtime.outcomes import Outcome, Stalled, Waiting
+from kubewright.runtime.outcomes import Outcome, Unready
 from kubewright.runtime.resources import Resource, Typed
 
 T = TypeVar("T", bound=Typed)
 
 Reconcile: TypeAlias = Callable[[T, Cluster], Awaitable[Outcome[Any]]]
-Finalize: TypeAlias = Callable[[T, Cluster], Awaitable[Waiting[Any] | Stalled[Any] | None]]
+Finalize: TypeAlias = Callable[[T, Cluster], Awaitable[Unready[Any] | None]]
 
 
 @dataclass(eq=False)

@@ -8,7 +8,7 @@ import json
 from typing import Any
 
 from kubewright.model.objects import Obj
-from kubewright.model.patches import restrict, same
+from kubewright.model.patches import merge_patch, restrict, same
 
 
 def applied_fields(live: Obj, manager: str) -> Obj | None:
@@ -19,6 +19,20 @@ def applied_fields(live: Obj, manager: str) -> Obj | None:
             fields: Obj = entry.get("fieldsV1") or {}
             return fields
     return None
+
+
+def taken_over(live: Obj, manager: str) -> list[Obj]:
+    """Its `managedFields` had `manager` applied all but its metadata and status."""
+    ours: Obj = {}
+    entries = []
+    for entry in live["metadata"].get("managedFields") or ():
+        fields = entry.get("fieldsV1") or {}
+        left = restrict(fields, {"f:metadata": None, "f:status": None})
+        ours = merge_patch(ours, {key: fields[key] for key in fields if key not in left})
+        if left:
+            entries.append(entry | {"fieldsV1": left})
+    identity = {"manager": manager, "operation": "Apply", "apiVersion": live["apiVersion"]}
+    return [*entries, identity | {"fieldsType": "FieldsV1", "fieldsV1": ours}]
 
 
 def still_held(stated: Any, live: Any, fields: Obj | None) -> bool:

@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj
 from kubewright.runtime.crds import without_nulls
-from kubewright.runtime.resources import Metadata, Typed
+from kubewright.runtime.resources import Condition, Metadata, Typed
 
 
 class Object(Typed):
@@ -67,6 +67,10 @@ class Object(Typed):
         for key in path.split("."):
             value = value.get(key) if isinstance(value, dict) else None
         return default if value is None else deepcopy(value)
+
+    def condition(self, type: str) -> Condition | None:
+        found = (each for each in self.get("status.conditions", ()) if each.get("type") == type)
+        return next(map(Condition.from_dict, found), None)
 
     def __repr__(self) -> str:
         return f"{self._obj['kind']}({self.name!r}, {self.namespace!r})"

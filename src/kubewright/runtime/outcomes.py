@@ -25,8 +25,12 @@ class Ready(Generic[S]):
     recheck: timedelta | datetime | None = None
 
 
-@dataclass(frozen=True)
-class _Unready(Generic[S]):
+@dataclass(eq=False)
+class Unready(Exception, Generic[S]):
+    """What the other outcomes share: nothing is pruned, and a helper may raise them."""
+
+    state: ClassVar[State]
+
     reason: str
     message: str = ""
     _: KW_ONLY
@@ -35,16 +39,22 @@ class _Unready(Generic[S]):
     recheck: timedelta | datetime | None = None
 
 
-class Waiting(_Unready[S]):
-    """Not there yet, but it should come right by itself. Nothing is pruned."""
+class Progressing(Unready[S]):
+    """Work is under way, and nothing is known to be wrong."""
 
     state: ClassVar[State] = "Reconciling"
 
 
-class Stalled(_Unready[S]):
-    """Someone has to change something. Nothing is pruned."""
+class Waiting(Unready[S]):
+    """Something is missing or failing, but it may come right by itself."""
+
+    state: ClassVar[State] = "Reconciling"
+
+
+class Stalled(Unready[S]):
+    """Someone has to change something."""
 
     state: ClassVar[State] = "Stalled"
 
 
-Outcome: TypeAlias = Ready[S] | Waiting[S] | Stalled[S]
+Outcome: TypeAlias = Ready[S] | Unready[S]

@@ -1,7 +1,7 @@
 """One run of a reconciler for one object: call it, then make its outcome true."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -24,7 +24,8 @@ from kubewright.runtime.effects import EffectWriter
 from kubewright.runtime.finalizers import add_finalizer, remove_finalizers
 from kubewright.runtime.live import FreshReader
 from kubewright.runtime.objects import Object
-from kubewright.runtime.outcomes import Outcome, Ready, Stalled, Waiting
+from kubewright.runtime.outcomes import Outcome, Ready, Stalled, Unready, Waiting
+from kubewright.runtime.resources import Typed
 
 R = TypeVar("R")
 
@@ -51,6 +52,8 @@ class Reconciliation:
         self._ref = Ref.to(setting.kind, obj)
         self._reader = reader
         self._fresh = FreshReader(setting.caches, reader)
+        self._applied: Stated = {}
+        """The children that the function has applied itself."""
         self.children = Children(
             obj,
             reader,
@@ -68,14 +71,14 @@ class Reconciliation:
             return await self._reconcile()
         except Invalid as error:  # trying again would not help; a change in what was read may
             return Stalled("Invalid", str(error))
+        except (NameTaken, ChildTerminating) as fault:
+            return _in_spite_of([fault], Ready())
 
     async def _reconcile(self) -> Outcome[Any]:
         if self._reconciler.cleanup:
             await self._hold()
         outcome = await self._decide()
-        stated = await self.children.state(outcome.children)
-        if any(map(self.children.outlives_owner, stated)):
-            await self._hold()
+        stated = await self._state(outcome.children)
         faults = await self._apply(stated)
         # One name that is taken for good must not keep every other child from being pruned.
         if isinstance(outcome, Ready) and all(isinstance(each, NameTaken) for each in faults):
@@ -84,23 +87,39 @@ class Reconciliation:
 
     async def _decide(self, *, live: bool = False) -> Outcome[Any]:
         outcome = await self._call(self._reconciler.reconcile, live=live)
-        if not isinstance(outcome, Ready | Waiting | Stalled):
-            raise Invalid(f"{self._reconciler.name} must return Ready, Waiting or Stalled")
+        if not isinstance(outcome, Ready | Unready):
+            raise Invalid(f"{self._reconciler.name} must return an outcome, such as Ready")
         return outcome
 
-    async def _call(self, function: Callable[[Any, Cluster], Awaitable[R]], *, live: bool) -> R:
+    async def _call(
+        self, function: Callable[[Any, Cluster], Awaitable[R]], *, live: bool
+    ) -> R | Unready[Any]:
         if live:
             now = await read_one(self._setting.caches.live(), self._ref)
             if now is None or _identity(now) != _identity(self._obj):
                 raise Stale(f"{self._ref} changed after it was read")
             self._obj = now
         reader = self._fresh if live else self._reader
-        cluster = Cluster(reader, self._setting.writer, namespace_of(self._obj), live=live)
+        writer, namespace = self._setting.writer, namespace_of(self._obj)
+        cluster = Cluster(reader, writer, namespace, live=live, apply_child=self._apply_now)
         try:
             async with asyncio.timeout(self._reconciler.timeout):
                 return await function(self._reconciler.kind.from_dict(self._obj), cluster)
+        except Unready as raised:
+            return raised
         except NeedsLiveReads:
             return await self._call(function, live=True)
+
+    async def _state(self, children: Iterable[Typed]) -> Stated:
+        stated = await self.children.state(children)
+        if any(map(self.children.outlives_owner, stated)):
+            await self._hold()
+        return stated
+
+    async def _apply_now(self, child: Typed) -> Obj:
+        [(ref, body)] = (await self._state([child])).items()
+        self._applied[ref] = body
+        return await self.children.apply(ref, body, self._adopts)
 
     async def _hold(self) -> None:
         if self._finalizer not in finalizers_of(self._obj):
@@ -123,11 +142,11 @@ class Reconciliation:
 
     async def _prune(self, stated: Stated) -> None:
         """Only what the reconciler also leaves out when it reads from the server itself."""
-        if not await self.children.surplus(stated):
+        if not await self.children.surplus(stated | self._applied):
             return
         confirmed = await self._decide(live=True)
         if isinstance(confirmed, Ready):
-            wanted = stated | await self.children.state(confirmed.children)
+            wanted = stated | self._applied | await self.children.state(confirmed.children)
             for ref, child in (await self.children.surplus(wanted)).items():
                 await self.children.prune(ref, child)
 

@@ -12,6 +12,7 @@ from pydantic import (
     Field,
     GetJsonSchemaHandler,
     ValidationError,
+    field_validator,
     model_validator,
 )
 from pydantic.alias_generators import to_camel
@@ -108,6 +109,16 @@ class Status(Model):
         json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
     )
 
+    @field_validator("conditions", mode="before")
+    @classmethod
+    def _complete(cls, conditions: Any) -> Any:
+        """An earlier CRD of this kind may have stored them without a type or a status."""
+        unknown = {"type": "Ready", "status": "Unknown"}
+        return [unknown | each if isinstance(each, dict) else each for each in conditions]
+
+    def condition(self, type: str) -> Condition | None:
+        return next((each for each in self.conditions if each.type == type), None)
+
 
 class Metadata(Model):
     name: str = ""
@@ -165,6 +176,10 @@ class Typed(ABC):
     @property
     def terminating(self) -> bool:
         return self.metadata.deletion_timestamp is not None
+
+    def is_owned_by(self, owner: "Typed") -> bool:
+        """Whether it has an owner reference to that very object, not just one of its name."""
+        return any(each["uid"] == owner.metadata.uid for each in self.metadata.owner_references)
 
 
 SpecT = TypeVar("SpecT", bound=Model)
@@ -232,6 +247,13 @@ class Resource(Model, Typed, Generic[SpecT, StatusT]):
             return data
         status = data.get("status") or {} if cls._has_status() else None
         return {"spec": {}} | data | {"status": status}
+
+    @property
+    def ready(self) -> bool:
+        """Whether its status says Ready, and says so of the present spec."""
+        said = self.status.condition("Ready") if isinstance(self.status, Status) else None
+        now = ("True", self.metadata.generation)
+        return said is not None and (said.status, said.observed_generation) == now
 
     @classmethod
     def crd(cls) -> Obj:

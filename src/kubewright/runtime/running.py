@@ -50,8 +50,7 @@ def run(
     metrics_bind_address: str = "0",
 ) -> None:
     """Runs until SIGTERM or SIGINT. If it cannot start, it says why and exits with 1."""
-    if not structlog.is_configured():
-        configure_logging("info", json=not sys.stderr.isatty())
+    _log_to_stderr()
     operator = partial(
         operating, reconcilers, namespace=namespace, install_crds=install_crds, dry_run=dry_run
     )
@@ -80,7 +79,7 @@ async def running(
             reconcilers, context, namespace=namespace, install_crds=install_crds, dry_run=dry_run
         ),
     ):
-        yield _view(context, namespace)
+        yield live_view(context, namespace)
 
 
 @asynccontextmanager
@@ -88,8 +87,9 @@ async def connect(
     kubeconfig: Path | str | None = None, *, namespace: str = ""
 ) -> AsyncIterator[Cluster]:
     """A view of a cluster that asks the API server each time."""
+    _log_to_stderr()
     async with connected(_config(kubeconfig)) as context:
-        yield _view(context, namespace)
+        yield live_view(context, namespace)
 
 
 @asynccontextmanager
@@ -118,9 +118,9 @@ async def operating(
     for each in reconcilers:
         if install_crds and issubclass(each.kind, Resource):
             await _install(each.kind, context, writer)
+    kinds = [await kind_of(each.kind, context.caches.reader()) for each in reconcilers]
     async with AsyncExitStack() as stack:
-        for each in reconcilers:
-            kind = await kind_of(each.kind, context.caches.reader())
+        for each, kind in zip(reconcilers, kinds, strict=True):
             setting = Setting(each, kind, namespace, context.caches, writer)
             await stack.enter_async_context(Controller(context, setting, _run_counters[context]))
         yield
@@ -130,7 +130,10 @@ async def _install(kind: type[Resource[Any, Any]], context: Context, writer: Eff
     """Returns once the API server serves the kind."""
     ref = Ref(_CRD, "", kind.kind_info.resource)
     before = await read_one(context.caches.live(), ref)
-    await writer.write(Apply(ref=ref, body=kind.crd(), before=before, manager="kubewright"))
+    crd = kind.crd()
+    if before:  # the spelling of an installed kind cannot change
+        crd["spec"]["names"] |= {key: before["spec"]["names"][key] for key in ("kind", "listKind")}
+    await writer.write(Apply(ref=ref, body=crd, before=before, manager="kubewright"))
     for _ in range(_INSTALL_SECONDS * 10):
         if served_as(kind, await context.client.catalog(refresh=True)):
             return
@@ -138,10 +141,17 @@ async def _install(kind: type[Resource[Any, Any]], context: Context, writer: Eff
     raise Unavailable(f"{ref} is not served after {_INSTALL_SECONDS} s; see its conditions")
 
 
+def _log_to_stderr() -> None:
+    """Left alone, structlog would print every level among a script's own output."""
+    if not structlog.is_configured():
+        configure_logging("info", json=not sys.stderr.isatty())
+
+
 def _config(kubeconfig: Path | str | None) -> Config:
     return load_config(None if kubeconfig is None else Path(kubeconfig))
 
 
-def _view(context: Context, namespace: str) -> Cluster:
+def live_view(context: Context, namespace: str) -> Cluster:
+    """For code that runs beside reconcilers, such as a server."""
     default = namespace or context.client.config.namespace or "default"
     return Cluster(FreshReader(context.caches), EffectWriter(context), default)

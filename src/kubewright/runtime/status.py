@@ -4,15 +4,20 @@ from typing import Any
 
 from kubewright.model.objects import Obj
 from kubewright.runtime.conditions import conditions_for, other_conditions, stamped
-from kubewright.runtime.outcomes import Outcome
+from kubewright.runtime.outcomes import Outcome, Progressing
 
 
 def status_after(outcome: Outcome[Any], before: Obj, generation: int) -> Obj:
     """Equal to `before` if there is nothing new. An outcome with no status keeps the fields."""
-    status, previous = before, before.get("conditions", [])
+    status = before
+    # Another operator may have left conditions that have no type.
+    previous = [each for each in before.get("conditions", ()) if {"type", "status"} <= set(each)]
     conditions = conditions_for(
         previous, generation, outcome.state, outcome.reason, outcome.message
     )
+    if isinstance(outcome, Progressing):
+        unknown = conditions[0] | {"status": "Unknown"}
+        conditions[:1] = stamped([unknown], previous, generation)
     if outcome.status is not None:
         status = outcome.status.to_dict()
         kept = other_conditions(conditions)
