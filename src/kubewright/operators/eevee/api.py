@@ -15,6 +15,7 @@ _AGE = kw.Column("Age", ".metadata.creationTimestamp", "date")
 
 Text: TypeAlias = Annotated[str, Field(min_length=1)]
 PullPolicy: TypeAlias = Literal["Always", "IfNotPresent", "Never"]
+Phase: TypeAlias = Literal["Pending", "Running", "Succeeded", "Failed"]
 Quantities: TypeAlias = dict[str, int | str]
 
 
@@ -329,7 +330,7 @@ class BackupRestoreSpec(kw.Model):
 
 
 class BackupRestoreStatus(kw.Status):
-    phase: Literal["Pending", "Running", "Succeeded", "Failed"] | None = None
+    phase: Phase | None = None
     job_name: str | None = None
     """Its Job, once there is one."""
     restored_backup_id: str | None = None

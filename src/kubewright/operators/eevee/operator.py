@@ -1,0 +1,63 @@
+"""The eevee operator, as the command line and the chart see it."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from kubewright.model.errors import KubewrightError
+from kubewright.model.objects import Obj
+from kubewright.operators.eevee.api import RESOURCES, manifests
+from kubewright.operators.eevee.http_api import eevee_api
+from kubewright.operators.eevee.modules import modules
+from kubewright.operators.eevee.nats import ipc_configs
+from kubewright.operators.eevee.restores import restores
+from kubewright.operators.eevee.schedules import schedules
+from kubewright.operators.eevee.settings import Settings
+from kubewright.operators.eevee.stores import stores
+from kubewright.runtime.process import Context
+from kubewright.runtime.resources import kind_of
+from kubewright.runtime.running import operating
+
+__all__ = ["RBAC", "Settings", "eevee_api", "eevee_operator", "manifests"]
+
+
+def _rule(group: str, resources: list[str], *verbs: str) -> Obj:
+    return {"apiGroups": [group], "resources": resources, "verbs": list(verbs)}
+
+
+_PLURALS = [each.kind_info.plural for each in RESOURCES]
+_READ = ("get", "list", "watch")
+_OWN = ("list", "watch", "create", "patch", "delete")
+
+RBAC = [
+    _rule("eevee.bot", _PLURALS, *_READ),
+    _rule("eevee.bot", ["botmodules", *(f"{each}/status" for each in _PLURALS)], "patch"),
+    _rule("", ["secrets"], "get", *_OWN),
+    _rule("", ["configmaps", "services"], *_OWN),
+    _rule("", ["persistentvolumeclaims"], *_READ, "create", "patch"),
+    _rule("", ["pods"], "list", "watch"),
+    _rule("", ["events"], "create", "patch"),
+    _rule("apps", ["deployments"], "get", *_OWN),
+    _rule("batch", ["jobs"], "get", *_OWN),
+    _rule("batch", ["cronjobs"], *_OWN),
+]
+"""For a Role in `Settings.namespace`, or a ClusterRole if other namespaces are watched too."""
+
+
+@asynccontextmanager
+async def eevee_operator(context: Context, settings: Settings) -> AsyncIterator[None]:
+    """Runs the five reconcilers. Raises at once unless Kubewright's CRDs are installed."""
+    await _check_installation(context)
+    reconcilers = (stores, ipc_configs, modules(settings), schedules(settings), restores(settings))
+    async with operating(reconcilers, context, namespace=settings.watched):
+        yield
+
+
+async def _check_installation(context: Context) -> None:
+    """Under eevee's own schemas no status could be stored, and a restore relies on that."""
+    reader = context.caches.reader()
+    await reader.catalog(refresh=True)  # or the schemas may come from an earlier start
+    for each in RESOURCES:
+        shape = await reader.shape(await kind_of(each, reader))
+        if "spec" in shape and "observedGeneration" not in shape.get("status", {}):
+            crd = each.kind_info.resource
+            raise KubewrightError(f"the CRD {crd} is not Kubewright's; see `kubewright crds`")
