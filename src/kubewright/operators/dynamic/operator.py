@@ -252,7 +252,7 @@ class _Operator:
 
     def _is_overlooked(self, rule: Obj) -> bool:
         """A new rule whose label names a shard that is not running would otherwise say nothing."""
-        if rule.get("status"):
+        if holder_of(rule) or (rule.get("status") or {}).get("conditions"):
             return False
         uid, patience = uid_of(rule), self._shared.settings.election.lease_duration
         left = self._unclaimed.setdefault(uid, time.monotonic() + patience) - time.monotonic()

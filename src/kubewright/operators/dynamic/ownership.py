@@ -1,6 +1,6 @@
 """What `reconcile` owns for one watched object: the objects of MERGE and the fields of KEEP."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from kubewright.graph.intents import Keep, Merge
 from kubewright.graph.rules import Keys
 from kubewright.model.changes import Apply, Delete, Writer, Written
 from kubewright.model.errors import FieldConflict, Invalid, Stale, Unavailable
-from kubewright.model.fields import IDENTITY, Fields
+from kubewright.model.fields import Fields
 from kubewright.model.objects import (
     Obj,
     Ref,
@@ -29,14 +29,16 @@ OWNS = "owns"
 """Group (OWNS, namespace, name of the watched object): resource, namespace, name -> `_Owned`."""
 KEEPS = "keeps"
 """The same, to the target's uid and a `_Kept` for each field."""
+_OWNER_FIELD = Fields.of(("metadata", "annotations", OWNER))
 
 
 class _Owned(NamedTuple):
     """Digests as of the last apply. The server rewrites values, so each side has its own."""
 
-    uid: str
-    stated: str
-    live: str
+    uid: str = ""
+    """Empty from just before the object is created until the server has answered."""
+    stated: str = ""
+    live: str = ""
 
 
 class _Kept(NamedTuple):
@@ -107,6 +109,8 @@ class Ownership:
                 return None
             if record == [uid_of(live), stated, _short(restrict(live, body))]:
                 return None
+        elif may_prune(ref.kind):
+            await self._announce(self._owns, key, list(_Owned()))
         try:
             written = await self._apply(ref, body, live, force=True, sensitive=intent.sensitive)
         except Invalid as error:
@@ -125,10 +129,13 @@ class Ownership:
         stated = {path: value for path, value in leaves(fields) if value != {}}
         self._wanted.setdefault(key, {})[statement] = stated
         kept = self._kept(key, uid_of(intent.before))
-        live = await read_one(reader, ref, _fields_around([*stated, *kept]))
+        live = await read_one(reader, ref, fields_around([*stated, *kept]))
         if not live or version_of(live) != version_of(intent.before):
             raise Stale(f"{ref} changed after it was read")
         written = None
+        if new := {path: _Kept(list(path), "", "", True) for path in stated if path not in kept}:
+            kept |= new
+            await self._announce(self._keeps, key, [uid_of(live), *map(list, kept.values())])
         if not all(
             path in kept and kept[path][1:3] == (_short(value), _short(_at(live, path)))
             for path, value in stated.items()
@@ -140,6 +147,11 @@ class Ownership:
         if theirs := [".".join(p) for p in wanted if p in kept and not kept[p].held]:
             self._leave(ref, f"another manager holds {', '.join(theirs)} of {ref}, so it stays")
         return written
+
+    async def _announce(self, group: Key, key: Key, record: list[Any]) -> None:
+        """Before the write, or a crash or a lost answer would leave what nobody ever prunes."""
+        self._records.put(group, key, record)
+        await self._records.flush()
 
     def _all_wanted(self, key: Key) -> set[Keys]:
         return {path for stated in self._wanted.get(key, {}).values() for path in stated}
@@ -156,14 +168,18 @@ class Ownership:
         stated: dict[Keys, Any],
         *,
         sensitive: bool,
-        had_status: bool = False,
+        withdrawn: Iterable[Keys] = (),
     ) -> Written:
         """An apply states all that we hold, so fields kept earlier go along as they are."""
         values = {path: _at(live, path) for path, field in kept.items() if field.held}
         values = {path: value for path, value in values.items() if value is not None} | stated
-        had_status |= any(path[0] == "status" for path in values)
+        # The status and the rest are applied apart, each only if the body mentions it.
+        parts = {
+            "status" if path[0] == "status" and ref.kind.has_status else "metadata"
+            for path in (*kept, *withdrawn)
+        }
         while True:
-            body: Obj = {"status": {}} if had_status and ref.kind.has_status else {}
+            body: Obj = {part: {} for part in parts}
             for path, value in values.items():
                 body = blend(body, nest(path, value))
             try:
@@ -219,8 +235,8 @@ class Ownership:
         for key in self._surplus_objects():
             ref = await locate(key, live)
             if ref and may_prune(ref.kind):
-                obj = await read_one(live, ref, IDENTITY)
-                if obj and uid_of(obj) == _Owned(*self._records.group(self._owns)[key]).uid:
+                obj = await read_one(live, ref, _OWNER_FIELD)
+                if obj and self._is_recorded(key, obj):
                     await self._writer.write(Delete(ref=ref, before=obj, sensitive=True))
             self._records.put(self._owns, key, None)
         for key in self._surplus_fields():
@@ -231,8 +247,12 @@ class Ownership:
                 self._records.put(self._keeps, key, None)
                 continue
             staying = {path: kept[path] for path in kept.keys() & self._all_wanted(key)}
-            status = any(path[0] == "status" for path in kept)
-            await self._hold(ref, obj, staying, {}, sensitive=True, had_status=status)
+            await self._hold(ref, obj, staying, {}, sensitive=True, withdrawn=kept)
+
+    def _is_recorded(self, key: Key, obj: Obj) -> bool:
+        """If we never learnt the uid of what we set out to create, its mark has to vouch for it."""
+        uid = _Owned(*self._records.group(self._owns)[key]).uid
+        return uid_of(obj) == uid if uid else annotations_of(obj).get(OWNER) == self._mark
 
 
 def with_owner(body: Obj, reference: Obj) -> Obj:
@@ -245,7 +265,7 @@ def with_owner(body: Obj, reference: Obj) -> Obj:
     return body | {"metadata": body["metadata"] | {"ownerReferences": [*given, reference]}}
 
 
-def _fields_around(paths: list[Keys]) -> Fields:
+def fields_around(paths: list[Keys]) -> Fields:
     """Whole maps, so that a key that is new does not make the cache list again."""
     return Fields.of(*(path[:-1] if len(path) > 2 or path[0] == "data" else path for path in paths))
 

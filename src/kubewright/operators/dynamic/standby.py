@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import structlog
 
-from kubewright.graph.plan import Step
+from kubewright.graph.plan import Plan, Step
 from kubewright.language import syntax as s
 from kubewright.model.errors import Forbidden
 from kubewright.model.fields import Fields
@@ -16,6 +16,7 @@ from kubewright.model.reader import BY_KEY, Selection
 from kubewright.operators.dynamic.api import DynamicOperator
 from kubewright.operators.dynamic.holds import HELD_FIELDS
 from kubewright.operators.dynamic.installation import check_installation
+from kubewright.operators.dynamic.ownership import fields_around
 from kubewright.operators.dynamic.rule import Rule, Subject, prepare
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.runtime.cache import Caches, Subscription, Tracker
@@ -110,11 +111,20 @@ def _made(rule: Rule) -> Iterator[tuple[str, Kind, s.Create]]:
 
 def _matched(rule: Rule) -> Iterator[_Read]:
     for plan in rule.plans.values():
+        if rule.kind in plan.fields:
+            yield _Read(rule.kind, _fields_of(plan, rule.kind), rule.selection.namespace)
         for step in plan.steps:
             for kind in () if step.bound else step.kinds:
                 name = s.constant(step.name)
                 named = name if isinstance(name, str) else None
-                yield _Read(kind, plan.fields_of(kind), _namespace(step), named)
+                yield _Read(kind, _fields_of(plan, kind), _namespace(step), named)
+
+
+def _fields_of(plan: Plan, kind: Kind) -> Fields:
+    fields = plan.fields_of(kind)
+    if any(isinstance(each, s.Set) and each.keep for each in plan.statement.clauses):
+        return fields | fields_around([path for path in fields.paths() if path])
+    return fields
 
 
 def _namespace(step: Step) -> str | None:
