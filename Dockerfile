@@ -31,7 +31,7 @@ RUN /tools/bin/hatchling build --target wheel \
     && python3 -m compileall -q -s /package -p / --invalidation-mode unchecked-hash /package
 
 
-FROM ${BASE_IMAGE}
+FROM ${BASE_IMAGE} AS operator
 # The official images ship the standard library without bytecode, and a read-only root cannot
 # cache any, so every start would compile it again.
 RUN python3 -m compileall -q -x '/(site-packages|tests?|lib2to3|idlelib|tkinter|turtledemo)/' \
@@ -46,3 +46,14 @@ ENV PATH=/opt/kubewright/bin:/usr/local/bin:/usr/bin:/bin PYTHONUNBUFFERED=1
 # A number, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
 ENTRYPOINT ["kubewright"]
+
+
+# `--target crds`: takes no arguments, and has the user and kubeconfig paths of eevee's installer.
+FROM operator AS crds
+ENV KUBECONFIG=/home/kubectl/.kube/config:/crds/.kube/config
+USER 1000:1000
+ENTRYPOINT ["kubewright", "crds", "--install", "--operators=eevee"]
+
+
+# The last stage is the default.
+FROM operator

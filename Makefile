@@ -6,13 +6,21 @@ INSTALLED := .venv/.installed
 HARNESS := e2e e2e-up e2e-test e2e-test-shard check-e2e-shards update-e2e clean-e2e delete-e2e \
 	images push-images
 
-.PHONY: demo test lint build clean $(HARNESS)
+# The oldest that Kubewright supports.
+KUBERNETES ?= 1.31.4
+
+.PHONY: demo test integration-test lint build release crdgen examples update-version clean \
+	$(HARNESS)
 
 demo: $(INSTALLED)
 	@$(BIN)/kubewright demo
 
 test: $(INSTALLED)
 	@$(BIN)/pytest -n 2 --dist loadfile
+
+integration-test: $(INSTALLED)
+	@KUBEWRIGHT_KUBERNETES_VERSION=$(KUBERNETES) $(BIN)/pytest -n 2 --dist loadfile \
+		tests/kube tests/runtime tests/graph tests/operators tests/install
 
 lint: $(INSTALLED)
 	@$(BIN)/ruff check .
@@ -22,6 +30,22 @@ lint: $(INSTALLED)
 
 build: $(INSTALLED)
 	@$(BIN)/python -m build --no-isolation
+
+release: build
+	@$(BIN)/python -m scripts.generate --check
+	@$(BIN)/python -m scripts.release package
+
+crdgen: $(INSTALLED)
+	@$(BIN)/python -m scripts.generate
+	@$(BIN)/python sdk/typescript/generate.py
+
+examples: $(INSTALLED)
+	@$(BIN)/python examples/eevee/generate.py
+
+# A second make, so that the package is installed again under its new version.
+update-version: $(INSTALLED)
+	@$(BIN)/python -m scripts.release set-version "$(VERSION)"
+	@$(MAKE) --no-print-directory crdgen examples
 
 $(HARNESS): $(INSTALLED)
 	@$(BIN)/python -m tests.e2e.harness $@

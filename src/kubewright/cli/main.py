@@ -1,5 +1,6 @@
 """The `kubewright` and `kubectl-cypher` programs."""
 
+import errno
 import io
 import os
 import sys
@@ -11,7 +12,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from kubewright.cli import sandbox
+from kubewright.cli import operator, sandbox
 from kubewright.cli.check import check
 from kubewright.cli.completion import VARIABLE, completion, prepare_answers
 from kubewright.cli.crds import crds
@@ -41,10 +42,15 @@ def _exit_codes() -> Iterator[None]:
         sys.exit(FAILED)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
-    except BrokenPipeError:
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC):
+            raise
         # Python flushes once more on its way out, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(PIPE_CLOSED)
+        if error.errno == errno.EPIPE:
+            sys.exit(PIPE_CLOSED)
+        say_error(error.strerror)
+        sys.exit(FAILED)
 
 
 class _Group(TyperGroup):
@@ -85,6 +91,7 @@ app.command()(shell)
 app.command(cls=GoCommand)(run)
 for command in (check, plan, crds, demo):
     app.command()(command)
+app.add_typer(operator.app, name="operator")
 app.add_typer(sandbox.app, name="sandbox", callback=_refuse_dry_run)
 app.command()(completion)
 

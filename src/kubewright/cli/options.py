@@ -41,7 +41,7 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-def _not_empty(value: str | None) -> str | None:
+def not_empty(value: str | None) -> str | None:
     """An unset shell variable must not send a write to some other namespace or cluster."""
     if value == "":
         raise typer.BadParameter("it is empty")
@@ -56,7 +56,7 @@ class Options:
             "--namespace",
             "-n",
             metavar="NAME",
-            callback=_not_empty,
+            callback=not_empty,
             help="The namespace to work in. Default: the context's, else `default`.",
         ),
     ] = None
@@ -66,7 +66,7 @@ class Options:
     context: Annotated[
         str | None,
         typer.Option(
-            "--context", metavar="NAME", callback=_not_empty, help="The kubeconfig context."
+            "--context", metavar="NAME", callback=not_empty, help="The kubeconfig context."
         ),
     ] = None
     kubeconfig: Annotated[

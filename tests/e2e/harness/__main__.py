@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
+from importlib.metadata import version
 
 from kubewright.model.errors import KubewrightError
 from tests.e2e.harness import images, shards, targets
@@ -66,7 +67,8 @@ def delete():
 
 
 def build_image():
-    images.build(setting("IMAGE") or "localhost/kubewright:latest", setting("BASE_IMAGE"))
+    charts_default = f"localhost/kubewright:{version('kubewright')}"
+    images.build(setting("IMAGE") or charts_default, setting("BASE_IMAGE"))
 
 
 def push_images():

@@ -34,26 +34,37 @@ _DEBIAN = (
 _INDEX_SETTINGS = ("index-url", "extra-index-url", "trusted-host", "proxy", "default-timeout")
 
 
+def family(name):
+    """The Dockerfile's two images by stage: `name`, and the CRD installer's, with `-crds` added."""
+    folder, slash, last = name.rpartition("/")
+    repository, colon, tag = last.partition(":")
+    return {"operator": name, "crds": f"{folder}{slash}{repository}-crds{colon}{tag}"}
+
+
 def build(name, base=None):
-    """Builds Kubewright's image for this machine's architecture, into the engine's own store."""
+    """Builds Kubewright's images for this machine's architecture, into the engine's own store."""
     with _turn() as scratch:
         base = _local_base(scratch) if base == LOCAL_BASE else base
-        print(f"Building {name}...", file=sys.stderr)
-        _build("--tag", name, *_arguments(base, scratch), CHECKOUT)
+        arguments = [*_arguments(base, scratch), CHECKOUT]
+        for stage, tag in family(name).items():
+            print(f"Building {tag}...", file=sys.stderr)
+            _build("--target", stage, "--tag", tag, *arguments)
 
 
 def push(name, base=None):
-    """Builds the image for every platform, and pushes them under one name."""
+    """Builds each image for every platform, and pushes those under one name."""
     with _turn() as scratch:
-        arguments = ["--platform", PLATFORMS, *_arguments(base, scratch), CHECKOUT]
-        if _has_docker():
-            _engine("buildx", "build", "--push", "--tag", name, *arguments)
-            return
-        # A list that was left from an earlier push would keep its old images.
-        manifest = "localhost/kubewright-manifest"
-        _engine("manifest", "rm", manifest, check=False)
-        _build("--manifest", manifest, *arguments)
-        _engine("manifest", "push", "--all", "--rm", manifest, f"docker://{name}")
+        common = ["--platform", PLATFORMS, *_arguments(base, scratch), CHECKOUT]
+        for stage, tag in family(name).items():
+            arguments = ["--target", stage, *common]
+            if _has_docker():
+                _engine("buildx", "build", "--push", "--tag", tag, *arguments)
+                continue
+            # A list that was left from an earlier push would keep its old images.
+            manifest = "localhost/kubewright-manifest"
+            _engine("manifest", "rm", manifest, check=False)
+            _build("--manifest", manifest, *arguments)
+            _engine("manifest", "push", "--all", "--rm", manifest, f"docker://{tag}")
 
 
 def build_pause():

@@ -10,6 +10,7 @@ SHARDS = {
     "cluster": ["tests/e2e/test_cluster.py"],
     "harness": ["tests/e2e/test_harness.py", "tests/e2e/test_private_cluster.py"],
     "image": ["tests/e2e/test_image.py"],
+    "install": ["tests/e2e/test_install.py"],
 }
 
 

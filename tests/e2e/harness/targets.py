@@ -46,7 +46,8 @@ def deliver_image():
         return
     load = _kind_loader() if is_named() else private().load
     images.build(images.E2E_IMAGE, setting("BASE_IMAGE") or images.LOCAL_BASE)
-    load(images.E2E_IMAGE)
+    for image in images.family(images.E2E_IMAGE).values():
+        load(image)
 
 
 def _kind_loader():

@@ -44,13 +44,18 @@ def _policy() -> Obj:
     return _named(_POLICIES) | {
         "spec": {
             "failurePolicy": "Fail",
+            # With the server's defaults spelt out, or each apply would count as a change.
             "matchConstraints": {
+                "matchPolicy": "Equivalent",
+                "namespaceSelector": {},
+                "objectSelector": {},
                 "resourceRules": [
                     {
                         "apiGroups": [RULES.group],
                         "apiVersions": ["*"],
                         "operations": ["CREATE", "UPDATE"],
                         "resources": [RULES.plural],
+                        "scope": "*",
                     }
                 ]
             },

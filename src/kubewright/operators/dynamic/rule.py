@@ -32,6 +32,11 @@ from kubewright.operators.dynamic.schedule import Schedule
 _DIALECTS = {"reconcile": Dialect.RECONCILE, "onSchedule": Dialect.SCHEDULE}
 
 
+def identity_of(namespace: str, account: str | None) -> str:
+    """The user to impersonate; empty for the operator's own rights."""
+    return f"system:serviceaccount:{namespace}:{account}" if account else ""
+
+
 class Subject:
     """Whose rule it is and what it watches. This much is known even of a rule that is broken."""
 
@@ -40,9 +45,7 @@ class Subject:
         self.spec = spec = resource.spec
         self.name = f"{resource.namespace}/{resource.name}"
         self.selector = Selector.parse(spec.selector.to_dict() if spec.selector else {})
-        account = spec.service_account_name
-        self.identity = f"system:serviceaccount:{resource.namespace}:{account}" if account else ""
-        """The user to impersonate; empty for the operator's own rights."""
+        self.identity = identity_of(resource.namespace, spec.service_account_name)
 
     def covers(self, namespace: str) -> bool:
         return not namespace or self.spec.namespace in (None, "", namespace)

@@ -1,0 +1,383 @@
+# Written by `make crdgen`.
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    name: dynamicoperators.kubewright.dev
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: oldObject == null || object.spec != oldObject.spec
+      name: new-or-changed-spec
+    matchConstraints:
+      matchPolicy: Equivalent
+      namespaceSelector: {}
+      objectSelector: {}
+      resourceRules:
+      - apiGroups:
+        - cyphernetes-operator.cyphernet.es
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - dynamicoperators
+        scope: '*'
+    validations:
+    - expression: variables.account == '' || authorizer.group('').resource('serviceaccounts').namespace(request.namespace).name(variables.account).check('impersonate').allowed()
+      message: to name a ServiceAccount in spec.serviceAccountName, you need the verb impersonate on it
+      reason: Forbidden
+    - expression: variables.account != '' || authorizer.group('cyphernetes-operator.cyphernet.es').resource('dynamicoperators').check('escalate').allowed()
+      message: a rule without spec.serviceAccountName has the operator's rights; name a ServiceAccount, or get the verb escalate on dynamicoperators cluster-wide
+      reason: Forbidden
+    variables:
+    - expression: 'has(object.spec.serviceAccountName) ? object.spec.serviceAccountName : '''''
+      name: account
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    name: dynamicoperators.kubewright.dev
+  spec:
+    policyName: dynamicoperators.kubewright.dev
+    validationActions:
+    - Deny
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    name: ruleledgers.kubewright.dev
+  spec:
+    group: kubewright.dev
+    names:
+      kind: RuleLedger
+      listKind: RuleLedgerList
+      plural: ruleledgers
+      singular: ruleledger
+    scope: Cluster
+    versions:
+    - additionalPrinterColumns:
+      - jsonPath: .spec.rule
+        name: Rule
+        type: string
+      name: v1
+      schema:
+        openAPIV3Schema:
+          description: One chunk of what a rule has handled and what it owns. Only the operator may write it.
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              properties:
+                records:
+                  type: string
+                rule:
+                  description: The namespace and name of the rule, whose uid is in this object's name.
+                  type: string
+                version:
+                  description: The format of `records`.
+                  type: integer
+              required:
+              - version
+              - rule
+              - records
+              type: object
+          required:
+          - spec
+          type: object
+      served: true
+      storage: true
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    name: dynamicoperators.cyphernetes-operator.cyphernet.es
+  spec:
+    group: cyphernetes-operator.cyphernet.es
+    names:
+      kind: DynamicOperator
+      listKind: DynamicOperatorList
+      plural: dynamicoperators
+      singular: dynamicoperator
+    scope: Namespaced
+    versions:
+    - additionalPrinterColumns:
+      - jsonPath: .spec.resourceKind
+        name: ResourceKind
+        type: string
+      - jsonPath: .spec.namespace
+        name: Namespace
+        type: string
+      - jsonPath: .status.activeWatchers
+        name: ActiveWatchers
+        type: integer
+      - jsonPath: .status.conditions[?(@.type=="Ready")].status
+        name: Ready
+        type: string
+      - jsonPath: .status.changes
+        name: Changes
+        type: integer
+      - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        name: Reason
+        type: string
+      - jsonPath: .status.conditions[?(@.type=="Ready")].message
+        name: Message
+        type: string
+      name: v1
+      schema:
+        openAPIV3Schema:
+          description: 'A rule: queries that run for the objects of one kind.'
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              description: What to watch, and the queries to run for each watched object.
+              properties:
+                deleteLimit:
+                  description: Deletes and prunes stop at `count` within `per`, until the rule's spec is edited.
+                  properties:
+                    count:
+                      minimum: 0
+                      type: integer
+                    per:
+                      description: A duration, such as 10m, 1h or 7d.
+                      type: string
+                  required:
+                  - count
+                  - per
+                  type: object
+                deletionPolicy:
+                  default: Orphan
+                  description: Whether what the rule owns stays or goes when the rule is deleted.
+                  enum:
+                  - Orphan
+                  - Delete
+                  type: string
+                dryRun:
+                  default: false
+                  description: Report what would change, and change nothing.
+                  type: boolean
+                finalizer:
+                  description: Accepted for Cyphernetes' manifests, and ignored.
+                  type: boolean
+                namespace:
+                  description: The namespace to watch. Empty means all of them.
+                  type: string
+                onCreate:
+                  description: Runs once for each object, including those that exist when the rule first starts.
+                  type: string
+                onDelete:
+                  description: Runs when an object is deleted. A finalizer holds the object until then.
+                  type: string
+                onSchedule:
+                  description: Runs for each object at each tick of the schedule.
+                  type: string
+                onUpdate:
+                  description: Runs after any change to an object.
+                  type: string
+                reconcile:
+                  description: 'Kept true for each object: runs again whenever anything that it read changes.'
+                  type: string
+                resourceKind:
+                  description: 'The kind to watch: pods, Deployment, svc, backups.acme.io.'
+                  type: string
+                schedule:
+                  description: A cron expression.
+                  type: string
+                selector:
+                  description: Watch only objects with these labels.
+                  properties:
+                    matchExpressions:
+                      items:
+                        properties:
+                          key:
+                            type: string
+                          operator:
+                            enum:
+                            - In
+                            - NotIn
+                            - Exists
+                            - DoesNotExist
+                            type: string
+                          values:
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                      type: array
+                    matchLabels:
+                      additionalProperties:
+                        type: string
+                      type: object
+                  type: object
+                serviceAccountName:
+                  description: A ServiceAccount in the rule's namespace, whose rights are all that the rule has.
+                  maxLength: 253
+                  pattern: ^[a-z0-9.-]*$
+                  type: string
+                suspend:
+                  default: false
+                  description: Run nothing and prune nothing. The rule catches up when it is resumed.
+                  type: boolean
+                timeZone:
+                  description: 'For the schedule, .hour and .dayOfWeek: Europe/Lisbon, say. The default is UTC.'
+                  type: string
+                timeout:
+                  default: 60s
+                  description: The longest that one run may take.
+                  type: string
+              required:
+              - resourceKind
+              type: object
+              x-kubernetes-validations:
+              - message: at least one of onCreate, onUpdate, onDelete, reconcile, onSchedule must be specified
+                rule: (has(self.onCreate) && size(self.onCreate) > 0) || (has(self.onUpdate) && size(self.onUpdate) > 0) || (has(self.onDelete) && size(self.onDelete) > 0) || (has(self.reconcile) && size(self.reconcile) > 0) || (has(self.onSchedule) && size(self.onSchedule) > 0)
+              - message: onSchedule and schedule go together
+                rule: has(self.onSchedule) == has(self.schedule)
+            status:
+              default: {}
+              properties:
+                activeWatchers:
+                  default: 0
+                  description: 1 while the rule is watching its kind.
+                  type: integer
+                changes:
+                  default: 0
+                  type: integer
+                conditions:
+                  items:
+                    description: One aspect of the resource's state.
+                    properties:
+                      lastTransitionTime:
+                        format: date-time
+                        type: string
+                      message:
+                        default: ""
+                        type: string
+                      observedGeneration:
+                        type: integer
+                      reason:
+                        default: ""
+                        type: string
+                      status:
+                        enum:
+                        - "True"
+                        - "False"
+                        - Unknown
+                        type: string
+                      type:
+                        type: string
+                    required:
+                    - type
+                    - status
+                    type: object
+                  type: array
+                  x-kubernetes-list-map-keys:
+                  - type
+                  x-kubernetes-list-type: map
+                errors:
+                  default: 0
+                  type: integer
+                lastExecutedQuery:
+                  description: As written in the spec, with no value filled in.
+                  type: string
+                lastExecutionTime:
+                  format: date-time
+                  type: string
+                observedGeneration:
+                  default: -1
+                  description: The generation of the spec that this status describes; -1 until there is one.
+                  type: integer
+                recentChanges:
+                  items:
+                    properties:
+                      action:
+                        type: string
+                      fields:
+                        description: The paths that a patch changed. Values are never shown.
+                        items:
+                          type: string
+                        type: array
+                      object:
+                        type: string
+                      time:
+                        format: date-time
+                        type: string
+                      trigger:
+                        description: The watched object whose run made the change.
+                        type: string
+                    required:
+                    - time
+                    - action
+                    - object
+                    - trigger
+                    type: object
+                  type: array
+                recentFailures:
+                  items:
+                    properties:
+                      message:
+                        type: string
+                      object:
+                        description: The watched object whose run failed.
+                        type: string
+                      reason:
+                        type: string
+                      time:
+                        format: date-time
+                        type: string
+                    required:
+                    - time
+                    - object
+                    - reason
+                    - message
+                    type: object
+                  type: array
+                runs:
+                  default: 0
+                  type: integer
+                shard:
+                  description: The shard that runs the rule. Another takes over only once this is released.
+                  type: string
+                wouldChange:
+                  description: Under dryRun, the latest changes that were not made.
+                  items:
+                    properties:
+                      action:
+                        type: string
+                      fields:
+                        description: The paths that a patch changed. Values are never shown.
+                        items:
+                          type: string
+                        type: array
+                      object:
+                        type: string
+                      time:
+                        format: date-time
+                        type: string
+                      trigger:
+                        description: The watched object whose run made the change.
+                        type: string
+                    required:
+                    - time
+                    - action
+                    - object
+                    - trigger
+                    type: object
+                  type: array
+              type: object
+          required:
+          - spec
+          type: object
+      served: true
+      storage: true
+      subresources:
+        status: {}

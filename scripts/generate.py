@@ -1,0 +1,75 @@
+"""Writes the installation files that follow from the types, the chart and the version.
+
+`make crdgen` runs it. With `--check` it writes nothing, and fails if a file is stale.
+"""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from kubewright.cli.install.definitions import definitions
+from kubewright.cli.install.workload import MANAGED_BY, MANAGER, WORKLOAD_FILE
+from kubewright.cli.operator import NAMESPACE
+from kubewright.cli.yaml_text import to_yaml
+from kubewright.model.objects import Obj
+from kubewright.operators.eevee.operator import RBAC
+from scripts.release import CHART, current_version, with_version
+from tests.e2e.harness.cluster import helm_path
+from tests.e2e.harness.programs import CHECKOUT, run
+
+_NOTICE = "# Written by `make crdgen`.\n"
+_WARNING = """\
+# Apply it with `kubectl apply -f`, and undo that with `kubewright operator remove`.
+# `kubectl delete -f` would delete every rule, and leave objects stuck in Terminating.
+"""
+
+
+def files() -> Iterator[tuple[Path, str]]:
+    """In order: the later ones are rendered from the chart, which holds the earlier ones."""
+    yield from with_version(current_version())
+    for name, content in {
+        "dynamic/definitions": definitions(["dynamic"]),
+        "eevee/definitions": definitions(["eevee"]),
+        "eevee/definitions-pascal-case": definitions(["eevee"], pascal_case=True),
+    }.items():
+        yield CHART / f"files/{name}.yaml", _NOTICE + to_yaml(content)
+    yield CHART / "files/eevee/rules.yaml", _NOTICE + to_yaml(RBAC)
+
+    home = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}
+    everything = [home, *definitions(["dynamic"]), *_render()]
+    yield (
+        CHECKOUT / "deploy/install.yaml",
+        _NOTICE + _WARNING + "---\n".join(map(to_yaml, everything)),
+    )
+    one_kind = _render("--set-json=extraPermissions=[]")
+    yield WORKLOAD_FILE, json.dumps(one_kind, indent=1) + "\n"
+
+
+def _render(*flags: str) -> list[Obj]:
+    """The chart's objects, less its CRDs and hooks, and marked as not Helm's."""
+    fixed = ["--namespace", NAMESPACE, "--no-hooks", "--set=installCRDs=false"]
+    text = run(helm_path(), "template", "kubewright", CHART, *fixed, *flags).stdout
+    text = text.replace(f"{MANAGED_BY}: Helm", f"{MANAGED_BY}: {MANAGER}")
+    return [obj for obj in yaml.safe_load_all(text) if obj]
+
+
+def main(arguments: list[str]) -> str | None:
+    if arguments not in ([], ["--check"]):
+        return "usage: python -m scripts.generate [--check]"
+    stale = []
+    for path, text in files():
+        if path.exists() and path.read_text() == text:
+            continue
+        if arguments:
+            stale.append(f"{path.relative_to(CHECKOUT)} is stale")
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+    return "\n".join([*stale, "Run `make crdgen`."]) if stale else None
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

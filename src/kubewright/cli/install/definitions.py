@@ -1,0 +1,54 @@
+"""The operators' CRDs and admission policies."""
+
+from collections.abc import Collection
+from functools import partial
+
+from kubewright.cli.install.session import Session
+from kubewright.model.errors import KubewrightError
+from kubewright.model.objects import Obj, Ref, is_terminating, name_of
+from kubewright.operators.dynamic import installation
+from kubewright.operators.dynamic.installation import CRDS
+from kubewright.operators.eevee import api as eevee
+
+
+def definitions(operators: Collection[str], *, pascal_case: bool = False) -> list[Obj]:
+    return [
+        *(installation.manifests() if "dynamic" in operators else ()),
+        *(eevee.manifests(pascal_case) if "eevee" in operators else ()),
+    ]
+
+
+async def install(session: Session, wanted: list[Obj]) -> None:
+    """Returns once every CRD is Established."""
+    for obj in wanted:
+        await session.apply(await _with_installed_kind(session, obj))
+    for obj in filter(_is_crd, wanted):
+        await session.wait(partial(_not_established, session, _ref(obj)))
+
+
+def _is_crd(obj: Obj) -> bool:
+    return bool(obj["kind"] == CRDS.name)
+
+
+def _ref(crd: Obj) -> Ref:
+    return Ref(CRDS, "", name_of(crd))
+
+
+async def _with_installed_kind(session: Session, obj: Obj) -> Obj:
+    """A CRD's kind can change only by deleting it, and all its objects with it."""
+    installed = await session.client.get(_ref(obj)) if _is_crd(obj) else None
+    if installed is None:
+        return obj
+    kept = {key: installed["spec"]["names"][key] for key in ("kind", "listKind")}
+    return obj | {"spec": obj["spec"] | {"names": obj["spec"]["names"] | kept}}
+
+
+async def _not_established(session: Session, ref: Ref) -> str:
+    crd = await session.client.get(ref)
+    if crd is None or is_terminating(crd):
+        raise KubewrightError(f"{ref} is being deleted; install it again once it is gone")
+    conditions = {each["type"]: each for each in crd.get("status", {}).get("conditions") or ()}
+    if (names := conditions.get("NamesAccepted")) and names["status"] == "False":
+        raise KubewrightError(f"{ref} clashes with another CRD: {names['message']}")
+    established = conditions.get("Established", {}).get("status") == "True"
+    return "" if established else f"{ref} is not Established"

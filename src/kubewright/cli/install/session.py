@@ -1,0 +1,94 @@
+"""Changing a cluster step by step, and saying each step."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from kubewright.cli.options import Options
+from kubewright.cli.terminal import printable
+from kubewright.kube.client import Client
+from kubewright.kube.config import load_config
+from kubewright.kube.live import LiveReader
+from kubewright.kube.writer import ApiWriter
+from kubewright.model.changes import Apply, Change, Delete, Writer, Written
+from kubewright.model.errors import KubewrightError, Stale
+from kubewright.model.objects import Obj, Ref, name_of, namespace_of
+from kubewright.model.reader import Reader
+
+_PATIENCE_SECONDS = 80
+_POLL_SECONDS = 0.2
+
+
+class Session:
+    def __init__(self, client: Client, *, dry_run: bool) -> None:
+        self.client = client
+        self.dry_run = dry_run
+
+    def live(self, identity: str = "") -> Reader:
+        return LiveReader(self._client_for(identity))
+
+    def writer(self, identity: str = "") -> Writer:
+        return _Announced(ApiWriter(self._client_for(identity), dry_run=self.dry_run), self)
+
+    def _client_for(self, identity: str) -> Client:
+        return self.client.impersonating(identity) if identity else self.client
+
+    def announce(self, ref: Ref, action: str) -> None:
+        print(printable(f"{ref} {action}" + " (dry run)" * self.dry_run), flush=True)
+
+    async def ref(self, obj: Obj) -> Ref:
+        kind = (await self.client.catalog()).find(obj["apiVersion"], obj["kind"])
+        if kind is None:
+            raise KubewrightError(
+                f"this cluster does not serve {obj['kind']}; Kubewright needs Kubernetes 1.31"
+                " or later"
+            )
+        return Ref(kind, namespace_of(obj), name_of(obj))
+
+    async def apply(self, obj: Obj) -> None:
+        """Takes over the stated fields from whoever installed the object before."""
+        ref = await self.ref(obj)
+        while True:
+            before = await self.client.get(ref)
+            with suppress(Stale):
+                change = Apply(ref=ref, body=obj, before=before, manager="kubewright")
+                await self.writer().write(change)
+                return
+
+    async def delete(self, ref: Ref, listed: Obj) -> None:
+        """Whatever its version, since a controller may be changing its status."""
+        before: Obj | None = listed
+        while before:
+            with suppress(Stale):
+                await self.writer().write(Delete(ref=ref, before=before))
+                return
+            before = await self.client.get(ref)
+
+    async def wait(self, obstacle: Callable[[], Awaitable[str]]) -> None:
+        """Returns once `obstacle` names none. A dry run has nothing to wait for."""
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + _PATIENCE_SECONDS
+        while not self.dry_run and (found := await obstacle()):
+            if loop.time() > deadline:
+                raise KubewrightError(f"after {_PATIENCE_SECONDS} s, {found}")
+            await asyncio.sleep(_POLL_SECONDS)
+
+
+class _Announced:
+    def __init__(self, writer: Writer, session: Session) -> None:
+        self._writer = writer
+        self._session = session
+
+    async def write(self, change: Change) -> Written:
+        written = await self._writer.write(change)
+        if written.action != "unchanged" or isinstance(change, Apply):
+            self._session.announce(change.ref, written.action)
+        return written
+
+
+def in_session(options: Options, work: Callable[[Session], Awaitable[None]]) -> None:
+    async def connected() -> None:
+        async with Client(load_config(options.kubeconfig, options.context)) as client:
+            await work(Session(client, dry_run=options.dry_run))
+
+    asyncio.run(connected())

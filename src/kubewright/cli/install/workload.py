@@ -1,0 +1,139 @@
+"""Deploying and removing the dynamic operator. Its objects are the chart's, in workload.json."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from kubewright.cli.install.definitions import definitions, install
+from kubewright.cli.install.session import Session
+from kubewright.cli.operator import NAMESPACE
+from kubewright.cli.terminal import say
+from kubewright.model.changes import Create
+from kubewright.model.errors import Forbidden, KubewrightError
+from kubewright.model.fields import Fields
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj, Ref, labels_of, name_of, namespace_of
+from kubewright.model.reader import Selection
+from kubewright.model.selectors import Selector
+from kubewright.operators.dynamic.removal import release_everything
+
+WORKLOAD_FILE = Path(__file__).with_name("workload.json")
+MANAGED_BY = "app.kubernetes.io/managed-by"
+MANAGER = "kubewright"
+"""What `MANAGED_BY` says of the objects of `operator deploy` and of install.yaml."""
+
+_INSTANCE = "app.kubernetes.io/instance"
+_OPERATOR = {"app.kubernetes.io/part-of": "kubewright", "app.kubernetes.io/component": "dynamic"}
+_KINDS_ROLE = ("ClusterRole", "kubewright-dynamic-kinds")
+_NAMESPACES = Kind("", "v1", "Namespace", "namespaces", False)
+_DEPLOYMENTS = Kind("apps", "v1", "Deployment", "deployments")
+_REPLICA_SETS = Kind("apps", "v1", "ReplicaSet", "replicasets")
+_PODS = Kind("", "v1", "Pod", "pods")
+
+
+def _objects(namespace: str) -> list[Obj]:
+    text = WORKLOAD_FILE.read_text().replace(NAMESPACE, json.dumps(namespace)[1:-1])
+    objects: list[Obj] = json.loads(text)
+    return objects
+
+
+def _adapted(obj: Obj, kinds: Sequence[Kind], image: str | None) -> Obj:
+    if (obj["kind"], name_of(obj)) == _KINDS_ROLE:
+        whole, status = obj["rules"]  # as the chart grants them for any one kind
+        obj["rules"] = [
+            rule | {"apiGroups": [kind.group], "resources": [resource]}
+            for kind in kinds
+            for rule, resource in ((whole, kind.plural), (status, f"{kind.plural}/status"))
+        ]
+    elif image and obj["kind"] == _DEPLOYMENTS.name:
+        obj["spec"]["template"]["spec"]["containers"][0]["image"] = image
+    return obj
+
+
+async def deploy(session: Session, namespace: str, spellings: list[str], image: str | None) -> None:
+    catalog = await session.client.catalog()
+    kinds = list(dict.fromkeys(map(catalog.resolve, spellings)))
+    for other in await _find(session, _DEPLOYMENTS, "", _OPERATOR):
+        if not _belongs(other, namespace, None):
+            raise KubewrightError(f"{_introduce(other)}, and two would run each rule twice")
+    home = Ref(_NAMESPACES, "", namespace)
+    is_new = await session.client.get(home) is None
+    if is_new:
+        await session.writer().write(Create(ref=home, body={}))
+    await install(session, definitions(["dynamic"]))
+    for obj in _objects(namespace):
+        if session.dry_run and is_new and namespace_of(obj):  # the server has nowhere to try it
+            session.announce(await session.ref(obj), "created")
+        else:
+            await session.apply(_adapted(obj, kinds, image))
+    if not session.dry_run:
+        say(f"To see it start: kubectl rollout status deployment/kubewright-dynamic -n {namespace}")
+
+
+async def remove(session: Session, namespace: str, helm_release: str | None) -> None:
+    """The operator stops first, or it would put its finalizers back."""
+    labels = _OPERATOR | _marks(helm_release)
+    own = await _find(session, _DEPLOYMENTS, namespace, labels)
+    other = await _another_running(session, namespace, helm_release)
+    if other and not own and not helm_release:
+        raise KubewrightError(f"nothing was removed: {_introduce(other)}")
+    for deployment in own:
+        await session.delete(Ref.to(_DEPLOYMENTS, deployment), deployment)
+    await session.wait(partial(_still_running, session, namespace, labels))
+    if other:
+        say(f"The finalizers stay: {_introduce(other)}")
+    else:
+        await release_everything(session.live, session.writer)
+    if helm_release or other:  # cluster-wide roles have one name, so they may be the other's
+        return
+    for obj in reversed(_objects(namespace)):
+        ref = await session.ref(obj)
+        found = await session.client.get(ref) if ref.kind != _DEPLOYMENTS else None
+        if found and labels_of(found).get(MANAGED_BY) == MANAGER:
+            await session.delete(ref, found)
+
+
+def _marks(helm_release: str | None) -> dict[str, str]:
+    return {MANAGED_BY: "Helm", _INSTANCE: helm_release} if helm_release else {MANAGED_BY: MANAGER}
+
+
+def _belongs(deployment: Obj, namespace: str, helm_release: str | None) -> bool:
+    marked = _marks(helm_release).items() <= labels_of(deployment).items()
+    return marked and namespace_of(deployment) == namespace
+
+
+def _introduce(deployment: Obj) -> str:
+    labels, namespace = labels_of(deployment), namespace_of(deployment)
+    command = ["kubewright", "operator", "remove"]
+    if labels.get(MANAGED_BY) == "Helm":
+        command = ["helm", "uninstall", labels.get(_INSTANCE, "")]
+    how = shlex.join([*command, "-n", namespace])
+    return f"an operator is installed as {Ref.to(_DEPLOYMENTS, deployment)} (`{how}` removes it)"
+
+
+async def _another_running(
+    session: Session, namespace: str, helm_release: str | None
+) -> Obj | None:
+    with suppress(Forbidden):  # Helm's hook may look only in its own namespace
+        for each in await _find(session, _DEPLOYMENTS, "", _OPERATOR):
+            if each["spec"]["replicas"] and not _belongs(each, namespace, helm_release):
+                return each
+    return None
+
+
+async def _still_running(session: Session, namespace: str, labels: dict[str, str]) -> str:
+    """ReplicaSets come first, since one could still start a pod."""
+    for kind in (_REPLICA_SETS, _PODS):
+        for each in await _find(session, kind, namespace, labels):
+            if each.get("status", {}).get("phase") not in ("Failed", "Succeeded"):
+                return f"{Ref.to(kind, each)} is still there; run this again once it is gone"
+    return ""
+
+
+async def _find(session: Session, kind: Kind, namespace: str, labels: dict[str, str]) -> list[Obj]:
+    fields = Fields.of("metadata.labels", "spec.replicas", "status.phase")
+    selection = Selection(kind, namespace, labels=Selector.equal_to(labels), fields=fields)
+    return list((await session.live().open(selection)).all())

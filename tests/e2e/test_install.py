@@ -1,0 +1,129 @@
+"""Each way of installing, with real pods under the default limits."""
+
+import json
+import sys
+from importlib.metadata import version
+
+import pytest
+import yaml
+
+from kubewright.cli.operator import NAMESPACE
+from tests.e2e.harness import images
+from tests.e2e.harness.programs import CHECKOUT, run
+from tests.e2e.pods import finish, pod, python
+from tests.install.scenario import CHART, INSTALL_YAML, Holding, check_the_guides_rules, names
+from tests.support import apply, wait_for
+
+OURS = "--selector=app.kubernetes.io/part-of=kubewright"
+KINDS = {"managedKinds": ["configmaps", "secrets"]}
+
+
+@pytest.fixture
+def home(cluster):
+    name = cluster.new_namespace()
+    cluster.kubectl("label", "namespace", name, "pod-security.kubernetes.io/enforce=restricted")
+    yield name
+    cluster.helm("uninstall", "kw", "-n", name, "--ignore-not-found")
+    cluster.kubectl("delete", "namespace", name, "--wait=false")
+
+
+def helm_install(cluster, home, values):
+    repository, _, tag = cluster.image.rpartition(":")
+    values = values | {"image": {"repository": repository, "tag": tag}}
+    # An earlier test's CRDs are still there.
+    flags = ["--take-ownership", "--force-conflicts", "--wait", "--timeout=3m", "--values=-"]
+    cluster.helm("upgrade", "--install", "kw", CHART, "-n", home, *flags, input=json.dumps(values))
+
+
+def kubewright(cluster, *arguments):
+    return run(sys.executable, "-m", "kubewright", *arguments, "--kubeconfig", cluster.kubeconfig)
+
+
+def check_pods_are_well(cluster, home, count):
+    pods = cluster.get("pods", "-n", home, OURS)["items"]
+    statuses = [each["status"]["containerStatuses"][0] for each in pods]
+    assert [(each["ready"], each["restartCount"]) for each in statuses] == [(True, 0)] * count
+
+
+def test_helm_installs_uninstalls_and_reinstalls(cluster, kubectl, home, namespace):
+    helm_install(cluster, home, {})
+    check_the_guides_rules(cluster, namespace)
+    check_pods_are_well(cluster, home, 1)
+
+    helm_install(cluster, home, KINDS | {"replicaCount": 2})
+    holding = Holding(cluster, namespace)
+    check_pods_are_well(cluster, home, 2)
+    cluster.helm("uninstall", "kw", "-n", home)
+    assert names(cluster, "pods", "-n", home, "--field-selector=status.phase=Running") == set()
+    holding.check_released()
+
+    helm_install(cluster, home, KINDS)
+    holding.check_resumed()
+    cluster.helm("uninstall", "kw", "-n", home)
+    kubectl("delete", "namespace", namespace, "--timeout=1m")
+
+
+def test_install_yaml_runs_the_guide_and_remove_leaves_nothing_held(cluster, kubectl, namespace):
+    default_image = f"localhost/kubewright:{version('kubewright')}"
+    ready = ["rollout", "status", "deployment/kubewright-dynamic", "-n", NAMESPACE, "--timeout=3m"]
+    try:
+        apply(cluster, INSTALL_YAML.read_text().replace(default_image, cluster.image))
+        kubectl(*ready)
+        check_the_guides_rules(cluster, namespace)
+        kubewright(cluster, "operator", "deploy", "-k", "cm,secret", "--image", cluster.image)
+        holding = Holding(cluster, namespace)
+        check_pods_are_well(cluster, NAMESPACE, 1)
+    finally:
+        kubewright(cluster, "operator", "remove")
+    assert names(cluster, "pods", "-n", NAMESPACE, "--field-selector=status.phase=Running") == set()
+    holding.check_released()
+    kubectl("delete", "namespace", namespace, NAMESPACE, "--timeout=1m")
+
+
+def test_eevee_answers_at_its_service_to_the_bearer_of_its_token(cluster, home, image):
+    helm_install(cluster, home, {"dynamic": {"enabled": False}, "eevee": {"enabled": True}})
+    script = f"""if True:
+        import os, time, urllib.request as http
+        url = "http://eevee-eevee-operator-service.{home}.svc.cluster.local.:9000/api/bot-modules"
+        request = http.Request(url, headers={{"Authorization": "Bearer " + os.environ["token"]}})
+        for _ in range(30):  # until the node routes to the Service
+            try:
+                print(http.urlopen(request, timeout=2).read().decode())
+                break
+            except OSError:
+                time.sleep(1)
+    """
+    token = [{"secretRef": {"name": "eevee-operator-api-token"}}]
+    caller = pod("caller", image, command=python(script), envFrom=token)
+    assert json.loads(finish(cluster, home, caller)) == []
+    check_pods_are_well(cluster, home, 1)
+
+
+def test_the_installers_image_works_as_a_job_and_with_a_kubeconfig(cluster, kubectl, namespace):
+    installer = images.family(cluster.image)["crds"]
+    text = (CHECKOUT / "deploy/crds-job.yaml").read_text()
+    objects = list(yaml.safe_load_all(text.replace("namespace: eevee", f"namespace: {namespace}")))
+    objects[-1]["spec"]["template"]["spec"]["containers"][0]["image"] = installer
+    for each in objects:
+        each["metadata"]["labels"] = {"kubewright.dev/e2e": "true"}
+    here = ["--namespace", namespace]
+
+    refused = finish(cluster, namespace, pod("no-rights", installer), "Failed")
+    assert f"system:serviceaccount:{namespace}:default" in refused
+    apply(cluster, *objects)
+    wait_for(lambda: cluster.get("job", "install-crds", *here)["status"].get("succeeded"), 90)
+    assert kubectl("logs", "job/install-crds", *here).stdout.count(".eevee.bot") == 5
+
+    config = json.loads(kubectl("config", "view", "--raw", "--flatten", "-ojson").stdout)
+    config["clusters"][0]["cluster"]["server"] = "https://kubernetes.default.svc"
+    config["users"][0]["user"] = {
+        "token": kubectl("create", "token", "install-crds", *here).stdout.strip()
+    }
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "kubeconfig"}}
+    apply(cluster, secret | {"stringData": {"config": json.dumps(config)}}, namespace=namespace)
+    volumes = [{"name": "config", "secret": {"secretName": "kubeconfig"}}]
+    spec = {"automountServiceAccountToken": False, "volumes": volumes}
+    for name, folder in {"guide": "/home/kubectl/.kube", "image": "/crds/.kube"}.items():
+        mounts = [{"name": "config", "mountPath": folder}]
+        log = finish(cluster, namespace, pod(name, installer, spec=spec, volumeMounts=mounts))
+        assert log.count(".eevee.bot unchanged") == 5
