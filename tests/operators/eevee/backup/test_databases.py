@@ -29,12 +29,14 @@ from pathlib import Path
 from kubewright.operators.eevee.backup import copies, packing
 volume, out, copies._MEMORY_BYTES = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
 assert os.statvfs(volume).f_flag & os.ST_RDONLY
-pread = os.pread
+commits, pread = volume.with_name("commits"), os.pread
 os.pread = lambda *arguments: time.sleep(0.003) or pread(*arguments)
 for number in range(4):
     with (out / str(number)).open("wb") as archive:
         packing.pack(volume, archive.write)
-    time.sleep(0.03)
+    seen = commits.stat().st_size
+    while commits.stat().st_size < seen + 10:
+        time.sleep(0.005)
 """
 
 
@@ -129,6 +131,37 @@ def test_where_locks_do_not_work_a_torn_copy_is_refused(volume, monkeypatch, mod
         monkeypatch.setattr(os, "pread", after_more_commits)
         with pytest.raises(BackupError, match="db changed during each"):
             packed(volume)
+
+
+@pytest.mark.parametrize("fate", ["starts over", "is removed"])
+def test_a_wal_that_is_replaced_during_a_copy_is_not_replayed(volume, tmp_path, monkeypatch, fate):
+    """The writer is in this process, where the backup's locks do not hold it back."""
+    monkeypatch.setattr(copies, "_MEMORY_BYTES", 0)
+    database = sqlite3.connect(volume / "db")
+    database.executescript("""
+        pragma journal_mode=wal; pragma synchronous=off;
+        create table state(version); insert into state values (1);
+        create table filler(data); insert into filler values (zeroblob(1500000));
+        update state set version = 2; pragma wal_checkpoint;
+    """)
+    pread, wal = os.pread, [(volume / "db-wal").stat().st_ino]
+
+    def meddling(file, size, offset):
+        if offset == 1 << 20 and wal == [os.fstat(file).st_ino]:
+            wal.clear()
+            database.executescript("update state set version = 3, rowid = 9; delete from filler")
+            database.executescript("insert into filler values (randomblob(1500000))")
+            if fate == "is removed":
+                database.close()
+        return pread(file, size, offset)
+
+    monkeypatch.setattr(os, "pread", meddling)
+    with closing(database):
+        copy = restore(packed(volume), tmp_path / "copy")
+    assert ((copy / "db-wal").stat().st_size == 0) == (fate == "is removed")
+    with closing(sqlite3.connect(copy / "db")) as restored:
+        assert restored.execute("pragma integrity_check").fetchall() == [("ok",)]
+        assert restored.execute("select version from state").fetchall() == [(3,)]
 
 
 @pytest.mark.parametrize("killed", [False, True], ids=["locked", "crashed"])

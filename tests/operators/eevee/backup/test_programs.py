@@ -181,6 +181,18 @@ def test_a_failure_is_one_line_and_touches_nothing(
     assert (state(volume), volume.stat().st_ctime_ns, stored()) == before
 
 
+def test_an_unreachable_store_is_named_and_touches_nothing(start, volume):
+    before = state(volume)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        endpoint = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        # A volume each, since they run at once.
+        backup = start("backup", S3_ENDPOINT=endpoint, BACKUP_PVC_PATH=volume / "d")
+        for run in (start("restore", S3_ENDPOINT=endpoint), backup):
+            assert f"cannot reach {endpoint}" in failure(run)
+    assert state(volume) == before
+
+
 def test_sigterm_aborts_the_upload(minio, start, stored, volume):
     fill(volume, {"big": NOISE})
     with relay(minio, after=1 << 20) as slow:

@@ -1,5 +1,7 @@
 import socket
+import threading
 import traceback
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from uuid import UUID
 
 import pytest
@@ -92,6 +94,22 @@ def test_a_store_that_is_down_is_called_unreachable(minio):
         endpoint = f"http://127.0.0.1:{closed.getsockname()[1]}"
         with pytest.raises(StoreError, match=f"cannot reach {endpoint}"):
             minio.store("any", endpoint=endpoint).check()
+
+
+def test_a_web_page_is_not_taken_for_an_empty_bucket(minio):
+    class Site(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"<html><p>Welcome</p></html>")
+
+    with HTTPServer(("127.0.0.1", 0), Site) as site:
+        threading.Thread(target=site.serve_forever, args=[0.01], daemon=True).start()
+        found = minio.store("any", endpoint=f"http://127.0.0.1:{site.server_port}")
+        for call in (found.check, lambda: found.latest("bot", "echo")):
+            with pytest.raises(StoreError, match="does not answer like an S3 server"):
+                call()
+        site.shutdown()
 
 
 def test_credentials_may_end_in_a_newline(minio, bucket):

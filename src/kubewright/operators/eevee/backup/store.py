@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING
@@ -81,7 +81,7 @@ class Store:
     def check(self) -> None:
         """Raises unless the bucket can be listed."""
         with self._translated():
-            self._s3.list_objects_v2(Bucket=self._bucket, MaxKeys=1)
+            _require_listing(self._s3.list_objects_v2(Bucket=self._bucket, MaxKeys=1))
 
     def latest(self, namespace: str, module: str) -> str | None:
         """The id of the module's newest backup. None means that it has none, never a failure."""
@@ -203,6 +203,7 @@ class Store:
         )
         with self._translated():
             for page in paginator.paginate(Bucket=self._bucket, Prefix=prefix, Delimiter="/"):
+                _require_listing(page)
                 yield from page.get("Contents", ())
 
     def _unfinished(self, folder: str) -> list[tuple[str, str]]:
@@ -243,7 +244,9 @@ class Store:
             raise StoreError("the region is not a valid name") from None
         except exceptions.ParamValidationError:
             raise StoreError(f"{self._bucket!r} is not a valid bucket name") from None
-        except (exceptions.BotoCoreError, ResponseParserError, ValueError) as error:
+        except (ResponseParserError, KeyError):
+            raise StoreError(f"{self._endpoint} does not answer like an S3 server") from None
+        except (exceptions.BotoCoreError, ValueError) as error:
             raise StoreError(f"cannot use {self._endpoint}: {type(error).__name__}") from None
 
     def _refusal(self, error: exceptions.ClientError) -> str:
@@ -259,6 +262,12 @@ class Store:
         status = error.response["ResponseMetadata"]["HTTPStatusCode"]
         named = f" ({code})" if re.fullmatch(r"[A-Za-z]{1,60}", code) else ""
         return f"{self._endpoint} answered {error.operation_name} with status {status}{named}"
+
+
+def _require_listing(answer: Mapping[str, object]) -> None:
+    """botocore would take any web server's page for an empty bucket."""
+    if "Name" not in answer:
+        raise ResponseParserError
 
 
 def _url(endpoint: str) -> str:
