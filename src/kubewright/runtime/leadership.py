@@ -28,6 +28,8 @@ class Leadership:
         """Whether work has been told to start."""
         self.deadline = -math.inf if elected else math.inf
         """On the monotonic clock. The elector's thread sets it."""
+        self.gap_began = math.inf
+        """From when on, by the same clock, the last leader may have left things unhandled."""
         self._loop = asyncio.get_running_loop()
         self._waiting: list[Callable[[], None]] = []
         self._withdrawn = False
@@ -51,8 +53,9 @@ class Leadership:
     async def wait_for_loss(self) -> None:
         raise await asyncio.shield(self._lost)
 
-    def won(self) -> None:
+    def won(self, gap_began: float) -> None:
         """For the elector's thread."""
+        self.gap_began = gap_began
         self._loop.call_soon_threadsafe(self._start)
 
     def lost(self, why: Exception) -> None:

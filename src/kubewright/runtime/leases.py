@@ -33,6 +33,8 @@ LEASES = Kind("coordination.k8s.io", "v1", "Lease", "leases")
 
 _RELEASE_SECONDS = 3
 _PAUSE_SECONDS = 0.1
+_UNSAVED_SECONDS = 3
+"""How far a leader's stored progress may trail its last renewal."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +76,7 @@ class Lookout:
         self._me = me
         self._lease: Obj | None = None
         self._free_at = self._earliest = time.monotonic() + patience
+        self.changed_at = time.monotonic()
 
     async def until_vacant(self) -> Obj | None:
         """The Lease as just read from the server, once it is released, expired or absent."""
@@ -100,6 +103,8 @@ class Lookout:
 
     def _see(self, lease: Obj | None) -> None:
         before, self._lease = self._lease, lease
+        if _spec(lease) != _spec(before):
+            self.changed_at = time.monotonic()
         if lease and _holder(lease) in ("", self._me):
             self._free_at = self._earliest
         elif _spec(lease) != _spec(before) and _holder(held := lease or before):
@@ -149,14 +154,15 @@ class Elector:
 
     async def _serve(self, client: Client) -> None:
         try:
-            await self._acquire(client)
+            gap_began = await self._acquire(client)
             self._log.info("leading", identity=self._me)
-            self._leadership.won()
+            self._leadership.won(gap_began)
             await self._keep(client)
         except Exception as error:
             self._leadership.lost(error)
 
-    async def _acquire(self, client: Client) -> None:
+    async def _acquire(self, client: Client) -> float:
+        """Returns the time up to which the last leader's work is known to be stored."""
         lookout = Lookout(client, self._ref, me=self._me)
         self._log.info("standing by", identity=self._me)
         while True:
@@ -165,8 +171,10 @@ class Elector:
             try:
                 self._lease = await lookout.until_vacant()
                 if self._health.ready and not self._health.fault():
+                    released = self._lease and not _holder(self._lease)
                     async with asyncio.timeout(self._election.renew_deadline / 2):
-                        return await self._hold(client)
+                        await self._hold(client)
+                    return lookout.changed_at - (0 if released else _UNSAVED_SECONDS)
             except (Stale, AlreadyExists):
                 continue  # another standby was quicker
             except (KubewrightError, TimeoutError) as error:

@@ -161,24 +161,25 @@ class _Operator:
         return rule if rule and uid_of(rule) == uid else None
 
     async def _work(self, uid: str) -> None:
-        if warmth := self._warmth.pop(uid, None):
-            warmth.close()
         if self._watch is None or uid not in self._names:
             return await self._tenures[uid].halt() if uid in self._tenures else None
         rule = self._cached(uid)
         if not self._shared.context.leadership.leading:
             return await self._stand_by(uid, rule)
-        if rule is None:
-            return await self._bury(uid)
+        await (self._lead(uid, rule) if rule else self._bury(uid))
+        return self._cool(uid)
+
+    async def _lead(self, uid: str, rule: Obj) -> None:
         try:
-            rule = await self._place(rule)
+            placed = await self._place(rule)
         except ApiError as error:
             if not isinstance(error, Stale):
                 name, why = "/".join(self._names[uid]), problem_from(error).message
                 log.warning("cannot claim or release", rule=name, error=why)
             raise
-        if rule is None:
-            return None
+        if placed is None:
+            return
+        rule = placed
         if uid not in self._tenures:
             self._tenures[uid] = Tenure(rule, self._shared)
         tenure = self._tenures[uid]
@@ -194,7 +195,7 @@ class _Operator:
                 await self._await_new_kinds(uid)
             if not problem.lasting or is_terminating(rule):
                 raise
-        return None
+        return
 
     async def _serve(self, tenure: Tenure, rule: Obj) -> None:
         uid, writer = tenure.uid, self._caches.writer()
@@ -211,7 +212,9 @@ class _Operator:
         subject = await tenure.adopt(rule)
         policy = self._shared.settings.require_policy
         await check_installation(self._caches.reader(tracker=tracker), policy=policy)
-        await tenure.run(subject, partial(self._wake, uid))
+        warmth, since = self._warmth.get(uid), self._shared.context.leadership.gap_began
+        missed = warmth.missed(rule, since) if warmth else ()
+        await tenure.run(subject, partial(self._wake, uid), missed)
         return await tenure.report.flush()
 
     async def _await_new_kinds(self, uid: str) -> None:
@@ -223,10 +226,16 @@ class _Operator:
     async def _stand_by(self, uid: str, rule: Obj | None) -> None:
         if rule is None:
             del self._names[uid]
-        elif shard_of(rule) == self._shard:
+        if rule is None or shard_of(rule) != self._shard:
+            return self._cool(uid)
+        if uid not in self._warmth:
             again = partial(self._wake, uid)
-            warmth = self._warmth[uid] = Warmth(self._caches, self._shared.settings, again)
-            await warmth.warm(rule)
+            self._warmth[uid] = Warmth(self._caches, self._shared.settings, again)
+        return await self._warmth[uid].warm(rule)
+
+    def _cool(self, uid: str) -> None:
+        if warmth := self._warmth.pop(uid, None):
+            warmth.close()
 
     async def _place(self, rule: Obj) -> Obj | None:
         """Claims or releases the rule as its label asks. Returns it if it is to run here."""

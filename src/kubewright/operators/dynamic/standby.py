@@ -16,6 +16,7 @@ from kubewright.model.reader import BY_KEY, Selection
 from kubewright.operators.dynamic.api import DynamicOperator
 from kubewright.operators.dynamic.holds import HELD_FIELDS
 from kubewright.operators.dynamic.installation import check_installation
+from kubewright.operators.dynamic.journal import Journal, Transition
 from kubewright.operators.dynamic.ownership import fields_around
 from kubewright.operators.dynamic.rule import Rule, Subject, prepare
 from kubewright.operators.dynamic.settings import Settings
@@ -23,6 +24,8 @@ from kubewright.runtime.cache import Caches, Subscription, Tracker
 
 log = structlog.get_logger()
 
+_JOURNAL_LEASES = 4
+"""How many lease durations the journal goes back."""
 _STATED = ("labels", "annotations", "ownerReferences")
 
 
@@ -44,9 +47,14 @@ class Warmth:
         self._again = again
         self._tracker = Tracker(again)
         self._watch: Subscription | None = None
+        self._journal: Journal | None = None
+        self._generation = 0
 
     async def warm(self, resource: Obj) -> None:
-        self.close()
+        self._tracker.clear()
+        if (generation := resource["metadata"]["generation"]) != self._generation:
+            self.close()
+            self._generation = generation
         caches, settings = self._caches, self._settings
         await check_installation(caches.reader("", self._tracker), policy=settings.require_policy)
         subject = Subject(DynamicOperator.from_dict(resource | {"status": {}}))
@@ -64,28 +72,40 @@ class Warmth:
                     table.find(BY_KEY, ("", ""))  # keeps the watch open, and no change wakes it
         log.info("warm", rule=subject.name)
 
+    def missed(self, resource: Obj, since: float) -> Iterator[Transition]:
+        if self._journal and resource["metadata"]["generation"] == self._generation:
+            yield from self._journal.missed(since)
+
     def close(self) -> None:
         """The watches stay open for a few minutes more, which is how a new leader finds them."""
         self._tracker.clear()
         if self._watch:
             self._watch.close()
-            self._watch = None
+        self._watch = self._journal = None
 
     async def _follow(self, rule: Rule) -> list[str]:
         """Watches the rule's kind, and returns the namespaces in which its queries now run."""
         subject, namespaces = rule.subject, set[str]()
+        seconds = _JOURNAL_LEASES * self._settings.election.lease_duration
+        journal = self._journal = self._journal or Journal(subject.selects, seconds)
+        synced = False
 
         def saw(old: Obj | None, new: Obj | None, listed: bool) -> None:
+            if rule.queries.keys() != {"reconcile"}:
+                journal.saw(old, new, listed)
             if new and subject.selects(new):
                 own = name_of(new) if rule.kind.resource == "namespaces" else namespace_of(new)
                 if (namespace := own or subject.spec.namespace or "") not in namespaces:
                     namespaces.add(namespace)
-                    if self._watch:
+                    if synced:
                         self._again()
 
-        self._watch = await self._caches.subscribe(
+        watch = await self._caches.subscribe(
             rule.selection, saw, lambda _: self._again(), subject.identity
         )
+        if self._watch:  # only now, so that the journal has no hole
+            self._watch.close()
+        self._watch, synced = watch, True
         return sorted(namespaces)
 
     async def _merged(self, rule: Rule) -> list[_Read]:

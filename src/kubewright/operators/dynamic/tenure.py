@@ -1,7 +1,7 @@
 """One rule's time with this operator, across edits of its spec."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from kubewright.model.errors import Forbidden, NotFound
@@ -11,6 +11,7 @@ from kubewright.operators.dynamic.api import RULES, DynamicOperator
 from kubewright.operators.dynamic.bookkeeping import Bookkeeping
 from kubewright.operators.dynamic.delivery import seen_in
 from kubewright.operators.dynamic.holds import Holds, deletion_began
+from kubewright.operators.dynamic.journal import Transition
 from kubewright.operators.dynamic.ledger import Ledger
 from kubewright.operators.dynamic.limits import LimitedWriter, limit_reached
 from kubewright.operators.dynamic.ownership import KEEPS, OWNS, Ownership
@@ -79,7 +80,9 @@ class Tenure:
         self._subject = subject
         return subject
 
-    async def run(self, subject: Subject, again: Callable[[], None]) -> None:
+    async def run(
+        self, subject: Subject, again: Callable[[], None], missed: Iterable[Transition]
+    ) -> None:
         """Makes sure that the rule is at work. `again` is called if its watch is lost."""
         if self._worker and not self._lost:
             return None
@@ -101,7 +104,7 @@ class Tenure:
             rule, ledger, holds, self.report, self._caches, shared.bookkeeping, shared.settings
         )
         try:
-            await worker.start(lost)
+            await worker.start(lost, missed)
         except BaseException as error:
             await self.halt()
             if isinstance(error, NotFound):  # discovery is out of date, and will say how

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -14,6 +14,7 @@ from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.bookkeeping import Bookkeeping
 from kubewright.operators.dynamic.delivery import SEEN, Delivery
 from kubewright.operators.dynamic.holds import UPSTREAM_FINALIZER, Holds
+from kubewright.operators.dynamic.journal import Transition
 from kubewright.operators.dynamic.ledger import Records
 from kubewright.operators.dynamic.limits import Damper, LimitedWriter, limit_reached
 from kubewright.operators.dynamic.ownership import KEEPS, OWNS
@@ -92,8 +93,13 @@ class Worker:
         self._on_lost: Callable[[Exception], None] = lambda error: None
         self._started = False
 
-    async def start(self, on_lost: Callable[[Exception], None]) -> None:
+    async def start(
+        self, on_lost: Callable[[Exception], None], missed: Iterable[Transition]
+    ) -> None:
+        """`missed` is what this process saw of the time when nobody led."""
         rule, records, self._on_lost = self._rule, self._records, on_lost
+        for old, new in missed:
+            self._saw(old, new, False)
         self._watch = await self._caches.subscribe(
             rule.selection, self._saw, on_lost, self._subject.identity
         )
@@ -229,19 +235,17 @@ class Worker:
     async def _reporting(self, ref: Ref, run: Run, work: Awaitable[None]) -> None:
         began = time.monotonic()
         name = self._subject.name
-        try:
-            with (
-                span(run.field, rule=name, object=str(ref)),
-                bounded(f"a run of {name}", self._rule.timeout),
-            ):
-                await work
-        finally:
-            # Counting a run on a rule changes that rule, which would cause another run.
-            if run.written or ref.kind != RULES:
-                self._report.ran(self._texts[run.field], time.monotonic() - began)
-            for written in run.written:
-                self._report.changed(ref, written)
-            self._damp(ref, run)
+        with span(run.field, rule=name, object=str(ref)):
+            try:
+                with bounded(f"a run of {name}", self._rule.timeout):
+                    await work
+            finally:
+                # Counting a run on a rule changes that rule, which would cause another run.
+                if run.written or ref.kind != RULES:
+                    self._report.ran(self._texts[run.field], time.monotonic() - began)
+                for written in run.written:
+                    self._report.changed(ref, written)
+                self._damp(ref, run)
 
     def _fail(self, ref: Ref, problem: Problem) -> None:
         if stalled := limit_reached(self._subject, self._records):
