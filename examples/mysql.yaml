@@ -17,7 +17,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: automation-mysql}
 rules:
-  - {apiGroups: [example.com], resources: [mysqls], verbs: [get, list, watch, patch]}
+  - {apiGroups: [example.com], resources: [mysqls], verbs: [get, list, watch]}
   - {apiGroups: [example.com], resources: [mysqls/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create]}

@@ -2,6 +2,7 @@
 
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -13,6 +14,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 READS = {"get", "list", "watch"}
 
 
+@cache
 def documents(name, kind):
     found = yaml.safe_load_all((EXAMPLES / f"{name}.yaml").read_text())
     return [each for each in found if each["kind"] == kind]

@@ -162,6 +162,7 @@ class Transport:
             proxy=self._proxy,
             timeout=timeout,
             allow_redirects=False,
+            middlewares=() if request.method == "GET" else (_only_once,),
         )
 
     def _connections(self) -> aiohttp.ClientSession:
@@ -185,6 +186,18 @@ class Transport:
     def _unreachable(self, error: BaseException) -> Unavailable:
         server = self._config.server
         return Unavailable(f"cannot reach the API server at {server}: {describe(error)}")
+
+
+async def _only_once(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp repeats a DELETE or PUT that met these, and so hides that the first one worked."""
+    try:
+        return await send(request)
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        if not _was_dropped(error):
+            raise
+        raise aiohttp.ClientConnectionError(describe(error)) from None
 
 
 def _retry_after(response: aiohttp.ClientResponse) -> float | None:

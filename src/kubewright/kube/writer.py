@@ -124,9 +124,11 @@ class _Attempt:
             if status.get("status"):
                 written = self._record("created", await self._first_status(after, status, _APPLY))
             return written
-        after = await self._send(self._guarded(body, before), _APPLY)
+        only_status = status and set(change.body) == {"status"}  # needs no right to the rest
+        first, below = (status, "/status") if only_status else (body, "")
+        after = await self._send(self._guarded(first, before), _APPLY, below)
         written = self._record_update(before, after)
-        if status and written.after:
+        if status and written.after and not only_status:
             after = await self._then_status(after, status, _APPLY)
             written = self._record_update(before, after)
         if self._dry_run and written.after:

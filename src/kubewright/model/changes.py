@@ -30,6 +30,7 @@ class Apply(_Change):
 
     Raises Stale unless the object is still as `before`: absent for None, else at that uid and
     resourceVersion. Unforced, it raises FieldConflict where another manager disagrees.
+    A body that is only a `status` leaves what `manager` holds elsewhere as it is.
     """
 
     body: Obj

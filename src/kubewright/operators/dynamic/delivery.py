@@ -61,6 +61,8 @@ class Delivery:
         self._departed: dict[str, tuple[Obj, float]] = {}
         """By uid: the last state of an object that is gone, and when to give up on it."""
         self._updates_since: int | None = records.fact("updatesSince")
+        self._unsaved: set[str] = set()
+        """The uids of objects whose first version may not be in the stored ledger yet."""
         self.tick = 0
         """The schedule's latest tick."""
 
@@ -90,6 +92,8 @@ class Delivery:
             unwatched = listed and not seen and since is not None and _born(new) >= since
             version = _UNKNOWN if unwatched else version_of(new)
             self._put(new, (seen or Seen())._replace(version=version))
+            if "onCreate" in self._has:
+                self._unsaved.add(uid_of(new))
 
     def _put(self, obj: Obj, seen: Seen | None) -> None:
         self._records.put((SEEN, *key_of(obj)), (uid_of(obj),), list(seen) if seen else None)
@@ -151,6 +155,11 @@ class Delivery:
 
     async def _create(self, obj: Obj, seen: Seen, *, gone: bool) -> None:
         if "onCreate" in self._has and not seen.created:
+            if uid_of(obj) in self._unsaved:
+                # After a crash, nothing else could show an update in the second of its creation.
+                saving = set(self._unsaved)
+                await self._records.flush()
+                self._unsaved -= saving
             await self._handle("onCreate", obj, gone=gone)
             self._advance(obj, created=True)
 

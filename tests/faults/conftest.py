@@ -1,0 +1,35 @@
+import pytest
+
+from kubewright.kube.config import load_config
+from kubewright.sandbox.control_plane import Sandbox
+from tests.faults.proxy import proxy_to
+from tests.faults.trials import Bench
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-faults", action="store_true", help="try every fault at every write")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--all-faults"):
+        for item in items:
+            item.add_marker(pytest.mark.timeout(0))
+
+
+@pytest.fixture(scope="module")
+def sandbox(away_from_home):
+    """Not the shared one, since it gets restarted and fills up with namespaces."""
+    with Sandbox() as own:
+        yield own
+
+
+@pytest.fixture(scope="module")
+def clean_runs():
+    return {}
+
+
+@pytest.fixture
+async def bench(sandbox, client, clean_runs, tmp_path, pytestconfig):
+    async with proxy_to(load_config(sandbox.kubeconfig), tmp_path) as proxy:
+        exhaustive = pytestconfig.getoption("--all-faults")
+        yield Bench(sandbox, client, proxy, clean_runs, exhaustive=exhaustive)

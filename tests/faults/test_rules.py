@@ -1,0 +1,81 @@
+"""The DynamicOperator under faults. docs/faults.md gives the method."""
+
+import pytest
+
+from kubewright.operators.dynamic.delivery import Delivery
+from kubewright.operators.dynamic.installation import manifests
+from kubewright.operators.dynamic.ledger import Ledger
+from tests.examples.shipped import documents
+from tests.faults import faults
+from tests.faults.rules import DeleteLimit, Handlers, KeptLabel, MySQL, PullSecret
+from tests.faults.trials import Case, Point
+from tests.support import apply
+
+SCENARIOS = (Handlers, PullSecret, MySQL, DeleteLimit, KeptLabel)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def prepared(sandbox):
+    """The examples without their rules, of which each trial installs a copy."""
+    kinds = ("Namespace", "ServiceAccount", "ClusterRole", "ClusterRoleBinding")
+    kinds += ("CustomResourceDefinition",)
+    needed = [d for kind in kinds for e in ("pull-secret", "mysql") for d in documents(e, kind)]
+    apply(sandbox, *manifests(), *needed)
+    sandbox.kubectl("wait", "--for=condition=Established", "crd", "--all")
+
+
+async def test_what_is_written_just_before_a_fault_is_not_forgotten(bench):
+    await bench.check(
+        [
+            Case(PullSecret, faults.crash_after, Point("PATCH", "secrets", 5)),
+            Case(KeptLabel, faults.crash_after, Point("PATCH", "configmaps", 1)),
+            Case(Handlers, faults.crash_after, Point("POST", "configmaps", 2)),
+            Case(DeleteLimit, faults.answer_lost, Point("DELETE", "configmaps", 1)),
+        ]
+    )
+
+
+async def test_rules_survive_failed_writes_and_crashes(bench):
+    await bench.survive(SCENARIOS, faults.OF_THE_WRITE, sample=2)
+
+
+async def test_rules_survive_throttling_failed_reads_and_broken_watches(bench):
+    await bench.survive(SCENARIOS, faults.AROUND_IT, sample=2)
+
+
+async def test_rules_survive_connections_that_fall_silent(bench, monkeypatch):
+    # Only a deadline can tell silence from a quiet cluster, and the real ones are minutes long.
+    monkeypatch.setattr("kubewright.kube.transport._SILENCE_SECONDS", 3)
+    monkeypatch.setattr("kubewright.kube.client.WATCH_GRACE_SECONDS", 1)
+    monkeypatch.setattr("kubewright.runtime.feed._USUAL_SECONDS", (2, 3))
+    monkeypatch.setattr("kubewright.runtime.feed._BRIEF_SECONDS", (2, 3))
+    await bench.survive(SCENARIOS[:3], [faults.silence], sample=1)
+
+
+async def test_it_catches_a_delete_budget_that_is_saved_too_late(bench, monkeypatch):
+    async def leave_it_to_the_next_batch(self):
+        pass
+
+    monkeypatch.setattr(Ledger, "flush", leave_it_to_the_next_batch)
+    points = [Point("DELETE", "configmaps", nth) for nth in (1, 2)]
+    trials = await bench.run([Case(DeleteLimit, faults.crash_after, point) for point in points])
+    assert "past the delete limit" in str([trial.failure for trial in trials])
+
+
+async def test_it_catches_an_event_that_is_marked_as_handled_too_early(bench, monkeypatch):
+    create = Delivery._create
+
+    async def mark_first(self, obj, seen, *, gone):
+        self._advance(obj, created=True)
+        await create(self, obj, seen, gone=gone)
+
+    monkeypatch.setattr(Delivery, "_create", mark_first)
+    await bench.cases([Handlers], [], sample=0)
+    monkeypatch.setattr(Handlers, "patience", 3)
+    (trial,) = await bench.run([Case(Handlers, faults.error_500, Point("POST", "configmaps", 1))])
+    assert trial.struck
+    assert "found {}" in trial.failure
+
+
+async def test_rules_survive_a_restart_of_the_api_server(bench):
+    await bench.survive_restarts(SCENARIOS[:3], sample=1)
