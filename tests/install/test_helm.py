@@ -128,3 +128,14 @@ def test_eevee_keeps_its_kinds_and_its_token_and_stays_in_its_namespace(stage, h
     stage.install(home)
     assert token() == first
     assert names(stage, "botmodules", "-n", namespace) == {"echo"}
+
+
+def test_a_second_operator_and_switching_off_without_letting_go_are_refused(stage, home, namespace):
+    values = {"installCRDs": False}
+    stage.install(home, values)
+    assert "two would run each rule twice" in stage.install(namespace, values, check=False).stderr
+    values["dynamic"] = {"enabled": False}
+    advice = stage.install(home, values, check=False).stderr.split("`")[1].split()
+    assert advice[:3] == ["kubewright", "operator", "remove"]
+    stage.kubewright(*advice[1:])
+    stage.install(home, values)
