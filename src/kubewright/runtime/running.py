@@ -10,7 +10,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import structlog
-from prometheus_client import Counter
+from prometheus_client import CollectorRegistry, Counter
 
 from kubewright.kube.config import Config, load_config
 from kubewright.model.changes import Apply
@@ -37,7 +37,7 @@ _CRD = Kind(
 )
 _INSTALL_SECONDS = 30
 
-_run_counters: WeakKeyDictionary[Context, Counter] = WeakKeyDictionary()
+_run_counters: WeakKeyDictionary[CollectorRegistry, Counter] = WeakKeyDictionary()
 
 
 def run(
@@ -107,13 +107,14 @@ async def operating(
         raise Invalid(f"two reconcilers are named {min(repeated)}")
     if install_crds and dry_run:
         raise Invalid("a dry run cannot install CRDs")
-    if context not in _run_counters:
-        _run_counters[context] = Counter(
+    if context.registry not in _run_counters:
+        _run_counters[context.registry] = Counter(
             "kubewright_reconciles",
             "Runs of a reconciler, by how they ended.",
             ["reconciler", "outcome"],
             registry=context.registry,
         )
+    runs = _run_counters[context.registry]
     writer = EffectWriter(context, dry_run=dry_run)
     for each in reconcilers:
         if install_crds and issubclass(each.kind, Resource):
@@ -122,7 +123,7 @@ async def operating(
     async with AsyncExitStack() as stack:
         for each, kind in zip(reconcilers, kinds, strict=True):
             setting = Setting(each, kind, namespace, context.caches, writer)
-            await stack.enter_async_context(Controller(context, setting, _run_counters[context]))
+            await stack.enter_async_context(Controller(context, setting, runs))
         yield
 
 

@@ -1,6 +1,8 @@
 """The five kinds together, as eevee's reference sets them up."""
 
 import random
+import re
+from pathlib import Path
 
 import pytest
 
@@ -83,7 +85,7 @@ def reference_setup(namespace):
 
 
 @pytest.fixture(autouse=True)
-def on_loopback(minio, bucket, monkeypatch):
+def on_loopback(sandbox, crds, minio, bucket, monkeypatch):
     """Whatever server a store names, the operator reaches the test's own."""
 
     class Redirected(Store):
@@ -91,6 +93,9 @@ def on_loopback(minio, bucket, monkeypatch):
             super().__init__(**options | {"endpoint": minio.endpoint, "bucket": bucket})
 
     monkeypatch.setattr(stores, "Store", Redirected)
+    yield
+    # Or a later test's operator could find it, and call the server that it names.
+    sandbox.kubectl("delete", "s3stores", "-A", "--field-selector=metadata.name=my-minio")
 
 
 async def converge(world, minio, bucket, manifests):
@@ -156,6 +161,13 @@ async def test_a_bots_whole_life_needs_each_published_right(sandbox, crds, minio
         used |= {(resource, each.verb), (resource, "create" if each.code == 201 else each.verb)}
     assert granted - used == set()
     assert ("persistentvolumeclaims", "delete") not in granted
+
+
+def test_the_manifests_in_the_docs_are_accepted(sandbox, namespace):
+    page = (Path(__file__).parents[3] / "docs/eevee.md").read_text()
+    manifests = "---\n".join(re.findall(r"```yaml\n(.*?)```", page, re.DOTALL))
+    arguments = ("apply", "--dry-run=server", "-n", namespace, "--filename=-")
+    assert sandbox.kubectl(*arguments, input=manifests).stdout.count("created") == 5
 
 
 async def damage_and_see_repairs(world):

@@ -159,6 +159,22 @@ async def test_a_restore_can_stand_in_for_a_bootstrap_and_is_not_overwritten_by_
     assert jobs_made(world) == 1
 
 
+async def test_a_bootstrap_that_was_asked_for_by_hand_waits_for_the_last_pod(stocked):
+    world = stocked
+    await world.add(BotModule, "echo", VOLUME)
+    async with world.running():
+        pod = await world.edit(Pod, (await world.pod(ECHO)).name, metadata=HELD)
+        await world.edit(BotModule, "echo", spec={"enabled": False})
+        await world.says(BotModule, "echo", "Disabled")
+        unused = {"annotations": {"eevee.bot/bootstrapped": "false"}}
+        await world.edit(PersistentVolumeClaim, "eevee-echo-module-pvc", metadata=unused)
+        await world.edit(BotModule, "echo", spec=BOOTSTRAP | {"enabled": True})
+        await world.says(BotModule, "echo", "Bootstrapping", message=pod.name)
+        assert not await world.list(Job)
+        await world.edit(Pod, pod.name, metadata={"finalizers": None})
+        await world.has(Job, BOOTSTRAP_JOB)
+
+
 async def test_a_volume_that_may_hold_data_is_never_bootstrapped(stocked):
     world = stocked
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}

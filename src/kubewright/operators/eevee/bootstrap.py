@@ -72,6 +72,8 @@ async def _start(
         raise kw.Stalled("BootstrapConfigInvalid", why)
     store = await stores.ready_store(source.s3_store, cluster)
     cluster.insist_on_live_reads()
+    if users := await volumes.users_of(it.name, cluster):
+        raise kw.Progressing("Bootstrapping", f"waiting for {users[0].name} to stop")
     latest = await stores.ask(store, cluster, lambda s3: s3.latest(it.namespace, it.module_name))
     if latest is None:
         why = f"S3Store {store.name} has no backup of {it.module_name}"
