@@ -98,6 +98,18 @@ async def test_what_is_created_beside_a_custom_resource_is_owned_by_it():
     assert (await run(session, text)).rows == [[[reference(widget)]]]
 
 
+@pytest.mark.parametrize(
+    "unrelated",
+    ["WHERE NOT (s)->(:Widget)", "OPTIONAL MATCH (s)->(w:Widget) WITH s, w WHERE w IS NULL"],
+)
+async def test_a_missing_rule_for_a_custom_kind_deletes_nothing(unrelated):
+    session, preview = previewing(lambda: files([obj("Widget", "w"), obj("Secret", "s")]))
+    assert (await run(session, f"MATCH (s:Secret) {unrelated} RETURN s.name")).rows == [["s"]]
+    with pytest.raises(QueryError, match="not found between secrets and widgets"):
+        await run(session, f"MATCH (s:Secret) {unrelated} DELETE s")
+    assert preview.differences == []
+
+
 async def test_a_bare_duration_is_a_time_only_in_a_classic_statement(monkeypatch):
     monkeypatch.setattr("kubewright.graph.decision.time.time", lambda: 3 * 86400)
     assert await previewed('SET w.spec.t = duration("P1D")') == [{"t": "1970-01-03T00:00:00Z"}]

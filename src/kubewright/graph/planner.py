@@ -148,6 +148,7 @@ class _Planner:
         for search in searches:
             for step in search.steps:
                 step.required = not clause.optional
+                self._allow_childless(step)
             place(search, theirs[search], set(self._lasting))
         self._usage.read(clause.where, scope)
 
@@ -156,7 +157,18 @@ class _Planner:
             steps = self._chains([test.chain], dict(scope))
             for step in steps:
                 step.everywhere = True
+                self._allow_childless(step)
             self._plan.searches[test] = [Search(steps)]
+
+    def _allow_childless(self, step: Step) -> None:
+        """A custom resource may own nothing yet, so that is no sign of a mistake.
+
+        But a delete must not rest on finding nothing where a rule may merely be missing.
+        """
+        if step.unproven and step.near and any(map(is_custom, (*step.kinds, *step.near.kinds))):
+            clauses = self._plan.statement.clauses
+            if step.required or not any(isinstance(clause, s.Delete) for clause in clauses):
+                step.unproven = None
 
     def _chains(self, chains: list[s.Chain], scope: Scope) -> list[Step]:
         nodes = [node for chain in chains for node in chain.nodes]
@@ -253,7 +265,7 @@ class _Planner:
         elif len(near.kinds) == len(step.kinds) == 1:
             (here,), (there,) = near.kinds, step.kinds
             step.links = {here: {there: relationships.between(here, there)}}
-            if not (relationships.declared(here, there) or is_custom(here) or is_custom(there)):
+            if not relationships.declared(here, there):
                 span = _spanning(near.node.span, step.node.span)
                 step.unproven = partial(self._unrelated, here, there, span)
                 if owns_indirectly(here, there):

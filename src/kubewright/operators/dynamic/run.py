@@ -234,7 +234,7 @@ class Run(Executor):
     async def _merge(self, intent: Merge, reader: Reader) -> Written:
         """Outside `reconcile` it is a plain apply, which never adopts an object that it finds."""
         ref, body = intent.ref, intent.body
-        before = await read_one(reader, ref, _OWNERS)
+        before = await read_one(reader, ref, _OWNERS | intent.read)
         owners = before["metadata"].get("ownerReferences", ()) if before else ()
         ours = not before or any(each["uid"] == uid_of(self._watched) for each in owners)
         body = self._owned(ref, body) if ours and may_prune(ref.kind) else body
