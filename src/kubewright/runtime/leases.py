@@ -160,6 +160,7 @@ class Elector:
             await self._keep(client)
         except Exception as error:
             self._leadership.lost(error)
+            self._log.error("lost the Lease", error=str(error))  # the alarm may cut stopping short
 
     async def _acquire(self, client: Client) -> float:
         """Returns the time up to which the last leader's work is known to be stored."""
