@@ -1,9 +1,11 @@
 """Real helm against a real API server, with the operator under the rights that it is given."""
 
 import base64
+import json
 
+from tests.e2e.harness.programs import run
 from tests.install.scenario import Holding, check_the_guides_rules, names, rule, until_watching
-from tests.install.stage import EVERYTHING, OURS
+from tests.install.stage import EVERYTHING, OURS, PROGRAM
 from tests.support import apply, wait_for
 
 RULES = "dynamicoperators.cyphernetes-operator.cyphernet.es"
@@ -56,6 +58,26 @@ def test_uninstalling_releases_what_a_tenant_holds_and_a_reinstall_carries_on(
     stage.install(home, values)
     with stage.running(home):
         holding.check_resumed()
+
+
+def test_a_namespace_that_is_gone_with_its_rights_does_not_block_uninstalling(
+    stage, home, namespace
+):
+    stage.install(home, {"managedKinds": ["deployments.apps", "replicasets.apps"]})
+    records = json.dumps([[["finalized"], ["secrets", namespace], False]])
+    ledger = {
+        "apiVersion": "kubewright.dev/v1",
+        "kind": "RuleLedger",
+        "metadata": {"name": "uid-0", "labels": {"kubewright.dev/rule-uid": "uid"}},
+        "spec": {"version": 1, "rule": "shop/forced-off", "records": records},
+    }
+    apply(stage, ledger)
+    operator = stage.sandbox.kubeconfig_for(f"system:serviceaccount:{home}:kw-kubewright-dynamic")
+    remove = [*PROGRAM, "operator", "remove", "-n", home, "--helm-release=kw"]
+    failed = run(*remove, f"--kubeconfig={operator}", check=False)
+    assert "what the rule shop/forced-off holds: secrets is forbidden" in failed.stderr
+    stage.kubectl("delete", "namespace", namespace)
+    stage.uninstall(home)
 
 
 def test_it_takes_over_cyphernetes_crd_and_rules(stage, home, namespace, cyphernetes_crd):

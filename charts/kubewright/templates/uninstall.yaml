@@ -31,6 +31,8 @@ metadata:
 spec:
   backoffLimit: 2
   activeDeadlineSeconds: 280
+  {{- /* Helm leaves a Job that failed, and its log says why. */}}
+  ttlSecondsAfterFinished: 3600
   template:
     metadata:
       labels: {{- merge (include "kubewright.labels" $operator | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}

@@ -18,6 +18,7 @@ from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, labels_of, name_of, namespace_of
 from kubewright.model.reader import Selection
 from kubewright.model.selectors import Selector
+from kubewright.operators.dynamic.holds import NAMESPACES
 from kubewright.operators.dynamic.removal import release_everything
 
 WORKLOAD_FILE = Path(__file__).with_name("workload.json")
@@ -28,7 +29,6 @@ MANAGER = "kubewright"
 _INSTANCE = "app.kubernetes.io/instance"
 _OPERATOR = {"app.kubernetes.io/part-of": "kubewright", "app.kubernetes.io/component": "dynamic"}
 _KINDS_ROLE = ("ClusterRole", "kubewright-dynamic-kinds")
-_NAMESPACES = Kind("", "v1", "Namespace", "namespaces", False)
 _DEPLOYMENTS = Kind("apps", "v1", "Deployment", "deployments")
 _REPLICA_SETS = Kind("apps", "v1", "ReplicaSet", "replicasets")
 _PODS = Kind("", "v1", "Pod", "pods")
@@ -59,7 +59,7 @@ async def deploy(session: Session, namespace: str, spellings: list[str], image: 
     for other in await _find(session, _DEPLOYMENTS, "", _OPERATOR):
         if not _belongs(other, namespace, None):
             raise KubewrightError(f"{_introduce(other)}, and two would run each rule twice")
-    home = Ref(_NAMESPACES, "", namespace)
+    home = Ref(NAMESPACES, "", namespace)
     is_new = await session.client.get(home) is None
     if is_new:
         await session.writer().write(Create(ref=home, body={}))

@@ -8,10 +8,10 @@ from functools import partial
 from kubewright.language.times import Time
 from kubewright.model.changes import Writer
 from kubewright.model.errors import Forbidden, NotFound, Stale
-from kubewright.model.fields import Fields
+from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, finalizers_of, is_terminating
-from kubewright.model.reader import Reader, Selection
+from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.operators.dynamic.bookkeeping import Bookkeeping
 from kubewright.operators.dynamic.ledger import Records
 from kubewright.operators.dynamic.ownership import locate
@@ -22,6 +22,7 @@ from kubewright.runtime.finalizers import add_finalizer, remove_finalizers
 from kubewright.runtime.queue import WorkQueue
 
 UPSTREAM_FINALIZER = "dynamicoperator.cyphernetes-operator.cyphernet.es/finalizer"
+NAMESPACES = Kind("", "v1", "Namespace", "namespaces", False)
 
 _FINALIZED = ("finalized",)
 """Resource and namespace (empty for all) where our finalizer may be -> whether CREATE put it."""
@@ -82,6 +83,13 @@ class Releaser:
             while not await self._release_in(*scope):
                 pass
 
+    async def _is_gone(self, namespace: str) -> bool:
+        ref = Ref(NAMESPACES, "", namespace)
+        try:
+            return bool(namespace) and not await read_one(self._live(""), ref, IDENTITY)
+        except Forbidden:
+            return False
+
     async def _release_in(self, resource: str, namespace: str) -> bool:
         """False if an object changed meanwhile, so that the list must be made again."""
         ref = await locate((resource, namespace, ""), self._live(""))
@@ -93,6 +101,8 @@ class Releaser:
         except NotFound:
             return True
         except Forbidden:
+            if await self._is_gone(namespace):  # and with it the rights that it gave
+                return True
             table = await self._live(self._identities[-1]).open(selection)
         held = [obj for obj in table.all() if self.finalizer in finalizers_of(obj)]
         failures: list[BaseException] = []
