@@ -1,13 +1,18 @@
 """Rules move between shards by their label, and never run in two."""
 
 import asyncio
+import math
 import random
 from contextlib import AsyncExitStack
 
 import pytest
 
-from kubewright.operators.dynamic.settings import lease_of
+from kubewright.kube.config import load_config
+from kubewright.operators.dynamic.operator import dynamic_operator
+from kubewright.operators.dynamic.settings import Settings, lease_of
+from kubewright.runtime.leadership import Leadership
 from kubewright.runtime.leases import Election
+from kubewright.runtime.process import connected
 from tests.operators.dynamic.lab import Lab, ready_condition
 from tests.replicas import QUICK, Replica
 from tests.support import eventually
@@ -131,6 +136,31 @@ async def test_a_rule_relabelled_again_and_again_from_its_birth_handles_each_obj
     await runs_in(lab, "b")
     await watched(lab, "last")
     await handled_once(lab, "last", *(f"n{number}" for number in range(40)))
+
+
+@pytest.mark.parametrize("holder", [None, "a"])
+async def test_a_shard_whose_cache_is_behind_does_not_start_a_rule_that_has_moved(
+    holder, shards, sandbox, lag
+):
+    lab, leadership = shards.lab, Leadership(elected=True)
+    await rule_in(lab, "a")
+    await lab.patch("dynamicoperator", "rule", status={"shard": holder})
+    await watched(lab, "first")
+    config = load_config(sandbox.kubeconfig_for(lab.user, ["system:masters"]))
+    async with (
+        connected(config, leadership) as context,
+        dynamic_operator(context, Settings(shard="a")),
+    ):
+        behind = lag("dynamicoperators")
+        await relabel(lab, "b")
+        await lab.patch("dynamicoperator", "rule", status={"shard": "b"})
+        leadership.deadline = math.inf
+        leadership.won(math.inf)
+        await eventually(lambda: len(lab.requests("get", "patch", resource="dynamicoperators")) > 1)
+        behind.set()
+    assert (await lab.status(bool))["shard"] == "b"
+    assert {each.code for each in lab.requests("create", "patch")} <= {409}
+    assert all(each.subresource == "status" for each in lab.requests("patch"))
 
 
 async def test_a_rule_stays_with_a_shard_that_still_renews_its_lease(shards):
