@@ -23,8 +23,9 @@ from tests.operators.dynamic.stream import EVENTS, Stream
 from tests.replicas import Replica
 from tests.support import apply
 
-FAULTS = (signal.SIGTERM, signal.SIGKILL, signal.SIGSTOP)
+FAULTS = (signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM)
 BEFORE_FAULT = 300
+PER_SECOND = 50
 
 
 async def trial(sandbox: Sandbox, folder: Path, fault: signal.Signals) -> float:
@@ -39,10 +40,10 @@ async def trial(sandbox: Sandbox, folder: Path, fault: signal.Signals) -> float:
                 await stream.prepare()
                 await standby.said("warm", rule=f"{shard}/deleted")
                 await asyncio.sleep(random.uniform(0, 2))  # anywhere between two renewals
-                await stream.send(0, BEFORE_FAULT)
+                await stream.send(0, BEFORE_FAULT, PER_SECOND)
                 signalled = time.time()
                 leader.process.send_signal(fault)
-                await stream.send(BEFORE_FAULT, len(EVENTS))
+                await stream.send(BEFORE_FAULT, len(EVENTS), PER_SECOND)
                 acted = datetime.fromisoformat((await standby.said("changed"))["timestamp"])
                 written = leader.writes()
                 leader.process.send_signal(signal.SIGCONT)

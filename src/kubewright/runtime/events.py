@@ -26,7 +26,6 @@ _BURST = 25
 _SECONDS_PER_EVENT = 300
 _NOTE_BYTES = 1024
 _REMEMBERED = 4096
-_FLUSH_SECONDS = 3
 
 
 @dataclass(eq=False, slots=True)
@@ -59,7 +58,8 @@ class _Subject:
 class Events:
     """Recording never waits and never fails. Leaving the `async with` sends what is left."""
 
-    def __init__(self, client: Client, component: str) -> None:
+    def __init__(self, client: Client, component: str, flush_seconds: float = 3) -> None:
+        self._flush_seconds = flush_seconds
         self._writer = ApiWriter(client)
         self._component = component
         self._subjects: OrderedDict[tuple[str, ...], _Subject] = OrderedDict()
@@ -72,7 +72,7 @@ class Events:
     async def __aexit__(self, *_: object) -> None:
         if self._sender:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._sender, _FLUSH_SECONDS)
+                await asyncio.wait_for(self._sender, self._flush_seconds)
 
     def normal(self, obj: Obj, reason: str, note: str) -> None:
         self._record(obj, "Normal", reason, note)

@@ -100,9 +100,10 @@ async def connected(
 ) -> AsyncIterator[Context]:
     """Leaving raises what a background task raised, if one did."""
     fence = leadership.check if leadership else None
+    flush_seconds = 0.25 if leadership else 3  # a standby must not wait for a backlog of Events
     async with (
         Client(config, on_request=_observe, fence=fence) as client,
-        Events(client, "kubewright") as events,
+        Events(client, "kubewright", flush_seconds) as events,
         Caches(client) as caches,
     ):
         context = Context(

@@ -1,7 +1,9 @@
 """A stream of 1,000 events, and rules that leave a receipt for each."""
 
 import asyncio
+import math
 import time
+from itertools import count
 
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import name_of
@@ -44,8 +46,11 @@ class Stream:
             if event == "deleted":
                 await lab.until("configmap", name, lambda obj: obj["metadata"]["finalizers"])
 
-    async def send(self, start, stop):
+    async def send(self, start, stop, per_second=math.inf):
+        began, turns = time.monotonic(), count()
+
         async def happen(event, name):
+            await asyncio.sleep(began + next(turns) / per_second - time.monotonic())
             if event == "created":
                 await self._create(event, name)
             elif event == "updated":
