@@ -1,4 +1,7 @@
+import logging
+
 import pytest
+import structlog
 
 from kubewright.kube.config import load_config
 from kubewright.sandbox.control_plane import Sandbox
@@ -29,7 +32,16 @@ def clean_runs():
 
 
 @pytest.fixture
-async def bench(sandbox, client, clean_runs, tmp_path, pytestconfig):
+def quiet():
+    """Many operators' logs in one stream explain nothing; a failed trial lists its writes."""
+    before = structlog.get_config()["wrapper_class"]
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR))
+    yield
+    structlog.configure(wrapper_class=before)
+
+
+@pytest.fixture
+async def bench(quiet, sandbox, client, clean_runs, tmp_path, pytestconfig):
     async with proxy_to(load_config(sandbox.kubeconfig), tmp_path) as proxy:
         exhaustive = pytestconfig.getoption("--all-faults")
         yield Bench(sandbox, client, proxy, clean_runs, exhaustive=exhaustive)

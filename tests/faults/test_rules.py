@@ -36,11 +36,11 @@ async def test_what_is_written_just_before_a_fault_is_not_forgotten(bench):
 
 
 async def test_rules_survive_failed_writes_and_crashes(bench):
-    await bench.survive(SCENARIOS, faults.OF_THE_WRITE, sample=2)
+    await bench.survive(SCENARIOS, faults.OF_THE_WRITE, sample=5)
 
 
 async def test_rules_survive_throttling_failed_reads_and_broken_watches(bench):
-    await bench.survive(SCENARIOS, faults.AROUND_IT, sample=2)
+    await bench.survive(SCENARIOS, faults.AROUND_IT, sample=5)
 
 
 async def test_rules_survive_connections_that_fall_silent(bench, monkeypatch):
@@ -49,7 +49,7 @@ async def test_rules_survive_connections_that_fall_silent(bench, monkeypatch):
     monkeypatch.setattr("kubewright.kube.client.WATCH_GRACE_SECONDS", 1)
     monkeypatch.setattr("kubewright.runtime.feed._USUAL_SECONDS", (2, 3))
     monkeypatch.setattr("kubewright.runtime.feed._BRIEF_SECONDS", (2, 3))
-    await bench.survive(SCENARIOS[:3], [faults.silence], sample=1)
+    await bench.survive(SCENARIOS[:3], [faults.silence], sample=3)
 
 
 async def test_it_catches_a_delete_budget_that_is_saved_too_late(bench, monkeypatch):
@@ -78,4 +78,4 @@ async def test_it_catches_an_event_that_is_marked_as_handled_too_early(bench, mo
 
 
 async def test_rules_survive_a_restart_of_the_api_server(bench):
-    await bench.survive_restarts(SCENARIOS[:3], sample=1)
+    await bench.survive_restarts(SCENARIOS[:3], sample=3)

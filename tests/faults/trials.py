@@ -5,6 +5,8 @@ import json
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import cycle, islice, product
 from secrets import token_hex
 from typing import NamedTuple
 
@@ -15,7 +17,8 @@ from tests.faults.faults import OF_THE_WRITE
 from tests.operators.dynamic.lab import Lab
 from tests.support import eventually
 
-SIDE_BY_SIDE = 12
+SIDE_BY_SIDE = 6
+PER_RESTART = 16
 
 
 class Scenario(ABC):
@@ -103,6 +106,8 @@ class Trial:
         self._history = []
         self._processes = []
         self._link = None
+        self._is_down = False
+        self._news = asyncio.Event()
 
     async def run(self, expected=None):
         """Returns the end state, once it is `expected`. What went wrong is left in `failure`."""
@@ -131,16 +136,22 @@ class Trial:
         """
 
         async def is_reached():
+            # Looking more often would cost more than the operator does.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), 1)
+            self._news.clear()
+            was_down = self._is_down
             try:
                 found = await look()
             except ApiError as error:
                 found = error
-            if found != expected and self._link.is_cut:
+            if found != expected and was_down:
                 self._start()
             assert self.failure or found == expected, f"\n  found {found}\n  not {expected}"
             return True
 
         self.is_waiting = True
+        self._news.set()
         await eventually(is_reached, self._scenario.patience)
         if self.struck:
             await self._bench.server_is_up.wait()
@@ -156,6 +167,7 @@ class Trial:
         return json.loads(text.replace(self.lab.namespace, "NAMESPACE"))
 
     def _start(self):
+        self._is_down = False
         if self._processes:
             self._processes[-1].cancel()
         self._link, config = self._bench.proxy.link(self._on_write, self._on_landed)
@@ -174,10 +186,15 @@ class Trial:
             return await send()
         self.struck = True
         self._history.append(f"-- {self.case.fault.__name__} at {write}")
-        return await self.case.fault(link, send)
+        try:
+            return await self.case.fault(link, send)
+        finally:
+            self._is_down = link.is_cut
+            self._news.set()
 
     def _on_landed(self, write, code):
         self._history.append(f"{write} {code}")
+        self._news.set()
         try:
             self._scenario.check(write, code)
         except AssertionError as error:
@@ -185,8 +202,6 @@ class Trial:
 
 
 class Bench:
-    """`sample` is how many cases to try for each scenario, unless it is `exhaustive`."""
-
     def __init__(self, sandbox, client, proxy, clean_runs, *, exhaustive):
         self.sandbox = sandbox
         self.client = client
@@ -197,8 +212,14 @@ class Bench:
         self._exhaustive = exhaustive
 
     async def cases(self, scenarios, faults, sample):
+        """All of them if `exhaustive`, or else `sample`, taking scenarios and faults in turn."""
         await asyncio.gather(*map(self._record, scenarios))
-        return [case for each in scenarios for case in self._cases(each, faults, sample)]
+        if self._exhaustive:
+            pairs = product(scenarios, faults)
+            return [Case(*pair, point) for pair in pairs for point in self._points(*pair)]
+        pairs = islice(zip(cycle(scenarios), cycle(faults), strict=False), sample)
+        chance = random.Random(0)
+        return [Case(each, fault, chance.choice(self._points(each))) for each, fault in pairs]
 
     async def _record(self, scenario):
         if scenario not in self._clean_runs:
@@ -207,19 +228,11 @@ class Bench:
             assert not trial.failure, trial.report()
             self._clean_runs[scenario] = sorted(trial.points), state
 
-    def _cases(self, scenario, faults, sample):
+    def _points(self, scenario, fault=None):
         points, _ = self._clean_runs[scenario]
-        points = [p for p in points if p.resource not in scenario.reports or p.nth == 1]
-        acts = [p for p in points if p.resource not in (*scenario.reports, *scenario.bookkeeping)]
-        if self._exhaustive:
-            return [
-                Case(scenario, fault, point)
-                for fault in faults
-                for point in (points if fault in OF_THE_WRITE else acts)
-            ]
-        chance = random.Random(scenario.__name__)
-        chosen = chance.sample(faults, min(sample, len(faults)))
-        return [Case(scenario, fault, chance.choice(acts)) for fault in chosen]
+        if fault in OF_THE_WRITE:
+            return [p for p in points if p.resource not in scenario.reports or p.nth == 1]
+        return [p for p in points if p.resource not in (*scenario.reports, *scenario.bookkeeping)]
 
     async def run(self, cases):
         """Returns the trials."""
@@ -254,8 +267,8 @@ class Bench:
             await self.server_is_up.wait()
 
         cases, trials = await self.cases(scenarios, [server_restart], sample), []
-        for first in range(0, len(cases), 2 * SIDE_BY_SIDE):
-            group = [Trial(self, case) for case in cases[first : first + 2 * SIDE_BY_SIDE]]
+        for first in range(0, len(cases), PER_RESTART):
+            group = [Trial(self, case) for case in cases[first : first + PER_RESTART]]
             await self._restart_under(group)
             trials += group
         _judge(trials)
