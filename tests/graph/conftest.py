@@ -44,8 +44,10 @@ def _plant(cluster):
     for each in objects:
         each["metadata"].setdefault("namespace", "shop")
     send(objects, "create", "--validate=false")
-    statuses = [{k: v for k, v in o.items() if k != "spec"} for o in objects if "status" in o]
-    send(statuses, "apply", "--server-side", "--subresource=status", "--force-conflicts")
+    for each in objects:
+        if "status" in each:  # one by one, since kubectl 1.31 cannot apply a subresource
+            status = json.dumps({"status": each["status"]})
+            send([each], "patch", "--subresource=status", "--type=merge", "--patch", status)
     owners = {"ownerReferences": [reference(get("cronjob/nightly", "-n", "shop"))]}
     patch = json.dumps({"metadata": owners})
     cluster.kubectl("patch", "job/nightly-1", "-n", "shop", "--type=merge", "--patch", patch)

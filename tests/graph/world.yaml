@@ -142,7 +142,8 @@
 - apiVersion: batch/v1
   kind: Job
   metadata: {name: migrate}
-  spec: {<<: *job, managedBy: acme.io/nobody}
+  # It starts no pod on Kubernetes 1.31 either, which drops managedBy.
+  spec: {<<: *job, managedBy: acme.io/nobody, parallelism: 0, completions: 1}
   status:
     startTime: "2020-01-01T00:00:00Z"
     completionTime: "2020-01-01T00:12:30Z"
