@@ -45,3 +45,12 @@ async def bench(quiet, sandbox, client, clean_runs, tmp_path, pytestconfig):
     async with proxy_to(load_config(sandbox.kubeconfig), tmp_path) as proxy:
         exhaustive = pytestconfig.getoption("--all-faults")
         yield Bench(sandbox, client, proxy, clean_runs, exhaustive=exhaustive)
+
+
+@pytest.fixture
+def short_deadlines(monkeypatch):
+    """Only a deadline can tell silence from a quiet cluster, and the real ones are minutes."""
+    monkeypatch.setattr("kubewright.kube.transport._SILENCE_SECONDS", 3)
+    monkeypatch.setattr("kubewright.kube.client.WATCH_GRACE_SECONDS", 1)
+    monkeypatch.setattr("kubewright.runtime.feed._USUAL_SECONDS", (2, 3))
+    monkeypatch.setattr("kubewright.runtime.feed._BRIEF_SECONDS", (2, 3))

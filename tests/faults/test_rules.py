@@ -43,12 +43,7 @@ async def test_rules_survive_throttling_failed_reads_and_broken_watches(bench):
     await bench.survive(SCENARIOS, faults.AROUND_IT, sample=5)
 
 
-async def test_rules_survive_connections_that_fall_silent(bench, monkeypatch):
-    # Only a deadline can tell silence from a quiet cluster, and the real ones are minutes long.
-    monkeypatch.setattr("kubewright.kube.transport._SILENCE_SECONDS", 3)
-    monkeypatch.setattr("kubewright.kube.client.WATCH_GRACE_SECONDS", 1)
-    monkeypatch.setattr("kubewright.runtime.feed._USUAL_SECONDS", (2, 3))
-    monkeypatch.setattr("kubewright.runtime.feed._BRIEF_SECONDS", (2, 3))
+async def test_rules_survive_connections_that_fall_silent(bench, short_deadlines):
     await bench.survive(SCENARIOS[:3], [faults.silence], sample=3)
 
 
