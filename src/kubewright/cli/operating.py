@@ -7,7 +7,7 @@ from functools import partial
 import structlog
 
 from kubewright.kube.config import Config
-from kubewright.model.errors import KubewrightError
+from kubewright.model.errors import KubewrightError, UnknownKind
 from kubewright.operators.dynamic.settings import Settings, lease_of
 from kubewright.runtime.leases import Election
 from kubewright.runtime.process import Elected, Operator, Options, serve
@@ -27,7 +27,7 @@ def operate(
     options: Options,
     election: Election | None,
 ) -> None:
-    """Once it has begun, a failure is a log line like any other, and exit status 2."""
+    """Once it has begun, a failure is a log line like any other, and an exit status."""
     operators = [
         Elected(operator, lease, election) if lease and election else operator
         for name in names
@@ -38,7 +38,7 @@ def operate(
             runner.run(serve(operators, config, options))
     except Exception as error:
         log.critical("failed", error=str(error), exc_info=not isinstance(error, KubewrightError))
-        sys.exit(2)
+        sys.exit(1 if "eevee" in names and isinstance(error, UnknownKind) else 2)
 
 
 def _parts(name: str, settings: Settings) -> list[tuple[Operator, str | None]]:

@@ -7,6 +7,7 @@ from kubewright.kinds import ConfigMap, CronJob, Deployment, Job, PersistentVolu
 from kubewright.operators.eevee.api import BackupRestore, BackupSchedule, BotModule, IpcConfig
 from kubewright.operators.eevee.operator import manifests
 from tests.operators.eevee.world import BOOTSTRAP, NEVER, NIGHTLY, container_of, env_of, world_in
+from tests.replicas import Replica
 from tests.support import apply, eventually
 
 TEXT = {"type": "string"}
@@ -79,24 +80,25 @@ def own_sandbox(away_from_home):
         yield sandbox
 
 
-async def start_fails(world, complaint):
-    with pytest.raises(kw.KubewrightError, match=complaint):
-        async with world.running():
-            pass
+async def start_fails(world, folder, complaint):
+    env = {"NAMESPACE": world.namespace, "HTTP_API_HOST": "127.0.0.1"}
+    with Replica(world.sandbox, folder, "--operators=eevee", env=env) as replica:
+        assert complaint in (await replica.said("failed"))["error"]
+        assert await replica.exit_status() == 1
 
 
 async def test_what_eevees_operator_left_is_adopted_and_nothing_is_restored_again(
-    own_sandbox, minio, bucket
+    own_sandbox, minio, bucket, tmp_path
 ):
     def schemas_mention(word):
         path = "/openapi/v3/apis/eevee.bot/v1"
         return word in own_sandbox.kubectl("get", "--raw", path, check=False).stdout
 
     async with world_in(own_sandbox, "default") as world:
-        await start_fails(world, "is its CRD installed")
+        await start_fails(world, tmp_path, "is its CRD installed")
         install(own_sandbox, earlier_crds())
         await eventually(lambda: schemas_mention("cleanRestore"))
-        await start_fails(world, "is not Kubewright's")
+        await start_fails(world, tmp_path, "is not Kubewright's")
         await world.add_store(minio, bucket)
         world.add_backup("echo", "b1")
         restore, job = await leave_behind(world)

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from kubewright.model.errors import KubewrightError
+from kubewright.model.errors import UnknownKind
 from kubewright.model.objects import Obj
 from kubewright.operators.eevee.api import RESOURCES, manifests
 from kubewright.operators.eevee.http_api import eevee_api
@@ -45,7 +45,7 @@ RBAC = [
 
 @asynccontextmanager
 async def eevee_operator(context: Context, settings: Settings) -> AsyncIterator[None]:
-    """Runs the five reconcilers. Raises at once unless Kubewright's CRDs are installed."""
+    """Runs the five reconcilers. Raises UnknownKind unless Kubewright's CRDs are installed."""
     await _check_installation(context)
     reconcilers = (stores, ipc_configs, modules(settings), schedules(settings), restores(settings))
     async with operating(reconcilers, context, namespace=settings.watched):
@@ -60,4 +60,4 @@ async def _check_installation(context: Context) -> None:
         shape = await reader.shape(await kind_of(each, reader))
         if "spec" in shape and "observedGeneration" not in shape.get("status", {}):
             crd = each.kind_info.resource
-            raise KubewrightError(f"the CRD {crd} is not Kubewright's; see `kubewright crds`")
+            raise UnknownKind(f"the CRD {crd} is not Kubewright's; see `kubewright crds`")
