@@ -57,7 +57,7 @@ def _policy() -> Obj:
                         "resources": [RULES.plural],
                         "scope": "*",
                     }
-                ]
+                ],
             },
             "matchConditions": [
                 {
