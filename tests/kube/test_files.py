@@ -96,7 +96,9 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_a_file_reads_the_same_however_it_was_saved(form, save, as_kubectl_reads):
     path = save(SAVED[form])
-    assert objects_in(path) == as_kubectl_reads(path) == [A, B]
+    assert objects_in(path) == [A, B]
+    if form != "JSON between dashes":  # which kubectl 1.31 refuses
+        assert as_kubectl_reads(path) == [A, B]
 
 
 SCALARS = {

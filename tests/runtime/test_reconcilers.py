@@ -202,7 +202,9 @@ async def test_drift_is_repaired_and_additions_by_others_stay(world):
                 return True
 
             patch = json.dumps([{"op": op, "path": path, "value": value}])
-            world.kubectl("patch", kind.kind, "web", "--type=json", "-p", patch)
+            group = kind.api_version.rpartition("/")[0]  # other tests have a Gadget too
+            resource = f"{kind.kind}.{group}".rstrip(".")
+            world.kubectl("patch", resource, "web", "--type=json", "-p", patch)
             await eventually(repaired)
         world.kubectl("delete", "configmap/web")
         await world.has(ConfigMap, "web")
