@@ -86,6 +86,7 @@ async def test_what_is_added_to_a_spec_appears_and_what_is_removed_goes_but_the_
         assert container["startupProbe"]["httpGet"]["port"] == "metrics"
         assert container["resources"] == {"limits": {"cpu": "1", "memory": "64Mi"}}
         assert full.get("spec.strategy") == {"type": "Recreate"}
+        assert full.get("spec.template.spec.securityContext.fsGroup") == 1000
         assert (await world.get(ConfigMap, CONFIG))["data"] == {"config.yaml": "a: 1\r\n"}
         token = await world.get(Secret, "eevee-echo-module-api-token")
         assert token.text("token") == "open-sesame"

@@ -1,11 +1,7 @@
 import asyncio
 import json
-import os
 import re
-import shutil
-import subprocess
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -14,6 +10,7 @@ from kubewright.kinds import Deployment, Secret, Service
 from kubewright.operators.eevee.api import BotModule, IpcConfig
 from kubewright.operators.eevee.nats import nats_conf
 from kubewright.sandbox.processes import ProcessGroup
+from tests.operators.eevee.nats_server import nats_binaries
 from tests.operators.eevee.world import FIXTURES, env_of
 from tests.support import eventually
 
@@ -29,15 +26,7 @@ def ipc(managed, generate, **reference):
 
 @pytest.fixture(scope="module")
 def nats_folder(tmp_path_factory):
-    """Has nats-server: the installed one, or Debian's package unpacked, which needs no root."""
-    if found := shutil.which("nats-server", path=f"{os.environ['PATH']}:/usr/sbin"):
-        return Path(found).parent
-    folder = tmp_path_factory.mktemp("nats")
-    script = "apt-get download nats-server && dpkg-deb --extract nats-server_*.deb ."
-    result = subprocess.run(["sh", "-c", script], cwd=folder, capture_output=True, text=True)
-    if result.returncode:
-        pytest.fail(f"put nats-server on the PATH, or run apt-get update:\n{result.stderr}")
-    return folder / "usr/sbin"
+    return nats_binaries(tmp_path_factory.mktemp("nats"))
 
 
 async def answers(nats_folder, conf, *tokens):

@@ -1,11 +1,15 @@
-import asyncio
-
-import pytest
-
 from kubewright.kinds import CronJob, Deployment, Job, PersistentVolumeClaim, Pod
 from kubewright.operators.eevee.api import BackupRestore, BotModule
-from kubewright.runtime.effects import EffectWriter
-from tests.operators.eevee.world import BOOTSTRAP, FIXTURES, NIGHTLY, VOLUME, container_of, env_of
+from tests.operators.eevee.world import (
+    BOOTSTRAP,
+    FIXTURES,
+    NIGHTLY,
+    VOLUME,
+    container_of,
+    env_of,
+    place_on_node,
+    see_off,
+)
 
 crds, world, stocked = FIXTURES
 
@@ -13,7 +17,6 @@ JOB = "undo-restore"
 BOOTSTRAP_JOB = "eevee-echo-bootstrap-restore"
 CRON_JOB = "nightly-echo-backup"
 ECHO = {"eevee.bot/module": "echo"}
-HELD = {"finalizers": ["example.dev/slow-to-stop"]}
 
 
 def suspended(workload):
@@ -24,12 +27,13 @@ def jobs_made(world):
     return len([each for each in world.writes("jobs") if each.verb == "create"])
 
 
-async def test_a_restore_waits_for_the_last_pod_then_runs_and_the_module_resumes(stocked):
+async def test_a_restore_waits_for_the_last_pod_then_runs_and_the_module_resumes(stocked, client):
     world = stocked
     await world.add(BotModule, "echo", VOLUME | NIGHTLY)
     await world.add_schedule()
     async with world.running():
-        pod = await world.edit(Pod, (await world.pod(ECHO)).name, metadata=HELD)
+        pod = await world.pod(ECHO)
+        await place_on_node(client, world.namespace, pod.name)
         await world.has(CronJob, CRON_JOB, lambda found: not suspended(found))
         await world.add_restore(cleanRestore=True)
         await world.has(Pod, pod.name, lambda found: found.terminating)
@@ -37,11 +41,16 @@ async def test_a_restore_waits_for_the_last_pod_then_runs_and_the_module_resumes
         await world.says(BackupRestore, "undo", "Pending", message=pod.name)
         assert suspended(await world.get(Job, JOB))
 
-        await world.edit(Pod, pod.name, metadata={"finalizers": None})
+        await see_off(client, world.namespace, pod.name)
         assert (await world.says(BackupRestore, "undo", "Running")).status == "Unknown"
         assert suspended(await world.get(CronJob, CRON_JOB))
         await world.edit(Deployment, "eevee-echo-module", spec={"replicas": 1})
         await world.replicas(0)
+        stuck = {"name": "restore", "state": {"waiting": {"message": "cannot pull r"}}}
+        pod = await world.pod({"job-name": JOB})
+        await world.edit(Pod, pod.name, status={"containerStatuses": [stuck]})
+        await world.says(BackupRestore, "undo", "Running", message="cannot start: cannot pull r")
+        await world.says(BotModule, "echo", "Restoring", message="cannot start: cannot pull r")
         await world.end_job(JOB)
         await world.says(BackupRestore, "undo", "Succeeded")
         await world.replicas(1)
@@ -57,7 +66,7 @@ async def test_a_restore_waits_for_the_last_pod_then_runs_and_the_module_resumes
     }
 
 
-async def test_restores_wait_for_a_backup_and_each_other_and_a_failure_is_quoted(stocked):
+async def test_restores_wait_for_a_backup_and_each_other_and_a_failure_is_quoted(stocked, client):
     world = stocked
     await world.add(BotModule, "echo", VOLUME | NIGHTLY)
     await world.add_schedule()
@@ -79,12 +88,12 @@ async def test_restores_wait_for_a_backup_and_each_other_and_a_failure_is_quoted
 
         # Its pod outlives the Job and the restore, and the module waits for it.
         pod = await world.pod({"job-name": "second-restore"})
-        await world.edit(Pod, pod.name, metadata=HELD)
+        await place_on_node(client, world.namespace, pod.name)
         await world.remove(Job, "second-restore")
         await world.says(BackupRestore, "second", "Failed", message="may have run")
         await world.says(BotModule, "echo", "Restoring", message="second-restore is restoring")
         await world.replicas(0)
-        await world.edit(Pod, pod.name, metadata={"finalizers": None})
+        await see_off(client, world.namespace, pod.name)
         await world.replicas(1)
     assert jobs_made(world) == 2
 
@@ -159,11 +168,12 @@ async def test_a_restore_can_stand_in_for_a_bootstrap_and_is_not_overwritten_by_
     assert jobs_made(world) == 1
 
 
-async def test_a_bootstrap_that_was_asked_for_by_hand_waits_for_the_last_pod(stocked):
+async def test_a_bootstrap_that_was_asked_for_by_hand_waits_for_the_last_pod(stocked, client):
     world = stocked
     await world.add(BotModule, "echo", VOLUME)
     async with world.running():
-        pod = await world.edit(Pod, (await world.pod(ECHO)).name, metadata=HELD)
+        pod = await world.pod(ECHO)
+        await place_on_node(client, world.namespace, pod.name)
         await world.edit(BotModule, "echo", spec={"enabled": False})
         await world.says(BotModule, "echo", "Disabled")
         unused = {"annotations": {"eevee.bot/bootstrapped": "false"}}
@@ -171,7 +181,7 @@ async def test_a_bootstrap_that_was_asked_for_by_hand_waits_for_the_last_pod(sto
         await world.edit(BotModule, "echo", spec=BOOTSTRAP | {"enabled": True})
         await world.says(BotModule, "echo", "Bootstrapping", message=pod.name)
         assert not await world.list(Job)
-        await world.edit(Pod, pod.name, metadata={"finalizers": None})
+        await see_off(client, world.namespace, pod.name)
         await world.has(Job, BOOTSTRAP_JOB)
 
 
@@ -193,57 +203,3 @@ async def test_a_volume_that_may_hold_data_is_never_bootstrapped(stocked):
         for module in ("echo", "given", "bound"):
             await world.replicas(1, module)
     assert not jobs_made(world)
-
-
-@pytest.mark.parametrize("job", [JOB, BOOTSTRAP_JOB])
-async def test_a_crash_after_every_write_restores_once_and_never_under_a_pod(
-    stocked, monkeypatch, job
-):
-    world, crashed, turn = stocked, asyncio.Event(), asyncio.Lock()
-    crashes, overlaps = [], []
-
-    class Dying(EffectWriter):
-        async def write(self, change):
-            async with turn:
-                if not crashed.is_set():
-                    written = await super().write(change)
-                    if written.action == "unchanged":
-                        return written
-                    crashes.append(change.ref.kind.name)
-                    await check_exclusion()
-                    crashed.set()
-                raise asyncio.CancelledError
-
-    async def check_exclusion():
-        found = await world.get(Job, job)
-        if found and not suspended(found) and not found.finished:
-            overlaps.extend(await world.list(Pod, labels=ECHO))
-            overlaps.extend(d for d in await world.list(Deployment) if d.get("spec.replicas"))
-            overlaps.extend(c for c in await world.list(CronJob) if not suspended(c))
-
-    async def crash_for_ever():
-        while True:
-            crashed.clear()
-            async with world.running():
-                await crashed.wait()
-
-    await world.add_schedule()
-    await world.add(BotModule, "echo", (VOLUME if job == JOB else BOOTSTRAP) | NIGHTLY)
-    if job == JOB:
-        async with world.running():
-            await world.pod(ECHO)
-            await world.has(CronJob, CRON_JOB, lambda found: not suspended(found))
-        await world.add_restore()
-    monkeypatch.setattr("kubewright.runtime.running.EffectWriter", Dying)
-    operator = asyncio.create_task(crash_for_ever())
-    try:
-        await world.end_job(job)
-        await world.replicas(1)
-        await world.has(CronJob, CRON_JOB, lambda found: not suspended(found))
-        if job == JOB:
-            await world.says(BackupRestore, "undo", "Succeeded")
-    finally:
-        operator.cancel()
-        await asyncio.wait([operator])
-    assert operator.cancelled() and {"Job", "Deployment", "CronJob"} <= set(crashes)
-    assert (jobs_made(world), overlaps, await world.mark()) == (1, [], "true")

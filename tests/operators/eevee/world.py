@@ -52,6 +52,18 @@ def env_of(workload):
     return {variable["name"]: value(variable) for variable in container_of(workload)["env"]}
 
 
+async def place_on_node(client, namespace, pod):
+    """A deleted pod then stays until `see_off`. One with no node is soon marked as failed."""
+    body = {"metadata": {"name": pod}, "target": {"name": namespace}}
+    await client.request("POST", f"/api/v1/namespaces/{namespace}/pods/{pod}/binding", body=body)
+
+
+async def see_off(client, namespace, pod):
+    """As a kubelet does, once a deleted pod's containers have stopped."""
+    path = f"/api/v1/namespaces/{namespace}/pods/{pod}"
+    await client.request("DELETE", path, body={"gracePeriodSeconds": 0})
+
+
 class World:
     def __init__(self, sandbox, cluster):
         self.sandbox, self.cluster, self.namespace = sandbox, cluster, cluster.namespace

@@ -15,6 +15,8 @@ _CONFIG_FOLDER = "/etc/module-config"
 _CONFIG_FILE = "config.yaml"
 # Stated in full, since the server's own defaults would stay and contradict a later Recreate.
 _ROLLING = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "25%", "maxUnavailable": "25%"}}
+# A new volume is root's, and modules run as `node`, whose group this is.
+_WRITABLE = {"fsGroup": 1000, "fsGroupChangePolicy": "OnRootMismatch"}
 
 
 def belongs_to(it: BotModule, existing: kw.Object) -> bool:
@@ -86,6 +88,7 @@ async def deployment_for(
         },
         "spec": {
             **pods.NO_API_ACCESS,
+            "securityContext": _WRITABLE if claim else None,
             "containers": [container],
             "volumes": volumes or None,
             "affinity": {"podAffinity": pods.same_node(it)} if exclusive else None,

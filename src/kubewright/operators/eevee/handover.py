@@ -9,6 +9,7 @@ import kubewright as kw
 from kubewright.kinds import CronJob, Deployment, Job, Pod
 from kubewright.operators.eevee import names, volumes
 from kubewright.operators.eevee.api import BackupRestore, BotModule
+from kubewright.operators.eevee.jobs import hindrance_to
 
 
 async def make_way(
@@ -19,7 +20,8 @@ async def make_way(
     if writer := await _writer(it, jobs, cluster):
         await _stop(it, deployment, cluster)
         reason = "Bootstrapping" if writer == names.bootstrap_job(it.name) else "Restoring"
-        raise kw.Progressing(reason, f"Job {writer} is restoring the volume")
+        hindrance = await hindrance_to(writer, cluster)
+        raise kw.Progressing(reason, hindrance or f"Job {writer} is restoring the volume")
 
     queue = [job for restore in restores for job in jobs if job.is_owned_by(restore)]
     if not queue:

@@ -83,6 +83,15 @@ async def failure_of(job: Job, cluster: kw.Cluster) -> str:
     return f"Job {job.name} failed: {why}"
 
 
+async def hindrance_to(job_name: str, cluster: kw.Cluster) -> str | None:
+    """Why its pod does not start, such as an image that cannot be pulled."""
+    for pod in await cluster.list(Pod, labels={"job-name": job_name}):
+        for status in () if pod.finished else pod.get("status.containerStatuses", ()):
+            if why := status.get("state", {}).get("waiting", {}).get("message"):
+                return f"Job {job_name} cannot start: {why}"
+    return None
+
+
 def _spec(module: BotModule, label: str, seconds: int, **pod: object) -> Obj:
     # With OnFailure, the pod and its last words would be deleted when the Job gives up.
     common = {"restartPolicy": "Never", "volumes": [pods.data_volume(module)]}

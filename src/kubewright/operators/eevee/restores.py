@@ -93,9 +93,8 @@ async def _follow(it: BackupRestore, cluster: kw.Cluster) -> Outcome:
         why = await jobs.failure_of(job, cluster)
         return kw.Stalled("Failed", why, status=_status(job, "Failed"))
     if volumes.is_running(job):
-        return kw.Progressing(
-            "Running", f"Job {job.name} is running", status=_status(job, "Running")
-        )
+        message = await jobs.hindrance_to(job.name, cluster) or f"Job {job.name} is running"
+        return kw.Progressing("Running", message, status=_status(job, "Running"))
     await cluster.need(BotModule, module)
     users = ", ".join(
         f"{user.kind} {user.name}" for user in await volumes.users_of(module, cluster)
