@@ -75,6 +75,17 @@ def build_pause():
         _build_from_scratch(PAUSE_IMAGE, steps, scratch)
 
 
+def build_with(name, programs, steps):
+    """Builds the local base with these files in /usr/local/bin, and then Dockerfile `steps`."""
+    with _turn() as scratch:
+        lines = [f"FROM {_local_base(scratch)}"]
+        for program in programs:
+            shutil.copy2(program, scratch)
+            lines.append(f"COPY {program.name} /usr/local/bin/")
+        (scratch / "Dockerfile").write_text("\n".join([*lines, steps, ""]))
+        _build("--tag", name, scratch)
+
+
 @contextmanager
 def archive(name):
     """A built image as a tar file, for the length of a `with` block."""

@@ -8,6 +8,7 @@ EVERYTHING = ["tests/e2e"]
 # Each shard is a list of pytest arguments: files, folders, or test ids.
 SHARDS = {
     "cluster": ["tests/e2e/test_cluster.py"],
+    "eevee": ["tests/e2e/test_eevee.py"],
     "harness": ["tests/e2e/test_harness.py", "tests/e2e/test_private_cluster.py"],
     "image": ["tests/e2e/test_image.py"],
     "install": ["tests/e2e/test_install.py"],

@@ -44,10 +44,15 @@ def deliver_image():
     """Builds the image and loads it into the chosen cluster, unless E2E_IMAGE names another."""
     if setting("E2E_IMAGE"):
         return
-    load = _kind_loader() if is_named() else private().load
+    load = loader()
     images.build(images.E2E_IMAGE, setting("BASE_IMAGE") or images.LOCAL_BASE)
     for image in images.family(images.E2E_IMAGE).values():
         load(image)
+
+
+def loader():
+    """A function that makes a built image available to the chosen cluster's pods."""
+    return _kind_loader() if is_named() else private().load
 
 
 def _kind_loader():
