@@ -55,9 +55,9 @@ class Caches:
         """Reads from the API server, for decisions that a lagging cache must not make."""
         return LiveReader(self.client(identity))
 
-    def writer(self, identity: str = "") -> Writer:
+    def writer(self, identity: str = "", manager: str = "kubewright") -> Writer:
         """A read after one of its writes sees that write."""
-        return ApiWriter(self.client(identity), observe=self._observe)
+        return ApiWriter(self.client(identity), observe=self._observe, manager=manager)
 
     async def subscribe(
         self, selection: Selection, on_change: OnChange, on_lost: OnLost, identity: str = ""

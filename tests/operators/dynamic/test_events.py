@@ -3,6 +3,7 @@
 import pytest
 
 from kubewright.runtime import feed
+from kubewright.runtime.conditions import timestamp
 from tests.operators.dynamic.lab import WRITES, pod, ready_condition
 from tests.support import eventually
 
@@ -279,3 +280,12 @@ async def test_a_new_object_costs_one_request(lab):
         ("create", "configmaps")
     ] * 40
     assert len([r for r in made if r.resource in bookkeeping[1:]]) < 20
+
+
+async def test_our_finalizer_on_an_object_made_during_downtime_is_no_update(lab, tally):
+    await lab.rule(resourceKind="secrets", **EVENTS)
+    await lab.stop()
+    born = (await lab.create("secret", "a"))["metadata"]["creationTimestamp"]
+    await eventually(lambda: timestamp() > born)
+    await lab.start()
+    await tally(create_a=1)

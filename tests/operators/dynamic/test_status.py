@@ -9,7 +9,9 @@ import pytest
 from prometheus_client import generate_latest
 
 from kubewright.model.errors import Invalid
+from kubewright.operators.dynamic.api import LEDGERS
 from kubewright.operators.dynamic.installation import POLICY_NAME, manifests
+from kubewright.operators.dynamic.operator import RULE_FINALIZER
 from tests.operators.dynamic.lab import ready_condition
 from tests.support import apply, eventually
 
@@ -192,3 +194,20 @@ async def test_no_rule_runs_under_a_schema_that_would_drop_its_safety_fields(lab
     finally:
         await asyncio.to_thread(apply, lab.sandbox, ours)
     await lab.judged(reason="Watching")
+
+
+async def test_without_the_ledger_crd_a_rule_says_so_and_can_be_deleted(lab):
+    await lab.stop()
+    spec = {"resourceKind": "secrets", "namespace": lab.namespace, "onCreate": COPY}
+    await lab.create("dynamicoperator", "rule", spec=spec, finalizers=[RULE_FINALIZER])
+    try:
+        await lab.delete("crd", LEDGERS.resource)
+        await lab.gone("crd", LEDGERS.resource)
+        await lab.start()
+        rule = await lab.judged(reason="NotInstalled")
+        assert "RuleLedger CRD is missing" in ready_condition(rule)["message"]
+        await lab.delete("dynamicoperator", "rule")
+        await lab.gone("dynamicoperator", "rule")
+    finally:
+        await asyncio.to_thread(apply, lab.sandbox, *manifests())
+    await lab.rule("later", resourceKind="secrets", onCreate=COPY, reason="Watching")

@@ -128,7 +128,9 @@ class Holds(Releaser):
         report: Report,
         max_hold: float,
     ) -> None:
-        super().__init__(uid, records, caches.live, caches.writer, bookkeeping)
+        # As a manager of their own, so that managedFields never shows them as a change of content.
+        writer = partial(caches.writer, manager="kubewright-finalizers")
+        super().__init__(uid, records, caches.live, writer, bookkeeping)
         self._caches = caches
         self._report = report
         self._max_hold = max_hold
@@ -175,7 +177,7 @@ class Holds(Releaser):
         if not await self._cover(kind, namespace, made=False):
             grant = how_to_grant("patch", kind.plural, kind.group, namespace)
             raise Problem("Forbidden", f"onDelete needs to put on a finalizer; {grant}")
-        writer = self._caches.writer(identity)
+        writer = self._writer(identity)
         await self._bookkeeping.record(obj, add_finalizer(writer, kind, obj, self.finalizer))
 
     async def finalizer_for(self, ref: Ref, usual_namespace: str) -> str | None:

@@ -99,13 +99,17 @@ def _named(kind: Kind) -> Obj:
     return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": POLICY_NAME}}
 
 
+async def has_ledger_crd(reader: Reader) -> bool:
+    return bool(await read_one(reader, Ref(CRDS, "", LEDGERS.resource), _OUR_FIELDS))
+
+
 async def check_installation(reader: Reader, *, policy: bool) -> None:
     """Raises a Problem that says what is missing."""
     rules = await read_one(reader, Ref(CRDS, "", RULES.resource), _OUR_FIELDS)
     if not rules or not all(map(_keeps_our_fields, rules["spec"]["versions"])):
         # Cyphernetes' schema would silently drop dryRun, suspend and serviceAccountName.
         raise Problem("NotInstalled", f"the DynamicOperator CRD is not Kubewright's; {_INSTALL}")
-    if not await read_one(reader, Ref(CRDS, "", LEDGERS.resource), _OUR_FIELDS):
+    if not await has_ledger_crd(reader):
         raise Problem("NotInstalled", f"the RuleLedger CRD is missing; {_INSTALL}")
     if not policy:
         return

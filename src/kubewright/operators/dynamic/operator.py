@@ -24,7 +24,7 @@ from kubewright.model.reader import Selection, read_one
 from kubewright.operators.dynamic.api import LEDGERS, RULES
 from kubewright.operators.dynamic.bookkeeping import Bookkeeping
 from kubewright.operators.dynamic.holds import UPSTREAM_FINALIZER
-from kubewright.operators.dynamic.installation import CRDS, check_installation
+from kubewright.operators.dynamic.installation import CRDS, check_installation, has_ledger_crd
 from kubewright.operators.dynamic.ledger import RULE_LABEL
 from kubewright.operators.dynamic.problems import problem_from
 from kubewright.operators.dynamic.report import Metrics
@@ -201,17 +201,24 @@ class _Operator:
         uid, writer = tenure.uid, self._caches.writer()
         tracker = self._trackers.setdefault(uid, Tracker(partial(self._wake, uid)))
         tracker.clear()
+        reader = self._caches.reader(tracker=tracker)
+        check = partial(check_installation, reader, policy=self._shared.settings.require_policy)
         if is_terminating(rule):
-            await tenure.wind_up(rule)
+            try:
+                await tenure.wind_up(rule)
+            except NotFound:
+                if await has_ledger_crd(reader):
+                    raise
             assert self._watch
             if latest := self._watch.get(*key_of(rule)):
                 await remove_finalizers(writer, RULES, latest, [RULE_FINALIZER, UPSTREAM_FINALIZER])
             return await self._forget(uid)
+        if not await has_ledger_crd(reader):
+            await check()  # without a ledger there are not even finalizers to see to
         if not rule["spec"].get("dryRun"):
             await add_finalizer(writer, RULES, rule, RULE_FINALIZER)
         subject = await tenure.adopt(rule)
-        policy = self._shared.settings.require_policy
-        await check_installation(self._caches.reader(tracker=tracker), policy=policy)
+        await check()
         warmth, since = self._warmth.get(uid), self._shared.context.leadership.gap_began
         missed = warmth.missed(rule, since) if warmth else ()
         await tenure.run(subject, partial(self._wake, uid), missed)
