@@ -28,6 +28,7 @@ async def test_what_is_written_just_before_a_fault_is_not_forgotten(bench):
     await bench.check(
         [
             Case(PullSecret, faults.crash_after, Point("PATCH", "secrets", 5)),
+            Case(MySQL, faults.answer_lost, Point("POST", "secrets", 1)),
             Case(KeptLabel, faults.crash_after, Point("PATCH", "configmaps", 1)),
             Case(Handlers, faults.crash_after, Point("POST", "configmaps", 2)),
             Case(DeleteLimit, faults.answer_lost, Point("DELETE", "configmaps", 1)),

@@ -127,6 +127,7 @@ class Trial:
             for outcome in await asyncio.gather(*self._processes, return_exceptions=True):
                 if isinstance(outcome, Exception):
                     self.failure = f"the operator died: {outcome!r}"
+            self._processes.clear()  # their tracebacks hold whole caches
 
     async def reaches(self, look, expected):
         """Waits until `await look()` is `expected`, or an invariant is broken.
