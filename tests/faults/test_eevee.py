@@ -8,7 +8,7 @@ from kubewright.operators.eevee import bootstrap, volumes
 from kubewright.operators.eevee.api import RESOURCES
 from tests.faults import faults
 from tests.faults.eevee import Bootstrap, LostJob, Restore, VolumeScenario
-from tests.faults.trials import Case
+from tests.faults.trials import Case, Point
 from tests.operators.eevee.minio import running_minio
 from tests.runtime.helpers import install
 
@@ -22,6 +22,11 @@ def prepared(sandbox):
     with running_minio() as minio:
         VolumeScenario.minio, VolumeScenario.bucket = minio, minio.new_bucket()
         yield
+
+
+async def test_a_restore_whose_first_status_is_refused_still_runs(bench):
+    first = Point("PATCH", "backuprestores/status", 1)
+    await bench.check([Case(each, faults.error_500, first) for each in (Restore, LostJob)])
 
 
 async def test_volumes_survive_failed_writes_and_crashes(bench):

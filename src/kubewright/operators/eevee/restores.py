@@ -6,6 +6,7 @@ that the status does not name has never run, and one that it names is never made
 
 import kubewright as kw
 from kubewright.kinds import Job, PersistentVolumeClaim
+from kubewright.model.errors import ApiError
 from kubewright.operators.eevee import jobs, names, stores, volumes
 from kubewright.operators.eevee.api import BackupRestore, BackupRestoreStatus, BotModule, Phase
 from kubewright.operators.eevee.backup.store import Store
@@ -19,7 +20,7 @@ def restores(settings: Settings) -> kw.Reconciler[BackupRestore]:
     @kw.reconciler(BackupRestore, timeout=stores.TIMEOUT)
     async def reconcile(it: BackupRestore, cluster: kw.Cluster) -> Outcome:
         if it.status.phase is None:
-            it = await cluster.save_status(it, _first_status(it))
+            it = await _take_on(it, cluster)
         if it.status.phase in ("Succeeded", "Failed"):
             return _as_it_ended(it)
         if not it.status.job_name:
@@ -29,6 +30,16 @@ def restores(settings: Settings) -> kw.Reconciler[BackupRestore]:
         return await _follow(it, cluster)
 
     return reconcile
+
+
+async def _take_on(it: BackupRestore, cluster: kw.Cluster) -> BackupRestore:
+    try:
+        return await cluster.save_status(it, _first_status(it))
+    except ApiError as error:
+        # Stale is retried with no condition, which the next run would take for eevee's own.
+        if not isinstance(error, kw.Stale):
+            cluster.event(it, "ReconcileFailed", str(error), warning=True)
+        raise kw.Stale(str(error)) from error
 
 
 def _first_status(it: BackupRestore) -> BackupRestoreStatus:
