@@ -6,20 +6,26 @@ INSTALLED := .venv/.installed
 HARNESS := e2e e2e-up e2e-test e2e-test-shard check-e2e-shards update-e2e clean-e2e delete-e2e \
 	images push-images
 
+PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
+SLOW := tests/install tests/faults tests/operators/dynamic/test_failover.py
+
 # The oldest that Kubewright supports.
 KUBERNETES ?= 1.31.4
 
-.PHONY: demo test integration-test lint build release crdgen examples update-version clean \
-	$(HARNESS)
+.PHONY: demo test slow-test integration-test lint build release crdgen examples update-version \
+	clean $(HARNESS)
 
 demo: $(INSTALLED)
 	@$(BIN)/kubewright demo
 
 test: $(INSTALLED)
-	@$(BIN)/pytest -n 2 --dist loadfile
+	@$(PYTEST) $(addprefix --ignore=,$(SLOW))
+
+slow-test: $(INSTALLED)
+	@$(PYTEST) $(SLOW)
 
 integration-test: $(INSTALLED)
-	@KUBEWRIGHT_KUBERNETES_VERSION=$(KUBERNETES) $(BIN)/pytest -n 2 --dist loadfile \
+	@KUBEWRIGHT_KUBERNETES_VERSION=$(KUBERNETES) $(PYTEST) \
 		tests/kube tests/runtime tests/graph tests/operators tests/install
 
 lint: $(INSTALLED)

@@ -1,12 +1,24 @@
 """Fixtures for every test, and a guard that keeps tests away from the developer's own cluster."""
 
 import os
+from pathlib import Path
 
 import pytest
 from platformdirs import user_cache_path
 
 from kubewright.kube.client import Client
 from kubewright.kube.config import load_config
+
+FIRST_WORKER = ("operators/dynamic", "examples", "runtime", "sandbox", "faults")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests share their worker's cluster, so each gets the same neighbours on every run."""
+    first = [Path(__file__).parent / folder for folder in FIRST_WORKER]
+    for item in items:
+        group = "a" if any(map(item.path.is_relative_to, first)) else "b"
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -46,7 +46,10 @@ async def test_old_servers_discovery_gives_the_same_catalog(
         return catalog.get(gadget.resource) and catalog
 
     modern = await eventually(with_gadgets)
-    assert (modern.resolve("gadget").version, modern.resolve("wdg").version) == ("v1alpha1", "v1")
+    assert (modern.get(gadget.resource).version, modern.resolve("wdg").version) == (
+        "v1alpha1",
+        "v1",
+    )
     monkeypatch.setattr("kubewright.kube.discovery.AGGREGATED", "")
     sent.clear()
     legacy = await eventually(with_gadgets)

@@ -41,6 +41,9 @@ class Sandbox:
     """Credentials with all rights."""
     kubectl_path: Path
 
+    # No kubelet reports on a Node made here, so these would taint it and evict its pods.
+    _controllers = "*,-node-lifecycle-controller,-taint-eviction-controller"
+
     def __init__(self, *, audit: bool = False, binaries: Path | None = None) -> None:
         self._audit = audit
         self._binaries = binaries
@@ -187,6 +190,7 @@ class Sandbox:
     def _start_controllers(self, token_keys: KeyPair) -> None:
         flags = {
             "kubeconfig": self.kubeconfig_for(_CONTROLLERS, ALL_RIGHTS),
+            "controllers": self._controllers,
             "secure-port": 0,
             "leader-elect": "false",
             "kube-api-qps": 1000,

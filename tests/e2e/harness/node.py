@@ -32,6 +32,8 @@ POD_RANGE = "10.244.0.0/24"
 class OneNode(Sandbox):
     """The sandbox's control plane, with a scheduler, a node, Services and DNS."""
 
+    _controllers = "*"
+
     def __init__(self, cluster):
         super().__init__(binaries=cluster.bin)
         self._cluster = cluster

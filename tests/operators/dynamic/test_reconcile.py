@@ -312,3 +312,19 @@ async def test_a_runaway_query_times_out_and_delays_no_other_rule(lab):
     rule = await lab.edit(timeout="1s", reason="Timeout")
     assert "onCreate: ran for more than 1s (spec.timeout)" in ready_condition(rule)["message"]
     await lab.edit(onCreate="RETURN 1")
+
+
+async def test_a_mark_does_not_get_an_object_pruned_that_the_rule_never_managed_to_create(lab):
+    await lab.create("secret", "a", labels=ON)
+    refused = (
+        'MATCH (self {mirror: "yes"}) MERGE (:ConfigMap {name: "a", data: {"not a key": "1"}})'
+    )
+    await lab.rule(resourceKind="secrets", reconcile=refused, reason="Invalid")
+    await lab.stop()
+    mark = f"rule {lab.namespace}/rule for {lab.namespace}/a"
+    await lab.create("configmap", "a", annotations={"kubewright.dev/owner": mark})
+    await lab.patch("secret", "a", labels={"mirror": None})
+    await lab.start()
+    await lab.judged(reason="Watching")
+    await lab.at_rest()
+    assert await lab.get("configmap", "a")

@@ -23,13 +23,14 @@ from kubewright.model.patches import blend, digest, leaves, restrict
 from kubewright.model.reader import Reader, read_one
 from kubewright.operators.dynamic.ledger import Key, Records
 from kubewright.operators.dynamic.problems import Problem
+from kubewright.runtime.drift import applied_fields
 from kubewright.runtime.ownership import OWNER, as_stored, may_prune
 
 OWNS = "owns"
 """Group (OWNS, namespace, name of the watched object): resource, namespace, name -> `_Owned`."""
 KEEPS = "keeps"
 """The same, to the target's uid and a `_Kept` for each field."""
-_OWNER_FIELD = Fields.of(("metadata", "annotations", OWNER))
+_MANAGERS = Fields.of("metadata.managedFields")
 
 
 class _Owned(NamedTuple):
@@ -235,7 +236,7 @@ class Ownership:
         for key in self._surplus_objects():
             ref = await locate(key, live)
             if ref and may_prune(ref.kind):
-                obj = await read_one(live, ref, _OWNER_FIELD)
+                obj = await read_one(live, ref, _MANAGERS)
                 if obj and self._is_recorded(key, obj):
                     await self._writer.write(Delete(ref=ref, before=obj, sensitive=True))
             self._records.put(self._owns, key, None)
@@ -250,9 +251,9 @@ class Ownership:
             await self._hold(ref, obj, staying, {}, sensitive=True, withdrawn=kept)
 
     def _is_recorded(self, key: Key, obj: Obj) -> bool:
-        """If we never learnt the uid of what we set out to create, its mark has to vouch for it."""
+        """If we never learnt the uid of what we set out to create, the server must vouch for it."""
         uid = _Owned(*self._records.group(self._owns)[key]).uid
-        return uid_of(obj) == uid if uid else annotations_of(obj).get(OWNER) == self._mark
+        return uid_of(obj) == uid if uid else applied_fields(obj, self._manager) is not None
 
 
 def with_owner(body: Obj, reference: Obj) -> Obj:
