@@ -7,13 +7,13 @@ HARNESS := e2e e2e-up e2e-test e2e-test-shard check-e2e-shards update-e2e clean-
 	images push-images
 
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
-SLOW := tests/install tests/faults tests/operators/dynamic/test_failover.py
+SLOW := tests/web/browser tests/install tests/faults tests/operators/dynamic/test_failover.py
 
 # The oldest that Kubewright supports.
 KUBERNETES ?= 1.31.4
 
 .PHONY: demo test slow-test integration-test lint build release crdgen examples update-version \
-	clean $(HARNESS)
+	bench console clean $(HARNESS)
 
 demo: $(INSTALLED)
 	@$(BIN)/kubewright demo
@@ -44,6 +44,12 @@ release: build
 crdgen: $(INSTALLED)
 	@$(BIN)/python -m scripts.generate
 	@$(BIN)/python sdk/typescript/generate.py
+
+bench: $(INSTALLED)
+	@$(BIN)/python -m benchmarks $(ARGS)
+
+console:
+	@cd console && npm ci --silent && npm run --silent build
 
 examples: $(INSTALLED)
 	@$(BIN)/python examples/eevee/generate.py

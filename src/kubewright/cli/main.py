@@ -24,6 +24,7 @@ from kubewright.cli.query import query
 from kubewright.cli.run import run
 from kubewright.cli.shell import shell
 from kubewright.cli.terminal import say_error
+from kubewright.cli.web import web
 from kubewright.model.errors import KubewrightError
 
 FAILED = 2
@@ -89,7 +90,7 @@ def _refuse_dry_run(context: typer.Context) -> None:
 app.command()(query)
 app.command()(shell)
 app.command(cls=GoCommand)(run)
-for command in (check, plan, crds, demo):
+for command in (web, check, plan, crds, demo):
     app.command()(command)
 app.add_typer(operator.app, name="operator")
 app.add_typer(sandbox.app, name="sandbox", callback=_refuse_dry_run)

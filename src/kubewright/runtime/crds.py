@@ -32,7 +32,9 @@ _READINESS = (
 )
 
 
-def definition(kind: Kind, json_schema: Obj, columns: Sequence[Column]) -> Obj:
+def definition(
+    kind: Kind, json_schema: Obj, columns: Sequence[Column], categories: Sequence[str] = ()
+) -> Obj:
     """With no `columns`, a kind that has a status shows its readiness and age."""
     version: Obj = {
         "name": kind.version,
@@ -57,6 +59,8 @@ def definition(kind: Kind, json_schema: Obj, columns: Sequence[Column]) -> Obj:
     }
     if kind.short_names:
         names["shortNames"] = list(kind.short_names)
+    if categories:
+        names["categories"] = list(categories)
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",

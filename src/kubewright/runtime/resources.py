@@ -198,6 +198,7 @@ class Resource(Model, Typed, Generic[SpecT, StatusT]):
 
     kind_info: ClassVar[Kind]
     _columns: ClassVar[Sequence[Column]]
+    _categories: ClassVar[Sequence[str]]
 
     spec: SpecT
     status: StatusT = _FILLED_IN
@@ -210,6 +211,7 @@ class Resource(Model, Typed, Generic[SpecT, StatusT]):
         kind: str | None = None,
         plural: str | None = None,
         short_names: Sequence[str] = (),
+        categories: Sequence[str] = (),
         columns: Sequence[Column] = (),
     ) -> None:
         super().__init_subclass__()
@@ -219,7 +221,7 @@ class Resource(Model, Typed, Generic[SpecT, StatusT]):
         if "." not in group or not version:
             raise Invalid(f"{cls.__name__}: api must look like example.dev/v1, not {api}")
         name = kind or cls.__name__
-        cls._columns = columns
+        cls._columns, cls._categories = columns, categories
         cls.kind_info = Kind(
             group,
             version,
@@ -258,7 +260,7 @@ class Resource(Model, Typed, Generic[SpecT, StatusT]):
     @classmethod
     def crd(cls) -> Obj:
         """The CustomResourceDefinition, ready to apply."""
-        return definition(cls.kind_info, cls.model_json_schema(), cls._columns)
+        return definition(cls.kind_info, cls.model_json_schema(), cls._columns, cls._categories)
 
     def to_dict(self) -> Obj:
         metadata = self.metadata.model_dump(mode="json", exclude_defaults=True)

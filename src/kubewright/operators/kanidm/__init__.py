@@ -1,0 +1,1 @@
+"""The Kanidm operator, a replacement for Kaniop."""

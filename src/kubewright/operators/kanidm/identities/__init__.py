@@ -1,0 +1,1 @@
+"""People, groups, OAuth2 clients and service accounts."""

@@ -1,0 +1,1 @@
+"""The Kanidm kind: the servers themselves."""
