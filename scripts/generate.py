@@ -13,7 +13,7 @@ import yaml
 from kubewright.cli.install.definitions import definitions
 from kubewright.cli.install.workload import MANAGED_BY, MANAGER, WORKLOAD_FILE
 from kubewright.cli.operator import NAMESPACE
-from kubewright.cli.yaml_text import to_yaml
+from kubewright.kube.files.yaml_text import to_yaml
 from kubewright.model.objects import Obj
 from kubewright.operators.eevee.operator import RBAC
 from scripts.release import CHART, current_version, with_version

@@ -28,7 +28,7 @@ def crds(
     """Print every CRD and admission policy, for `kubectl apply --server-side -f -`."""
     from kubewright.cli.install import definitions
     from kubewright.cli.install.session import in_session
-    from kubewright.cli.yaml_text import to_yaml
+    from kubewright.kube.files.yaml_text import to_yaml
 
     wanted = definitions.definitions(operator_names(operators), pascal_case=pascal_case)
     if install:

@@ -12,17 +12,10 @@ from typing import Any
 import msgspec
 
 from kubewright.cli.options import Format
-from kubewright.cli.terminal import (
-    Style,
-    escape_unsafe,
-    has_colour,
-    is_terminal,
-    printable,
-    printable_lines,
-    say,
-)
+from kubewright.cli.terminal import Style, has_colour, is_terminal, printable_lines, say
 from kubewright.graph.results import Result
 from kubewright.language.values import to_text
+from kubewright.model.text import escape_unsafe, printable
 
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(:)?|[-\w.+]+')
 _YAML_KEY = re.compile(r"^([ -]*)([\w$./\[\]*-]+)(?=:(?: |$))", re.MULTILINE)
@@ -79,7 +72,7 @@ def _paint_json(token: re.Match[str]) -> str:
 
 
 def _yaml(data: Any, colour: bool) -> str:
-    from kubewright.cli.yaml_text import to_yaml
+    from kubewright.kube.files.yaml_text import to_yaml
 
     text = to_yaml(data)
     return _YAML_KEY.sub(lambda key: key[1] + Style.BLUE.on(key[2]), text) if colour else text

@@ -1,17 +1,14 @@
 """Writing to people. Text from objects is never taken for markup or for terminal commands."""
 
 import os
-import re
 import shutil
 import sys
 import time
 from enum import StrEnum
 from typing import TextIO
 
-_UNSAFE = "\x7f-\x9f\u2028-\u202e\u2066-\u2069"
-UNSAFE = re.compile(f"[{_UNSAFE}]")
-"""What JSON and YAML leave as it is, though it commands a terminal or reorders its text."""
-_CONTROL = re.compile(f"[\x00-\x1f{_UNSAFE}\ud800-\udfff]")
+from kubewright.model.text import printable
+
 _QUIET_SECONDS = 0.5
 
 
@@ -34,18 +31,6 @@ def is_terminal(stream: TextIO) -> bool:
 
 def has_colour(stream: TextIO) -> bool:
     return is_terminal(stream) and not os.environ.get("NO_COLOR")
-
-
-def printable(text: str) -> str:
-    """On one line, with control characters spelt out."""
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
-def escape_unsafe(text: str) -> str:
-    """For JSON or YAML that has those characters only between double quotes."""
-    if text.isascii() and "\x7f" not in text:
-        return text
-    return UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def printable_lines(text: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any, Self
 from kubewright.cli.options import LogLevel, Options
 from kubewright.cli.places import Place, open_place
 from kubewright.cli.relationships import load_custom_rules
-from kubewright.cli.terminal import PROGRESS, Style, printable, say
+from kubewright.cli.terminal import PROGRESS, Style, say
 from kubewright.graph.api import Session, check_parameters
 from kubewright.graph.decision import MAX_ROWS, Inputs
 from kubewright.graph.preview import Preview
@@ -19,6 +19,7 @@ from kubewright.language.source import QueryError
 from kubewright.language.syntax import Statement
 from kubewright.model.changes import Written
 from kubewright.model.errors import KubewrightError
+from kubewright.model.text import printable
 
 _VERBS = {"created": "create", "patched": "patch", "deleted": "delete"}
 _REDRAW_SECONDS = 0.25

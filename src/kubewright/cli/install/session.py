@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from kubewright.cli.options import Options
-from kubewright.cli.terminal import printable
 from kubewright.kube.client import Client
 from kubewright.kube.config import load_config
 from kubewright.kube.live import LiveReader
@@ -14,6 +13,7 @@ from kubewright.model.changes import Apply, Change, Delete, Writer, Written
 from kubewright.model.errors import KubewrightError, Stale
 from kubewright.model.objects import Obj, Ref, name_of, namespace_of
 from kubewright.model.reader import Reader
+from kubewright.model.text import printable
 
 _PATIENCE_SECONDS = 80
 _POLL_SECONDS = 0.2

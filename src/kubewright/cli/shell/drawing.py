@@ -4,9 +4,9 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from kubewright.cli.formats import width_of
-from kubewright.cli.terminal import printable
 from kubewright.graph.subgraph import Subgraph
 from kubewright.model.objects import Ref
+from kubewright.model.text import printable
 
 MAX_OBJECTS = 200
 

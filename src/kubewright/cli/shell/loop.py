@@ -7,9 +7,9 @@ import sys
 from kubewright.cli.options import Format
 from kubewright.cli.relationships import user_file
 from kubewright.cli.shell.commands import run_command
+from kubewright.cli.shell.entries import is_command, is_macro_call, split_entries
 from kubewright.cli.shell.macros import BUILT_IN, Macro, expand_call, read_macros
 from kubewright.cli.shell.state import Shell
-from kubewright.cli.shell.tokens import is_command, is_macro_call, split_entries
 from kubewright.cli.terminal import say, say_error
 from kubewright.cli.workbench import Workbench
 from kubewright.kube.files import read_text

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kubewright.cli.parameters import typed
-from kubewright.cli.shell.tokens import tokens
 from kubewright.kube.files import read_text
 from kubewright.kube.files.limits import FileError
+from kubewright.language.tokens import tokens
 from kubewright.model.errors import KubewrightError, did_you_mean
 
 BUILT_IN = Path(__file__).with_name("macros.txt")

@@ -19,12 +19,14 @@ from prompt_toolkit.output import ColorDepth, create_output
 
 from kubewright.cli.relationships import user_file
 from kubewright.cli.shell.commands import COMMANDS
+from kubewright.cli.shell.entries import is_macro_call, split_entries
 from kubewright.cli.shell.history import PrivateHistory
 from kubewright.cli.shell.state import Shell
-from kubewright.cli.shell.suggestions import Suggestions, starting_with, suggest
-from kubewright.cli.shell.tokens import is_macro_call, split_entries, tokens
-from kubewright.cli.terminal import has_colour, printable
+from kubewright.cli.terminal import has_colour
+from kubewright.language.suggestions import Suggestions, starting_with, suggest
+from kubewright.language.tokens import tokens
 from kubewright.model.errors import KubewrightError
+from kubewright.model.text import printable
 
 _COMPLETION_SECONDS = 5
 _KEYWORDS = """and as asc by case contains create delete desc distinct else end ends explain false

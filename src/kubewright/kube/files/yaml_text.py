@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from kubewright.cli.terminal import UNSAFE, escape_unsafe
 from kubewright.kube.files.scalars import unquoted
+from kubewright.model.text import UNSAFE, escape_unsafe
 
 if TYPE_CHECKING:
     _SafeDumper = yaml.SafeDumper

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from kubewright.cli.shell.tokens import significant, tokens
 from kubewright.language.aggregates import AGGREGATES
 from kubewright.language.functions import FUNCTIONS
 from kubewright.language.parser import next_keywords
+from kubewright.language.tokens import significant, tokens
 from kubewright.model.kinds import Catalog, Shape
 from kubewright.model.reader import Reader
 

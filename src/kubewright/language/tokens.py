@@ -41,33 +41,3 @@ def tokens(text: str) -> Iterator[tuple[re.Match[str], str]]:
 
 def significant(text: str) -> list[re.Match[str]]:
     return [token for token, _ in tokens(text) if token.lastgroup != "comment"]
-
-
-def is_command(text: str) -> bool:
-    """A backslash command, or one of the words that need no backslash."""
-    word = text.strip().rstrip("; ").lower()
-    return word.startswith("\\") or word in ("help", "exit", "quit")
-
-
-def is_macro_call(text: str) -> bool:
-    return text.lstrip().startswith(":")
-
-
-def is_complete(text: str) -> bool:
-    """A `;` in a string or a comment ends nothing."""
-    if is_command(text) or is_macro_call(text):
-        return True
-    found = significant(text)
-    return not found or found[-1][0] == ";"
-
-
-def split_entries(text: str) -> tuple[list[str], str]:
-    """The commands, macro calls and queries in some lines, and what is left unfinished."""
-    entries, pending = [], ""
-    for line in text.split("\n"):
-        is_first = not pending
-        pending += f"{line}\n"
-        if (is_first or ";" in line or "*/" in line) and is_complete(pending):
-            entries.append(pending.strip())
-            pending = ""
-    return [entry for entry in entries if entry], pending
