@@ -101,6 +101,20 @@ class Transport:
         finally:
             response.close()
 
+    async def socket(self, request: Request, protocol: str) -> aiohttp.ClientWebSocketResponse:
+        """Tried once. Raises aiohttp's own errors, since a refusal here comes with no body."""
+        credential = await self._credentials.current()
+        signed = [("Authorization", credential.authorization)] if credential.authorization else []
+        query = urlencode(request.params, doseq=True, quote_via=quote)
+        return await self._connections().ws_connect(
+            URL(f"{self._config.server}{request.path}?{query}", encoded=True),
+            protocols=[protocol],
+            headers=[*request.headers, *signed],
+            ssl=credential.tls,
+            server_hostname=self._config.cluster.tls_server_name or None,
+            proxy=self._proxy,
+        )
+
     async def _exchange(
         self,
         request: Request,
