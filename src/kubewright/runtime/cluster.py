@@ -1,7 +1,8 @@
 """The typed view of a cluster that reconcilers, scripts and tests work with."""
 
 import builtins
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from subprocess import CompletedProcess
 from typing import Any, TypeVar
 
 from kubewright.model.changes import Create, Delete, Patch
@@ -136,6 +137,12 @@ class Cluster:
     async def effect(self, name: str, action: Callable[[], Awaitable[R]]) -> R:
         """Changes something outside the cluster. A dry run logs the name and goes no further."""
         return await self._writer.perform(name, action)
+
+    async def exec(
+        self, pod: Typed, command: Sequence[str], *, container: str = ""
+    ) -> CompletedProcess[str]:
+        """Runs a program in a pod, with no shell, as an effect. Raises if it cannot be started."""
+        return await self._writer.execute(await self._ref(pod), container, command)
 
     def event(self, obj: Typed, reason: str, note: str, *, warning: bool = False) -> None:
         self._writer.event(obj.to_dict(), reason, note, warning=warning)

@@ -1,13 +1,16 @@
 """The one way out of a reconciler: changes to the cluster, and effects on other systems."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from subprocess import CompletedProcess
 from typing import TypeVar
 
 import structlog
 
+from kubewright.kube.exec import run_in
 from kubewright.kube.writer import ApiWriter
 from kubewright.model.changes import Change, Written
-from kubewright.model.objects import Obj
+from kubewright.model.objects import Obj, Ref
 from kubewright.runtime.process import Context
 
 R = TypeVar("R")
@@ -26,6 +29,7 @@ class EffectWriter:
         self._writer = (
             ApiWriter(context.client, dry_run=True) if dry_run else context.caches.writer()
         )
+        self._client = context.client
         self._events = None if dry_run else context.events
         self._leadership = context.leadership
         self._dry_run = dry_run
@@ -43,6 +47,13 @@ class EffectWriter:
             raise PreviewEnded
         self._leadership.check()
         return await action()
+
+    async def execute(
+        self, pod: Ref, container: str, command: Sequence[str]
+    ) -> CompletedProcess[str]:
+        action = partial(run_in, self._client, pod, container, command)
+        # Arguments may be secret.
+        return await self.perform(f"run {command[0]} in {pod}", action)
 
     def event(self, obj: Obj, reason: str, note: str, *, warning: bool = False) -> None:
         if self._events:

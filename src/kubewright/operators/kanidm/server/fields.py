@@ -1,0 +1,301 @@
+"""The parts of a Kanidm's spec. The CRD and the examples are generated from these classes."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Field
+
+import kubewright as kw
+from kubewright.model.objects import Obj
+from kubewright.operators.kanidm.images import Image
+
+_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+
+Label: TypeAlias = Annotated[str, Field(max_length=63, pattern=f"^{_LABEL}$")]
+Subdomain: TypeAlias = Annotated[str, Field(max_length=253, pattern=rf"^{_LABEL}(\.{_LABEL})*$")]
+Text: TypeAlias = Annotated[str, Field(min_length=1)]
+Port: TypeAlias = Annotated[int, Field(ge=1, le=65535)]
+Objects: TypeAlias = Annotated[list[Obj], Field(max_length=1000)]
+Texts: TypeAlias = dict[str, str]
+Role: TypeAlias = Literal["write_replica", "write_replica_no_ui", "read_only_replica"]
+Link: TypeAlias = Literal["mutual-pull", "allow-pull", "pull"]
+
+_LINUX = {"key": "kubernetes.io/os", "operator": "In", "values": ["linux"]}
+_ON_LINUX = {"weight": 1, "preference": {"matchExpressions": [_LINUX]}}
+_ISSUER = {"cert-manager.io/cluster-issuer": "letsencrypt"}
+_TEAM = {"team": "identity"}
+
+
+class Placement(kw.Model):
+    resources: Obj | None = Field(None, examples=[{"requests": {"cpu": "100m", "memory": "128Mi"}}])
+    """The container's requests and limits."""
+    node_selector: Texts | None = Field(None, examples=[{"kubernetes.io/os": "linux"}])
+    """As in a pod."""
+    affinity: Obj | None = Field(
+        None,
+        examples=[
+            {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [_ON_LINUX]}}
+        ],
+    )
+    """As in a pod."""
+    tolerations: Objects | None = Field(
+        None, examples=[[{"key": "dedicated", "operator": "Exists"}]]
+    )
+    """As in a pod."""
+
+
+class ReplicaServices(kw.Model):
+    """A LoadBalancer Service for each pod, for replication with other clusters.
+
+    The templates may hold {pod_name}, {replica_index} and {domain}.
+    """
+
+    annotations_template: Texts | None = Field(
+        None, examples=[{"external-dns.alpha.kubernetes.io/hostname": "{pod_name}.{domain}"}]
+    )
+    """Annotations of each Service."""
+    replication_hostname_template: str | None = Field(None, examples=["{pod_name}.{domain}"])
+    """The name at which peers reach the pod. If left out, its name inside the cluster."""
+    additional_labels: Texts | None = Field(None, examples=[_TEAM])
+    """Labels of each Service."""
+
+
+class ReplicaGroup(Placement):
+    """Servers that are alike. Each group is one StatefulSet."""
+
+    name: Label = Field(examples=["default"])
+    """The end of the StatefulSet's name."""
+    replicas: int = Field(ge=0, examples=[1])
+    """How many servers. More than one in all needs storage.volumeClaimTemplate."""
+    role: Role = "write_replica"
+    """Whether the servers accept writes, and whether they serve the web interface."""
+    primary_node: bool = False
+    """Makes the group's first pod the one that takes backups, and wins if databases diverge."""
+    stateful_set_annotations: Texts | None = Field(None, examples=[_TEAM])
+    """Annotations of the StatefulSet."""
+    services: ReplicaServices | None = None
+    topology_spread_constraints: Objects | None = Field(
+        None,
+        examples=[
+            [
+                {
+                    "maxSkew": 1,
+                    "topologyKey": "kubernetes.io/hostname",
+                    "whenUnsatisfiable": "ScheduleAnyway",
+                }
+            ]
+        ],
+    )
+    """As in a pod."""
+
+
+class SecretKeySelector(kw.Model):
+    """One value of a Secret in the same namespace."""
+
+    name: str = Field(examples=["other-site-cert"])
+    """The Secret."""
+    key: str = Field(examples=["tls.der.b64url"])
+    """The key that holds what `kanidmd show-replication-certificate` printed on that node."""
+    optional: bool | None = Field(None, examples=[False])
+    """Whether to go on without the node while the value is missing."""
+
+
+class ExternalNode(kw.Model):
+    """A Kanidm server that this resource does not run."""
+
+    name: str = Field(max_length=253, examples=["other-site"])
+    """What messages call it."""
+    hostname: Text = Field(examples=["idm.other.example.com"])
+    """Where its replication port is reached."""
+    port: Port = Field(examples=[8444])
+    """Its replication port."""
+    certificate: SecretKeySelector
+    type: Link = "mutual-pull"
+    """`pull` takes its changes, `allow-pull` lets it take ours, and `mutual-pull` does both."""
+    automatic_refresh: bool = False
+    """Whether its database replaces ours if they diverge."""
+
+
+class ClaimTemplate(kw.Model):
+    """A PersistentVolumeClaim for each server."""
+
+    metadata: Obj | None = Field(None, examples=[{"labels": _TEAM}])
+    """Labels and annotations of each claim."""
+    spec: Obj | None = Field(
+        None,
+        examples=[
+            {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+        ],
+    )
+    """As in a PersistentVolumeClaim. It cannot change once the servers exist."""
+
+
+class Storage(kw.Model):
+    """Where the database is. The first that is given is used, and with none it is an emptyDir."""
+
+    empty_dir: Obj | None = Field(None, examples=[{"sizeLimit": "1Gi"}])
+    """As in a pod's volume. The database is lost with the pod."""
+    ephemeral: Obj | None = Field(
+        None,
+        examples=[
+            {
+                "volumeClaimTemplate": {
+                    "spec": {
+                        "accessModes": ["ReadWriteOnce"],
+                        "resources": {"requests": {"storage": "1Gi"}},
+                    }
+                }
+            }
+        ],
+    )
+    """As in a pod's volume. The database is lost with the pod."""
+    volume_claim_template: ClaimTemplate | None = None
+
+
+class Backup(kw.Model):
+    """Backups that the primary server writes to /data/backups on its own volume."""
+
+    schedule: Text = Field(examples=["0 2 * * *"])
+    """When, as a cron expression in UTC."""
+    versions: int = Field(7, ge=1)
+    """How many are kept."""
+
+
+class ServiceSpec(kw.Model):
+    """The Service in front of all servers."""
+
+    type: str | None = Field(None, examples=["ClusterIP"])
+    """As in a Service. Under replication the Service is headless, whatever this says."""
+    annotations: Texts | None = Field(None, examples=[_TEAM])
+    """Annotations of the Service."""
+    additional_labels: Texts | None = Field(None, examples=[_TEAM])
+    """Labels of the Service."""
+
+
+class _Entrance(kw.Model):
+    annotations: Texts | None = Field(
+        None, examples=[_ISSUER | {"nginx.ingress.kubernetes.io/backend-protocol": "HTTPS"}]
+    )
+    """Annotations of the Ingress. Its controller has to speak HTTPS to the servers."""
+    ingress_class_name: str | None = Field(None, examples=["nginx"])
+    """As in an Ingress."""
+
+
+class IngressSpec(_Entrance):
+    """An Ingress for the domain."""
+
+    tls_secret_name: Subdomain | None = Field(None, examples=["idm-tls"])
+    """The Secret with its certificate; `<name>-tls` if left out."""
+    extra_tls_hosts: list[Annotated[str, Field(max_length=253)]] | None = Field(
+        None, max_length=100, examples=[["ldap.idm.example.com"]]
+    )
+    """More names for the certificate."""
+
+
+class RegionIngress(_Entrance):
+    """A second Ingress, for `<region>.<domain>`."""
+
+    region: Subdomain = Field(examples=["eu-west"])
+    """What goes before the domain."""
+    tls_secret_name: Subdomain | None = Field(None, examples=["idm-region-tls"])
+    """The Secret with its certificate; `<name>-region-tls` if left out."""
+
+
+class ParentRef(kw.Model):
+    """A Gateway that the route attaches to."""
+
+    name: str = Field(examples=["public"])
+    """Its name."""
+    namespace: str | None = Field(None, examples=["gateways"])
+    """Its namespace, if that is another."""
+    section_name: str | None = Field(None, examples=["https"])
+    """One of its listeners."""
+    port: Port | None = Field(None, examples=[443])
+    """One of its ports."""
+    group: str = "gateway.networking.k8s.io"
+    """Its API group."""
+    kind: str = "Gateway"
+    """Its kind."""
+
+
+class CertificateRef(kw.Model):
+    """An object that holds a certificate authority."""
+
+    name: str = Field(examples=["idm-ca"])
+    """Its name."""
+    group: str = ""
+    """Its API group."""
+    kind: str = "Secret"
+    """Its kind."""
+
+
+class BackendValidation(kw.Model):
+    """How the Gateway checks the servers' certificate."""
+
+    hostname: str | None = Field(None, examples=["idm.example.com"])
+    """The name that it expects; the domain if left out."""
+    well_known_ca_certificates: str | None = Field(None, examples=["System"])
+    """`System` trusts public authorities. Give this or caCertificateRefs."""
+    ca_certificate_refs: list[CertificateRef] | None = Field(None, max_length=8)
+    """The authorities to trust."""
+
+
+class BackendTlsPolicy(kw.Model):
+    """A BackendTLSPolicy, which makes the Gateway speak HTTPS to the servers."""
+
+    annotations: Texts | None = Field(None, examples=[_TEAM])
+    """Annotations of the policy."""
+    validation: BackendValidation
+
+
+class GatewaySpec(kw.Model):
+    """An HTTPRoute for the domain."""
+
+    parent_refs: list[ParentRef] = Field(min_length=1, max_length=32)
+    """The Gateways that serve it."""
+    hostnames: list[str] | None = Field(None, max_length=16, examples=[["idm.example.com"]])
+    """The domain if left out."""
+    annotations: Texts | None = Field(None, examples=[_TEAM])
+    """Annotations of the route."""
+    route_rules: Objects | None = Field(
+        None, alias="rules", examples=[[{"backendRefs": [{"name": "idm", "port": 8443}]}]]
+    )
+    """As in an HTTPRoute. If left out, everything goes to the servers."""
+    backend_tls_policy: BackendTlsPolicy | None = None
+
+
+class Appearance(kw.Model):
+    """How the sign-in pages look."""
+
+    display_name: str | None = Field(None, examples=["Example Identity"])
+    """The name at the top of each page."""
+    image: Image | None = None
+    """The logo."""
+
+
+class MailCredentials(kw.Model):
+    """A Secret in the same namespace, with the relay's user name and password."""
+
+    name: str = Field(examples=["smtp"])
+    """The Secret."""
+    username_key: str = "username"
+    """The key of the user name."""
+    password_key: str = "password"
+    """The key of the password."""
+
+
+class MailSender(Placement):
+    """A Deployment that sends the mail that Kanidm queues."""
+
+    relay: Text = Field(examples=["smtp.example.com"])
+    """The SMTP server, written as the mail sender's release expects."""
+    from_address: Text = Field(examples=["idm@example.com"])
+    """The sender of each mail."""
+    credentials_secret: MailCredentials
+    reply_to_address: str | None = Field(None, examples=["help@example.com"])
+    """fromAddress if left out."""
+    queue_poll_interval_seconds: int = Field(5, ge=1)
+    """How often the queue is read."""
+    connect_timeout_seconds: int = Field(15, ge=1)
+    """How long the relay has to answer."""
+    image: str | None = Field(None, examples=["kanidm/tools:1.10.5"])
+    """If left out, the server's image with `tools` in place of `server`."""

@@ -1,0 +1,56 @@
+"""Names, labels and paths. Clusters hold objects under them: never change one."""
+
+from kubewright.operators.kanidm.server.api import Kanidm
+from kubewright.operators.kanidm.server.fields import ReplicaGroup
+
+CLUSTER = "kanidm.kaniop.rs/cluster"
+GROUP = "kanidm.kaniop.rs/replica-group"
+REPLICA = "kanidm.kaniop.rs/replica"
+SECRET_TYPE = "kaniop.rs/secret-type"
+TLS_HASH = "kanidm.kaniop.rs/tls-secret-hash"
+CONFIG_HASH = "kanidm.kaniop.rs/config-hash"
+
+CONTAINER = "kanidm"
+DATA_VOLUME = "kanidm-data"
+DATA = "/data"
+DATABASE = f"{DATA}/kanidm.db"
+BACKUPS = f"{DATA}/backups"
+TLS = "/etc/kanidm/tls"
+CONFIG = "/run/kanidm/server.toml"
+
+HTTPS_PORT, LDAP_PORT, REPLICATION_PORT = 8443, 3636, 8444
+
+
+def labels(kanidm: Kanidm) -> dict[str, str]:
+    """They select the servers' pods, and no others."""
+    return {
+        "app.kubernetes.io/name": "kanidm",
+        "app.kubernetes.io/managed-by": "kaniop-kanidm",
+        "app.kubernetes.io/instance": kanidm.name,
+        CLUSTER: kanidm.name,
+    }
+
+
+def stateful_set(kanidm: Kanidm, group: ReplicaGroup) -> str:
+    return f"{kanidm.name}-{group.name}"
+
+
+def pod(kanidm: Kanidm, group: ReplicaGroup, index: int = 0) -> str:
+    return f"{stateful_set(kanidm, group)}-{index}"
+
+
+def pods(kanidm: Kanidm, group: ReplicaGroup) -> list[str]:
+    return [pod(kanidm, group, index) for index in range(group.replicas)]
+
+
+def claim(pod_name: str) -> str:
+    return f"{DATA_VOLUME}-{pod_name}"
+
+
+def certificate(pod_name: str) -> str:
+    return f"{pod_name}-cert"
+
+
+def mail_sender(kanidm: Kanidm) -> str:
+    """Its Deployment, and its service account in Kanidm."""
+    return f"{kanidm.name}-mail-sender"
