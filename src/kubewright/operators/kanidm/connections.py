@@ -1,0 +1,79 @@
+"""The operator's sessions, one for each Kanidm and user."""
+
+import ssl
+import time
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+import kubewright as kw
+from kubewright.kinds import Secret
+from kubewright.operators.kanidm.rest import Client, Session
+from kubewright.operators.kanidm.server.api import Kanidm
+from kubewright.operators.kanidm.settings import Settings
+
+_IDLE_SECONDS = 3600
+
+
+@dataclass
+class _Kept:
+    session: Session
+    made_from: tuple[str, ...] = field(repr=False)
+    used_at: float = 0
+
+
+class Connections:
+    """An async context manager, which closes the sessions when it is left."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._kept: dict[tuple[str, str, str], _Kept] = {}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._close(list(self._kept))
+
+    async def client(
+        self, kanidm: Kanidm, cluster: kw.Cluster, user: Literal["idm_admin", "admin"] = "idm_admin"
+    ) -> Client:
+        """A client whose changes are effects of `cluster`. Raises Waiting if a Secret is amiss."""
+        tls = await _secret(kanidm, cluster, kanidm.tls_secret_name, "tls.crt", "Tls")
+        password_key = f"{user.upper()}_PASSWORD"
+        admins = await _secret(kanidm, cluster, kanidm.admin_secret_name, password_key, "Admin")
+        trusted = "\n".join(tls.text(key) or "" for key in ("tls.crt", "ca.crt"))
+        password = admins.text(password_key) or ""
+        url = self._settings.server_url.format(name=kanidm.name, namespace=kanidm.namespace)
+
+        key, now = (kanidm.namespace, kanidm.name, user), time.monotonic()
+        made_from = (kanidm.metadata.uid, url, trusted, password)
+        await self._close([k for k, v in self._kept.items() if now - v.used_at > _IDLE_SECONDS])
+        kept = before = self._kept.get(key)
+        if kept is None or kept.made_from != made_from:
+            try:
+                session = Session(url, trusted.removeprefix("\ufeff"), user, password)
+            except (ssl.SSLError, TypeError):
+                message = f"Secret {kanidm.namespace}/{tls.name} holds no certificate in PEM"
+                raise kw.Waiting("TlsSecretInvalid", message) from None
+            kept = self._kept[key] = _Kept(session, made_from)
+        kept.used_at = now
+        if before and before is not kept:
+            await before.session.close()
+        return Client(kept.session, cluster.effect)
+
+    async def drop(self, namespace: str, name: str) -> None:
+        """Closes the sessions of a Kanidm that has gone."""
+        await self._close([key for key in self._kept if key[:2] == (namespace, name)])
+
+    async def _close(self, keys: list[tuple[str, str, str]]) -> None:
+        for kept in [self._kept.pop(key) for key in keys]:
+            await kept.session.close()
+
+
+async def _secret(kanidm: Kanidm, cluster: kw.Cluster, name: str, key: str, role: str) -> Secret:
+    secret = await cluster.get(Secret, name, kanidm.namespace)
+    if secret is None:
+        raise kw.Waiting(f"{role}SecretNotFound", f"there is no Secret {kanidm.namespace}/{name}")
+    if not secret.text(key):
+        raise kw.Waiting(f"{role}SecretInvalid", f"Secret {kanidm.namespace}/{name} lacks {key}")
+    return secret

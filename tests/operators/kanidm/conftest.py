@@ -1,0 +1,26 @@
+import pytest
+
+from kubewright.operators.kanidm.identities.api import IDENTITIES
+from kubewright.operators.kanidm.server.api import Kanidm
+from tests.operators.kanidm.kanidmd import PROGRAM, running_kanidmd
+from tests.runtime.helpers import install
+
+
+@pytest.fixture(scope="session")
+def kanidm_crds(sandbox):
+    install(sandbox, Kanidm, *IDENTITIES)
+
+
+@pytest.fixture(scope="session")
+def kanidmd(away_from_home, tmp_path_factory):
+    """The real server, as a `kanidmd.Server`. Tests share it, so each needs names of its own."""
+    if not PROGRAM:
+        pytest.skip("KANIDMD does not name a kanidmd")
+    with running_kanidmd(tmp_path_factory.mktemp("kanidmd")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kanidm_server(kanidmd):
+    """The real server if there is one, or else the stand-in."""
+    return kanidmd
