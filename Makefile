@@ -52,7 +52,7 @@ console:
 	@cd console && npm ci --silent && npm run --silent build
 
 examples: $(INSTALLED)
-	@$(BIN)/python examples/eevee/generate.py
+	@$(BIN)/python -m scripts.examples
 
 # A second make, so that the package is installed again under its new version.
 update-version: $(INSTALLED)

@@ -15,7 +15,8 @@ from kubewright.cli.install.workload import MANAGED_BY, MANAGER, WORKLOAD_FILE
 from kubewright.cli.operator import NAMESPACE
 from kubewright.kube.files.yaml_text import to_yaml
 from kubewright.model.objects import Obj
-from kubewright.operators.eevee.operator import RBAC
+from kubewright.operators.eevee.operator import RBAC as EEVEE_RBAC
+from kubewright.operators.kanidm.rbac import RBAC as KANIDM_RBAC
 from scripts.release import CHART, current_version, with_version
 from tests.e2e.harness.cluster import helm_path
 from tests.e2e.harness.programs import CHECKOUT, run
@@ -34,9 +35,11 @@ def files() -> Iterator[tuple[Path, str]]:
         "dynamic/definitions": definitions(["dynamic"]),
         "eevee/definitions": definitions(["eevee"]),
         "eevee/definitions-pascal-case": definitions(["eevee"], pascal_case=True),
+        "eevee/rules": EEVEE_RBAC,
+        "kanidm/definitions": definitions(["kanidm"]),
+        "kanidm/rules": KANIDM_RBAC,
     }.items():
         yield CHART / f"files/{name}.yaml", _NOTICE + to_yaml(content)
-    yield CHART / "files/eevee/rules.yaml", _NOTICE + to_yaml(RBAC)
 
     home = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}
     everything = [home, *definitions(["dynamic"]), *_render()]

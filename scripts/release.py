@@ -16,7 +16,7 @@ _BEFORE_THE_VERSION = {
     "pyproject.toml": r'^version = "',
     "charts/kubewright/Chart.yaml": r"^(?:version|appVersion): ",
     "deploy/crds-job.yaml": r"/kubewright-crds:",
-    "examples/eevee/generate.py": r"/kubewright:",
+    "scripts/samples.py": r"/kubewright:",
     "sdk/typescript/package.json": r'^  "version": "',
     "sdk/typescript/README.md": r"-(?=[0-9.]+tgz)",
     "docs/install.md": r"/kubewright(?:-crds)?:",

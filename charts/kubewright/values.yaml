@@ -11,7 +11,7 @@ imagePullSecrets: []
 nameOverride: ""
 fullnameOverride: ""
 
-# The CRDs of the enabled operators, and the policy that says who may write rules.
+# The CRDs of the enabled operators, and their admission policies.
 # They are upgraded with the chart, and never deleted with it.
 installCRDs: true
 
@@ -31,7 +31,7 @@ extraPermissions:
   - kind: ingresses.networking.k8s.io
     verbs: [get, list, watch, update, patch]
 
-# The dynamic operator's account. eevee has its own, below.
+# The dynamic operator's account. The others have their own, below.
 serviceAccount:
   create: true
   name: ""
@@ -121,5 +121,30 @@ eevee:
   resources:
     limits:
       memory: 256Mi
+  extraArgs: []
+  extraEnv: []
+
+# The operator of Kanidm servers and identities. It watches every namespace.
+kanidm:
+  enabled: false
+  clusterDomain: cluster.local
+  # How often each person, group, OAuth2 client and service account is compared with the server.
+  idmReconcileIntervalSeconds: 60
+  # Puts credential reset links in Events, as Kaniop does. Many can read Events.
+  resetLinksInEvents: false
+  # Refuses a second resource for an entry that one already manages.
+  webhook:
+    enabled: false
+    # Lets cert-manager issue and renew the certificate. Otherwise the chart makes one for ten
+    # years, which it can keep through upgrades only where it is rendered with a cluster.
+    certManager: false
+  serviceAccount:
+    create: true
+    name: ""
+    annotations: {}
+  # Merged over the top-level resources.
+  resources:
+    limits:
+      memory: 512Mi
   extraArgs: []
   extraEnv: []

@@ -1,16 +1,14 @@
 # Restores a module's volume from a backup, once.
-# Made by generate.py. To set a field that is left out, remove the # in front of it.
+# Made by `make examples`. To set a field that is left out, remove the # in front of it.
 apiVersion: eevee.bot/v1
 kind: backuprestore
 metadata:
   name: seen-restore
 spec:
   # The module whose volume is restored. It is stopped meanwhile.
-  botModule:
-    name: seen
+  botModule: {name: seen}
   # An s3store in the same namespace.
-  s3Store:
-    name: archive
+  s3Store: {name: archive}
   # An image with /usr/local/bin/restore.sh, such as the operator's own.
   image: 'registry.example.com/kubewright:0.1.0'
   # The backup's UUID. The latest backup if left out.

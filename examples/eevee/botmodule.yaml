@@ -1,5 +1,5 @@
 # One module of a bot: its pods, configuration and volume.
-# Made by generate.py. To set a field that is left out, remove the # in front of it.
+# Made by `make examples`. To set a field that is left out, remove the # in front of it.
 apiVersion: eevee.bot/v1
 kind: botmodule
 metadata:
@@ -24,8 +24,7 @@ spec:
   # Asks for a volume. The claim is made once; its spec is never changed, nor is it deleted.
   persistentVolumeClaim:
     # Requests 1Gi of storage if left out.
-    resources:
-      requests: {storage: 2Gi}
+    resources: {requests: {storage: 2Gi}}
   # Where the volume is mounted. Default: /data.
   #volumeMountPath: /data
   # YAML, given to the module unchanged as the file at MODULE_CONFIG_PATH.
@@ -35,7 +34,8 @@ spec:
   # A disabled module has no Deployment, and keeps its volume. Default: true.
   #enabled: true
   # A Secret whose keys become environment variables.
-  #envSecret: {name: seen-settings}
+  #envSecret:
+  #  name: seen-settings
   # Replaces the default, a GET of /health on metricsPort.
   #livenessProbe: {httpGet: {path: /health, port: 9000}, periodSeconds: 20}
   # Replaces the default, a GET of /health on metricsPort.
@@ -45,7 +45,10 @@ spec:
   # Requests and limits, as in Kubernetes.
   #resources: {requests: {cpu: 50m}, limits: {memory: 256Mi}}
   # The schedule on which the volume is backed up.
-  backupSchedule:
-    name: nightly
+  backupSchedule: {name: nightly}
   # Fills a new volume from the latest backup before the module first starts.
-  #bootstrapFromBackup: {s3Store: {name: archive}}
+  #bootstrapFromBackup:
+  #  # An s3store in the same namespace.
+  #  s3Store: {name: archive}
+  #  # One of Always, IfNotPresent, Never. Default: IfNotPresent.
+  #  imagePullPolicy: IfNotPresent

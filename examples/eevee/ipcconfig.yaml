@@ -1,5 +1,5 @@
 # How modules reach each other: a NATS server and its token.
-# Made by generate.py. To set a field that is left out, remove the # in front of it.
+# Made by `make examples`. To set a field that is left out, remove the # in front of it.
 apiVersion: eevee.bot/v1
 kind: ipcconfig
 metadata:
@@ -20,4 +20,8 @@ spec:
       # Whether to make the Secret if there is none. An existing one is never changed.
       generate: true
       # The key `token` of the Secret `nats-token` if left out.
-      #secretKeyRef: {secret: {name: bus-token}, key: token}
+      #secretKeyRef:
+      #  # A Secret in this resource's own namespace.
+      #  secret:
+      #    name: bus-token
+      #  key: token

@@ -1,5 +1,5 @@
 # An S3 bucket that holds backups.
-# Made by generate.py. To set a field that is left out, remove the # in front of it.
+# Made by `make examples`. To set a field that is left out, remove the # in front of it.
 apiVersion: eevee.bot/v1
 kind: s3store
 metadata:

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -103,3 +104,27 @@ def live_shop(use_contexts, kubectl, namespace, shop):
     use_contexts(here=namespace)
     kubectl("apply", "-n", namespace, "-f", str(shop))
     return namespace
+
+
+@pytest.fixture
+def understood(cli, use_contexts, monkeypatch):
+    """What the flags come to, with nothing started."""
+    use_contexts(here="here", other="other")
+    monkeypatch.setattr("kubewright.cli.terminal.is_terminal", lambda stream: True)
+
+    def run(*arguments):
+        got = {}
+
+        def operate(names, config, settings, kaniop, options, election):
+            got.update(names=names, settings=settings, options=options, election=election)
+            got.update(kaniop=kaniop)
+
+        monkeypatch.setattr("kubewright.cli.operating.operate", operate)
+        monkeypatch.setattr(
+            "kubewright.runtime.logs.configure_logging",
+            lambda level, **style: got.update(style, level=level),
+        )
+        ran = cli(*arguments)
+        return got | {"said": re.sub(r"[-\d]+ [:\d]+", "", ran.out + ran.err), "code": ran.code}
+
+    return run

@@ -14,6 +14,7 @@ from aiohttp import web
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from kubewright.cli.go_flags import go_duration
+from kubewright.cli.kaniop_flags import KaniopFlags
 from kubewright.cli.main import app
 from kubewright.operators.dynamic import installation
 from kubewright.operators.eevee.operator import manifests as eevee_manifests
@@ -26,7 +27,8 @@ MANUAL = (Path(__file__).parents[2] / "docs" / "running.md").read_text("utf-8")
 FLAGS = {
     flag.opts[0]: flag
     for flag in typer.main.get_command(app).commands["run"].params
-    if flag.name not in ("version", "namespace", "all_namespaces", "dry_run")
+    if flag.name
+    not in ("version", "namespace", "all_namespaces", "dry_run", *KaniopFlags.__slots__)
 }
 VALUES = {
     "--operators": "dynamic,eevee",
@@ -56,29 +58,6 @@ VALUES = {
     "--no-color": "true",
     "--loglevel": "warn",
 }
-
-
-@pytest.fixture
-def understood(cli, use_contexts, monkeypatch):
-    """What the flags come to, with nothing started."""
-    use_contexts(here="here", other="other")
-    monkeypatch.setattr("kubewright.cli.terminal.is_terminal", lambda stream: True)
-
-    def run(*arguments):
-        got = {}
-
-        def operate(names, config, settings, options, election):
-            got.update(names=names, settings=settings, options=options, election=election)
-
-        monkeypatch.setattr("kubewright.cli.operating.operate", operate)
-        monkeypatch.setattr(
-            "kubewright.runtime.logs.configure_logging",
-            lambda level, **style: got.update(style, level=level),
-        )
-        ran = cli(*arguments)
-        return got | {"said": re.sub(r"[-\d]+ [:\d]+", "", ran.out + ran.err), "code": ran.code}
-
-    return run
 
 
 @pytest.mark.parametrize("flag", FLAGS)
@@ -122,9 +101,13 @@ def test_a_flag_beats_its_variable_wherever_it_stands(understood, monkeypatch):
         ("--dry-run run", "no dry run"),
         ("-n shop run", "spec.namespace"),
         ("run -A", "spec.namespace"),
-        ("run --operators dynamic,kanidm", "not built yet"),
+        ("run --cluster-domain example.org", "for the kanidm operator"),
+        ("run --operators kanidm --tls-cert a.pem", "both --tls-cert and --tls-key"),
+        ("run --operators kanidm --kanidm-url http://localhost", "an https URL"),
+        ("run --operators kanidm --kanidm-url https://{pod}", "may hold {name}"),
+        ("run --operators kanidm --log-filter loud", "not loud"),
         ("run --operators dynamc", "did you mean dynamic"),
-        ("run --operators ,", "takes dynamic and eevee"),
+        ("run --operators ,", "takes dynamic, eevee and kanidm"),
         ("run --operators eevee --shard blue", "for the dynamic operator"),
         ("run --shard Blue/1", "a-z"),
         ("run --leader-elect=maybe", "true or false"),

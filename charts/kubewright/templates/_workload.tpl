@@ -31,7 +31,7 @@ resources: {{- toYaml . | nindent 2 }}
 
 {{/*
 Takes an operator, with any of these added: `shard`, `args`, `env`, `ports`, `annotations`, and
-`config`, the name of a ConfigMap for /etc/kubewright.
+`config`, the source of a volume for /etc/kubewright.
 */}}
 {{- define "kubewright.deployment" -}}
 {{- $values := .root.Values -}}
@@ -120,8 +120,7 @@ spec:
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 8Mi}
         {{- with .config }}
-        - name: config
-          configMap: {name: {{ . }}}
+        - {{ merge (dict "name" "config") . | toJson }}
         {{- end }}
 {{- end -}}
 

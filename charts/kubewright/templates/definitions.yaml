@@ -18,6 +18,9 @@ deleting the policy would leave rules open to anyone, so Helm is told to keep th
 {{- $wanted = append $wanted (ternary $other $lower $usePascal) }}
 {{- end }}
 {{- end }}
+{{- if .Values.kanidm.enabled }}
+{{- $wanted = concat $wanted (.Files.Get "files/kanidm/definitions.yaml" | fromYamlArray) }}
+{{- end }}
 {{- range $wanted }}
 ---
 {{ merge . (dict "metadata" (dict "annotations" (dict "helm.sh/resource-policy" "keep"))) | toYaml }}

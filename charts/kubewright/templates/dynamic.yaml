@@ -60,7 +60,7 @@
 {{- with .Values.dynamic.relationships }}
 {{- $file := dict "relationships" . | toYaml }}
 {{- $args = list "--relationships=/etc/kubewright/relationships.yaml" }}
-{{- $_ := set $operator "config" $name }}
+{{- $_ := set $operator "config" (dict "configMap" (dict "name" $name)) }}
 {{- $_ := set $operator "annotations" (dict "kubewright.dev/relationships" (sha256sum $file)) }}
 ---
 apiVersion: v1

@@ -6,7 +6,7 @@
 {{- end }}
 
 {{- $namespaces := list }}
-{{- range $component := list "dynamic" "eevee" }}
+{{- range $component := list "dynamic" "eevee" "kanidm" }}
 {{- if and $metrics.enabled (get $.Values $component).enabled }}
 {{- $operator := set (include "kubewright.operator" (list $ $component) | fromYaml) "root" $ }}
 {{- $namespaces = append $namespaces $operator.namespace }}

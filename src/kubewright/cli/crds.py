@@ -13,7 +13,7 @@ def crds(
     options: Options,
     operators: Annotated[
         str, typer.Option(metavar="NAMES", help="Whose, with commas.")
-    ] = "dynamic,eevee",
+    ] = "dynamic,eevee,kanidm",
     pascal_case: Annotated[
         bool, typer.Option("--pascal-case", help="Name eevee's kinds BotModule, not botmodule.")
     ] = False,

@@ -2,10 +2,12 @@
 
 import asyncio
 import sys
+from datetime import timedelta
 from functools import partial
 
 import structlog
 
+from kubewright.cli.kaniop_flags import KaniopFlags
 from kubewright.kube.config import Config
 from kubewright.model.errors import KubewrightError, UnknownKind
 from kubewright.operators.dynamic.settings import Settings, lease_of
@@ -24,6 +26,7 @@ def operate(
     names: list[str],
     config: Config,
     settings: Settings,
+    kaniop: KaniopFlags,
     options: Options,
     election: Election | None,
 ) -> None:
@@ -31,7 +34,7 @@ def operate(
     operators = [
         Elected(operator, lease, election) if lease and election else operator
         for name in names
-        for operator, lease in _parts(name, settings)
+        for operator, lease in _parts(name, settings, kaniop)
     ]
     try:
         with asyncio.Runner(loop_factory=new_event_loop) as runner:
@@ -41,12 +44,14 @@ def operate(
         sys.exit(1 if "eevee" in names and isinstance(error, UnknownKind) else 2)
 
 
-def _parts(name: str, settings: Settings) -> list[tuple[Operator, str | None]]:
+def _parts(name: str, settings: Settings, kaniop: KaniopFlags) -> list[tuple[Operator, str | None]]:
     """Each with its Lease, or None if every replica runs it. Only what is asked for is imported."""
     if name == "dynamic":
         from kubewright.operators.dynamic.operator import dynamic_operator
 
         return [(partial(dynamic_operator, settings=settings), lease_of(settings.shard))]
+    if name == "kanidm":
+        return _kanidm_parts(kaniop)
     from kubewright.operators.eevee import operator as eevee
 
     own = eevee.Settings.from_environment()
@@ -54,6 +59,24 @@ def _parts(name: str, settings: Settings) -> list[tuple[Operator, str | None]]:
         (partial(eevee.eevee_operator, settings=own), "eevee.kubewright.dev"),
         (partial(eevee.eevee_api, settings=own), None),
     ]
+
+
+def _kanidm_parts(flags: KaniopFlags) -> list[tuple[Operator, str | None]]:
+    from kubewright.operators.kanidm import operator as kanidm
+
+    settings = kanidm.Settings(
+        cluster_domain=flags.cluster_domain,
+        identity_interval=timedelta(seconds=flags.idm_reconcile_interval_seconds),
+        reset_links_in_events=flags.reset_links_in_events,
+        server_url=flags.kanidm_url,
+    )
+    parts: list[tuple[Operator, str | None]] = [
+        (partial(kanidm.kanidm_operator, settings=settings), flags.leader_election_lease_name)
+    ]
+    if flags.tls_cert and flags.tls_key:
+        endpoint = kanidm.Endpoint(flags.webhook_bind_address, flags.tls_cert, flags.tls_key)
+        parts.append((partial(kanidm.kanidm_webhook, settings=settings, endpoint=endpoint), None))
+    return parts
 
 
 def log_defaults(names: list[str]) -> tuple[str, bool]:

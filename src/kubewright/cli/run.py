@@ -1,5 +1,6 @@
 """`kubewright run`: its flags. Each has a variable, such as KUBEWRIGHT_LEADER_ELECT."""
 
+import os
 import re
 import sys
 from enum import StrEnum
@@ -8,11 +9,14 @@ from typing import Annotated, Any
 import typer
 
 from kubewright.cli.go_flags import go_duration
+from kubewright.cli.kaniop_flags import KaniopFlags, defaults_from_environment, with_kaniop_flags
 from kubewright.cli.options import MaxRowsFlag, Options, with_options
 from kubewright.cli.terminal import has_colour
 from kubewright.model.errors import KubewrightError, did_you_mean
 
 _OPERATORS = ("dynamic", "eevee", "kanidm")
+_AS_KANIOP = (["kanidm"], ":8081", "0")
+"""The Kanidm operator alone, with neither address chosen, serves on Kaniop's port too."""
 _SHARD = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _LEVELS = {"warn": "warning", "fatal": "critical", "panic": "critical"}
 
@@ -67,17 +71,31 @@ def operator_names(text: str) -> list[str]:
     for name in names or [""]:
         if name not in _OPERATORS:
             hint = did_you_mean(name, _OPERATORS)
-            raise KubewrightError(f"--operators takes dynamic and eevee, not {name!r}{hint}")
-        if name == "kanidm":
-            raise KubewrightError("the kanidm operator is not built yet")
+            raise KubewrightError(
+                f"--operators takes dynamic, eevee and kanidm, not {name!r}{hint}"
+            )
     return names
 
 
+def _with_their_variables(context: typer.Context, operators: str) -> str:
+    if "kanidm" in operator_names(operators):
+        context.default_map = defaults_from_environment()
+    return operators
+
+
 @with_options
+@with_kaniop_flags
 def run(
     options: Options,
+    kaniop: KaniopFlags,
     operators: Annotated[
-        str, typer.Option(metavar="NAMES", help="Which to run, with commas: dynamic, eevee.")
+        str,
+        typer.Option(
+            metavar="NAMES",
+            is_eager=True,
+            callback=_with_their_variables,
+            help="Which to run, with commas: dynamic, eevee, kanidm.",
+        ),
     ] = "dynamic",
     health_probe_bind_address: Annotated[str, _address("/healthz and /readyz")] = ":8081",
     metrics_bind_address: Annotated[str, _address("/metrics")] = "0",
@@ -140,6 +158,8 @@ def run(
         raise KubewrightError(f"--shard takes up to 63 of a-z, 0-9 and inner -, not {shard!r}")
     if shard != "default" and "dynamic" not in names:
         raise KubewrightError("--shard is for the dynamic operator, which --operators leaves out")
+    if kaniop != KaniopFlags() and "kanidm" not in names:
+        raise KubewrightError("a flag is for the kanidm operator, which --operators leaves out")
 
     import structlog
 
@@ -153,11 +173,15 @@ def run(
     from kubewright.runtime.logs import configure_logging
 
     config = load_config(options.kubeconfig, options.context)
+    homes = [leader_election_namespace, kaniop.leader_election_lease_namespace]
+    homes += [os.environ.get("POD_NAMESPACE", "")] if "kanidm" in names else []
+    ttl = kaniop.leader_election_lease_ttl_seconds
+    scale = ttl / leader_elect_lease_duration if ttl and leader_elect_lease_duration else 1
     election = Election(
-        namespace=leader_election_namespace or config.namespace or "default",
-        lease_duration=leader_elect_lease_duration,
-        renew_deadline=leader_elect_renew_deadline,
-        retry_period=leader_elect_retry_period,
+        namespace=next(filter(None, homes), config.namespace or "default"),
+        lease_duration=leader_elect_lease_duration * scale,
+        renew_deadline=leader_elect_renew_deadline * scale,
+        retry_period=leader_elect_retry_period * scale,
     )
     settings = Settings(
         relationships=load_custom_rules(options.relationships),
@@ -169,7 +193,7 @@ def run(
         statement_delay=statement_delay,
     )
     level, json = ("debug", False) if zap_devel else log_defaults(names)
-    level = options.loglevel or zap_log_level or level
+    level = options.loglevel or zap_log_level or kaniop.log_level or level
     configure_logging(
         _LEVELS.get(level, level),
         json=chosen == "json" if (chosen := log_format or zap_encoder) else json,
@@ -179,9 +203,13 @@ def run(
     )
     if enable_http2:
         structlog.get_logger().info("HTTP/2 is not offered; clients fall back on HTTP/1.1")
+    os.environ.update(kaniop.tracing_variables() | os.environ)
+    as_kaniop = (names, health_probe_bind_address, metrics_bind_address) == _AS_KANIOP
     serving = process.Options(
+        plain_bind_address=kaniop.plain_address(by_default=as_kaniop),
         health_probe_bind_address=health_probe_bind_address,
         metrics_bind_address=metrics_bind_address,
         metrics_secure=metrics_secure,
     )
-    operate(names, config, settings, serving, election if leader_elect else None)
+    elected = leader_elect or kaniop.leader_election
+    operate(names, config, settings, kaniop, serving, election if elected else None)

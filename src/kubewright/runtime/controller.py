@@ -11,13 +11,13 @@ from itertools import count
 from typing import Any, Self
 
 import structlog
-from prometheus_client import Counter
 
 from kubewright.model.changes import Patch
 from kubewright.model.errors import AlreadyExists, ApiError, KubewrightError, Stale
 from kubewright.model.objects import Obj, Ref, key_of, uid_of
 from kubewright.model.patches import merge_patch, patch_between
 from kubewright.model.reader import Selection
+from kubewright.runtime import metrics
 from kubewright.runtime.backoff import backoff
 from kubewright.runtime.cache import Subscription, Tracker
 from kubewright.runtime.effects import PreviewEnded
@@ -42,6 +42,7 @@ _BUSY_SECONDS = 10
 class _Memory:
     tracker: Tracker
     running: bool = False
+    failing: bool = False
     said: tuple[str, str] = ("Ready", "")
     changes: deque[float] = field(default_factory=lambda: deque(maxlen=_BUSY_RUNS))
 
@@ -49,17 +50,20 @@ class _Memory:
 class Controller:
     """An async context manager: synced once entered, and quiet once left."""
 
-    def __init__(self, context: Context, setting: Setting, runs: Counter) -> None:
+    def __init__(self, context: Context, setting: Setting) -> None:
         self._context = context
         self._setting = setting
         self._name = setting.reconciler.name
-        self._runs = runs
         # The status of anyone else's kind is for that kind's own controller to write.
         kind = setting.reconciler.kind
         self._writes_status = issubclass(kind, Resource) and kind.kind_info.has_status
         self._memories: dict[Key, _Memory] = {}
         self._queue = WorkQueue(
             self._work, concurrency=setting.reconciler.concurrency, name=self._name
+        )
+        self._active = metrics.RUNS_ACTIVE.labels(self._name)
+        metrics.OBJECTS_FAILING.labels(self._name).set_function(
+            lambda: sum(memory.failing for memory in self._memories.values())
         )
         self._subscription: Subscription
         self._resubscribing: asyncio.Task[object] | None = None
@@ -108,7 +112,12 @@ class Controller:
             ours |= {"status": None} if self._writes_status else {}
             if merge_patch(old, ours) == merge_patch(new, ours):
                 return
+        metrics.TRIGGERS.labels(self._name, "changed" if new else "deleted").inc()
         self._queue.add(key, backlog=listed)
+
+    def _wake(self, key: Key) -> None:
+        metrics.TRIGGERS.labels(self._name, "read").inc()
+        self._queue.add(key)
 
     async def _work(self, key: Key) -> None:
         obj = self._subscription.get(*key)
@@ -118,7 +127,7 @@ class Controller:
             self._queue.forget(key)
             return
         if key not in self._memories:
-            self._memories[key] = _Memory(Tracker(partial(self._queue.add, key)))
+            self._memories[key] = _Memory(Tracker(partial(self._wake, key)))
         memory = self._memories[key]
         pause = memory.changes[0] + _BUSY_SECONDS - time.monotonic() if memory.changes else 0
         if len(memory.changes) == _BUSY_RUNS and pause > 0:
@@ -132,6 +141,7 @@ class Controller:
             with (
                 structlog.contextvars.bound_contextvars(object=str(ref)),
                 span("reconcile", reconciler=self._name, object=str(ref)),
+                self._active.track_inprogress(),
                 suppress(PreviewEnded),
             ):
                 await self._run(obj, memory)
@@ -147,7 +157,8 @@ class Controller:
         except (Stale, AlreadyExists):
             raise  # the cache was behind, which is nothing to report
         except Exception as error:
-            self._runs.labels(self._name, "failed").inc()
+            metrics.RUNS.labels(self._name, "failed").inc()
+            memory.failing = True
             # Anyone else's message may quote a secret, so only the log has it.
             message = str(error) if isinstance(error, KubewrightError) else type(error).__name__
             log.warning("reconcile failed", error=message)
@@ -157,9 +168,10 @@ class Controller:
         finally:
             if run.children.changed:
                 memory.changes.append(time.monotonic())
+        memory.failing = False
         if outcome is None:
             return
-        self._runs.labels(self._name, type(outcome).__name__.lower()).inc()
+        metrics.RUNS.labels(self._name, type(outcome).__name__.lower()).inc()
         self._queue.forget(key_of(obj))
         if (recheck := outcome.recheck) is not None:
             if isinstance(recheck, datetime):

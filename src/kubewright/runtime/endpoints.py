@@ -22,10 +22,11 @@ from kubewright.runtime.health import Health
 log = structlog.get_logger()
 
 _TRUST_SECONDS = 60
+_LARGEST_REQUEST = 4 * 2**20
+"""Room for the largest object that the API server takes."""
 
 
-@asynccontextmanager
-async def serving_probes(address: str, health: Health) -> AsyncIterator[None]:
+def probe_routes(health: Health) -> list[web.RouteDef]:
     async def healthz(_: web.Request) -> web.Response:
         if fault := health.fault():
             log.error("stuck", error=fault)
@@ -35,17 +36,15 @@ async def serving_probes(address: str, health: Health) -> AsyncIterator[None]:
         ready = health.ready
         return web.Response(status=200 if ready else 503, text="ok" if ready else "not ready")
 
-    async with _serving(address, [web.get("/healthz", healthz), web.get("/readyz", readyz)]):
-        yield
+    return [web.get("/healthz", healthz), web.get("/readyz", readyz)]
 
 
-@asynccontextmanager
-async def serving_metrics(
-    address: str, registry: CollectorRegistry, measure: Callable[[], None], reviewer: Client | None
-) -> AsyncIterator[None]:
+def metrics_route(
+    registry: CollectorRegistry, measure: Callable[[], None], reviewer: Client | None
+) -> web.RouteDef:
     """`measure` is called before each scrape.
 
-    With a `reviewer`: over HTTPS, and only to bearers of a token that it approves.
+    With a `reviewer`: only to bearers of a token that it approves.
     """
     guard = _Guard(reviewer) if reviewer else None
 
@@ -56,13 +55,12 @@ async def serving_metrics(
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))
         return web.Response(body=encode(registry), headers={"Content-Type": content_type})
 
-    async with _serving(address, [web.get("/metrics", metrics)], secure=guard is not None):
-        yield
+    return web.get("/metrics", metrics)
 
 
 @asynccontextmanager
-async def _serving(
-    address: str, routes: list[web.RouteDef], *, secure: bool = False
+async def serving(
+    address: str, routes: list[web.RouteDef], tls: Callable[[], ssl.SSLContext] | None = None
 ) -> AsyncIterator[None]:
     if address in ("0", ""):
         yield
@@ -70,14 +68,15 @@ async def _serving(
     host, colon, port = address.rpartition(":")
     if not (colon and port.isdecimal() and int(port) < 65536):
         raise KubewrightError(f"an address to listen on is host:port, :port or 0, not {address}")
-    app = web.Application()
+    app = web.Application(client_max_size=_LARGEST_REQUEST)
     app.add_routes(routes)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
-        tls = _self_signed() if secure else None
+        context = tls() if tls else None
         try:
-            await web.TCPSite(runner, host.strip("[]") or None, int(port), ssl_context=tls).start()
+            site = web.TCPSite(runner, host.strip("[]") or None, int(port), ssl_context=context)
+            await site.start()
         except OSError as error:
             raise KubewrightError(f"cannot listen on {address}: {error.strerror}") from None
         log.info("listening", port=runner.addresses[0][1], paths=[route.path for route in routes])
@@ -128,7 +127,7 @@ class _Guard:
         return status
 
 
-def _self_signed() -> ssl.SSLContext:
+def self_signed() -> ssl.SSLContext:
     # Loaded here because most processes serve no secure metrics.
     from cryptography import x509
     from cryptography.hazmat.primitives import hashes

@@ -25,6 +25,12 @@ QUEUE_WAIT = _seconds("queue_wait", "How long a key was due before its work bega
 QUEUE_WORK = _seconds("queue_work", "How long the work for one key took.", "queue")
 QUEUE_RETRIES = _counter("queue_retries", "Work that failed and will be tried again.", "queue")
 
+RUNS = _counter("reconciles", "Runs of a reconciler, by how they ended.", "reconciler", "outcome")
+RUNS_ACTIVE = _gauge("reconciles_active", "Runs of a reconciler under way.", "reconciler")
+RUNS_CHANGING = _counter("reconciles_changing", "Runs that changed something.", "reconciler")
+OBJECTS_FAILING = _gauge("objects_failing", "Objects whose last run failed.", "reconciler")
+TRIGGERS = _counter("reconcile_triggers", "Reasons to run a reconciler.", "reconciler", "cause")
+
 WATCHES = _gauge("watches", "Watches, by whether they are ok or broken.", "resource", "state")
 WATCH_EVENTS = _counter("watch_events", "Changes that watches have told of.", "resource")
 WATCH_FAILURES = _counter("watch_failures", "Watches that ended in an error.", "resource")
@@ -35,6 +41,7 @@ API_REQUESTS = _counter(
     "api_requests", "Requests to the API server; code 0 is no answer.", "method", "resource", "code"
 )
 API_SECONDS = _seconds("api_request_duration", "How long an answer took.", "method", "resource")
+API_UNANSWERED_SECONDS = _seconds("api_unanswered", "How long a request took to get no answer.")
 
 LEADER = _gauge("leader", "1 while this process holds the Lease.", "lease")
 LEASE_FAILURES = _counter("lease_failures", "Failed tries to take or renew the Lease.", "lease")

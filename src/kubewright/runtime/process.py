@@ -15,7 +15,7 @@ from kubewright.kube.client import Client
 from kubewright.kube.config import Config
 from kubewright.runtime import metrics
 from kubewright.runtime.cache import Caches, measure_caches
-from kubewright.runtime.endpoints import serving_metrics, serving_probes
+from kubewright.runtime.endpoints import metrics_route, probe_routes, self_signed, serving
 from kubewright.runtime.events import Events
 from kubewright.runtime.health import Health
 from kubewright.runtime.leadership import Alarm, Leadership, deadly_alarm
@@ -32,6 +32,8 @@ class Options:
 
     health_probe_bind_address: str = ":8081"
     metrics_bind_address: str = "0"
+    plain_bind_address: str = "0"
+    """The probes and the metrics together, over HTTP and to anyone."""
     metrics_secure: bool = True
     """HTTPS, and only for callers whom RBAC allows to get `/metrics`."""
 
@@ -118,6 +120,8 @@ async def connected(
 def _count(method: str, resource: str, status: int, seconds: float) -> None:
     metrics.API_REQUESTS.labels(method, resource, status).inc()
     metrics.API_SECONDS.labels(method, resource).observe(seconds)
+    if not status:
+        metrics.API_UNANSWERED_SECONDS.observe(seconds)
 
 
 def _observe(method: str, resource: str, status: int, seconds: float) -> None:
@@ -160,11 +164,12 @@ async def _endpoints(own: Context, health: Health, options: Options) -> AsyncIte
     disable_created_metrics()  # type: ignore[no-untyped-call]
     ProcessCollector(registry=own.registry)
     own.registry.register(metrics.OWN)
-    reviewer = own.client if options.metrics_secure else None
-    measure = partial(measure_caches, health.caches)
+    scrape = partial(metrics_route, own.registry, partial(measure_caches, health.caches))
+    reviewer, tls = (own.client, self_signed) if options.metrics_secure else (None, None)
     async with (
-        in_own_thread(serving_probes(options.health_probe_bind_address, health)),
-        serving_metrics(options.metrics_bind_address, own.registry, measure, reviewer),
+        in_own_thread(serving(options.health_probe_bind_address, probe_routes(health))),
+        serving(options.metrics_bind_address, [scrape(reviewer)], tls),
+        serving(options.plain_bind_address, [*probe_routes(health), scrape(None)]),
     ):
         yield
 

@@ -7,14 +7,12 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import structlog
-from prometheus_client import CollectorRegistry, Counter
 
 from kubewright.kube.config import Config, load_config
 from kubewright.model.changes import Apply
-from kubewright.model.errors import Invalid, KubewrightError, Unavailable
+from kubewright.model.errors import Invalid, KubewrightError, Unavailable, UnknownKind
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Ref
 from kubewright.model.reader import read_one
@@ -36,8 +34,6 @@ _CRD = Kind(
     namespaced=False,
 )
 _INSTALL_SECONDS = 30
-
-_run_counters: WeakKeyDictionary[CollectorRegistry, Counter] = WeakKeyDictionary()
 
 
 def run(
@@ -107,14 +103,6 @@ async def operating(
         raise Invalid(f"two reconcilers are named {min(repeated)}")
     if install_crds and dry_run:
         raise Invalid("a dry run cannot install CRDs")
-    if context.registry not in _run_counters:
-        _run_counters[context.registry] = Counter(
-            "kubewright_reconciles",
-            "Runs of a reconciler, by how they ended.",
-            ["reconciler", "outcome"],
-            registry=context.registry,
-        )
-    runs = _run_counters[context.registry]
     writer = EffectWriter(context, dry_run=dry_run)
     for each in reconcilers:
         if install_crds and issubclass(each.kind, Resource):
@@ -123,8 +111,19 @@ async def operating(
     async with AsyncExitStack() as stack:
         for each, kind in zip(reconcilers, kinds, strict=True):
             setting = Setting(each, kind, namespace, context.caches, writer)
-            await stack.enter_async_context(Controller(context, setting, runs))
+            await stack.enter_async_context(Controller(context, setting))
         yield
+
+
+async def require_own_crds(kinds: Sequence[type[Resource[Any, Any]]], context: Context) -> None:
+    """Another operator's schemas would drop parts of the status, which restores rely on."""
+    reader = context.caches.reader()
+    await reader.catalog(refresh=True)  # or the schemas may come from an earlier start
+    for each in kinds:
+        shape = await reader.shape(await kind_of(each, reader))
+        if "spec" in shape and "observedGeneration" not in shape.get("status", {}):
+            crd = each.kind_info.resource
+            raise UnknownKind(f"the CRD {crd} is not Kubewright's; see `kubewright crds`")
 
 
 async def _install(kind: type[Resource[Any, Any]], context: Context, writer: EffectWriter) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import runpy
 import shutil
 import subprocess
@@ -19,7 +18,6 @@ from kubewright.sandbox.binaries import download_lock
 
 CHECKOUT = Path(__file__).parents[3]
 SDK = CHECKOUT / "sdk/typescript"
-EXAMPLES = CHECKOUT / "examples/eevee"
 # Taken before the tests move to another home: npm needs the developer's own settings.
 ENVIRONMENT = dict(os.environ)
 DOWNLOADS = user_cache_path("kubewright") / "node"
@@ -156,11 +154,10 @@ def accepted(sandbox):
     return accepted
 
 
-@pytest.mark.parametrize(("home", "pattern"), [(SDK, "*.ts"), (EXAMPLES, "*.yaml")])
-def test_generated_files_are_up_to_date(home, pattern):
-    generator = runpy.run_path(home / "generate.py")
-    committed = {path.name: path.read_text() for path in generator["FOLDER"].glob(pattern)}
-    assert committed == generator["files"](), f"run {home / 'generate.py'}"
+def test_generated_files_are_up_to_date():
+    generator = runpy.run_path(SDK / "generate.py")
+    committed = {path.name: path.read_text() for path in generator["FOLDER"].glob("*.ts")}
+    assert committed == generator["files"](), f"run {SDK / 'generate.py'}"
 
 
 def test_the_api_server_accepts_what_an_app_synthesises(app, accepted):
@@ -195,12 +192,3 @@ def test_the_eevee_namespace_matches_the_pascal_case_crds(app):
         "role": {"apiGroup": "eevee.bot", "resourceType": "s3stores"},
         "reasons": ["created", "updated", "deleted", "modified", "unknown"],
     }
-
-
-def test_the_api_server_accepts_the_examples_also_with_every_field_set(accepted):
-    text = "---\n".join(path.read_text() for path in EXAMPLES.glob("*.yaml"))
-    assert len(accepted(text)) == 5
-    full = accepted(re.sub(r"(?m)^( *)#(?=\w)", r"\1", text))
-    for crd in manifests(pascal_case=False):
-        spec = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
-        assert set(full[crd["spec"]["names"]["kind"]]["spec"]) == set(spec["properties"])

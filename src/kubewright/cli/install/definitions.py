@@ -9,12 +9,14 @@ from kubewright.model.objects import Obj, Ref, is_terminating, name_of
 from kubewright.operators.dynamic import installation
 from kubewright.operators.dynamic.installation import CRDS
 from kubewright.operators.eevee import api as eevee
+from kubewright.operators.kanidm import definitions as kanidm
 
 
 def definitions(operators: Collection[str], *, pascal_case: bool = False) -> list[Obj]:
     return [
         *(installation.manifests() if "dynamic" in operators else ()),
         *(eevee.manifests(pascal_case) if "eevee" in operators else ()),
+        *(kanidm.manifests() if "kanidm" in operators else ()),
     ]
 
 

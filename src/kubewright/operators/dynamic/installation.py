@@ -12,27 +12,21 @@ from kubewright.operators.dynamic.api import (
     RuleLedger,
 )
 from kubewright.operators.dynamic.problems import Problem
+from kubewright.runtime import admission
 
 CRDS = Kind(
     "apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", False
 )
-POLICY_NAME = "dynamicoperators.kubewright.dev"
-_ADMISSION = "admissionregistration.k8s.io"
-_POLICIES = Kind(
-    _ADMISSION, "v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", False
-)
-_BINDINGS = Kind(
-    _ADMISSION, "v1", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", False
-)
+POLICY_NAME = admission.policy_name(RULES)
 _INSTALL = "run: kubewright crds | kubectl apply --server-side --force-conflicts -f -"
 
 
 def manifests() -> list[Obj]:
     """The policy comes first, so that no rule can be created ahead of it."""
-    return [_policy(), _binding(), RuleLedger.crd(), DynamicOperator.crd()]
+    return [*_policy(), RuleLedger.crd(), DynamicOperator.crd()]
 
 
-def _policy() -> Obj:
+def _policy() -> list[Obj]:
     account = "variables.account"
     may_impersonate = (
         "authorizer.group('').resource('serviceaccounts').namespace(request.namespace)"
@@ -41,62 +35,22 @@ def _policy() -> Obj:
     may_escalate = (
         f"authorizer.group('{RULES.group}').resource('{RULES.plural}').check('escalate').allowed()"
     )
-    return _named(_POLICIES) | {
-        "spec": {
-            "failurePolicy": "Fail",
-            # With the server's defaults spelt out, or each apply would count as a change.
-            "matchConstraints": {
-                "matchPolicy": "Equivalent",
-                "namespaceSelector": {},
-                "objectSelector": {},
-                "resourceRules": [
-                    {
-                        "apiGroups": [RULES.group],
-                        "apiVersions": ["*"],
-                        "operations": ["CREATE", "UPDATE"],
-                        "resources": [RULES.plural],
-                        "scope": "*",
-                    }
-                ],
-            },
-            "matchConditions": [
-                {
-                    "name": "new-or-changed-spec",
-                    "expression": "oldObject == null || object.spec != oldObject.spec",
-                }
-            ],
-            "variables": [
-                {
-                    "name": "account",
-                    "expression": "has(object.spec.serviceAccountName)"
-                    " ? object.spec.serviceAccountName : ''",
-                }
-            ],
-            "validations": [
-                {
-                    "expression": f"{account} == '' || {may_impersonate}",
-                    "message": "to name a ServiceAccount in spec.serviceAccountName, "
-                    "you need the verb impersonate on it",
-                    "reason": "Forbidden",
-                },
-                {
-                    "expression": f"{account} != '' || {may_escalate}",
-                    "message": "a rule without spec.serviceAccountName has the operator's rights; "
-                    "name a ServiceAccount, or get the verb escalate on dynamicoperators "
-                    "cluster-wide",
-                    "reason": "Forbidden",
-                },
-            ],
-        }
-    }
-
-
-def _binding() -> Obj:
-    return _named(_BINDINGS) | {"spec": {"policyName": POLICY_NAME, "validationActions": ["Deny"]}}
-
-
-def _named(kind: Kind) -> Obj:
-    return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": POLICY_NAME}}
+    validations = [
+        {
+            "expression": f"{account} == '' || {may_impersonate}",
+            "message": "to name a ServiceAccount in spec.serviceAccountName, "
+            "you need the verb impersonate on it",
+            "reason": "Forbidden",
+        },
+        {
+            "expression": f"{account} != '' || {may_escalate}",
+            "message": "a rule without spec.serviceAccountName has the operator's rights; "
+            "name a ServiceAccount, or get the verb escalate on dynamicoperators cluster-wide",
+            "reason": "Forbidden",
+        },
+    ]
+    named = "has(object.spec.serviceAccountName) ? object.spec.serviceAccountName : ''"
+    return admission.policy(RULES, validations, account=named)
 
 
 async def has_ledger_crd(reader: Reader) -> bool:
@@ -113,8 +67,8 @@ async def check_installation(reader: Reader, *, policy: bool) -> None:
         raise Problem("NotInstalled", f"the RuleLedger CRD is missing; {_INSTALL}")
     if not policy:
         return
-    found = await read_one(reader, Ref(_POLICIES, "", POLICY_NAME), Fields.of())
-    binding = await read_one(reader, Ref(_BINDINGS, "", POLICY_NAME), Fields.of("spec"))
+    found = await read_one(reader, Ref(admission.POLICIES, "", POLICY_NAME), Fields.of())
+    binding = await read_one(reader, Ref(admission.BINDINGS, "", POLICY_NAME), Fields.of("spec"))
     spec = binding["spec"] if binding else {}
     if (
         not found

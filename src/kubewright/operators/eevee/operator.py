@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from kubewright.model.errors import UnknownKind
 from kubewright.model.objects import Obj
 from kubewright.operators.eevee.api import RESOURCES, manifests
 from kubewright.operators.eevee.http_api import eevee_api
@@ -14,8 +13,7 @@ from kubewright.operators.eevee.schedules import schedules
 from kubewright.operators.eevee.settings import Settings
 from kubewright.operators.eevee.stores import stores
 from kubewright.runtime.process import Context
-from kubewright.runtime.resources import kind_of
-from kubewright.runtime.running import operating
+from kubewright.runtime.running import operating, require_own_crds
 
 __all__ = ["RBAC", "Settings", "eevee_api", "eevee_operator", "manifests"]
 
@@ -46,18 +44,7 @@ RBAC = [
 @asynccontextmanager
 async def eevee_operator(context: Context, settings: Settings) -> AsyncIterator[None]:
     """Runs the five reconcilers. Raises UnknownKind unless Kubewright's CRDs are installed."""
-    await _check_installation(context)
+    await require_own_crds(RESOURCES, context)
     reconcilers = (stores, ipc_configs, modules(settings), schedules(settings), restores(settings))
     async with operating(reconcilers, context, namespace=settings.watched):
         yield
-
-
-async def _check_installation(context: Context) -> None:
-    """Under eevee's own schemas no status could be stored, and a restore relies on that."""
-    reader = context.caches.reader()
-    await reader.catalog(refresh=True)  # or the schemas may come from an earlier start
-    for each in RESOURCES:
-        shape = await reader.shape(await kind_of(each, reader))
-        if "spec" in shape and "observedGeneration" not in shape.get("status", {}):
-            crd = each.kind_info.resource
-            raise UnknownKind(f"the CRD {crd} is not Kubewright's; see `kubewright crds`")

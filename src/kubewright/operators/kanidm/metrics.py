@@ -1,4 +1,4 @@
-"""The metrics, under the names that Kaniop's dashboards know."""
+"""What only this operator measures. `kaniop_metrics` adds what the runtime does."""
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
@@ -31,3 +31,7 @@ RECREATED = _counter(
     "resource_kind",
     "reason",
 )
+
+RESTORES = _counter("kanidm_restore_attempts", "Restores begun.")
+RESTORE_OUTCOMES = _counter("kanidm_restore_outcomes", "Restores ended.", "result")
+RESTORE_SECONDS = _seconds("kanidm_restore", "From a restore's creation to its end.")

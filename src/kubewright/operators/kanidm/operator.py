@@ -1,0 +1,34 @@
+"""The Kanidm operator, as the command line and the chart see it."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from kubewright.operators.kanidm.connections import Connections
+from kubewright.operators.kanidm.definitions import RESOURCES
+from kubewright.operators.kanidm.identities.reconcilers import identity_reconcilers
+from kubewright.operators.kanidm.kaniop_metrics import KaniopMetrics
+from kubewright.operators.kanidm.restore.reconciler import restores
+from kubewright.operators.kanidm.server.reconciler import servers
+from kubewright.operators.kanidm.settings import Settings
+from kubewright.operators.kanidm.webhook import Endpoint, kanidm_webhook
+from kubewright.runtime.process import Context
+from kubewright.runtime.running import operating, require_own_crds
+
+__all__ = ["Endpoint", "Settings", "kanidm_operator", "kanidm_webhook"]
+
+
+@asynccontextmanager
+async def kanidm_operator(
+    context: Context, settings: Settings, namespace: str = ""
+) -> AsyncIterator[None]:
+    """Raises UnknownKind unless Kubewright's CRDs are installed."""
+    await require_own_crds(RESOURCES, context)
+    async with Connections(settings) as connections:
+        reconcilers = [
+            servers(settings, connections),
+            restores,
+            *identity_reconcilers(settings, connections),
+        ]
+        async with operating(reconcilers, context, namespace=namespace):
+            context.registry.register(KaniopMetrics(reconcilers))
+            yield

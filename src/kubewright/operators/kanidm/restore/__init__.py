@@ -1,0 +1,1 @@
+"""KanidmRestore: putting a backup in place of a Kanidm's database."""

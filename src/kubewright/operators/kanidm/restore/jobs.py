@@ -1,0 +1,133 @@
+"""The Jobs of a restore. Kanidm's image holds no program but kanidmd, so each step is a container.
+
+`kanidmd database restore` exits with 0 if it cannot open the backup. So a restore is rehearsed on
+a scratch database, which then has to pass `database verify`, as an empty one does not.
+"""
+
+from kubewright.kinds import ConfigMap, Job, Pod, StatefulSet
+from kubewright.model.objects import Obj
+from kubewright.operators.kanidm.restore.api import KanidmRestore
+from kubewright.operators.kanidm.server import names, toml
+from kubewright.operators.kanidm.server.api import Kanidm
+
+LONGEST_NAME = 63 - len("-restore")
+
+# Not the servers' labels, or their Service would send these pods requests.
+_LABELS = {"app.kubernetes.io/name": "kanidm-restore", "app.kubernetes.io/managed-by": "kaniop"}
+_SCRATCH = "/scratch"
+_AS_THE_SERVERS = (
+    *("securityContext", "imagePullSecrets", "runtimeClassName", "hostUsers"),
+    *("nodeSelector", "tolerations"),
+)
+_FAULTS = {
+    "load-copy": "the backup is damaged, or is of another Kanidm release",
+    "verify-copy": "the backup is missing, unreadable or inconsistent",
+    "restore": "the database could not be replaced",
+    "verify": "the restored database is inconsistent",
+}
+
+
+def config(it: KanidmRestore, kanidm: Kanidm) -> ConfigMap:
+    settings = {
+        "version": "2",
+        "domain": kanidm.spec.domain,
+        "origin": kanidm.origin,
+        "db_path": names.DATABASE,
+        # kanidmd insists on these two, and opens them only to serve.
+        "tls_chain": f"{names.TLS}/tls.crt",
+        "tls_key": f"{names.TLS}/tls.key",
+    }
+    return ConfigMap(_config_name(it), labels=_LABELS, data={"server.toml": toml.dumps(settings)})
+
+
+def _config_name(it: KanidmRestore) -> str:
+    return f"{it.name}-config"
+
+
+class Jobs:
+    """For the volume of the first pod of `primary`, with that pod's user and placement."""
+
+    def __init__(self, it: KanidmRestore, primary: StatefulSet) -> None:
+        self._it = it
+        self._claim = names.claim(f"{primary.name}-0")
+        self._pod: Obj = primary.get("spec.template.spec")
+        # Kubernetes would expand $(NAME) in an argument.
+        self._backup = f"{names.BACKUPS}/{it.spec.source.local.file_name}".replace("$", "$$")
+
+    def check(self, beside: Pod | None) -> Job:
+        """Changes nothing, so it can run beside the server."""
+        node = beside and beside.get("spec.nodeName")
+        return self._job("check", self._rehearsal(), nodeName=node)
+
+    def restore(self) -> Job:
+        """Suspended. It rehearses again, as the server may have rotated the file away since."""
+        steps = [*self._rehearsal(), self._step("restore", "restore", self._backup)]
+        return self._job("restore", steps, suspend=True)
+
+    def verify(self) -> Job:
+        return self._job("verify", [self._step("verify", "verify")])
+
+    def _rehearsal(self) -> list[Obj]:
+        return [
+            self._step("load-copy", "restore", self._backup, on_copy=True),
+            self._step("verify-copy", "verify", on_copy=True),
+        ]
+
+    def _step(self, name: str, action: str, *arguments: str, on_copy: bool = False) -> Obj:
+        [server] = (each for each in self._pod["containers"] if each["name"] == names.CONTAINER)
+        mounts: list[Obj] = [
+            {"name": "data", "mountPath": names.DATA, "readOnly": on_copy},
+            {"name": "config", "mountPath": names.CONFIG.rpartition("/")[0], "readOnly": True},
+            {"name": "scratch", "mountPath": _SCRATCH},
+        ]
+        return {
+            "name": name,
+            "image": self._it.spec.restore_image,
+            "command": ["kanidmd", "database", action, "-c", names.CONFIG, *arguments],
+            "env": [{"name": "KANIDM_DB_PATH", "value": f"{_SCRATCH}/copy.db"}]
+            if on_copy
+            else None,
+            "volumeMounts": mounts,
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+            **{key: server.get(key) for key in ("imagePullPolicy", "securityContext", "resources")},
+        }
+
+    def _job(self, role: str, steps: list[Obj], *, suspend: bool = False, **more: object) -> Job:
+        pod = {key: self._pod.get(key) for key in _AS_THE_SERVERS} | {
+            "restartPolicy": "Never",
+            "automountServiceAccountToken": False,
+            "enableServiceLinks": False,
+            "affinity": {"nodeAffinity": self._pod.get("affinity", {}).get("nodeAffinity")},
+            "initContainers": steps[:-1],
+            "containers": steps[-1:],
+            "volumes": [
+                {"name": "data", "persistentVolumeClaim": {"claimName": self._claim}},
+                {"name": "config", "configMap": {"name": _config_name(self._it)}},
+                {"name": "scratch", "emptyDir": {}},
+            ],
+        }
+        template = {"metadata": {"labels": _LABELS}, "spec": pod | more}
+        spec = {"backoffLimit": 0, "suspend": suspend, "template": template}
+        return Job(f"{self._it.name}-{role}", labels=_LABELS, spec=spec)
+
+
+def _containers(pods: list[Pod]) -> list[Obj]:
+    kinds = ("initContainerStatuses", "containerStatuses")
+    return [each for pod in pods for kind in kinds for each in pod.get(f"status.{kind}", ())]
+
+
+def failure_of(job: Job, pods: list[Pod]) -> str:
+    """Not in kanidmd's words, which may quote the database."""
+    for each in _containers(pods):
+        if each["name"] in _FAULTS and each["state"].get("terminated", {}).get("exitCode"):
+            log = f"kubectl logs job/{job.name} -c {each['name']}"
+            return f"{_FAULTS[each['name']]}; see `{log}`"
+    said = job.condition("Failed")
+    return f"Job {job.name} failed: {said.message if said else 'no reason given'}"
+
+
+def progress_of(job: Job, pods: list[Pod]) -> str:
+    for each in _containers(pods):
+        if why := each["state"].get("waiting", {}).get("message"):
+            return f"Job {job.name} cannot start: {why}"
+    return f"waiting for Job {job.name}"
