@@ -2,8 +2,10 @@
 
 import ssl
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from functools import partial
+from typing import Any, Literal, Self
 
 import kubewright as kw
 from kubewright.kinds import Secret
@@ -37,7 +39,11 @@ class Connections:
     async def client(
         self, kanidm: Kanidm, cluster: kw.Cluster, user: Literal["idm_admin", "admin"] = "idm_admin"
     ) -> Client:
-        """A client whose changes are effects of `cluster`. Raises Waiting if a Secret is amiss."""
+        """Raises Waiting if a Secret is amiss.
+
+        The client's changes are effects of `cluster`. The first starts the run again on live
+        reads, so that none rests on a cache that has yet to hear of a restore or a new Secret.
+        """
         tls = await _secret(kanidm, cluster, kanidm.tls_secret_name, "tls.crt", "Tls")
         password_key = f"{user.upper()}_PASSWORD"
         admins = await _secret(kanidm, cluster, kanidm.admin_secret_name, password_key, "Admin")
@@ -59,7 +65,7 @@ class Connections:
         kept.used_at = now
         if before and before is not kept:
             await before.session.close()
-        return Client(kept.session, cluster.effect)
+        return Client(kept.session, partial(_on_live_reads, cluster))
 
     async def drop(self, namespace: str, name: str) -> None:
         """Closes the sessions of a Kanidm that has gone."""
@@ -68,6 +74,13 @@ class Connections:
     async def _close(self, keys: list[tuple[str, str, str]]) -> None:
         for kept in [self._kept.pop(key) for key in keys]:
             await kept.session.close()
+
+
+async def _on_live_reads(
+    cluster: kw.Cluster, name: str, action: Callable[[], Awaitable[Any]]
+) -> Any:
+    cluster.insist_on_live_reads()
+    return await cluster.effect(name, action)
 
 
 async def _secret(kanidm: Kanidm, cluster: kw.Cluster, name: str, key: str, role: str) -> Secret:

@@ -177,8 +177,13 @@ class GroupSpec(IdentitySpec):
     """Rules for the group's members. Within it, a rule that is left out is reset."""
 
 
+class GroupStatus(PosixStatus):
+    attestation_ca_list_hash: str | None = None
+    """A digest of the webauthnAttestationCaList that was last set, which Kanidm does not show."""
+
+
 class KanidmGroup(
-    Identity[GroupSpec, PosixStatus],
+    Identity[GroupSpec, GroupStatus],
     api=_API,
     short_names=["kg"],
     categories=["kaniop"],
@@ -290,6 +295,8 @@ class OAuth2Status(IdentityStatus):
     """The Secret that holds CLIENT_ID and CLIENT_SECRET."""
     image: ImageStatus | None = None
     """The logo that was last uploaded."""
+    image_id: str | None = None
+    """Kanidm's own hash of that logo."""
 
 
 class KanidmOAuth2Client(

@@ -1,0 +1,177 @@
+"""When an identity resource may touch its Kanidm, and what it reports when it cannot."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any, TypeAlias
+
+import kubewright as kw
+from kubewright.kinds import Namespace, Secret
+from kubewright.model.objects import is_terminating, name_of
+from kubewright.model.reader import Selection
+from kubewright.model.selectors import Selector
+from kubewright.operators.kanidm.connections import Connections
+from kubewright.operators.kanidm.identities.api import Identity, IdentityStatus
+from kubewright.operators.kanidm.identities.groups import Group
+from kubewright.operators.kanidm.identities.oauth2 import OAuth2Client
+from kubewright.operators.kanidm.identities.people import Person
+from kubewright.operators.kanidm.identities.service_accounts import ServiceAccount
+from kubewright.operators.kanidm.identities.visit import Visit
+from kubewright.operators.kanidm.rest import KanidmError, LoginDenied, Unreachable
+from kubewright.operators.kanidm.server.api import Kanidm
+from kubewright.operators.kanidm.settings import Settings
+from kubewright.runtime.backoff import backoff
+from kubewright.runtime.cluster import reader_of
+from kubewright.runtime.resources import kind_of
+
+_Resource: TypeAlias = Identity[Any, Any]
+
+_FIRST_RETRY_SECONDS = 0.5
+_WARNINGS = {
+    KanidmError.reason: "KanidmError",
+    "NotUpdated": "KanidmError",
+    Unreachable.reason: "KanidmClientError",
+    LoginDenied.reason: "KanidmClientError",
+}
+"""The Events that Kaniop's users watch for, by our reason."""
+
+
+def identity_reconcilers(settings: Settings, connections: Connections) -> list[kw.Reconciler[Any]]:
+    kinds: list[type[Visit[Any, Any]]] = [Person, Group, OAuth2Client, ServiceAccount]
+    return [_Keeper(kind, settings, connections).reconciler() for kind in kinds]
+
+
+class _Keeper:
+    def __init__(
+        self, kind: type[Visit[Any, Any]], settings: Settings, connections: Connections
+    ) -> None:
+        self._kind, self._settings, self._connections = kind, settings, connections
+        self._setbacks: dict[str, tuple[tuple[int, str], int]] = {}
+        """By uid: the generation and reason, and how many runs in a row have ended so."""
+
+    def reconciler(self) -> kw.Reconciler[Any]:
+        made = kw.reconciler(
+            self._kind.resource,
+            name=self._kind.manager,
+            owns=[Secret],
+            adopts=lambda it, existing: existing.is_owned_by(it),
+        )(self._reconcile)
+        made.finalize(self._finalize)
+        return made
+
+    async def _reconcile(self, it: _Resource, cluster: kw.Cluster) -> kw.Outcome[Any]:
+        visit = None
+        try:
+            with _as_waiting():
+                kanidm = await self._kanidm(it, cluster)
+                visit = await self._visit(it, kanidm, cluster)
+                await visit.run()
+        except kw.Unready as raised:
+            status = _in_doubt(visit.status if visit else it.status, it, raised.reason)
+            return self._later(it, replace(raised, status=status), cluster)
+        visit.status.ready = not visit.unmet
+        if visit.unmet:
+            message = "; ".join(dict.fromkeys(each.message for each in visit.unmet))
+            return self._later(it, kw.Waiting("NotUpdated", message, status=visit.status), cluster)
+        self._setbacks.pop(it.metadata.uid, None)
+        return kw.Ready(visit.status, recheck=self._settings.identity_interval)
+
+    async def _finalize(self, it: _Resource, cluster: kw.Cluster) -> kw.Unready[Any] | None:
+        try:
+            if it.status.kanidm_ref:
+                with _as_waiting():
+                    await self._delete_entry(it, cluster)
+        except kw.Unready as raised:
+            status = _in_doubt(it.status, it, raised.reason)
+            return self._later(it, replace(raised, status=status), cluster)
+        self._setbacks.pop(it.metadata.uid, None)
+        return None
+
+    async def _delete_entry(self, it: _Resource, cluster: kw.Cluster) -> None:
+        try:
+            kanidm = await self._kanidm(it, cluster)
+        except kw.Unready:
+            return  # it has gone, or the entry is no longer this resource's to delete
+        visit = await self._visit(it, kanidm, cluster)
+        entry = await visit.client.get(visit.collection, visit.name)
+        if entry is None or entry.is_built_in or visit.objection(entry):
+            return
+        if await self._has_heir(it, kanidm, cluster):
+            await visit.leave()
+        else:
+            await visit.client.delete(visit.collection, visit.name)
+
+    async def _kanidm(self, it: _Resource, cluster: kw.Cluster) -> Kanidm:
+        """Raises unless it exists and admits the resource."""
+        namespace, name = it.kanidm_key
+        kanidm = await cluster.get(Kanidm, name, namespace)
+        if kanidm is None or kanidm.terminating:
+            if kanidm is None:
+                await self._connections.drop(namespace, name)
+            raise kw.Waiting("KanidmNotFound", f"there is no Kanidm {namespace}/{name}")
+        if not await self._admits(kanidm, it.namespace, cluster):
+            field = type(kanidm.spec).model_fields[self._kind.selector].alias
+            message = f"the {field} of Kanidm {namespace}/{name} leaves out {it.namespace}"
+            raise kw.Stalled("ResourceNotWatched", message)
+        return kanidm
+
+    async def _admits(self, kanidm: Kanidm, namespace: str, cluster: kw.Cluster) -> bool:
+        selector: kw.LabelSelector | None = getattr(kanidm.spec, self._kind.selector)
+        if selector is None:
+            return namespace == kanidm.namespace
+        found = await cluster.get(Namespace, namespace)
+        return bool(found and Selector.parse(selector.to_dict()).matches(found.metadata.labels))
+
+    async def _visit(self, it: _Resource, kanidm: Kanidm, cluster: kw.Cluster) -> Visit[Any, Any]:
+        if kanidm.restoring:
+            message = f"Kanidm {kanidm.namespace}/{kanidm.name} is being restored"
+            raise kw.Waiting("KanidmRestoring", message)
+        client = await self._connections.client(kanidm, cluster)
+        return self._kind(it, kanidm, client, cluster, self._settings)
+
+    async def _has_heir(self, it: _Resource, kanidm: Kanidm, cluster: kw.Cluster) -> bool:
+        """Whether another resource is in charge of the entry, as when one is moved or renamed."""
+        reader = reader_of(cluster)
+        where = kanidm.namespace if getattr(kanidm.spec, self._kind.selector) is None else ""
+        others = await reader.open(Selection(await kind_of(type(it), reader), where))
+        for other in others.all():
+            if (
+                not is_terminating(other)
+                and other.get("status", {}).get("kanidmRef") == it.status.kanidm_ref
+                and (other["spec"].get("kanidmName") or name_of(other)).lower() == it.server_name
+                and await self._admits(kanidm, other["metadata"]["namespace"], cluster)
+            ):
+                return True
+        return False
+
+    def _later(
+        self, it: _Resource, outcome: kw.Unready[Any], cluster: kw.Cluster
+    ) -> kw.Unready[Any]:
+        """Kanidm has no watch, so only asking again shows that it has come right."""
+        cause = it.metadata.generation, outcome.reason
+        before, count = self._setbacks.get(it.metadata.uid, (cause, 0))
+        count = count + 1 if before == cause else 1
+        self._setbacks[it.metadata.uid] = cause, count
+        if count == 1 and outcome.reason in _WARNINGS:
+            cluster.event(it, _WARNINGS[outcome.reason], outcome.message, warning=True)
+        longest = self._settings.identity_interval.total_seconds()
+        seconds = backoff(count, _FIRST_RETRY_SECONDS, longest)
+        return replace(outcome, recheck=timedelta(seconds=seconds))
+
+
+@contextmanager
+def _as_waiting() -> Iterator[None]:
+    try:
+        yield
+    except KanidmError as error:
+        raise kw.Waiting(error.reason, str(error)) from None
+
+
+def _in_doubt(status: IdentityStatus, it: _Resource, reason: str) -> IdentityStatus:
+    """The status when the entry could not be looked at."""
+    doubts = [
+        kw.Condition(type=each.type, status="Unknown", reason=reason)
+        for each in it.status.conditions
+    ]
+    return status.model_copy(update={"ready": False, "conditions": doubts})

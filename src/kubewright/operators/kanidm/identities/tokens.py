@@ -1,0 +1,124 @@
+"""A service account's API tokens.
+
+Kanidm shows a token once, so a crash can leave one that no Secret holds. A token's label is
+therefore saved in the status before it is issued, and each pass first revokes such strays.
+"""
+
+from functools import partial
+from typing import TypeAlias
+
+import kubewright as kw
+from kubewright.kinds import Secret
+from kubewright.operators.kanidm.identities.api import (
+    ApiToken,
+    ApiTokenStatus,
+    ServiceAccountSpec,
+    ServiceAccountStatus,
+)
+from kubewright.operators.kanidm.identities.secrets import (
+    MANAGED_BY,
+    is_due,
+    labels_for,
+    rotation_state,
+)
+from kubewright.operators.kanidm.identities.visit import REFUSALS, Visit, attempt
+from kubewright.operators.kanidm.rest import Token, token_id_of
+
+_Visit: TypeAlias = Visit[ServiceAccountSpec, ServiceAccountStatus]
+
+MANAGER = "kaniop-service-account"
+
+
+def password_secret_name(resource: str) -> str:
+    return f"{resource}-kanidm-service-account-credentials"
+
+
+async def any_issued(visit: _Visit) -> bool:
+    return bool(visit.status.issued_labels or visit.status.api_tokens or await _secrets(visit))
+
+
+async def keep_tokens(visit: _Visit) -> None:
+    """A token's successor is in the Secret before the token is revoked."""
+    wanted, status = visit.spec.api_tokens or [], visit.status
+    secrets = await _secrets(visit)
+    noted = {each.token_id for each in status.api_tokens or ()} | set(map(_id_in, secrets))
+    tokens = {
+        token.id: token
+        for token in await visit.client.tokens(visit.name)
+        if visit.spec.api_tokens is not None
+        or token.id in noted
+        or token.label in (status.issued_labels or ())
+    }
+    names = [_secret_name(visit, each) for each in wanted]
+    await _revoke_all_but([each for each in secrets if each.name in names], tokens, visit)
+    for secret in secrets:
+        if secret.name not in names:
+            await visit.cluster.delete(secret)
+
+    kept: list[ApiTokenStatus] = []
+
+    async def keep(spec: ApiToken, name: str) -> None:
+        if name == password_secret_name(visit.it.name) or name in (k.secret_name for k in kept):
+            raise kw.Invalid(f"the token {spec.label} needs a secretName of its own")
+        token_id = await _keep_token(visit, spec, name, tokens)
+        kept.append(ApiTokenStatus(**dict(spec) | {"secret_name": name, "token_id": token_id}))
+
+    faults = await attempt(partial(keep, *each) for each in zip(wanted, names, strict=True))
+    status.api_tokens = kept or None
+    if faults:
+        raise kw.Invalid(faults)
+    status.issued_labels = sorted(each.label for each in wanted) or None
+
+
+async def _keep_token(visit: _Visit, spec: ApiToken, name: str, tokens: dict[str, Token]) -> str:
+    rotation, client = visit.spec.api_token_rotation, visit.client
+    labels = labels_for(MANAGER, visit.it.name, {"apitoken.kaniop.rs/label": spec.label})
+    secret = await visit.secrets.writable(name)
+    old = tokens.get(_id_in(secret)) if secret else None
+    if secret and old and _is_as_asked(old, spec) and not is_due(rotation, secret):
+        texts = {"token": secret.text("token") or ""}
+        await visit.secrets.write(name, texts, labels, rotation_state(rotation, secret))
+        return old.id
+
+    visit.status.issued_labels = sorted({*(visit.status.issued_labels or ()), spec.label})
+    await visit.save_status()
+    writes = spec.purpose == "readwrite"
+    text = await client.issue_token(visit.name, spec.label, read_write=writes, expiry=spec.expiry)
+    new_id = token_id_of(text) or ""
+    try:
+        await visit.secrets.write(name, {"token": text}, labels, rotation_state(rotation, None))
+    except REFUSALS:  # after any other error, the Secret may have it after all
+        await client.revoke_token(visit.name, new_id)
+        raise
+    if old:
+        await client.revoke_token(visit.name, old.id)
+    return new_id
+
+
+async def _revoke_all_but(secrets: list[Secret], tokens: dict[str, Token], visit: _Visit) -> None:
+    for token_id in sorted(tokens.keys() - set(map(_id_in, secrets))):
+        await visit.client.revoke_token(visit.name, token_id)
+
+
+async def _secrets(visit: _Visit) -> list[Secret]:
+    """Ours that are for tokens: those with our label, and any that has lost it."""
+    labelled = await visit.cluster.list(Secret, labels={MANAGED_BY: MANAGER})
+    found = {each.name: each for each in labelled if visit.secrets.is_ours(each)}
+    for name in (_secret_name(visit, each) for each in visit.spec.api_tokens or ()):
+        if name not in found and (secret := await visit.secrets.find(name)):
+            found[name] = secret
+    found.pop(password_secret_name(visit.it.name), None)
+    return list(found.values())
+
+
+def _secret_name(visit: _Visit, spec: ApiToken) -> str:
+    return spec.secret_name or f"{visit.it.name}-{spec.label}-api-token"
+
+
+def _id_in(secret: Secret) -> str:
+    return token_id_of(secret.text("token") or "") or ""
+
+
+def _is_as_asked(token: Token, spec: ApiToken) -> bool:
+    expiry = spec.expiry and spec.expiry.replace(microsecond=0)
+    return (token.label, token.purpose, token.expiry) == (spec.label, spec.purpose, expiry)
