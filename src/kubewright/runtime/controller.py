@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from itertools import count
@@ -20,7 +20,7 @@ from kubewright.model.reader import Selection
 from kubewright.runtime import metrics
 from kubewright.runtime.backoff import backoff
 from kubewright.runtime.cache import Subscription, Tracker
-from kubewright.runtime.effects import PreviewEnded
+from kubewright.runtime.effects import EffectWriter, PreviewEnded
 from kubewright.runtime.indexes import Key
 from kubewright.runtime.outcomes import Outcome, Ready, Stalled, Waiting
 from kubewright.runtime.process import Context
@@ -150,10 +150,12 @@ class Controller:
 
     async def _run(self, obj: Obj, memory: _Memory) -> None:
         memory.tracker.clear()
-        run = Reconciliation(self._setting, obj, self._setting.caches.reader("", memory.tracker))
+        writer = self._setting.writer.for_one_run()
+        setting = replace(self._setting, writer=writer)
+        run = Reconciliation(setting, obj, setting.caches.reader("", memory.tracker))
         try:
             if outcome := await run.run():
-                await self._report(obj, memory, outcome)
+                await self._report(obj, memory, outcome, writer)
         except (Stale, AlreadyExists):
             raise  # the cache was behind, which is nothing to report
         except Exception as error:
@@ -163,9 +165,12 @@ class Controller:
             message = str(error) if isinstance(error, KubewrightError) else type(error).__name__
             log.warning("reconcile failed", error=message)
             with suppress(ApiError):
-                await self._report(obj, memory, Waiting("ReconcileFailed", message), failed=True)
+                failure: Outcome[None] = Waiting("ReconcileFailed", message)
+                await self._report(obj, memory, failure, writer, failed=True)
             raise
         finally:
+            if writer.changed:
+                metrics.RUNS_CHANGING.labels(self._name).inc()
             if run.children.changed:
                 memory.changes.append(time.monotonic())
         memory.failing = False
@@ -179,7 +184,13 @@ class Controller:
             self._queue.add_after(key_of(obj), max(recheck.total_seconds(), 0.1))
 
     async def _report(
-        self, seen: Obj, memory: _Memory, outcome: Outcome[Any], *, failed: bool = False
+        self,
+        seen: Obj,
+        memory: _Memory,
+        outcome: Outcome[Any],
+        writer: EffectWriter,
+        *,
+        failed: bool = False,
     ) -> None:
         """Writes the status if it differs, and an Event if the state or its reason does."""
         obj = self._subscription.get(*key_of(seen))  # the run may have saved a status
@@ -191,9 +202,7 @@ class Controller:
             after = status_after(outcome, before, seen["metadata"]["generation"])
             patch = {"status": patch_between(before, after)}
             ref = Ref.to(self._setting.kind, obj)
-            await self._setting.writer.write(
-                Patch(ref=ref, patch=patch, before=obj, any_version=True)
-            )
+            await writer.write(Patch(ref=ref, patch=patch, before=obj, any_version=True))
             is_news = _reasons(before) != _reasons(after)
         else:
             saying = ("Ready", "") if isinstance(outcome, Ready) else saying
@@ -201,7 +210,7 @@ class Controller:
         if is_news:
             warning = failed or isinstance(outcome, Stalled)
             note = outcome.message or outcome.state
-            self._setting.writer.event(obj, outcome.reason, note, warning=warning)
+            writer.event(obj, outcome.reason, note, warning=warning)
 
 
 def _reasons(status: Obj) -> list[tuple[str, str]]:

@@ -1,9 +1,10 @@
 """The one way out of a reconciler: changes to the cluster, and effects on other systems."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from copy import copy
 from functools import partial
 from subprocess import CompletedProcess
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import structlog
 
@@ -34,10 +35,19 @@ class EffectWriter:
         self._leadership = context.leadership
         self._dry_run = dry_run
         self._marks = {"dry_run": True} if dry_run else {}
+        self.changed = False
+        """Whether it has made a write or begun an effect."""
+
+    def for_one_run(self) -> Self:
+        """The same writer, with a `changed` of its own."""
+        own = copy(self)
+        own.changed = False
+        return own
 
     async def write(self, change: Change) -> Written:
         written = await self._writer.write(change)
         if written.action != "unchanged":
+            self.changed = not self._dry_run
             log.info(written.action, target=str(change.ref), **self._marks)
         return written
 
@@ -46,6 +56,7 @@ class EffectWriter:
         if self._dry_run:
             raise PreviewEnded
         self._leadership.check()
+        self.changed = True
         return await action()
 
     async def execute(

@@ -51,7 +51,7 @@ class KanidmSpec(kw.Model):
         examples=["idm.example.com"]
     )
     """The DNS name that accounts and passkeys belong to. It cannot be changed."""
-    origin: str | None = Field(None, examples=["https://idm.example.com"])
+    origin: str | None = Field(default=None, examples=["https://idm.example.com"])
     """The address that people use; `https://<domain>` if left out."""
     replica_groups: list[ReplicaGroup] = Field(min_length=1, max_length=100)
     """The servers. They replicate if there is more than one."""
@@ -59,7 +59,7 @@ class KanidmSpec(kw.Model):
     """Servers elsewhere to replicate with."""
     image: str = "kanidm/server:latest"
     """The server's image. Name a release, so that upgrades can be checked and backups restored."""
-    image_pull_policy: str | None = Field(None, examples=["IfNotPresent"])
+    image_pull_policy: str | None = Field(default=None, examples=["IfNotPresent"])
     """As in a container."""
     disable_upgrade_checks: bool = False
     """Rolls out any image, even one that the database may not survive."""
@@ -67,20 +67,24 @@ class KanidmSpec(kw.Model):
     """How much the servers log."""
     port_name: str = "https"
     """The name of port 8443."""
-    ldap_port_name: str | None = Field(None, examples=["ldaps"])
+    ldap_port_name: str | None = Field(default=None, examples=["ldaps"])
     """Turns LDAP on, and names port 3636."""
-    tls_secret_name: Subdomain | None = Field(None, examples=["idm-tls"])
+    tls_secret_name: Subdomain | None = Field(default=None, examples=["idm-tls"])
     """Your Secret with tls.crt and tls.key. If left out, the Ingress's, or else `<name>-tls`."""
     ip_family: Literal["ipv4", "ipv6"] = "ipv4"
     """Which addresses the servers listen on."""
 
-    person_namespace_selector: kw.LabelSelector | None = Field(None, examples=[_TEAM])
+    person_namespace_selector: kw.LabelSelector | None = Field(default=None, examples=[_TEAM])
     """The namespaces whose people are managed. Left out: only this one. Empty: all."""
-    group_namespace_selector: kw.LabelSelector | None = Field(None, examples=[_TEAM])
+    group_namespace_selector: kw.LabelSelector | None = Field(default=None, examples=[_TEAM])
     """The same for groups."""
-    oauth2_client_namespace_selector: kw.LabelSelector | None = Field(None, examples=[_TEAM])
+    oauth2_client_namespace_selector: kw.LabelSelector | None = Field(
+        default=None, examples=[_TEAM]
+    )
     """The same for OAuth2 clients."""
-    service_account_namespace_selector: kw.LabelSelector | None = Field(None, examples=[_TEAM])
+    service_account_namespace_selector: kw.LabelSelector | None = Field(
+        default=None, examples=[_TEAM]
+    )
     """The same for service accounts."""
 
     storage: Storage | None = None
@@ -92,47 +96,52 @@ class KanidmSpec(kw.Model):
     domain_appearance: Appearance | None = None
     mail_sender: MailSender | None = None
 
-    env: Objects | None = Field(None, examples=[[{"name": "KANIDM_DB_ARC_SIZE", "value": "2048"}]])
+    env: Objects | None = Field(
+        default=None, examples=[[{"name": "KANIDM_DB_ARC_SIZE", "value": "2048"}]]
+    )
     """More variables for the server. Those that the operator sets win."""
-    volumes: Objects | None = Field(None, examples=[[{"name": "scratch", "emptyDir": {}}]])
+    volumes: Objects | None = Field(default=None, examples=[[{"name": "scratch", "emptyDir": {}}]])
     """More volumes for the pod."""
     volume_mounts: Objects | None = Field(
-        None, examples=[[{"name": "scratch", "mountPath": "/tmp"}]]
+        default=None, examples=[[{"name": "scratch", "mountPath": "/tmp"}]]
     )
     """More mounts for the server."""
     containers: Objects | None = Field(
-        None, examples=[[{"name": "kanidm", "securityContext": {"readOnlyRootFilesystem": True}}]]
+        default=None,
+        examples=[[{"name": "kanidm", "securityContext": {"readOnlyRootFilesystem": True}}]],
     )
     """More containers. One named `kanidm` is a JSON merge patch to the server's."""
     init_containers: Objects | None = Field(
-        None, examples=[[{"name": "prepare", "image": "busybox", "command": ["true"]}]]
+        default=None, examples=[[{"name": "prepare", "image": "busybox", "command": ["true"]}]]
     )
     """Containers that run before the server."""
     security_context: Obj | None = Field(
-        None, examples=[{"runAsUser": 389, "runAsGroup": 389, "fsGroup": 389}]
+        default=None, examples=[{"runAsUser": 389, "runAsGroup": 389, "fsGroup": 389}]
     )
     """As in a pod. With runAsUser, give fsGroup too, so that the server can read its key."""
     persistent_volume_claim_retention_policy: Obj | None = Field(
-        None, examples=[{"whenDeleted": "Retain", "whenScaled": "Retain"}]
+        default=None, examples=[{"whenDeleted": "Retain", "whenScaled": "Retain"}]
     )
     """As in a StatefulSet."""
-    min_ready_seconds: int | None = Field(None, ge=0, examples=[10])
+    min_ready_seconds: int | None = Field(default=None, ge=0, examples=[10])
     """As in a StatefulSet."""
-    dns_policy: str | None = Field(None, examples=["ClusterFirst"])
+    dns_policy: str | None = Field(default=None, examples=["ClusterFirst"])
     """As in a pod."""
-    dns_config: Obj | None = Field(None, examples=[{"options": [{"name": "ndots", "value": "2"}]}])
+    dns_config: Obj | None = Field(
+        default=None, examples=[{"options": [{"name": "ndots", "value": "2"}]}]
+    )
     """As in a pod."""
     host_aliases: Objects | None = Field(
-        None, examples=[[{"ip": "192.0.2.10", "hostnames": ["idm.other.example.com"]}]]
+        default=None, examples=[[{"ip": "192.0.2.10", "hostnames": ["idm.other.example.com"]}]]
     )
     """As in a pod."""
-    host_network: bool | None = Field(None, examples=[False])
+    host_network: bool | None = Field(default=None, examples=[False])
     """As in a pod."""
-    host_users: bool | None = Field(None, examples=[True])
+    host_users: bool | None = Field(default=None, examples=[True])
     """As in a pod."""
-    runtime_class_name: str | None = Field(None, examples=["gvisor"])
+    runtime_class_name: str | None = Field(default=None, examples=["gvisor"])
     """As in a pod."""
-    automount_service_account_token: bool | None = Field(None, examples=[False])
+    automount_service_account_token: bool | None = Field(default=None, examples=[False])
     """As in a pod."""
     enable_service_links: bool = False
     """As in a pod."""
@@ -181,6 +190,8 @@ class KanidmStatus(kw.Status):
     version: VersionStatus | None = None
     domain_appearance_image: ImageStatus | None = None
     mail_sender: MailSenderStatus | None = None
+    last_restore_uid: str | None = None
+    """The KanidmRestore that last paused the servers."""
 
 
 class Kanidm(

@@ -26,19 +26,21 @@ _TEAM = {"team": "identity"}
 
 
 class Placement(kw.Model):
-    resources: Obj | None = Field(None, examples=[{"requests": {"cpu": "100m", "memory": "128Mi"}}])
+    resources: Obj | None = Field(
+        default=None, examples=[{"requests": {"cpu": "100m", "memory": "128Mi"}}]
+    )
     """The container's requests and limits."""
-    node_selector: Texts | None = Field(None, examples=[{"kubernetes.io/os": "linux"}])
+    node_selector: Texts | None = Field(default=None, examples=[{"kubernetes.io/os": "linux"}])
     """As in a pod."""
     affinity: Obj | None = Field(
-        None,
+        default=None,
         examples=[
             {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [_ON_LINUX]}}
         ],
     )
     """As in a pod."""
     tolerations: Objects | None = Field(
-        None, examples=[[{"key": "dedicated", "operator": "Exists"}]]
+        default=None, examples=[[{"key": "dedicated", "operator": "Exists"}]]
     )
     """As in a pod."""
 
@@ -50,12 +52,15 @@ class ReplicaServices(kw.Model):
     """
 
     annotations_template: Texts | None = Field(
-        None, examples=[{"external-dns.alpha.kubernetes.io/hostname": "{pod_name}.{domain}"}]
+        default=None,
+        examples=[{"external-dns.alpha.kubernetes.io/hostname": "{pod_name}.{domain}"}],
     )
     """Annotations of each Service."""
-    replication_hostname_template: str | None = Field(None, examples=["{pod_name}.{domain}"])
+    replication_hostname_template: str | None = Field(
+        default=None, examples=["{pod_name}.{domain}"]
+    )
     """The name at which peers reach the pod. If left out, its name inside the cluster."""
-    additional_labels: Texts | None = Field(None, examples=[_TEAM])
+    additional_labels: Texts | None = Field(default=None, examples=[_TEAM])
     """Labels of each Service."""
 
 
@@ -70,11 +75,11 @@ class ReplicaGroup(Placement):
     """Whether the servers accept writes, and whether they serve the web interface."""
     primary_node: bool = False
     """Makes the group's first pod the one that takes backups, and wins if databases diverge."""
-    stateful_set_annotations: Texts | None = Field(None, examples=[_TEAM])
+    stateful_set_annotations: Texts | None = Field(default=None, examples=[_TEAM])
     """Annotations of the StatefulSet."""
     services: ReplicaServices | None = None
     topology_spread_constraints: Objects | None = Field(
-        None,
+        default=None,
         examples=[
             [
                 {
@@ -95,7 +100,7 @@ class SecretKeySelector(kw.Model):
     """The Secret."""
     key: str = Field(examples=["tls.der.b64url"])
     """The key that holds what `kanidmd show-replication-certificate` printed on that node."""
-    optional: bool | None = Field(None, examples=[False])
+    optional: bool | None = Field(default=None, examples=[False])
     """Whether to go on without the node while the value is missing."""
 
 
@@ -118,10 +123,10 @@ class ExternalNode(kw.Model):
 class ClaimTemplate(kw.Model):
     """A PersistentVolumeClaim for each server."""
 
-    metadata: Obj | None = Field(None, examples=[{"labels": _TEAM}])
+    metadata: Obj | None = Field(default=None, examples=[{"labels": _TEAM}])
     """Labels and annotations of each claim."""
     spec: Obj | None = Field(
-        None,
+        default=None,
         examples=[
             {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
         ],
@@ -132,10 +137,10 @@ class ClaimTemplate(kw.Model):
 class Storage(kw.Model):
     """Where the database is. The first that is given is used, and with none it is an emptyDir."""
 
-    empty_dir: Obj | None = Field(None, examples=[{"sizeLimit": "1Gi"}])
+    empty_dir: Obj | None = Field(default=None, examples=[{"sizeLimit": "1Gi"}])
     """As in a pod's volume. The database is lost with the pod."""
     ephemeral: Obj | None = Field(
-        None,
+        default=None,
         examples=[
             {
                 "volumeClaimTemplate": {
@@ -156,37 +161,37 @@ class Backup(kw.Model):
 
     schedule: Text = Field(examples=["0 2 * * *"])
     """When, as a cron expression in UTC."""
-    versions: int = Field(7, ge=1)
+    versions: int = Field(default=7, ge=1)
     """How many are kept."""
 
 
 class ServiceSpec(kw.Model):
     """The Service in front of all servers."""
 
-    type: str | None = Field(None, examples=["ClusterIP"])
-    """As in a Service. Under replication the Service is headless, whatever this says."""
-    annotations: Texts | None = Field(None, examples=[_TEAM])
+    type: str | None = Field(default=None, examples=["ClusterIP"])
+    """As in a Service. Under replication, a ClusterIP Service is headless."""
+    annotations: Texts | None = Field(default=None, examples=[_TEAM])
     """Annotations of the Service."""
-    additional_labels: Texts | None = Field(None, examples=[_TEAM])
+    additional_labels: Texts | None = Field(default=None, examples=[_TEAM])
     """Labels of the Service."""
 
 
 class _Entrance(kw.Model):
     annotations: Texts | None = Field(
-        None, examples=[_ISSUER | {"nginx.ingress.kubernetes.io/backend-protocol": "HTTPS"}]
+        default=None, examples=[_ISSUER | {"nginx.ingress.kubernetes.io/backend-protocol": "HTTPS"}]
     )
     """Annotations of the Ingress. Its controller has to speak HTTPS to the servers."""
-    ingress_class_name: str | None = Field(None, examples=["nginx"])
+    ingress_class_name: str | None = Field(default=None, examples=["nginx"])
     """As in an Ingress."""
 
 
 class IngressSpec(_Entrance):
     """An Ingress for the domain."""
 
-    tls_secret_name: Subdomain | None = Field(None, examples=["idm-tls"])
+    tls_secret_name: Subdomain | None = Field(default=None, examples=["idm-tls"])
     """The Secret with its certificate; `<name>-tls` if left out."""
     extra_tls_hosts: list[Annotated[str, Field(max_length=253)]] | None = Field(
-        None, max_length=100, examples=[["ldap.idm.example.com"]]
+        default=None, max_length=100, examples=[["ldap.idm.example.com"]]
     )
     """More names for the certificate."""
 
@@ -196,7 +201,7 @@ class RegionIngress(_Entrance):
 
     region: Subdomain = Field(examples=["eu-west"])
     """What goes before the domain."""
-    tls_secret_name: Subdomain | None = Field(None, examples=["idm-region-tls"])
+    tls_secret_name: Subdomain | None = Field(default=None, examples=["idm-region-tls"])
     """The Secret with its certificate; `<name>-region-tls` if left out."""
 
 
@@ -205,11 +210,11 @@ class ParentRef(kw.Model):
 
     name: str = Field(examples=["public"])
     """Its name."""
-    namespace: str | None = Field(None, examples=["gateways"])
+    namespace: str | None = Field(default=None, examples=["gateways"])
     """Its namespace, if that is another."""
-    section_name: str | None = Field(None, examples=["https"])
+    section_name: str | None = Field(default=None, examples=["https"])
     """One of its listeners."""
-    port: Port | None = Field(None, examples=[443])
+    port: Port | None = Field(default=None, examples=[443])
     """One of its ports."""
     group: str = "gateway.networking.k8s.io"
     """Its API group."""
@@ -231,18 +236,18 @@ class CertificateRef(kw.Model):
 class BackendValidation(kw.Model):
     """How the Gateway checks the servers' certificate."""
 
-    hostname: str | None = Field(None, examples=["idm.example.com"])
+    hostname: str | None = Field(default=None, examples=["idm.example.com"])
     """The name that it expects; the domain if left out."""
-    well_known_ca_certificates: str | None = Field(None, examples=["System"])
+    well_known_ca_certificates: str | None = Field(default=None, examples=["System"])
     """`System` trusts public authorities. Give this or caCertificateRefs."""
-    ca_certificate_refs: list[CertificateRef] | None = Field(None, max_length=8)
+    ca_certificate_refs: list[CertificateRef] | None = Field(default=None, max_length=8)
     """The authorities to trust."""
 
 
 class BackendTlsPolicy(kw.Model):
     """A BackendTLSPolicy, which makes the Gateway speak HTTPS to the servers."""
 
-    annotations: Texts | None = Field(None, examples=[_TEAM])
+    annotations: Texts | None = Field(default=None, examples=[_TEAM])
     """Annotations of the policy."""
     validation: BackendValidation
 
@@ -252,12 +257,12 @@ class GatewaySpec(kw.Model):
 
     parent_refs: list[ParentRef] = Field(min_length=1, max_length=32)
     """The Gateways that serve it."""
-    hostnames: list[str] | None = Field(None, max_length=16, examples=[["idm.example.com"]])
+    hostnames: list[str] | None = Field(default=None, max_length=16, examples=[["idm.example.com"]])
     """The domain if left out."""
-    annotations: Texts | None = Field(None, examples=[_TEAM])
+    annotations: Texts | None = Field(default=None, examples=[_TEAM])
     """Annotations of the route."""
     route_rules: Objects | None = Field(
-        None, alias="rules", examples=[[{"backendRefs": [{"name": "idm", "port": 8443}]}]]
+        default=None, alias="rules", examples=[[{"backendRefs": [{"name": "idm", "port": 8443}]}]]
     )
     """As in an HTTPRoute. If left out, everything goes to the servers."""
     backend_tls_policy: BackendTlsPolicy | None = None
@@ -266,7 +271,7 @@ class GatewaySpec(kw.Model):
 class Appearance(kw.Model):
     """How the sign-in pages look."""
 
-    display_name: str | None = Field(None, examples=["Example Identity"])
+    display_name: str | None = Field(default=None, examples=["Example Identity"])
     """The name at the top of each page."""
     image: Image | None = None
     """The logo."""
@@ -291,11 +296,11 @@ class MailSender(Placement):
     from_address: Text = Field(examples=["idm@example.com"])
     """The sender of each mail."""
     credentials_secret: MailCredentials
-    reply_to_address: str | None = Field(None, examples=["help@example.com"])
+    reply_to_address: str | None = Field(default=None, examples=["help@example.com"])
     """fromAddress if left out."""
-    queue_poll_interval_seconds: int = Field(5, ge=1)
+    queue_poll_interval_seconds: int = Field(default=5, ge=1)
     """How often the queue is read."""
-    connect_timeout_seconds: int = Field(15, ge=1)
+    connect_timeout_seconds: int = Field(default=15, ge=1)
     """How long the relay has to answer."""
-    image: str | None = Field(None, examples=["kanidm/tools:1.10.5"])
+    image: str | None = Field(default=None, examples=["kanidm/tools:1.10.5"])
     """If left out, the server's image with `tools` in place of `server`."""

@@ -9,6 +9,12 @@ REPLICA = "kanidm.kaniop.rs/replica"
 SECRET_TYPE = "kaniop.rs/secret-type"
 TLS_HASH = "kanidm.kaniop.rs/tls-secret-hash"
 CONFIG_HASH = "kanidm.kaniop.rs/config-hash"
+READ_FROM = "kanidm.kaniop.rs/read-from"
+"""On a Secret: the database that its values belong to."""
+JOINED = "kanidm.kaniop.rs/joined"
+"""On a replica's certificate: whether its database is a copy of the primary's."""
+LEFT_AS = "kanidm.kaniop.rs/left-as"
+"""On a StatefulSet of Kaniop's that is left running: a digest of what would replace it."""
 
 CONTAINER = "kanidm"
 DATA_VOLUME = "kanidm-data"
@@ -45,6 +51,10 @@ def pods(kanidm: Kanidm, group: ReplicaGroup) -> list[str]:
 
 def claim(pod_name: str) -> str:
     return f"{DATA_VOLUME}-{pod_name}"
+
+
+def config(kanidm: Kanidm, group: ReplicaGroup) -> str:
+    return f"{stateful_set(kanidm, group)}-server-config"
 
 
 def certificate(pod_name: str) -> str:

@@ -1,0 +1,33 @@
+"""The servers' pods, and running `kanidmd` in them. Their image has no other program."""
+
+import re
+
+import kubewright as kw
+from kubewright.kinds import Pod
+from kubewright.model.objects import Obj
+from kubewright.operators.kanidm.server import names
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+
+class CommandFailed(kw.KubewrightError):
+    """Its text never quotes the output, which may hold a password."""
+
+
+def is_ready(pod: Pod) -> bool:
+    said = pod.condition("Ready")
+    return said is not None and said.status == "True" and not pod.terminating
+
+
+def image_in(containers: list[Obj]) -> str:
+    return next((each["image"] for each in containers if each["name"] == names.CONTAINER), "")
+
+
+async def kanidmd(cluster: kw.Cluster, pod: Pod, *arguments: str, find: str = "") -> list[str]:
+    """Each match of `find` in what it prints, which is a log. Raises if there is none."""
+    done = await cluster.exec(pod, ["kanidmd", *arguments], container=names.CONTAINER)
+    found: list[str] = re.findall(find, _COLOUR.sub("", done.stdout + done.stderr))
+    if done.returncode or not found:
+        how = f"exited with {done.returncode}" if done.returncode else "gave no answer"
+        raise CommandFailed(f"`kanidmd {' '.join(arguments)}` in {pod.name} {how}")
+    return found

@@ -1,0 +1,18 @@
+"""Telling when a server's database is no longer the one that a Secret was read from."""
+
+import kubewright as kw
+from kubewright.kinds import PersistentVolumeClaim, Pod
+from kubewright.operators.kanidm.server import names
+from kubewright.operators.kanidm.server.api import Kanidm
+
+
+async def database_of(it: Kanidm, pod_name: str, cluster: kw.Cluster) -> str | None:
+    """A mark that changes with the volume and with each restore. None while there is no volume."""
+    holder = (
+        await cluster.get(PersistentVolumeClaim, names.claim(pod_name))
+        if it.claim_template
+        else await cluster.get(Pod, pod_name)
+    )
+    if holder is None:
+        return None
+    return "/".join(filter(None, (holder.metadata.uid, it.status.last_restore_uid)))

@@ -1,0 +1,166 @@
+"""One run for a Kanidm. A part that fails holds up no other, and the status is true regardless."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import kubewright as kw
+from kubewright.kinds import Deployment, Ingress, Pod, Secret, Service, StatefulSet
+from kubewright.model.objects import Obj
+from kubewright.operators.kanidm import metrics
+from kubewright.operators.kanidm.connections import Connections
+from kubewright.operators.kanidm.rest import KanidmError
+from kubewright.operators.kanidm.server import mail, names, networking, status
+from kubewright.operators.kanidm.server.api import RESTORE_IN_PROGRESS, Kanidm, KanidmStatus
+from kubewright.operators.kanidm.server.appearance import ensure_appearance
+from kubewright.operators.kanidm.server.certificates import outsider
+from kubewright.operators.kanidm.server.config import config_for, replicas_of
+from kubewright.operators.kanidm.server.networking import BackendTLSPolicy, HTTPRoute
+from kubewright.operators.kanidm.server.passwords import ensure_passwords
+from kubewright.operators.kanidm.server.replication import Replication
+from kubewright.operators.kanidm.server.rollout import keep_only, roll_out
+from kubewright.operators.kanidm.server.upgrades import check_upgrade
+from kubewright.operators.kanidm.server.workloads import stateful_set_for, tls_hash_of
+from kubewright.operators.kanidm.settings import Settings
+from kubewright.runtime.children import ChildTerminating, NameTaken
+
+_RESYNC = timedelta(hours=24)
+_SOONEST, _LATEST = timedelta(seconds=2), timedelta(seconds=60)
+
+
+def servers(settings: Settings, connections: Connections) -> kw.Reconciler[Kanidm]:
+    @kw.reconciler(
+        Kanidm,
+        owns=[StatefulSet, Service, Secret, Deployment, Ingress, HTTPRoute, BackendTLSPolicy],
+        adopts=lambda it, existing: existing.is_owned_by(it),
+        timeout=180,
+    )
+    async def reconcile(it: Kanidm, cluster: kw.Cluster) -> kw.Outcome[KanidmStatus]:
+        run = _Run(it, settings, connections, cluster)
+        metrics.SPEC_REPLICAS.labels("kanidm", it.namespace, it.name).set(len(run.replicas))
+        return await run.outcome()
+
+    @reconcile.finalize
+    async def finalize(it: Kanidm, cluster: kw.Cluster) -> None:
+        """The volumes may outlive it, but servers that are down must not hold it for ever."""
+        try:
+            await mail.remove_account(it, connections, cluster)
+        except (kw.Unready, KanidmError):
+            note = f"the service account {names.mail_sender(it)} could not be removed"
+            cluster.event(it, "MailSenderAccountLeft", note, warning=True)
+        await connections.drop(it.namespace, it.name)
+        with suppress(KeyError):
+            metrics.SPEC_REPLICAS.remove("kanidm", it.namespace, it.name)
+
+    return reconcile
+
+
+class _Run:
+    def __init__(
+        self, it: Kanidm, settings: Settings, connections: Connections, cluster: kw.Cluster
+    ) -> None:
+        self._it = it
+        self._connections = connections
+        self._cluster = cluster
+        self._faults: list[kw.Unready[Any]] = []
+        self._retry = _pause(it)
+        self.replicas = list(replicas_of(it, settings.cluster_domain))
+
+    async def outcome(self) -> kw.Outcome[KanidmStatus]:
+        it, cluster = self._it, self._cluster
+        wanted = {each.pod for each in self.replicas}
+        found = await cluster.list(Pod, labels=names.labels(it))
+        pods = {each.name: each for each in found if each.name in wanted}
+        replication = await Replication.read(it, self.replicas, cluster)
+        it.status.replica_statuses = list(map(replication.status_of, self.replicas))
+        amiss: kw.Unready[Any] | None
+        if it.restoring:
+            it.status.last_restore_uid = it.metadata.annotations[RESTORE_IN_PROGRESS]
+            await status.observe(it, pods.values(), cluster)
+            amiss = kw.Progressing("Restoring", "a KanidmRestore has paused it")
+        else:
+            await self._run_servers(replication, pods)
+            amiss = await self._set_up(pods)
+        await status.conclude(it, amiss, cluster)
+
+        unready = [*self._faults, *filter(None, [amiss])]
+        if not unready:
+            reason = "Available" if wanted else "ScaledToZero"
+            return kw.Ready(it.status, reason=reason, message=status.counted(it), recheck=_RESYNC)
+        # No watch tells of a server that has caught up with its peers.
+        unwatched = any(each.state != "ready" for each in it.status.replica_statuses)
+        pauses = [each.recheck for each in unready if isinstance(each.recheck, timedelta)]
+        recheck = min([*pauses, self._retry if unwatched else _RESYNC])
+        return replace(unready[0], status=it.status, recheck=recheck)
+
+    async def _run_servers(self, replication: Replication, pods: dict[str, Pod]) -> None:
+        with self._attempt():
+            await networking.ensure_services(self._it, self._cluster)
+        with self._attempt():
+            await self._roll_out(replication, pods)
+        with self._attempt():
+            await replication.advance(pods)
+        with self._attempt():
+            await networking.ensure_entrances(self._it, self._cluster)
+
+    async def _roll_out(self, replication: Replication, pods: dict[str, Pod]) -> None:
+        it, cluster = self._it, self._cluster
+        await check_upgrade(it, await status.stateful_sets(it, cluster), pods.values(), cluster)
+        tls_hash = await tls_hash_of(it, cluster)
+        outsiders: Obj = {}
+        for node in it.spec.external_replication_nodes:
+            outsiders |= await outsider(node, cluster)
+        sets, faults = [], len(self._faults)
+        for group in it.spec.replica_groups:
+            config = config_for(it, group, self.replicas, replication.certificates, outsiders)
+            sets.append(stateful_set_for(it, group, config, tls_hash))
+            with self._attempt():
+                if config:
+                    await cluster.apply(config)
+                await roll_out(it, sets[-1], cluster)
+        if len(self._faults) == faults:
+            await keep_only(it, StatefulSet, sets, cluster)
+
+    async def _set_up(self, pods: dict[str, Pod]) -> kw.Unready[Any] | None:
+        """Does what takes running servers. Returns why they are not yet as the spec asks."""
+        it, connections, cluster = self._it, self._connections, self._cluster
+        amiss = await status.observe(it, pods.values(), cluster)
+        can_log_in = False
+        with self._attempt():
+            can_log_in = await ensure_passwords(it, pods, connections, cluster, settled=not amiss)
+        if self.replicas and not (amiss or can_log_in):
+            amiss = kw.Progressing("Initializing", "waiting for the admin passwords")
+        serving = bool(self.replicas) and not amiss
+        with self._attempt():
+            await mail.ensure_mail_sender(it, connections, cluster, serving=serving)
+        if serving:
+            with self._attempt():
+                await ensure_appearance(it, connections, cluster)
+        return amiss
+
+    @contextmanager
+    def _attempt(self) -> Iterator[None]:
+        try:
+            yield
+        except (kw.Stale, kw.AlreadyExists):
+            raise
+        except kw.Unready as fault:
+            self._faults.append(fault)
+        except (kw.Invalid, NameTaken) as error:
+            reason = "NameTaken" if isinstance(error, NameTaken) else "Invalid"
+            self._faults.append(kw.Stalled(reason, str(error)))
+        except ChildTerminating as error:
+            self._faults.append(kw.Waiting("ChildTerminating", str(error)))
+        except kw.KubewrightError as error:
+            reason = error.reason if isinstance(error, KanidmError) else "ReconcileFailed"
+            self._faults.append(kw.Waiting(reason, str(error), recheck=self._retry))
+
+
+def _pause(it: Kanidm) -> timedelta:
+    """Before trying again. It grows with the time for which the Kanidm has not been Ready."""
+    said = it.status.condition("Ready")
+    if said is None or said.status == "True" or said.last_transition_time is None:
+        return _SOONEST
+    return min(max((datetime.now(UTC) - said.last_transition_time) / 20, _SOONEST), _LATEST)
