@@ -28,7 +28,7 @@
       message: metadata.name is at most 48 lower-case letters, digits and hyphens
     - expression: variables.spec.replicaGroups.all(g, size(object.metadata.name) + size(g.name) <= 62)
       message: metadata.name and each spec.replicaGroups name are at most 62 characters together
-    - expression: size(variables.spec.replicaGroups.map(g, g.name)) < 2 || size(url('/?k' + variables.spec.replicaGroups.map(g, g.name).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\x00', '&k')).getQuery()) == size(variables.spec.replicaGroups.map(g, g.name))
+    - expression: size(variables.spec.replicaGroups.map(g, g.name)) < 2 || size(url('/?k' + variables.spec.replicaGroups.map(g, g.name).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\t', '%09').replace('\r', '%0D').replace('\n', '%0A').replace('\x00', '&k')).getQuery()) == size(variables.spec.replicaGroups.map(g, g.name))
       message: spec.replicaGroups has a name twice
     - expression: size(variables.spec.replicaGroups) == 1 && variables.spec.replicaGroups[0].replicas <= 1 && size(variables.spec.?externalReplicationNodes.orValue([])) == 0 || variables.spec.?storage.?volumeClaimTemplate.hasValue() && !variables.spec.?storage.?emptyDir.hasValue() && !variables.spec.?storage.?ephemeral.hasValue()
       message: replication needs spec.storage.volumeClaimTemplate, and no other storage
@@ -38,7 +38,7 @@
       message: of spec.replicaGroups with primaryNode and spec.externalReplicationNodes with automaticRefresh, there is at most one in all
     - expression: '!variables.spec.?externalReplicationNodes.orValue([]).exists(n, n.automaticRefresh && n.type == ''allow-pull'')'
       message: in spec.externalReplicationNodes, the type allow-pull rules out automaticRefresh
-    - expression: size(variables.spec.?ingress.?extraTlsHosts.orValue([])) < 2 || size(url('/?k' + variables.spec.?ingress.?extraTlsHosts.orValue([]).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\x00', '&k')).getQuery()) == size(variables.spec.?ingress.?extraTlsHosts.orValue([]))
+    - expression: size(variables.spec.?ingress.?extraTlsHosts.orValue([])) < 2 || size(url('/?k' + variables.spec.?ingress.?extraTlsHosts.orValue([]).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\t', '%09').replace('\r', '%0D').replace('\n', '%0A').replace('\x00', '&k')).getQuery()) == size(variables.spec.?ingress.?extraTlsHosts.orValue([]))
       message: spec.ingress.extraTlsHosts has an entry twice
     variables:
     - expression: dyn(object.spec)
@@ -76,7 +76,7 @@
         - kanidmpersonaccounts
         scope: '*'
     validations:
-    - expression: size(variables.spec.?personAttributes.?mail.orValue([])) < 2 || size(url('/?k' + variables.spec.?personAttributes.?mail.orValue([]).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\x00', '&k')).getQuery()) == size(variables.spec.?personAttributes.?mail.orValue([]))
+    - expression: size(variables.spec.?personAttributes.?mail.orValue([])) < 2 || size(url('/?k' + variables.spec.?personAttributes.?mail.orValue([]).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\t', '%09').replace('\r', '%0D').replace('\n', '%0A').replace('\x00', '&k')).getQuery()) == size(variables.spec.?personAttributes.?mail.orValue([]))
       message: spec.personAttributes.mail has an entry twice
     variables:
     - expression: dyn(object.spec)
@@ -114,9 +114,9 @@
         - kanidmgroups
         scope: '*'
     validations:
-    - expression: size(variables.members) < 2 || size(url('/?k' + variables.members.join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\x00', '&k')).getQuery()) == size(variables.members)
+    - expression: size(variables.members) < 2 || size(url('/?k' + variables.members.join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\t', '%09').replace('\r', '%0D').replace('\n', '%0A').replace('\x00', '&k')).getQuery()) == size(variables.members)
       message: spec.members has an entry twice
-    - expression: size(variables.spec.?mail.orValue([])) < 2 || size(url('/?k' + variables.spec.?mail.orValue([]).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\x00', '&k')).getQuery()) == size(variables.spec.?mail.orValue([]))
+    - expression: size(variables.spec.?mail.orValue([])) < 2 || size(url('/?k' + variables.spec.?mail.orValue([]).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\t', '%09').replace('\r', '%0D').replace('\n', '%0A').replace('\x00', '&k')).getQuery()) == size(variables.spec.?mail.orValue([]))
       message: spec.mail has an entry twice
     variables:
     - expression: dyn(object.spec)
@@ -156,11 +156,11 @@
         - kanidmserviceaccounts
         scope: '*'
     validations:
-    - expression: size(variables.spec.?serviceAccountAttributes.?mail.orValue([])) < 2 || size(url('/?k' + variables.spec.?serviceAccountAttributes.?mail.orValue([]).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\x00', '&k')).getQuery()) == size(variables.spec.?serviceAccountAttributes.?mail.orValue([]))
+    - expression: size(variables.spec.?serviceAccountAttributes.?mail.orValue([])) < 2 || size(url('/?k' + variables.spec.?serviceAccountAttributes.?mail.orValue([]).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\t', '%09').replace('\r', '%0D').replace('\n', '%0A').replace('\x00', '&k')).getQuery()) == size(variables.spec.?serviceAccountAttributes.?mail.orValue([]))
       message: spec.serviceAccountAttributes.mail has an entry twice
-    - expression: size(variables.spec.?apiTokens.orValue([]).map(t, t.label)) < 2 || size(url('/?k' + variables.spec.?apiTokens.orValue([]).map(t, t.label).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\x00', '&k')).getQuery()) == size(variables.spec.?apiTokens.orValue([]).map(t, t.label))
+    - expression: size(variables.spec.?apiTokens.orValue([]).map(t, t.label)) < 2 || size(url('/?k' + variables.spec.?apiTokens.orValue([]).map(t, t.label).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\t', '%09').replace('\r', '%0D').replace('\n', '%0A').replace('\x00', '&k')).getQuery()) == size(variables.spec.?apiTokens.orValue([]).map(t, t.label))
       message: spec.apiTokens has a label twice
-    - expression: size(variables.secrets) < 2 || size(url('/?k' + variables.secrets.join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\x00', '&k')).getQuery()) == size(variables.secrets)
+    - expression: size(variables.secrets) < 2 || size(url('/?k' + variables.secrets.join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\t', '%09').replace('\r', '%0D').replace('\n', '%0A').replace('\x00', '&k')).getQuery()) == size(variables.secrets)
       message: spec.apiTokens has a secretName twice
     - expression: variables.secrets.all(s, size(s) <= 253 && s.matches(r'^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$'))
       message: in spec.apiTokens, a secretName is a DNS subdomain
@@ -202,23 +202,23 @@
         - kanidmoauth2clients
         scope: '*'
     validations:
-    - expression: size(variables.spec.?redirectUrl.orValue([])) < 2 || size(url('/?k' + variables.spec.?redirectUrl.orValue([]).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\x00', '&k')).getQuery()) == size(variables.spec.?redirectUrl.orValue([]))
+    - expression: size(variables.spec.?redirectUrl.orValue([])) < 2 || size(url('/?k' + variables.spec.?redirectUrl.orValue([]).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\t', '%09').replace('\r', '%0D').replace('\n', '%0A').replace('\x00', '&k')).getQuery()) == size(variables.spec.?redirectUrl.orValue([]))
       message: spec.redirectUrl has an entry twice
-    - expression: size(variables.spec.?scopeMap.orValue([]).map(e, e.group.split('@')[0])) < 2 || size(url('/?k' + variables.spec.?scopeMap.orValue([]).map(e, e.group.split('@')[0]).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\x00', '&k')).getQuery()) == size(variables.spec.?scopeMap.orValue([]).map(e, e.group.split('@')[0]))
+    - expression: size(variables.spec.?scopeMap.orValue([]).map(e, e.group.split('@')[0])) < 2 || size(url('/?k' + variables.spec.?scopeMap.orValue([]).map(e, e.group.split('@')[0]).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\t', '%09').replace('\r', '%0D').replace('\n', '%0A').replace('\x00', '&k')).getQuery()) == size(variables.spec.?scopeMap.orValue([]).map(e, e.group.split('@')[0]))
       message: spec.scopeMap has a group twice
-    - expression: variables.spec.?scopeMap.orValue([]).all(e, size(e.scopes) < 2 || size(url('/?k' + e.scopes.join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\x00', '&k')).getQuery()) == size(e.scopes))
+    - expression: variables.spec.?scopeMap.orValue([]).all(e, size(e.scopes) < 2 || size(url('/?k' + e.scopes.join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\t', '%09').replace('\r', '%0D').replace('\n', '%0A').replace('\x00', '&k')).getQuery()) == size(e.scopes))
       message: spec.scopeMap has a scope twice in scopes
     - expression: '!variables.spec.?scopeMap.orValue([]).exists(e, e.group.matches(''(?i)^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$''))'
       message: in spec.scopeMap, a group is a name, not a UUID
-    - expression: size(variables.spec.?supScopeMap.orValue([]).map(e, e.group.split('@')[0])) < 2 || size(url('/?k' + variables.spec.?supScopeMap.orValue([]).map(e, e.group.split('@')[0]).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\x00', '&k')).getQuery()) == size(variables.spec.?supScopeMap.orValue([]).map(e, e.group.split('@')[0]))
+    - expression: size(variables.spec.?supScopeMap.orValue([]).map(e, e.group.split('@')[0])) < 2 || size(url('/?k' + variables.spec.?supScopeMap.orValue([]).map(e, e.group.split('@')[0]).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\t', '%09').replace('\r', '%0D').replace('\n', '%0A').replace('\x00', '&k')).getQuery()) == size(variables.spec.?supScopeMap.orValue([]).map(e, e.group.split('@')[0]))
       message: spec.supScopeMap has a group twice
-    - expression: variables.spec.?supScopeMap.orValue([]).all(e, size(e.scopes) < 2 || size(url('/?k' + e.scopes.join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\x00', '&k')).getQuery()) == size(e.scopes))
+    - expression: variables.spec.?supScopeMap.orValue([]).all(e, size(e.scopes) < 2 || size(url('/?k' + e.scopes.join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\t', '%09').replace('\r', '%0D').replace('\n', '%0A').replace('\x00', '&k')).getQuery()) == size(e.scopes))
       message: spec.supScopeMap has a scope twice in scopes
     - expression: '!variables.spec.?supScopeMap.orValue([]).exists(e, e.group.matches(''(?i)^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$''))'
       message: in spec.supScopeMap, a group is a name, not a UUID
-    - expression: variables.spec.?claimMap.orValue([]).all(c, size(c.valuesMap.map(e, e.group.split('@')[0])) < 2 || size(url('/?k' + c.valuesMap.map(e, e.group.split('@')[0]).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\x00', '&k')).getQuery()) == size(c.valuesMap.map(e, e.group.split('@')[0])))
+    - expression: variables.spec.?claimMap.orValue([]).all(c, size(c.valuesMap.map(e, e.group.split('@')[0])) < 2 || size(url('/?k' + c.valuesMap.map(e, e.group.split('@')[0]).join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\t', '%09').replace('\r', '%0D').replace('\n', '%0A').replace('\x00', '&k')).getQuery()) == size(c.valuesMap.map(e, e.group.split('@')[0])))
       message: spec.claimMap has a group twice in one valuesMap
-    - expression: variables.spec.?claimMap.orValue([]).all(c, c.valuesMap.all(e, size(e.values) < 2 || size(url('/?k' + e.values.join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\x00', '&k')).getQuery()) == size(e.values)))
+    - expression: variables.spec.?claimMap.orValue([]).all(c, c.valuesMap.all(e, size(e.values) < 2 || size(url('/?k' + e.values.join('\x00').lowerAscii().replace('%', '%25').replace('&', '%26').replace(';', '%3B').replace('+', '%2B').replace('#', '%23').replace('=', '%3D').replace('\t', '%09').replace('\r', '%0D').replace('\n', '%0A').replace('\x00', '&k')).getQuery()) == size(e.values)))
       message: spec.claimMap has a value twice in values
     - expression: '!variables.spec.?claimMap.orValue([]).exists(c, c.valuesMap.exists(e, e.group.matches(''(?i)^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$'')))'
       message: in spec.claimMap, a group is a name, not a UUID
@@ -1031,6 +1031,9 @@
                       description: Where it came from.
                       type: string
                   type: object
+                lastRestoreUid:
+                  description: The KanidmRestore that last paused the servers.
+                  type: string
                 mailSender:
                   description: What was made for the mail sender.
                   properties:
@@ -1607,6 +1610,9 @@
             status:
               default: {}
               properties:
+                attestationCaListHash:
+                  description: A digest of the webauthnAttestationCaList that was last set, which Kanidm does not show.
+                  type: string
                 conditions:
                   items:
                     description: One aspect of the resource's state.
@@ -1991,6 +1997,9 @@
                       description: Where it came from.
                       type: string
                   type: object
+                imageId:
+                  description: Kanidm's own hash of that logo.
+                  type: string
                 kanidmRef:
                   description: The Kanidm, as namespace/name, once this resource has taken charge of the entry.
                   type: string

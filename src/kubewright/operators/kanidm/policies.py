@@ -26,7 +26,7 @@ def _distinct(texts: str) -> str:
     Comparing each pair would pass CEL's cost limit at a few hundred members. Before Kubernetes 1.33
     its only way to make a map, which counts keys in linear time, is to parse a URL's query.
     """
-    escapes = "".join(f".replace('{each}', '%{ord(each):X}')" for each in "%&;+#=")
+    escapes = "".join(f".replace({each!r}, '%{ord(each):02X}')" for each in "%&;+#=\t\r\n")
     query = rf"{texts}.join('\x00').lowerAscii(){escapes}.replace('\x00', '&k')"
     return f"size({texts}) < 2 || size(url('/?k' + {query}).getQuery()) == size({texts})"
 
