@@ -26,7 +26,7 @@ def test_no_generated_file_is_stale():
 
 
 def test_helm_finds_no_fault():
-    run(helm_path(), "lint", "--strict", CHART, "--set=eevee.enabled=true")
+    run(helm_path(), "lint", "--strict", CHART, "--set=eevee.enabled=true,kanidm.enabled=true")
 
 
 def test_each_of_cyphernetes_values_has_its_effect():
@@ -112,3 +112,33 @@ def test_each_shard_has_a_deployment_and_a_lease_and_the_extras_reach_them():
 def test_a_mistake_in_the_values_is_refused(values, complaint):
     with pytest.raises(HarnessError, match=complaint):
         render(values)
+
+
+def _kanidm(**values):
+    objects = render({"dynamic": {"enabled": False}, "kanidm": {"enabled": True} | values})
+    pod = objects["Deployment", "kw-kubewright-kanidm"]["spec"]["template"]["spec"]
+    return objects, pod, pod["containers"][0]
+
+
+def test_the_kanidm_operator_gets_its_values_as_flags():
+    objects, _, container = _kanidm(
+        clusterDomain="k8s.test", idmReconcileIntervalSeconds=1_000_000, resetLinksInEvents=True
+    )
+    assert container["args"][-3:] == [
+        "--cluster-domain=k8s.test",
+        "--idm-reconcile-interval-seconds=1000000",
+        "--reset-links-in-events=true",
+    ]
+    assert not any("webhook" in name for _, name in objects)
+
+
+@pytest.mark.parametrize("managed", [False, True])
+def test_the_webhooks_certificate_comes_from_the_chart_or_from_cert_manager(managed):
+    objects, pod, container = _kanidm(webhook={"enabled": True, "certManager": managed})
+    name = "kw-kubewright-kanidm-webhook"
+    assert [each["secret"]["secretName"] for each in pod["volumes"] if "secret" in each] == [name]
+    assert {"name": "webhook", "containerPort": 9443} in container["ports"]
+    assert (("Certificate", name) in objects, ("Secret", name) in objects) == (managed, not managed)
+    registration = objects["ValidatingWebhookConfiguration", name]
+    assert ("annotations" in registration["metadata"]) == managed
+    assert all(("caBundle" in each["clientConfig"]) != managed for each in registration["webhooks"])

@@ -31,7 +31,7 @@ spec:
 {{- else }}
 {{- $data := (lookup "v1" "Secret" .namespace $name).data }}
 {{- if not $data }}
-{{- $ca := genCA $name 3650 }}
+{{- $ca := genCA "kubewright-ca" 3650 }}
 {{- $made := genSignedCert $name nil (list $host) 3650 $ca }}
 {{- $data = dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $made.Cert) "tls.key" (b64enc $made.Key) }}
 {{- end }}

@@ -13,7 +13,7 @@ from kubewright.operators.kanidm.server.api import Kanidm
 LONGEST_NAME = 63 - len("-restore")
 
 # Not the servers' labels, or their Service would send these pods requests.
-_LABELS = {"app.kubernetes.io/name": "kanidm-restore", "app.kubernetes.io/managed-by": "kaniop"}
+LABELS = {"app.kubernetes.io/name": "kanidm-restore", "app.kubernetes.io/managed-by": "kaniop"}
 _SCRATCH = "/scratch"
 _AS_THE_SERVERS = (
     *("securityContext", "imagePullSecrets", "runtimeClassName", "hostUsers"),
@@ -37,7 +37,7 @@ def config(it: KanidmRestore, kanidm: Kanidm) -> ConfigMap:
         "tls_chain": f"{names.TLS}/tls.crt",
         "tls_key": f"{names.TLS}/tls.key",
     }
-    return ConfigMap(_config_name(it), labels=_LABELS, data={"server.toml": toml.dumps(settings)})
+    return ConfigMap(_config_name(it), labels=LABELS, data={"server.toml": toml.dumps(settings)})
 
 
 def _config_name(it: KanidmRestore) -> str:
@@ -106,9 +106,14 @@ class Jobs:
                 {"name": "scratch", "emptyDir": {}},
             ],
         }
-        template = {"metadata": {"labels": _LABELS}, "spec": pod | more}
+        template = {"metadata": {"labels": LABELS}, "spec": pod | more}
         spec = {"backoffLimit": 0, "suspend": suspend, "template": template}
-        return Job(f"{self._it.name}-{role}", labels=_LABELS, spec=spec)
+        return Job(f"{self._it.name}-{role}", labels=LABELS, spec=spec)
+
+
+def claim_of(pod: Pod) -> str | None:
+    claims = (each.get("persistentVolumeClaim") for each in pod.get("spec.volumes", ()))
+    return next((each["claimName"] for each in claims if each), None)
 
 
 def _containers(pods: list[Pod]) -> list[Obj]:

@@ -92,7 +92,7 @@ class _Restore:
             await target.stop_servers()
         if phase == "Quiescing":
             await self._check(target)
-            await target.wait_until_detached()
+            await target.wait_for_volume()
             return "RestoringPrimary"
         if phase == "RestoringPrimary":
             await self._restore(target)

@@ -4,6 +4,7 @@ from typing import Self
 
 import kubewright as kw
 from kubewright.kinds import PersistentVolumeClaim, Pod, Secret, StatefulSet
+from kubewright.operators.kanidm.restore import jobs
 from kubewright.operators.kanidm.restore.api import KanidmRestore
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.api import RESTORE_IN_PROGRESS, Kanidm
@@ -54,7 +55,11 @@ class Target:
         if left:
             raise kw.Progressing("Stopping", f"waiting for {left[0].kind} {left[0].name} to stop")
 
-    async def wait_until_detached(self) -> None:
+    async def wait_for_volume(self) -> None:
+        """The pod of an earlier restore may outlive its Job, and still be writing."""
+        for pod in await self._cluster.list(Pod, labels=jobs.LABELS):
+            if not pod.finished and jobs.claim_of(pod) == self.primary_claim:
+                raise kw.Progressing("Stopping", f"waiting for Pod {pod.name} to stop")
         claim = await self._cluster.need(PersistentVolumeClaim, self.primary_claim)
         volume = claim.get("spec.volumeName")
         for each in await self._cluster.list(VolumeAttachment):

@@ -1,0 +1,49 @@
+"""Kanidm's restores under faults. docs/faults.md gives the method."""
+
+import pytest
+
+from kubewright.operators.kanidm.definitions import RESOURCES
+from kubewright.operators.kanidm.restore.target import Target
+from tests.faults import faults
+from tests.faults.kanidm_restore import Deleted, LostJob, RestoreScenario, Whole
+from tests.faults.trials import Case
+from tests.operators.kanidm.restore import volume
+from tests.runtime.helpers import install
+
+SCENARIOS = (Whole, Deleted, LostJob)
+new_volume = volume.new_volume
+slow = pytest.mark.skipif("not config.getoption('--all-faults')", reason="needs --all-faults")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def prepared(sandbox, new_volume):
+    install(sandbox, *RESOURCES)
+    RestoreScenario.new_volume = new_volume
+
+
+async def test_a_restore_survives_failed_writes_and_crashes(bench):
+    await bench.survive(SCENARIOS, faults.OF_THE_WRITE, sample=6)
+
+
+async def test_a_restore_survives_throttling_failed_reads_and_broken_watches(bench):
+    await bench.survive(SCENARIOS, faults.AROUND_IT, sample=5)
+
+
+async def test_it_catches_a_restore_that_does_not_wait_for_the_servers(bench, monkeypatch):
+    async def at_once(target):
+        pass
+
+    await bench.cases([Whole], [], sample=0)
+    monkeypatch.setattr(Target, "stop_servers", at_once)
+    [hasty] = await bench.run([Case(Whole)])
+    assert "under a server" in hasty.failure
+
+
+@slow
+async def test_a_restore_survives_connections_that_fall_silent(bench, short_deadlines):
+    await bench.survive([Whole], [faults.silence], sample=1)
+
+
+@slow
+async def test_a_restore_survives_a_restart_of_the_api_server(bench):
+    await bench.survive_restarts([Whole], sample=1)
