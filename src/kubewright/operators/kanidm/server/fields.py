@@ -160,7 +160,7 @@ class Backup(kw.Model):
     """Backups that the primary server writes to /data/backups on its own volume."""
 
     schedule: Text = Field(examples=["0 2 * * *"])
-    """When, as a cron expression in UTC."""
+    """When, as a cron expression in UTC. Name the days of the week: to Kanidm, 1 is Sunday."""
     versions: int = Field(default=7, ge=1)
     """How many are kept."""
 

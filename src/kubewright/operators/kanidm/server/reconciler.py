@@ -16,6 +16,7 @@ from kubewright.operators.kanidm.server import mail, names, networking, status
 from kubewright.operators.kanidm.server.api import RESTORE_IN_PROGRESS, Kanidm, KanidmStatus
 from kubewright.operators.kanidm.server.appearance import ensure_appearance
 from kubewright.operators.kanidm.server.certificates import outsider
+from kubewright.operators.kanidm.server.checks import check_settings
 from kubewright.operators.kanidm.server.config import config_for, replicas_of
 from kubewright.operators.kanidm.server.networking import BackendTLSPolicy, HTTPRoute
 from kubewright.operators.kanidm.server.passwords import ensure_passwords
@@ -107,6 +108,7 @@ class _Run:
 
     async def _roll_out(self, replication: Replication, pods: dict[str, Pod]) -> None:
         it, cluster = self._it, self._cluster
+        check_settings(it)
         await check_upgrade(it, await status.stateful_sets(it, cluster), pods.values(), cluster)
         tls_hash = await tls_hash_of(it, cluster)
         outsiders: Obj = {}

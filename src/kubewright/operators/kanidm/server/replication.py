@@ -42,6 +42,8 @@ class Replication:
         self._members = members
         self._cluster = cluster
         self._primary = next((m.replica for m in members if m.replica.is_primary), None)
+        self._model = self._primary or next((m.replica for m in members if m.replica.writes), None)
+        """The server whose domain all have to share."""
         self.certificates = {m.replica.pod: m.certificate.text for m in members if m.certificate}
 
     @classmethod
@@ -70,7 +72,7 @@ class Replication:
         due = [
             (each, pod)
             for each in self._members
-            if self._state(each) != "ready"
+            if (each.key_state != "ready" or self._is_apart(each))
             and (pod := pods.get(each.replica.pod))
             and await self._runs_present_config(each.replica, pod)
         ]
@@ -87,10 +89,12 @@ class Replication:
                 raise result
 
     def _state(self, member: _Member) -> ReplicaState:
-        follows = self._primary not in (None, member.replica)
-        if follows and member.key_state == "ready" and member.certificate:
-            return "ready" if member.certificate.joined else "pending"
-        return member.key_state
+        will_join = self._primary and member.key_state == "ready" and self._is_apart(member)
+        return "pending" if will_join else member.key_state
+
+    def _is_apart(self, member: _Member) -> bool:
+        joined = member.certificate and member.certificate.joined
+        return self._model not in (None, member.replica) and not joined
 
     async def _runs_present_config(self, replica: Replica, pod: Pod) -> bool:
         """Otherwise it may not replicate at all, or would renew its key for an earlier host."""
@@ -122,16 +126,23 @@ class Replication:
 
     async def _check_joined(self, member: _Member, pod: Pod, pods: Mapping[str, Pod]) -> None:
         """A new server has a domain of its own until it has copied the primary's database."""
-        primary = pods.get(self._primary.pod) if self._primary else None
-        if not (primary and is_ready(primary) and member.certificate):
+        model = pods.get(self._model.pod) if self._model else None
+        if not (model and is_ready(model) and member.certificate):
             return
         own, wanted = [
             await kanidmd(self._cluster, each, "domain", "show", find=_DOMAIN)
-            for each in (pod, primary)
+            for each in (pod, model)
         ]
         if own == wanted:
             joined = replace(member.certificate, joined=True)
             await store(self._it, member.replica, joined, self._cluster)
+        elif self._primary is None:
+            raise kw.Waiting(
+                "DatabasesDiffer",
+                f"{pod.name} and {model.name} have unrelated databases, and neither is told to"
+                " give way; set primaryNode on the group whose first server has the data",
+                recheck=timedelta(minutes=1),
+            )
 
 
 def _is_starting(pod: Pod) -> bool:

@@ -1,0 +1,89 @@
+"""Settings with which a server would not start. They are refused before any is restarted."""
+
+import re
+from calendar import monthrange
+from datetime import UTC, datetime
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+import kubewright as kw
+from kubewright.operators.kanidm.server.api import Kanidm
+
+
+class _Unit(NamedTuple):
+    name: str
+    least: int
+    most: int
+    words: str = ""
+
+
+# Kanidm's cron is not Kubernetes': it has seconds and years, and counts the days from Sunday as 1.
+_UNITS = (
+    _Unit("second", 0, 59),
+    _Unit("minute", 0, 59),
+    _Unit("hour", 0, 23),
+    _Unit("day of the month", 1, 31),
+    _Unit("month", 1, 12, "jan feb mar apr may jun jul aug sep oct nov dec"),
+    _Unit("day of the week", 1, 7, "sun mon tue wed thu fri sat"),
+    _Unit("year", 1970, 2100),
+)
+_SHORTHANDS = ("@hourly", "@daily", "@weekly", "@monthly", "@yearly")
+_ITEM = re.compile(r"(?:\*|(\w{1,9})(?:-(\w{1,9}))?)(?:/(\d{1,9}))?", re.ASCII)
+
+
+def check_settings(it: Kanidm) -> None:
+    """Raises Stalled."""
+    if not _is_within(it.origin, it.spec.domain):
+        message = f"origin must be a URL of {it.spec.domain}, or of a name under it"
+        raise kw.Stalled("InvalidOrigin", message)
+    if it.spec.backup and (fault := fault_in_schedule(it.spec.backup.schedule)):
+        raise kw.Stalled("InvalidSchedule", f"backup.schedule {fault}")
+
+
+def fault_in_schedule(schedule: str) -> str | None:
+    fields = schedule.lower().split()
+    if schedule.strip() in _SHORTHANDS:
+        return None
+    if len(fields) not in (5, 6, 7):
+        return f"needs 5 to 7 fields, or one of {', '.join(_SHORTHANDS)}"
+    fields = [*(["0"] if len(fields) == 5 else []), *fields, "*"]
+    allowed = []
+    for field, unit in zip(fields, _UNITS, strict=False):
+        items = [_values(item, unit) for item in field.split(",")]
+        if not all(items):
+            sunday = ", where 1 is Sunday" if "sun" in unit.words else ""
+            return f"has {field} as its {unit.name}, which is {unit.least} to {unit.most}{sunday}"
+        allowed.append({value for each in items for value in each})
+    *_, days, months, _, years = allowed
+    coming = (year for year in years if year >= datetime.now(UTC).year)
+    if not any(min(days) <= monthrange(year, month)[1] for year in coming for month in months):
+        return "names no date that is yet to come"
+    return None
+
+
+def _values(item: str, unit: _Unit) -> range:
+    """Empty if it is malformed."""
+    found = _ITEM.fullmatch(item.replace("?", "*") if unit.name.startswith("day") else item)
+    if found is None:
+        return range(0)
+    first, last, step = found.groups()
+    start = _number(first, unit) if first else unit.least
+    end = _number(last, unit) if last else unit.most if step or not first else start
+    if not (unit.least <= start <= end <= unit.most and 1 <= int(step or 1) <= unit.most):
+        return range(0)
+    return range(start, end + 1, int(step or 1))
+
+
+def _number(word: str, unit: _Unit) -> int:
+    if word.isdigit():
+        return int(word)
+    words = unit.words.split()
+    return words.index(word[:3]) + 1 if word[:3] in words else -1
+
+
+def _is_within(origin: str, domain: str) -> bool:
+    try:
+        url = urlsplit(origin.strip())
+        return url.port != 0 and f".{url.hostname or ''}".endswith(f".{domain}")
+    except ValueError:
+        return False
