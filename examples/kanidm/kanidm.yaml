@@ -104,7 +104,7 @@ spec:
       spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
   # Backups that the primary server writes to /data/backups on its own volume.
   backup:
-    # When, as a cron expression in UTC.
+    # When, as a cron expression in UTC. Name the days of the week: to Kanidm, 1 is Sunday.
     schedule: 0 2 * * *
     # How many are kept. Default: 7.
     #versions: 7

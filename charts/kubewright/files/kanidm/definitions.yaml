@@ -302,7 +302,7 @@
                   description: Backups that the primary server writes to /data/backups on its own volume.
                   properties:
                     schedule:
-                      description: When, as a cron expression in UTC.
+                      description: 'When, as a cron expression in UTC. Name the days of the week: to Kanidm, 1 is Sunday.'
                       minLength: 1
                       type: string
                     versions:
