@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+from contextlib import contextmanager
 from secrets import token_hex
 
 from kubewright.sandbox.binaries import find_binaries
@@ -35,6 +37,16 @@ class Cluster:
     def kubectl(self, *arguments, input="", check=True):
         """Runs kubectl. With `check`, a failure raises and quotes its output."""
         return run(self._kubectl, *arguments, input=input, check=check, env=self._environment)
+
+    @contextmanager
+    def following(self, *arguments):
+        """The output of a kubectl that runs until the block ends."""
+        command, pipe = [self._kubectl, *arguments], subprocess.PIPE
+        with subprocess.Popen(command, stdout=pipe, text=True, env=self._environment) as process:
+            try:
+                yield process.stdout
+            finally:
+                process.kill()
 
     def helm(self, *arguments, input="", check=True):
         """Runs helm. With `check`, a failure raises and quotes its output."""

@@ -86,6 +86,18 @@ def build_with(name, programs, steps):
         _build("--tag", name, scratch)
 
 
+def pack(name, root, steps=""):
+    """Builds an image that holds the folder `root` and nothing else."""
+    with _turn():
+        _build_from_scratch(name, f"COPY {root.name}/ /\n{steps}", root.parent)
+
+
+def alias(name, other):
+    """Gives a built image one more name."""
+    with _turn():
+        _engine("tag", name, other)
+
+
 @contextmanager
 def archive(name):
     """A built image as a tar file, for the length of a `with` block."""

@@ -12,6 +12,14 @@ SHARDS = {
     "harness": ["tests/e2e/test_harness.py", "tests/e2e/test_private_cluster.py"],
     "image": ["tests/e2e/test_image.py"],
     "install": ["tests/e2e/test_install.py"],
+    "kanidm-core": ["tests/e2e/kanidm/test_core.py"],
+    "kanidm-ha": ["tests/e2e/kanidm/test_ha.py"],
+    "kanidm-backup": ["tests/e2e/kanidm/test_backup.py"],
+    "kanidm-restore": ["tests/e2e/kanidm/test_restore.py"],
+    "kanidm-restore-hardening": ["tests/e2e/kanidm/test_restore_hardening.py"],
+    "oauth2": ["tests/e2e/kanidm/test_oauth2.py"],
+    "resources": ["tests/e2e/kanidm/test_resources.py"],
+    "misc": ["tests/e2e/kanidm/test_misc.py"],
 }
 
 
