@@ -30,7 +30,7 @@ async def reaches(look, expected):
         assert await look() == expected
         return True
 
-    await eventually(is_reached, 90)
+    await eventually(is_reached, 45)
 
 
 @pytest.fixture

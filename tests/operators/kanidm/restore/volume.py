@@ -1,6 +1,7 @@
 """A primary server's volume, on which a Job's containers are run with the real kanidmd."""
 
 import asyncio
+import gzip
 import json
 import shutil
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 
 from tests.operators.kanidm.kanidmd import PROGRAM, running_kanidmd
 
-BACKUP = "backup-2026-01-05T02:00:00Z.json"
+BACKUP = "backup-2026-01-05T02:00:00Z.json.gz"
 
 
 def _export(folder, database, to):
@@ -67,7 +68,7 @@ def _moved(text, mounts):
 
 
 def _entries(file):
-    entries = json.loads(file.read_text())["entries"]
+    entries = json.loads(gzip.decompress(file.read_bytes()))["entries"]
     return sorted(json.dumps(each, sort_keys=True) for each in entries)
 
 

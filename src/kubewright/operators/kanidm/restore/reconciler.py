@@ -20,6 +20,8 @@ from kubewright.operators.kanidm.restore.target import Target
 Outcome = kw.Outcome[KanidmRestoreStatus]
 Made = TypeVar("Made", Job, ConfigMap)
 
+_STAY_STOPPED = ". The servers stay stopped until another restore completes"
+
 
 class _Failure(Exception):
     """The restore ends here, for good."""
@@ -60,16 +62,16 @@ class _Restore:
         except kw.Unready as waiting:
             status = self._status(waiting.message)
             return replace(waiting, reason=status.phase, status=status)
-        status = self._status(self._it.status.message or "")
+        status = self._it.status
+        message = (status.message or "").removesuffix(_STAY_STOPPED)
         if status.phase == "Completed":
-            return kw.Ready(status, reason="Completed", message=status.message or "")
-        message = status.message or ""
+            return kw.Ready(self._status(message), reason="Completed", message=message)
         if target and target.holder == self._it.metadata.uid:
             if status.database_mutation_started:
-                message += ". The servers stay stopped until another restore completes"
+                message += _STAY_STOPPED
             else:
                 await target.hand_to(None)
-        return kw.Stalled("Failed", message, status=status)
+        return kw.Stalled("Failed", message, status=self._status(message))
 
     async def _work(self, target: Target | None) -> Phase:
         """Does the present phase's work, and returns the next phase."""
