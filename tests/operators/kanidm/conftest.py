@@ -3,6 +3,7 @@ import pytest
 from kubewright.operators.kanidm.identities.api import IDENTITIES
 from kubewright.operators.kanidm.server.api import Kanidm
 from tests.operators.kanidm.kanidmd import PROGRAM, running_kanidmd
+from tests.operators.kanidm.stand_in import running_stand_in
 from tests.runtime.helpers import install
 
 
@@ -21,6 +22,12 @@ def kanidmd(away_from_home, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def kanidm_server(kanidmd):
+def stand_in(tmp_path_factory):
+    with running_stand_in(tmp_path_factory.mktemp("stand-in")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kanidm_server(request):
     """The real server if there is one, or else the stand-in."""
-    return kanidmd
+    return request.getfixturevalue("kanidmd" if PROGRAM else "stand_in")

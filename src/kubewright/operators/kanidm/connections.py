@@ -57,8 +57,8 @@ class Connections:
         kept = before = self._kept.get(key)
         if kept is None or kept.made_from != made_from:
             try:
-                session = Session(url, trusted.removeprefix("\ufeff"), user, password)
-            except (ssl.SSLError, TypeError):
+                session = Session(url, trusted, user, password)
+            except ssl.SSLError:
                 message = f"Secret {kanidm.namespace}/{tls.name} holds no certificate in PEM"
                 raise kw.Waiting("TlsSecretInvalid", message) from None
             kept = self._kept[key] = _Kept(session, made_from)

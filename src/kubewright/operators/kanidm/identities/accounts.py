@@ -14,17 +14,21 @@ from kubewright.operators.kanidm.identities.visit import Differences, Visit, Wri
 from kubewright.operators.kanidm.rest import Entry
 
 
-def to_attributes(visit: Visit[Any, Any], entry: Entry, wanted: AccountAttributes) -> list[Write]:
-    """One write for each, so that an address that is taken cannot keep an account from expiring."""
+def validity(wanted: AccountAttributes) -> dict[str, datetime]:
     times = {
         "account_expire": wanted.account_expire,
         "account_valid_from": wanted.account_valid_from,
     }
+    return {attribute: time for attribute, time in times.items() if time}
+
+
+def to_attributes(visit: Visit[Any, Any], entry: Entry, wanted: AccountAttributes) -> list[Write]:
+    """One write for each, so that an address that is taken cannot keep an account from expiring."""
     return [
         *(
             visit.set(attribute, time.isoformat())
-            for attribute, time in times.items()
-            if time and time != time_in(entry.one(attribute))
+            for attribute, time in validity(wanted).items()
+            if time != time_in(entry.one(attribute))
         ),
         *visit.to_text(entry, "displayname", wanted.displayname),
         *visit.to_mail(entry, wanted.mail),

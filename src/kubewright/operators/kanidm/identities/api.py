@@ -374,6 +374,8 @@ class ServiceAccountStatus(PosixStatus):
     """The tokens that are in Secrets."""
     issued_labels: list[str] | None = None
     """The labels under which the operator may have issued a token, noted before it does."""
+    last_known: dict[str, str] | None = None
+    """The attributes that Kanidm shows only to the account's manager, as last seen or written."""
 
 
 class KanidmServiceAccount(

@@ -39,7 +39,7 @@ class OAuth2Client(Visit[OAuth2Spec, OAuth2Status]):
     def objection(self, entry: Entry) -> str | None:
         is_public = "oauth2_resource_server_public" in entry["class"]
         if is_public == self.spec.public:
-            return None
+            return super().objection(entry)
         return f"Kanidm has a client {self.name} that is {'' if is_public else 'not '}public"
 
     async def create(self) -> None:

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeAlias
 
 import kubewright as kw
 from kubewright.kinds import Namespace, Secret
-from kubewright.model.objects import is_terminating, name_of
-from kubewright.model.reader import Selection
+from kubewright.model.objects import Obj, name_of
+from kubewright.model.reader import Index, Selection
 from kubewright.model.selectors import Selector
 from kubewright.operators.kanidm.connections import Connections
 from kubewright.operators.kanidm.identities.api import Identity, IdentityStatus
@@ -17,8 +18,9 @@ from kubewright.operators.kanidm.identities.groups import Group
 from kubewright.operators.kanidm.identities.oauth2 import OAuth2Client
 from kubewright.operators.kanidm.identities.people import Person
 from kubewright.operators.kanidm.identities.service_accounts import ServiceAccount
+from kubewright.operators.kanidm.identities.values import short_name
 from kubewright.operators.kanidm.identities.visit import Visit
-from kubewright.operators.kanidm.rest import KanidmError, LoginDenied, Unreachable
+from kubewright.operators.kanidm.rest import KanidmError, LoginDenied, Refused, Unreachable
 from kubewright.operators.kanidm.server.api import Kanidm
 from kubewright.operators.kanidm.settings import Settings
 from kubewright.runtime.backoff import backoff
@@ -35,6 +37,14 @@ _WARNINGS = {
     LoginDenied.reason: "KanidmClientError",
 }
 """The Events that Kaniop's users watch for, by our reason."""
+
+
+def _entries_of(obj: Obj) -> list[tuple[str | None, str]]:
+    name = short_name(obj["spec"].get("kanidmName") or name_of(obj))
+    return [(obj.get("status", {}).get("kanidmRef"), name)]
+
+
+_BY_ENTRY = Index((__name__, "entry"), _entries_of)
 
 
 def identity_reconcilers(settings: Settings, connections: Connections) -> list[kw.Reconciler[Any]]:
@@ -97,10 +107,14 @@ class _Keeper:
         entry = await visit.client.get(visit.collection, visit.name)
         if entry is None or entry.is_built_in or visit.objection(entry):
             return
-        if await self._has_heir(it, kanidm, cluster):
+        if any(not peer.terminating for peer in await visit.peers()):
             await visit.leave()
-        else:
+            return
+        try:
             await visit.client.delete(visit.collection, visit.name)
+        except Refused as error:
+            hint = "; take it out of every privileged group first" if error.code == 403 else ""
+            raise Refused(f"{error}{hint}", error.code) from None
 
     async def _kanidm(self, it: _Resource, cluster: kw.Cluster) -> Kanidm:
         """Raises unless it exists and admits the resource."""
@@ -128,22 +142,21 @@ class _Keeper:
             message = f"Kanidm {kanidm.namespace}/{kanidm.name} is being restored"
             raise kw.Waiting("KanidmRestoring", message)
         client = await self._connections.client(kanidm, cluster)
-        return self._kind(it, kanidm, client, cluster, self._settings)
+        peers = partial(self._peers, it, kanidm, cluster)
+        return self._kind(it, kanidm, client, cluster, self._settings, peers)
 
-    async def _has_heir(self, it: _Resource, kanidm: Kanidm, cluster: kw.Cluster) -> bool:
-        """Whether another resource is in charge of the entry, as when one is moved or renamed."""
+    async def _peers(self, it: _Resource, kanidm: Kanidm, cluster: kw.Cluster) -> list[_Resource]:
+        """The others that are in charge of the entry, as when a resource is moved or renamed."""
         reader = reader_of(cluster)
         where = kanidm.namespace if getattr(kanidm.spec, self._kind.selector) is None else ""
-        others = await reader.open(Selection(await kind_of(type(it), reader), where))
-        for other in others.all():
-            if (
-                not is_terminating(other)
-                and other.get("status", {}).get("kanidmRef") == it.status.kanidm_ref
-                and (other["spec"].get("kanidmName") or name_of(other)).lower() == it.server_name
-                and await self._admits(kanidm, other["metadata"]["namespace"], cluster)
-            ):
-                return True
-        return False
+        table = await reader.open(Selection(await kind_of(type(it), reader), where))
+        found = table.find(_BY_ENTRY, ("/".join(it.kanidm_key), short_name(it.server_name)))
+        return [
+            other
+            for other in map(it.from_dict, found)
+            if other.metadata.uid != it.metadata.uid
+            and await self._admits(kanidm, other.namespace, cluster)
+        ]
 
     def _later(
         self, it: _Resource, outcome: kw.Unready[Any], cluster: kw.Cluster

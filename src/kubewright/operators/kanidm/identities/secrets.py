@@ -14,7 +14,6 @@ from kubewright.runtime.children import ChildTerminating, NameTaken
 from kubewright.runtime.conditions import timestamp
 from kubewright.runtime.ownership import OWNER
 
-MANAGED_BY = "app.kubernetes.io/managed-by"
 _ENABLED = "kaniop.rs/rotation-enabled"
 _PERIOD = "kaniop.rs/rotation-period-days"
 _ROTATED_AT = "kaniop.rs/last-rotation-time"
@@ -29,6 +28,7 @@ class Secrets:
         self._owner = owner
         self._mark = f"{manager}/{owner.namespace}/{owner.name}"
         self._cluster = cluster
+        self._versions: dict[str, str | None] = {}
 
     def is_ours(self, secret: Secret) -> bool:
         """Those that Kaniop made have no mark yet."""
@@ -49,6 +49,7 @@ class Secrets:
             raise NameTaken(f"Secret {name} belongs to someone else")
         if secret and secret.terminating:
             raise ChildTerminating(f"Secret {name} is being deleted")
+        self._versions[name] = _version(secret)
         return secret
 
     async def write(
@@ -58,8 +59,17 @@ class Secrets:
         labels: Mapping[str, str],
         annotations: Mapping[str, str],
     ) -> Secret:
+        """Raises Stale if it has changed since `writable`: that edit may ask for a rotation."""
+        if _version(await self._cluster.get(Secret, name)) != self._versions[name]:
+            raise kw.Stale(f"Secret {name} changed after it was read")
         secret = Secret(name, labels=labels, annotations=annotations, stringData=texts)
-        return await self._cluster.apply(secret)
+        secret = await self._cluster.apply(secret)
+        self._versions[name] = _version(secret)
+        return secret
+
+
+def _version(secret: Secret | None) -> str | None:
+    return secret.metadata.resource_version if secret else None
 
 
 def labels_for(managed_by: str, instance: str, more: Mapping[str, str] = {}) -> dict[str, str]:
@@ -67,7 +77,7 @@ def labels_for(managed_by: str, instance: str, more: Mapping[str, str] = {}) -> 
     labels = {
         "app.kubernetes.io/name": "kanidm",
         "app.kubernetes.io/instance": instance,
-        MANAGED_BY: managed_by,
+        "app.kubernetes.io/managed-by": managed_by,
         **more,
     }
     return {key: value for key, value in labels.items() if is_label(key, value)}

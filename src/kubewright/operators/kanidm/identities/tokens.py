@@ -4,6 +4,7 @@ Kanidm shows a token once, so a crash can leave one that no Secret holds. A toke
 therefore saved in the status before it is issued, and each pass first revokes such strays.
 """
 
+from collections.abc import Iterable
 from functools import partial
 from typing import TypeAlias
 
@@ -15,12 +16,7 @@ from kubewright.operators.kanidm.identities.api import (
     ServiceAccountSpec,
     ServiceAccountStatus,
 )
-from kubewright.operators.kanidm.identities.secrets import (
-    MANAGED_BY,
-    is_due,
-    labels_for,
-    rotation_state,
-)
+from kubewright.operators.kanidm.identities.secrets import is_due, labels_for, rotation_state
 from kubewright.operators.kanidm.identities.visit import REFUSALS, Visit, attempt
 from kubewright.operators.kanidm.rest import Token, token_id_of
 
@@ -37,18 +33,18 @@ async def any_issued(visit: _Visit) -> bool:
     return bool(visit.status.issued_labels or visit.status.api_tokens or await _secrets(visit))
 
 
+async def revoke_issued(visit: _Visit) -> None:
+    tokens = await visit.client.tokens(visit.name)
+    await _revoke_all_but([], _issued(tokens, await _secrets(visit), visit.status), visit)
+
+
 async def keep_tokens(visit: _Visit) -> None:
     """A token's successor is in the Secret before the token is revoked."""
     wanted, status = visit.spec.api_tokens or [], visit.status
     secrets = await _secrets(visit)
-    noted = {each.token_id for each in status.api_tokens or ()} | set(map(_id_in, secrets))
-    tokens = {
-        token.id: token
-        for token in await visit.client.tokens(visit.name)
-        if visit.spec.api_tokens is not None
-        or token.id in noted
-        or token.label in (status.issued_labels or ())
-    }
+    tokens = {each.id: each for each in await visit.client.tokens(visit.name)}
+    if visit.spec.api_tokens is None:
+        tokens = _issued(tokens.values(), secrets, status)
     names = [_secret_name(visit, each) for each in wanted]
     await _revoke_all_but([each for each in secrets if each.name in names], tokens, visit)
     for secret in secrets:
@@ -95,16 +91,26 @@ async def _keep_token(visit: _Visit, spec: ApiToken, name: str, tokens: dict[str
     return new_id
 
 
+def _issued(
+    tokens: Iterable[Token], secrets: list[Secret], status: ServiceAccountStatus
+) -> dict[str, Token]:
+    """Those that were not made by hand."""
+    ids = {each.token_id for each in status.api_tokens or ()} | set(map(_id_in, secrets))
+    labels = status.issued_labels or ()
+    return {each.id: each for each in tokens if each.id in ids or each.label in labels}
+
+
 async def _revoke_all_but(secrets: list[Secret], tokens: dict[str, Token], visit: _Visit) -> None:
     for token_id in sorted(tokens.keys() - set(map(_id_in, secrets))):
         await visit.client.revoke_token(visit.name, token_id)
 
 
 async def _secrets(visit: _Visit) -> list[Secret]:
-    """Ours that are for tokens: those with our label, and any that has lost it."""
-    labelled = await visit.cluster.list(Secret, labels={MANAGED_BY: MANAGER})
+    """Ours that are for tokens: those with our labels, and any that has lost them."""
+    labelled = await visit.cluster.list(Secret, labels=labels_for(MANAGER, visit.it.name))
     found = {each.name: each for each in labelled if visit.secrets.is_ours(each)}
-    for name in (_secret_name(visit, each) for each in visit.spec.api_tokens or ()):
+    names = [_secret_name(visit, each) for each in visit.spec.api_tokens or ()]
+    for name in (*names, *(each.secret_name or "" for each in visit.status.api_tokens or ())):
         if name not in found and (secret := await visit.secrets.find(name)):
             found[name] = secret
     found.pop(password_secret_name(visit.it.name), None)

@@ -45,7 +45,10 @@ class Visit(ABC, Generic[SpecT, StatusT]):
         client: Client,
         cluster: kw.Cluster,
         settings: Settings,
+        peers: Callable[[], Awaitable[list[Identity[SpecT, StatusT]]]],
     ) -> None:
+        """`peers` finds the other resources that are in charge of the same entry."""
+        self.peers = peers
         self.it, self.spec, self.name = it, it.spec, it.server_name
         self.kanidm, self.client, self.cluster, self.settings = kanidm, client, cluster, settings
         self.status = it.status.model_copy(deep=True, update={"conditions": []})
@@ -64,7 +67,9 @@ class Visit(ABC, Generic[SpecT, StatusT]):
 
     def objection(self, entry: Entry) -> str | None:
         """Why this resource may not take charge of an entry that exists."""
-        return None
+        if self.name in (*entry["name"], *entry["spn"]):
+            return None
+        return f"{self.name} is the UUID of {entry.one('name')}, not an entry's name"
 
     async def leave(self) -> None:
         """The resource is going, and another one keeps the entry."""

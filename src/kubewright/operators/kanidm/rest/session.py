@@ -20,6 +20,9 @@ _TIMEOUT = aiohttp.ClientTimeout(total=20, sock_connect=5)
 _LOGIN_HEADER = "X-KANIDM-AUTH-SESSION-ID"
 _SECONDS_AFTER_DENIAL = 10
 """Kanidm locks an account for longer with each wrong password."""
+_SECONDS_AFTER_SILENCE = 15
+"""Or one silent Kanidm would keep every worker waiting, and none free for the others."""
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFICATE-----", re.A)
 
 
 class KanidmError(kw.KubewrightError):
@@ -69,7 +72,7 @@ class Session:
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         tls.check_hostname = False  # the certificate names the domain, not the Service
         tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-        tls.load_verify_locations(cadata=trusted)
+        tls.load_verify_locations(cadata="\n".join(_CERTIFICATE.findall(trusted)) or " ")
         connector = aiohttp.TCPConnector(
             ssl=tls, limit=1, resolver=_SameOrder(), use_dns_cache=False, happy_eyeballs_delay=None
         )
@@ -78,7 +81,8 @@ class Session:
         )
         self._url, self._user, self._password = url.rstrip("/"), user, password
         self._login: asyncio.Task[str] | None = None
-        self._denied_until = 0.0
+        self._denied_until = self._silent_until = 0.0
+        self._turn = asyncio.Lock()
 
     async def close(self) -> None:
         await self._http.close()
@@ -126,8 +130,27 @@ class Session:
         raise LoginDenied(f"Kanidm does not accept the stored password of {self._user}")
 
     async def _send(self, method: str, path: str, body: object, headers: dict[str, str]) -> _Answer:
-        if self._http.closed:
-            raise Unreachable(f"the connection to {self._url} was replaced")
+        silence = Unreachable(f"no answer from {self._url} in time")
+        async with self._turn:
+            if self._http.closed:
+                raise Unreachable(f"the connection to {self._url} was replaced")
+            if time.monotonic() < self._silent_until:
+                raise silence
+            try:
+                return await self._exchange(method, path, body, headers)
+            except TimeoutError:
+                self._silent_until = time.monotonic() + _SECONDS_AFTER_SILENCE
+                raise silence from None
+            except aiohttp.ClientConnectorCertificateError:
+                raise Unreachable(f"the TLS Secret does not vouch for {self._url}") from None
+            except aiohttp.ClientConnectorError:
+                raise Unreachable(f"cannot connect to {self._url}") from None
+            except aiohttp.ClientError:
+                raise Unreachable(f"the connection to {self._url} broke") from None
+
+    async def _exchange(
+        self, method: str, path: str, body: object, headers: dict[str, str]
+    ) -> _Answer:
         content: dict[str, Any] = {"json": body}
         if isinstance(body, Picture):
             form = aiohttp.FormData()
@@ -136,17 +159,15 @@ class Session:
             )
             content = {"data": form}
         url = URL(self._url + path, encoded=True)
-        try:
-            async with self._http.request(
-                method, url, headers=headers, allow_redirects=False, **content
-            ) as answer:
-                is_json = answer.content_type == "application/json"
-                raw = await answer.read()
-                return _Answer(answer.status, json.loads(raw) if is_json else None, answer.headers)
-        except aiohttp.ClientConnectorCertificateError:
-            raise Unreachable(f"the TLS Secret does not vouch for {self._url}") from None
-        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-            raise Unreachable(f"no answer from {self._url}: {type(error).__name__}") from None
+        async with self._http.request(
+            method, url, headers=headers, allow_redirects=False, **content
+        ) as answer:
+            try:  # Kanidm's errors are JSON too, though it calls them plain text
+                return _Answer(answer.status, json.loads(await answer.read()), answer.headers)
+            except ValueError:
+                if answer.status == 200:
+                    raise Unreachable(f"what answers at {self._url} is no Kanidm") from None
+                return _Answer(answer.status, None, answer.headers)
 
 
 def _complaint(answer: _Answer) -> str:
