@@ -2290,6 +2290,11 @@
                 kanidmRef:
                   description: The Kanidm, as namespace/name, once this resource has taken charge of the entry.
                   type: string
+                lastKnown:
+                  additionalProperties:
+                    type: string
+                  description: The attributes that Kanidm shows only to the account's manager, as last seen or written.
+                  type: object
                 observedGeneration:
                   default: -1
                   description: The generation of the spec that this status describes; -1 until there is one.
