@@ -29,5 +29,6 @@ def stand_in(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def kanidm_server(request):
-    """The real server if there is one, or else the stand-in."""
-    return request.getfixturevalue("kanidmd" if PROGRAM else "stand_in")
+    """The real server if there is one, or else the stand-in. An indirect parameter names one."""
+    usual = "kanidmd" if PROGRAM else "stand_in"
+    return request.getfixturevalue(getattr(request, "param", usual))

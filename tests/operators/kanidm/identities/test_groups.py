@@ -113,6 +113,14 @@ async def test_a_privileged_group_holds_its_resource_until_it_can_be_deleted(wor
     assert await group.entry() is None
 
 
+async def test_the_operator_stays_among_the_administrators(world):
+    person = await world.by_hand("person")
+    group = await world.add("group", kanidmName="idm_admins", members=[person])
+    await group.holds(member=spns(person, "idm_admin"))
+    await group.edit(members=[])
+    await group.holds(member=spns("idm_admin"))
+
+
 async def test_members_stay_if_the_spec_names_none(world):
     member = await world.by_hand("person")
     group = await world.add("group", name=await world.by_hand(member=[member]), posixAttributes={})

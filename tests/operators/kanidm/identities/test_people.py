@@ -1,6 +1,8 @@
 from datetime import UTC, datetime, timedelta
 from secrets import randbelow, token_hex
 
+import pytest
+
 
 def reset_secret(person):
     return f"{person.name}-kanidm-credential-reset"
@@ -102,6 +104,15 @@ async def test_the_reset_link_is_in_a_secret_until_it_has_been_used(world):
     assert await world.admin.takes_password(person.name, password)
     await person.has("Credential", "True")
     await world.gone("secret", name)
+
+
+@pytest.mark.parametrize("kanidm_server", ["stand_in"], indirect=True)
+@pytest.mark.parametrize("attribute", ["passkeys", "attested_passkeys"])
+async def test_a_person_with_only_a_passkey_gets_no_link(world, attribute):
+    """A real Kanidm takes a passkey only from an authenticator."""
+    person = await world.add("person", name=await world.by_hand("person", **{attribute: ["Key"]}))
+    await person.has("Credential", "True")
+    assert await world.get("secret", reset_secret(person)) is None
 
 
 async def test_a_flag_puts_the_link_in_the_event(world):

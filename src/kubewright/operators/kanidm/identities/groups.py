@@ -35,6 +35,8 @@ class Group(Visit[GroupSpec, GroupStatus]):
             found["MailUpdated"] = self.to_mail(entry, spec.mail)
         if spec.members is not None:
             held, wanted = map(short_name, entry["member"]), await self.names(spec.members)
+            if entry["name"] == ["idm_admins"]:
+                wanted.append("idm_admin")  # or the operator would lock itself out for good
             found["MembersUpdated"] = self.to_exactly("member", held, wanted)
         found |= accounts.posix_differences(self, entry, spec.posix_attributes)
         if spec.account_policy is not None:

@@ -57,7 +57,8 @@ async def keep_tokens(visit: _Visit) -> None:
         if name == password_secret_name(visit.it.name) or name in (k.secret_name for k in kept):
             raise kw.Invalid(f"the token {spec.label} needs a secretName of its own")
         token_id = await _keep_token(visit, spec, name, tokens)
-        kept.append(ApiTokenStatus(**dict(spec) | {"secret_name": name, "token_id": token_id}))
+        place = {"secretName": name, "tokenId": token_id}
+        kept.append(ApiTokenStatus.from_dict(spec.to_dict() | place))
 
     faults = await attempt(partial(keep, *each) for each in zip(wanted, names, strict=True))
     status.api_tokens = kept or None
