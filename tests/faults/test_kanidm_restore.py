@@ -6,9 +6,11 @@ from kubewright.operators.kanidm.definitions import RESOURCES
 from kubewright.operators.kanidm.restore.target import Target
 from tests.faults import faults
 from tests.faults.kanidm_restore import Deleted, LostJob, RestoreScenario, Whole
-from tests.faults.trials import Case
+from tests.faults.trials import Case, Trial
 from tests.operators.kanidm.restore import volume
 from tests.runtime.helpers import install
+
+pytestmark = pytest.mark.timeout(600)
 
 SCENARIOS = (Whole, Deleted, LostJob)
 new_volume = volume.new_volume
@@ -37,6 +39,16 @@ async def test_it_catches_a_restore_that_does_not_wait_for_the_servers(bench, mo
     monkeypatch.setattr(Target, "stop_servers", at_once)
     [hasty] = await bench.run([Case(Whole)])
     assert "under a server" in hasty.failure
+
+
+async def test_a_story_fails_by_an_assertion_that_has_no_words(bench):
+    class Wordless(Whole):
+        async def story(self):
+            raise AssertionError
+
+    trial = Trial(bench, Case(Wordless))
+    await trial.run()
+    assert trial.failure
 
 
 @slow

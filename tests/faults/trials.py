@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
@@ -119,7 +120,7 @@ class Trial:
                 await self.reaches(self._end_state, expected)
             return await self._end_state()
         except AssertionError as error:
-            self.failure = self.failure or str(error)
+            self.failure = self.failure or str(error) or traceback.format_exc()
         finally:
             if self._link:
                 self._link.cut()

@@ -133,7 +133,8 @@ class Site:
         if "deletionTimestamp" in pod["metadata"]:
             await see_off(lab.client, lab.namespace, name)
             return
-        assert job.endswith("-check") or not self.serving, f"{job} runs under {self.serving}"
+        if self.serving and not job.endswith("-check"):
+            self.volume.steps.append("under a server")
         [config] = (each["configMap"] for each in pod["spec"]["volumes"] if "configMap" in each)
         files = (await lab.get("configmap", config["name"]))["data"]
         failed = self.failing.get(job) or await self.volume.run(pod, files)

@@ -39,7 +39,7 @@ class Volume:
     async def holds_the_backup(self):
         now = Path(tempfile.mkdtemp(dir=self._folder)) / "now.json"
         await asyncio.to_thread(_export, self._original, self._data / "kanidm.db", now)
-        return _entries(now) == _entries(self._original / BACKUP)
+        return _passwords(now) == _passwords(self._original / BACKUP)
 
     async def run(self, pod, config):
         """Returns the name of the container that failed, if one did."""
@@ -67,9 +67,11 @@ def _moved(text, mounts):
     return text
 
 
-def _entries(file):
+def _passwords(file):
+    """Other entries differ after each start of kanidmd."""
     entries = json.loads(gzip.decompress(file.read_bytes()))["entries"]
-    return sorted(json.dumps(each, sort_keys=True) for each in entries)
+    found = (each["ent"]["V3"]["attrs"].get("primary_credential") for each in entries)
+    return sorted(json.dumps(each, sort_keys=True) for each in found if each)
 
 
 class NoVolume:
