@@ -115,7 +115,8 @@ async def test_members_are_added_all_or_none_and_go_with_their_entry(admin, new)
     async def members():
         return {each.removesuffix("@localhost") for each in (await admin.find(group))["member"]}
 
-    await refusal(admin.add_values("group", group, "member", [one, "nobody"]))
+    refused = await refusal(admin.add_values("group", group, "member", [one, "nobody"]))
+    assert "an entry that does not exist" in str(refused)
     assert await members() == set()
     await admin.add_values("group", group, "member", [one, two])
     await admin.remove_values("group", group, "member", [])

@@ -122,9 +122,17 @@ async def test_a_list_of_tokens_is_exact_and_no_list_spares_those_made_by_hand(w
     assert "ApiTokensUpdated" not in (await account.conditions())[0]
 
 
-async def test_a_token_that_has_expired_is_not_issued_again_and_again(world):
-    tokens = [{"label": "old", "expiry": "2020-01-01T00:00:00Z"}]
-    assert await (await world.add("service_account", apiTokens=tokens)).is_settled()
+async def test_times_that_have_passed_or_that_kanidm_cannot_store_settle(world):
+    first, last = "0001-01-01T00:00:00+05:00", "9999-12-31T23:59:59-05:00"
+    account = await world.add(
+        "service_account",
+        serviceAccountAttributes={"accountValidFrom": first, "accountExpire": last},
+        apiTokens=[{"label": "old", "expiry": first}, {"label": "lasting", "expiry": last}],
+    )
+    await account.holds(
+        account_valid_from=["1970-01-01T00:00:00Z"], account_expire=["9999-12-31T23:59:59Z"]
+    )
+    assert await account.is_settled()
 
 
 async def test_no_token_is_issued_that_has_nowhere_to_go(world):

@@ -1,9 +1,9 @@
 """The four identity kinds of `kaniop.rs/v1beta1`. CRDs and examples are generated from them."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, Generic, Literal, TypeAlias, TypeVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field
 
 import kubewright as kw
 from kubewright.operators.kanidm.images import Image, ImageStatus
@@ -15,6 +15,14 @@ _VALID = kw.Column("Valid", '.status.conditions[?(@.type=="Valid")].status')
 _READY = kw.Column("Ready", '.status.conditions[?(@.type=="Ready")].status')
 _AGE = kw.Column("Age", ".metadata.creationTimestamp", "date")
 
+
+def _storable(time: datetime) -> datetime:
+    """A time past the year 9999 in UTC makes Kanidm fail every later write."""
+    first, last = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
+    return min(max(time, first), last)
+
+
+Time: TypeAlias = Annotated[AwareDatetime, AfterValidator(_storable)]
 Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=320)]
 Names: TypeAlias = Annotated[list[Name], Field(max_length=256)]
 Url: TypeAlias = Annotated[str, Field(min_length=1, max_length=2048)]
@@ -109,9 +117,9 @@ class AccountAttributes(kw.Model):
     """The name that people see."""
     mail: Names | None = _optional(["on-call@example.com"])
     """Mail addresses. The first is the primary one."""
-    account_valid_from: datetime | None = _optional("2025-01-01T00:00:00Z")
+    account_valid_from: Time | None = _optional("2025-01-01T00:00:00Z")
     """The account cannot log in before this time."""
-    account_expire: datetime | None = _optional("2040-01-01T00:00:00Z")
+    account_expire: Time | None = _optional("2040-01-01T00:00:00Z")
     """The account cannot log in after this time."""
 
 
@@ -331,7 +339,7 @@ class ApiToken(kw.Model):
     """Tells it from the account's other tokens."""
     purpose: Purpose = "readonly"
     """Whether it may write."""
-    expiry: datetime | None = _optional("2040-01-01T00:00:00Z")
+    expiry: Time | None = _optional("2040-01-01T00:00:00Z")
     """When it stops working. Never, if this is left out."""
     secret_name: str | None = Field(default=None, max_length=253, examples=["reports-token"])
     """The Secret's name, if not NAME-LABEL-api-token."""

@@ -24,6 +24,8 @@ _NAME = re.compile(rf"(?=.{{1,253}}$){_PART}(\.{_PART})*")
 
 
 class Secrets:
+    """Raises Stale if one changes during the pass: it may have been lost, or asked to rotate."""
+
     def __init__(self, owner: Identity[Any, Any], manager: str, cluster: kw.Cluster) -> None:
         self._owner = owner
         self._mark = f"{manager}/{owner.namespace}/{owner.name}"
@@ -37,19 +39,24 @@ class Secrets:
 
     async def find(self, name: str) -> Secret | None:
         """The Secret, if it exists and is ours."""
-        secret = await self._cluster.get(Secret, name) if _NAME.fullmatch(name) else None
+        secret = await self._get(name) if _NAME.fullmatch(name) else None
         return secret if secret and self.is_ours(secret) else None
+
+    async def labelled(self, labels: Mapping[str, str]) -> list[Secret]:
+        found = list(filter(self.is_ours, await self._cluster.list(Secret, labels=labels)))
+        for each in found:
+            self._note(each.name, each.metadata.resource_version)
+        return found
 
     async def writable(self, name: str) -> Secret | None:
         """As it stands. Raises if it cannot be written: ask before issuing what it is to hold."""
         if not _NAME.fullmatch(name):
             raise kw.Invalid(f"a Secret cannot be named {name!r}")
-        secret = await self._cluster.get(Secret, name)
+        secret = await self._get(name)
         if secret and not self.is_ours(secret):
             raise NameTaken(f"Secret {name} belongs to someone else")
         if secret and secret.terminating:
             raise ChildTerminating(f"Secret {name} is being deleted")
-        self._versions[name] = _version(secret)
         return secret
 
     async def write(
@@ -59,17 +66,20 @@ class Secrets:
         labels: Mapping[str, str],
         annotations: Mapping[str, str],
     ) -> Secret:
-        """Raises Stale if it has changed since `writable`: that edit may ask for a rotation."""
-        if _version(await self._cluster.get(Secret, name)) != self._versions[name]:
-            raise kw.Stale(f"Secret {name} changed after it was read")
+        await self._get(name)
         secret = Secret(name, labels=labels, annotations=annotations, stringData=texts)
         secret = await self._cluster.apply(secret)
-        self._versions[name] = _version(secret)
+        self._versions[name] = secret.metadata.resource_version
         return secret
 
+    async def _get(self, name: str) -> Secret | None:
+        secret = await self._cluster.get(Secret, name)
+        self._note(name, secret.metadata.resource_version if secret else None)
+        return secret
 
-def _version(secret: Secret | None) -> str | None:
-    return secret.metadata.resource_version if secret else None
+    def _note(self, name: str, version: str | None) -> None:
+        if self._versions.setdefault(name, version) != version:
+            raise kw.Stale(f"Secret {name} changed after it was read")
 
 
 def labels_for(managed_by: str, instance: str, more: Mapping[str, str] = {}) -> dict[str, str]:

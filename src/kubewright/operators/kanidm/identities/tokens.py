@@ -108,8 +108,8 @@ async def _revoke_all_but(secrets: list[Secret], tokens: dict[str, Token], visit
 
 async def _secrets(visit: _Visit) -> list[Secret]:
     """Ours that are for tokens: those with our labels, and any that has lost them."""
-    labelled = await visit.cluster.list(Secret, labels=labels_for(MANAGER, visit.it.name))
-    found = {each.name: each for each in labelled if visit.secrets.is_ours(each)}
+    labelled = await visit.secrets.labelled(labels_for(MANAGER, visit.it.name))
+    found = {each.name: each for each in labelled}
     names = [_secret_name(visit, each) for each in visit.spec.api_tokens or ()]
     for name in (*names, *(each.secret_name or "" for each in visit.status.api_tokens or ())):
         if name not in found and (secret := await visit.secrets.find(name)):

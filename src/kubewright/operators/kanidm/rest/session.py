@@ -172,4 +172,6 @@ class Session:
 
 def _complaint(answer: _Answer) -> str:
     said = "" if answer.body is None else re.sub(r'["{}]', "", json.dumps(answer.body))
+    if "referentialintegrity" in said:
+        return "it names an entry that does not exist"
     return f"HTTP {answer.code} {said[:300]}".rstrip()
