@@ -6,6 +6,7 @@ from base64 import urlsafe_b64encode
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 from secrets import token_hex
 from subprocess import CompletedProcess
 from urllib.parse import urlsplit
@@ -26,7 +27,8 @@ def certificate(host, days=365):
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name = x509.Name.from_rfc4514_string("CN=replica")
     builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now, now + timedelta(days))
-    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), False)
+    other = x509.IPAddress(ip_address(host)) if host[-1].isdigit() else x509.DNSName(host)
+    builder = builder.add_extension(x509.SubjectAlternativeName([other]), False)
     der = builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.DER)
     return urlsafe_b64encode(der).decode().rstrip("=")
 

@@ -16,11 +16,17 @@ PASSWORD = 'a"b\\\nmail_relay = "elsewhere"\x7f'
 SENDER = {"relay": "smtp", "fromAddress": "idm@example.com", "credentialsSecret": {"name": "smtp"}}
 
 
+async def delete_account(admin):
+    if (await admin.get("group", "idm_message_senders"))["member"]:
+        await admin.remove_values("group", "idm_message_senders", "member", [NAME])
+    await admin.delete("service_account", NAME)
+
+
 @pytest.fixture
 async def admin(kanidm_server):
     async with admin_of(kanidm_server) as made:
         yield made
-        await made.delete("service_account", NAME)
+        await delete_account(made)
 
 
 @pytest.fixture
@@ -70,7 +76,7 @@ async def test_a_lost_token_is_replaced_and_none_is_left_behind(site, admin, los
     if lost == "secret":
         await site.remove(Secret, CONFIG)
     else:
-        await admin.delete("service_account", NAME)
+        await delete_account(admin)
         await site.run_again()
 
     async def replaced():

@@ -76,6 +76,15 @@ async def test_new_host_names_get_services_and_new_certificates(site):
     await site.check_settled()
 
 
+async def test_a_host_may_be_an_address_but_not_that_of_two_servers(site):
+    def named(template):
+        return groups(2, services={"replicationHostnameTemplate": template})
+
+    await site.start(storage=claim(), replicaGroups=named("192.0.2.{replica_index}"))
+    assert ran(site, "renew-replication-certificate") == []
+    await site.change("InvalidHostnames", replicaGroups=named("192.0.2.1"))
+
+
 async def test_an_external_node_is_trusted_once_its_certificate_is_there(site):
     node = {"name": "far", "hostname": "far.example.com", "port": 9444, "type": "pull"}
     node["certificate"] = {"name": "far", "key": "cert"}

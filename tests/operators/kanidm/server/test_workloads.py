@@ -1,8 +1,11 @@
 """StatefulSets: what they hold, when they roll, and which changes are refused."""
 
+from datetime import timedelta
+
 import pytest
 
 from kubewright.kinds import Pod, Secret, Service, StatefulSet
+from kubewright.operators.kanidm.server import status
 from kubewright.operators.kanidm.server.api import RESTORE_IN_PROGRESS, Kanidm
 from tests.operators.kanidm.server.site import DOMAIN, IMAGE, LABELS, claim, groups
 from tests.support import eventually
@@ -158,6 +161,16 @@ async def test_a_pod_that_cannot_start_is_reported(site):
     it = await site.comes_to("ReplicaFailure", "idm-main-0 is in ImagePullBackOff")
     assert (conditions(it)["ReplicaFailure"], conditions(it)["Available"]) == ("True", "False")
     await site.change(image="kanidm/server:1.9.0")
+
+
+async def test_a_pod_with_no_node_is_reported_after_a_while(site, monkeypatch):
+    await site.start(storage=claim())
+    said = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "full"}
+    await site.edit(Pod, "idm-main-0", status={"conditions": [said]})
+    await site.comes_to("RollingOut")
+    monkeypatch.setattr(status, "_TIME_TO_SCHEDULE", timedelta(0))
+    await site.run_again()
+    await site.comes_to("ReplicaFailure", "cannot be scheduled: full")
 
 
 async def test_nothing_is_touched_while_a_restore_holds_it(site):

@@ -39,10 +39,10 @@ class Certificate:
         except ValueError:
             return None
         hosts = [
-            host
+            str(name.value)
             for each in parsed.extensions
             if isinstance(each.value, x509.SubjectAlternativeName)
-            for host in each.value.get_values_for_type(x509.DNSName)
+            for name in each.value
         ]
         return cls(urlsafe_b64encode(der).decode().rstrip("="), hosts, parsed.not_valid_after_utc)
 

@@ -1,4 +1,4 @@
-"""Settings with which a server would not start. They are refused before any is restarted."""
+"""Settings with which the servers would not work. They are refused before any is restarted."""
 
 import re
 from calendar import monthrange
@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import kubewright as kw
 from kubewright.operators.kanidm.server.api import Kanidm
+from kubewright.operators.kanidm.server.config import Replica
 
 
 class _Unit(NamedTuple):
@@ -31,13 +32,16 @@ _SHORTHANDS = ("@hourly", "@daily", "@weekly", "@monthly", "@yearly")
 _ITEM = re.compile(r"(?:\*|(\w{1,9})(?:-(\w{1,9}))?)(?:/(\d{1,9}))?", re.ASCII)
 
 
-def check_settings(it: Kanidm) -> None:
+def check_settings(it: Kanidm, replicas: list[Replica]) -> None:
     """Raises Stalled."""
     if not _is_within(it.origin, it.spec.domain):
         message = f"origin must be a URL of {it.spec.domain}, or of a name under it"
         raise kw.Stalled("InvalidOrigin", message)
     if it.spec.backup and (fault := fault_in_schedule(it.spec.backup.schedule)):
         raise kw.Stalled("InvalidSchedule", f"backup.schedule {fault}")
+    if len({each.host for each in replicas}) < len(replicas):
+        message = "replicationHostnameTemplate gives two servers one name; put {pod_name} in it"
+        raise kw.Stalled("InvalidHostnames", message)
 
 
 def fault_in_schedule(schedule: str) -> str | None:

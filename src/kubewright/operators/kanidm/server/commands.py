@@ -1,6 +1,7 @@
 """The servers' pods, and running `kanidmd` in them. Their image has no other program."""
 
 import re
+from datetime import UTC, datetime, timedelta
 
 import kubewright as kw
 from kubewright.kinds import Pod
@@ -17,6 +18,11 @@ class CommandFailed(kw.KubewrightError):
 def is_ready(pod: Pod) -> bool:
     said = pod.condition("Ready")
     return said is not None and said.status == "True" and not pod.terminating
+
+
+def age_of(pod: Pod) -> timedelta:
+    now = datetime.now(UTC)
+    return now - (pod.metadata.creation_timestamp or now)
 
 
 def image_in(containers: list[Obj]) -> str:

@@ -30,6 +30,8 @@ async def ensure_mail_sender(
         await keep_only(it, Deployment, [], cluster)
         if secret and secret.is_owned_by(it):
             await cluster.delete(secret)
+        if it.status.mail_sender:
+            it.status.mail_sender.ready = False
         if serving:
             await remove_account(it, connections, cluster)
         return
@@ -56,10 +58,13 @@ async def ensure_mail_sender(
 
 async def remove_account(it: Kanidm, connections: Connections, cluster: kw.Cluster) -> None:
     """With its token, if the status says that there may be one."""
-    if it.status.mail_sender:
-        client = await connections.client(it, cluster)
-        await client.delete("service_account", names.mail_sender(it))
-        it.status.mail_sender = None
+    if it.status.mail_sender is None:
+        return
+    client, account = await connections.client(it, cluster), names.mail_sender(it)
+    if await _may_send(client, account):  # so it is privileged, and idm_admin may not delete it
+        await client.remove_values("group", _GROUP, "member", [account])
+    await client.delete("service_account", account)
+    it.status.mail_sender = None
 
 
 def schedule_for(seconds: int) -> str:
@@ -81,12 +86,17 @@ def tools_image(server_image: str) -> str:
 
 
 async def _ensure_account(client: Client, account: str) -> None:
-    entry = await client.get("service_account", account)
-    if entry is None:
+    if await client.get("service_account", account) is None:
         attributes = {"displayname": ["Mail sender"], "entry_managed_by": ["idm_admin"]}
         await client.create("service_account", account, attributes)
-    if not (entry and any(each.startswith(f"{_GROUP}@") for each in entry["memberof"])):
+    if not await _may_send(client, account):
         await client.add_values("group", _GROUP, "member", [account])
+
+
+async def _may_send(client: Client, account: str) -> bool:
+    """Asked of the group, since a privileged account's own memberships are hidden."""
+    group = await client.get("group", _GROUP)
+    return group is not None and any(each.startswith(f"{account}@") for each in group["member"])
 
 
 async def _deploy(it: Kanidm, sender: MailSender, token: str, cluster: kw.Cluster) -> None:

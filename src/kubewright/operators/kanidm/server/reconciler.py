@@ -108,7 +108,7 @@ class _Run:
 
     async def _roll_out(self, replication: Replication, pods: dict[str, Pod]) -> None:
         it, cluster = self._it, self._cluster
-        check_settings(it)
+        check_settings(it, self.replicas)
         await check_upgrade(it, await status.stateful_sets(it, cluster), pods.values(), cluster)
         tls_hash = await tls_hash_of(it, cluster)
         outsiders: Obj = {}

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Self
 
 import kubewright as kw
@@ -12,7 +12,7 @@ from kubewright.kinds import Pod, StatefulSet
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.api import Kanidm, ReplicaState, ReplicaStatus
 from kubewright.operators.kanidm.server.certificates import Certificate, store, stored
-from kubewright.operators.kanidm.server.commands import CommandFailed, is_ready, kanidmd
+from kubewright.operators.kanidm.server.commands import CommandFailed, age_of, is_ready, kanidmd
 from kubewright.operators.kanidm.server.config import Replica
 from kubewright.operators.kanidm.server.databases import database_of
 
@@ -146,5 +146,4 @@ class Replication:
 
 
 def _is_starting(pod: Pod) -> bool:
-    now = datetime.now(UTC)
-    return not is_ready(pod) and now - (pod.metadata.creation_timestamp or now) < _TIME_TO_START
+    return not is_ready(pod) and age_of(pod) < _TIME_TO_START

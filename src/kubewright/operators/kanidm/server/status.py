@@ -1,15 +1,19 @@
 """What a Kanidm's StatefulSets and pods say of it."""
 
 from collections.abc import Collection, Iterator
+from datetime import timedelta
 from typing import Any
 
 import kubewright as kw
 from kubewright.kinds import Pod, Secret, StatefulSet
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.api import Kanidm
+from kubewright.operators.kanidm.server.commands import age_of
 
 _FAILURE = "ReplicaFailure"
 _STARTING = ("ContainerCreating", "PodInitializing")
+_TIME_TO_SCHEDULE = timedelta(minutes=1)
+"""A new pod cannot be scheduled until its volume has been made."""
 
 
 async def stateful_sets(it: Kanidm, cluster: kw.Cluster) -> list[StatefulSet]:
@@ -35,7 +39,7 @@ async def observe(it: Kanidm, pods: Collection[Pod], cluster: kw.Cluster) -> kw.
         return kw.Waiting(_FAILURE, failure)
     all_there = len(sets) == len(it.spec.replica_groups) and status.replicas == wanted
     if not (all_there and all(map(_is_rolled_out, sets))):
-        return kw.Progressing("RollingOut", counted(it))
+        return kw.Progressing("RollingOut", counted(it), recheck=_TIME_TO_SCHEDULE)
     if behind := [each.pod_name for each in status.replica_statuses if each.state != "ready"]:
         return kw.Progressing("Replicating", f"waiting for {behind[0]} to replicate")
     return None
@@ -74,7 +78,7 @@ def _failures(pods: Collection[Pod]) -> Iterator[str]:
                 if reason and reason not in _STARTING:
                     yield f"container {container['name']} of {pod.name} is in {reason}"
         scheduled = pod.condition("PodScheduled")
-        if scheduled and scheduled.reason == "Unschedulable":
+        if scheduled and scheduled.reason == "Unschedulable" and age_of(pod) > _TIME_TO_SCHEDULE:
             yield f"{pod.name} cannot be scheduled: {scheduled.message}"
 
 
