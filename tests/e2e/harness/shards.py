@@ -7,7 +7,7 @@ from tests.e2e.harness.programs import CHECKOUT, HarnessError, run
 EVERYTHING = ["tests/e2e"]
 # Each shard is a list of pytest arguments: files, folders, or test ids.
 SHARDS = {
-    "cluster": ["tests/e2e/test_cluster.py"],
+    "cluster": ["tests/e2e/test_cluster.py", "tests/e2e/test_exec.py"],
     "eevee": ["tests/e2e/test_eevee.py"],
     "harness": ["tests/e2e/test_harness.py", "tests/e2e/test_private_cluster.py"],
     "image": ["tests/e2e/test_image.py"],
