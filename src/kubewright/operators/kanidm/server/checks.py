@@ -18,18 +18,20 @@ class _Unit(NamedTuple):
     words: str = ""
 
 
+_MONTHS = "january february march april may june july august september october november december"
+_DAYS = "sunday monday tuesday wednesday thursday friday saturday"
 # Kanidm's cron is not Kubernetes': it has seconds and years, and counts the days from Sunday as 1.
 _UNITS = (
     _Unit("second", 0, 59),
     _Unit("minute", 0, 59),
     _Unit("hour", 0, 23),
     _Unit("day of the month", 1, 31),
-    _Unit("month", 1, 12, "jan feb mar apr may jun jul aug sep oct nov dec"),
-    _Unit("day of the week", 1, 7, "sun mon tue wed thu fri sat"),
+    _Unit("month", 1, 12, _MONTHS),
+    _Unit("day of the week", 1, 7, _DAYS),
     _Unit("year", 1970, 2100),
 )
 _SHORTHANDS = ("@hourly", "@daily", "@weekly", "@monthly", "@yearly")
-_ITEM = re.compile(r"(?:\*|(\w{1,9})(?:-(\w{1,9}))?)(?:/(\d{1,9}))?", re.ASCII)
+_ITEM = re.compile(r"(\*|\d{1,9}(?:-\d{1,9})?|[a-z]+-[a-z]+|[a-z]+$)(?:/(\d{1,9}))?", re.ASCII)
 
 
 def check_settings(it: Kanidm, replicas: list[Replica]) -> None:
@@ -70,7 +72,8 @@ def _values(item: str, unit: _Unit) -> range:
     found = _ITEM.fullmatch(item.replace("?", "*") if unit.name.startswith("day") else item)
     if found is None:
         return range(0)
-    first, last, step = found.groups()
+    first, _, last = found[1].strip("*").partition("-")
+    step = found[2]
     start = _number(first, unit) if first else unit.least
     end = _number(last, unit) if last else unit.most if step or not first else start
     if not (unit.least <= start <= end <= unit.most and 1 <= int(step or 1) <= unit.most):
@@ -81,8 +84,9 @@ def _values(item: str, unit: _Unit) -> range:
 def _number(word: str, unit: _Unit) -> int:
     if word.isdigit():
         return int(word)
-    words = unit.words.split()
-    return words.index(word[:3]) + 1 if word[:3] in words else -1
+    short = word[:3] if word in ("tues", "thurs") else word
+    named = (n for n, each in enumerate(unit.words.split(), 1) if short in (each, each[:3]))
+    return next(named, -1)
 
 
 def _is_within(origin: str, domain: str) -> bool:
