@@ -36,7 +36,8 @@ def test_installing_replaces_schemas_keeps_kinds_and_waits(stage, cyphernetes_cr
     (version,) = crds[cyphernetes_crd["metadata"]["name"]]["spec"]["versions"]
     assert "suspend" in version["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]
     again = stage.kubewright("crds", "--install").stdout.splitlines()
-    assert [line.split()[-1] for line in again] == ["unchanged"] * (len(crds) + 2)
+    assert {line.split()[-1] for line in again} == {"unchanged"}
+    assert sum(line.startswith("CustomResourceDefinition") for line in again) == len(crds)
 
 
 def test_a_crd_that_cannot_be_served_is_a_failure(stage):

@@ -4,7 +4,7 @@ import os
 import pytest
 import yaml
 
-from kubewright.kube.config import context_names, load_config
+from kubewright.kube.config import load_config
 from kubewright.kube.proxies import proxy_for
 from kubewright.model.errors import KubewrightError
 
@@ -27,7 +27,6 @@ def test_the_first_file_to_define_a_name_wins(tmp_path, monkeypatch):
     second = kubeconfig(tmp_path / "second", "b", "https://two.test", {"token": "t"})
     listed = ["", tmp_path / "missing", tmp_path / "empty", first, second]
     monkeypatch.setenv("KUBECONFIG", os.pathsep.join(map(str, listed)))
-    assert context_names() == ["a", "b"]
     assert load_config().context == "a"
     other = load_config(context="b")
     assert (other.namespace, other.server, other.user.token) == ("b", "https://one.test", "")

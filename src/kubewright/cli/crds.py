@@ -25,7 +25,7 @@ def crds(
         ),
     ] = False,
 ) -> None:
-    """Print every CRD and admission policy, for `kubectl apply --server-side -f -`."""
+    """Print or install the CRDs and admission policies."""
     from kubewright.cli.install import definitions
     from kubewright.cli.install.session import in_session
     from kubewright.kube.files.yaml_text import to_yaml

@@ -2,7 +2,7 @@
 
 
 def demo() -> None:
-    """Start a local control plane, show rules acting on it, and clean up."""
+    """Show rules at work on a control plane of its own."""
     import asyncio
 
     from kubewright.cli.tour import tour

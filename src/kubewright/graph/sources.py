@@ -12,12 +12,11 @@ from kubewright.language.source import QueryError
 from kubewright.language.values import BadValue, as_number, to_text
 from kubewright.model.errors import KubewrightError
 from kubewright.model.kinds import Kind
-from kubewright.model.objects import Obj, name_of
+from kubewright.model.objects import Obj
 from kubewright.model.pacing import wait
-from kubewright.model.reader import BY_KEY, Index, ListTable, Reader, Selection, Table
+from kubewright.model.reader import BY_KEY, BY_NAME, ListTable, Reader, Selection, Table
 from kubewright.model.selectors import Selector
 
-_BY_NAME = Index("name", lambda obj: (name_of(obj),))
 _NOTHING = ListTable(())
 _SERVER_FIELDS = {
     "pods": ("spec.nodeName", "spec.serviceAccountName", "spec.restartPolicy", "status.phase"),
@@ -194,7 +193,7 @@ class StepSource:
         if self._selection.name not in (None, name):
             return ()
         if self.kind.namespaced and not namespace:
-            found = self.table("").find(_BY_NAME, name)
+            found = self.table("").find(BY_NAME, name)
         elif namespace in self._by_namespace:
             found = self._by_namespace[namespace].find(BY_KEY, (namespace, name))
         elif (selection := self._within(namespace)) is None:

@@ -37,10 +37,6 @@ def load_config(kubeconfig: Path | None = None, context: str | None = None) -> C
     return _choose(read_kubeconfigs(paths), context)
 
 
-def context_names(kubeconfig: Path | None = None) -> list[str]:
-    return sorted(read_kubeconfigs(_files(kubeconfig)).contexts)
-
-
 def _files(explicit: Path | None) -> list[Path]:
     if explicit is not None:
         return [explicit]

@@ -9,13 +9,18 @@ from kubewright.kube.client import Client
 from kubewright.kube.flight import Flight
 from kubewright.model.errors import Forbidden
 from kubewright.model.kinds import Catalog, Kind, Shape
-from kubewright.model.objects import Obj, Ref, name_of
-from kubewright.model.reader import BY_KEY, BY_NAMESPACE, Index, ListTable, Selection, Table
+from kubewright.model.objects import Obj, Ref
+from kubewright.model.reader import (
+    BY_KEY,
+    BY_NAME,
+    BY_NAMESPACE,
+    ListTable,
+    Selection,
+    Table,
+)
 
 NARROW_READS = 8
 """How many names, or namespaces, are read one at a time before one list serves the rest."""
-
-_BY_NAME = Index("name", lambda obj: (name_of(obj),))
 
 
 class LiveReader:
@@ -93,4 +98,4 @@ def _within(table: Table, selection: Selection) -> Sequence[Obj]:
         return table.find(BY_NAMESPACE, selection.namespace)
     if selection.namespace:
         return table.find(BY_KEY, (selection.namespace, selection.name))
-    return table.find(_BY_NAME, selection.name)
+    return table.find(BY_NAME, selection.name)

@@ -60,6 +60,7 @@ class Index:
 
 
 BY_KEY = Index("namespace and name", lambda obj: (key_of(obj),))
+BY_NAME = Index("name", lambda obj: (name_of(obj),))
 BY_NAMESPACE = Index("namespace", lambda obj: (namespace_of(obj),))
 
 

@@ -7,6 +7,10 @@ from kubewright.model.errors import Invalid
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj
 
+CRDS = Kind(
+    "apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", False
+)
+
 _ANYTHING = "x-kubernetes-preserve-unknown-fields"
 _RULES = "x-kubernetes-validations"
 _COPIED = {
@@ -72,6 +76,14 @@ def definition(
             "versions": [version],
         },
     }
+
+
+def spelt_as(installed: Obj | None, crd: Obj) -> Obj:
+    """A CRD's kind can change only by deleting it, and all its objects with it."""
+    if installed is None:
+        return crd
+    kept = {key: installed["spec"]["names"][key] for key in ("kind", "listKind")}
+    return crd | {"spec": crd["spec"] | {"names": crd["spec"]["names"] | kept}}
 
 
 def _root(kind: Kind, json_schema: Obj) -> Obj:

@@ -13,11 +13,11 @@ import structlog
 from kubewright.kube.config import Config, load_config
 from kubewright.model.changes import Apply
 from kubewright.model.errors import Invalid, KubewrightError, Unavailable, UnknownKind
-from kubewright.model.kinds import Kind
 from kubewright.model.objects import Ref
 from kubewright.model.reader import read_one
 from kubewright.runtime.cluster import Cluster
 from kubewright.runtime.controller import Controller
+from kubewright.runtime.crds import CRDS, spelt_as
 from kubewright.runtime.declaration import Reconciler
 from kubewright.runtime.effects import EffectWriter
 from kubewright.runtime.live import FreshReader
@@ -26,13 +26,6 @@ from kubewright.runtime.process import Context, Options, connected, serve
 from kubewright.runtime.reconciliation import Setting
 from kubewright.runtime.resources import Resource, kind_of, served_as
 
-_CRD = Kind(
-    "apiextensions.k8s.io",
-    "v1",
-    "CustomResourceDefinition",
-    "customresourcedefinitions",
-    namespaced=False,
-)
 _INSTALL_SECONDS = 30
 
 
@@ -128,11 +121,9 @@ async def require_own_crds(kinds: Sequence[type[Resource[Any, Any]]], context: C
 
 async def _install(kind: type[Resource[Any, Any]], context: Context, writer: EffectWriter) -> None:
     """Returns once the API server serves the kind."""
-    ref = Ref(_CRD, "", kind.kind_info.resource)
+    ref = Ref(CRDS, "", kind.kind_info.resource)
     before = await read_one(context.caches.live(), ref)
-    crd = kind.crd()
-    if before:  # the spelling of an installed kind cannot change
-        crd["spec"]["names"] |= {key: before["spec"]["names"][key] for key in ("kind", "listKind")}
+    crd = spelt_as(before, kind.crd())
     await writer.write(Apply(ref=ref, body=crd, before=before, manager="kubewright"))
     for _ in range(_INSTALL_SECONDS * 10):
         if served_as(kind, await context.client.catalog(refresh=True)):

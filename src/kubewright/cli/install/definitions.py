@@ -7,9 +7,9 @@ from kubewright.cli.install.session import Session
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import Obj, Ref, is_terminating, name_of
 from kubewright.operators.dynamic import installation
-from kubewright.operators.dynamic.installation import CRDS
 from kubewright.operators.eevee import api as eevee
 from kubewright.operators.kanidm import definitions as kanidm
+from kubewright.runtime.crds import CRDS, spelt_as
 
 
 def definitions(operators: Collection[str], *, pascal_case: bool = False) -> list[Obj]:
@@ -23,7 +23,8 @@ def definitions(operators: Collection[str], *, pascal_case: bool = False) -> lis
 async def install(session: Session, wanted: list[Obj]) -> None:
     """Returns once every CRD is Established."""
     for obj in wanted:
-        await session.apply(await _with_installed_kind(session, obj))
+        installed = await session.client.get(_ref(obj)) if _is_crd(obj) else None
+        await session.apply(spelt_as(installed, obj))
     for obj in filter(_is_crd, wanted):
         await session.wait(partial(_not_established, session, _ref(obj)))
 
@@ -34,15 +35,6 @@ def _is_crd(obj: Obj) -> bool:
 
 def _ref(crd: Obj) -> Ref:
     return Ref(CRDS, "", name_of(crd))
-
-
-async def _with_installed_kind(session: Session, obj: Obj) -> Obj:
-    """A CRD's kind can change only by deleting it, and all its objects with it."""
-    installed = await session.client.get(_ref(obj)) if _is_crd(obj) else None
-    if installed is None:
-        return obj
-    kept = {key: installed["spec"]["names"][key] for key in ("kind", "listKind")}
-    return obj | {"spec": obj["spec"] | {"names": obj["spec"]["names"] | kept}}
 
 
 async def _not_established(session: Session, ref: Ref) -> str:

@@ -1,7 +1,6 @@
 """What must be in a cluster before any rule may run: our CRDs and the admission policy."""
 
 from kubewright.model.fields import Fields
-from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref
 from kubewright.model.reader import Reader, read_one
 from kubewright.operators.dynamic.api import (
@@ -13,10 +12,8 @@ from kubewright.operators.dynamic.api import (
 )
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.runtime import admission
+from kubewright.runtime.crds import CRDS
 
-CRDS = Kind(
-    "apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", False
-)
 POLICY_NAME = admission.policy_name(RULES)
 _INSTALL = "run: kubewright crds | kubectl apply --server-side --force-conflicts -f -"
 

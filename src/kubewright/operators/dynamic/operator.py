@@ -24,7 +24,7 @@ from kubewright.model.reader import Selection, read_one
 from kubewright.operators.dynamic.api import LEDGERS, RULES
 from kubewright.operators.dynamic.bookkeeping import Bookkeeping
 from kubewright.operators.dynamic.holds import UPSTREAM_FINALIZER
-from kubewright.operators.dynamic.installation import CRDS, check_installation, has_ledger_crd
+from kubewright.operators.dynamic.installation import check_installation, has_ledger_crd
 from kubewright.operators.dynamic.ledger import RULE_LABEL
 from kubewright.operators.dynamic.problems import problem_from
 from kubewright.operators.dynamic.report import Metrics
@@ -40,6 +40,7 @@ from kubewright.operators.dynamic.standby import Warmth
 from kubewright.operators.dynamic.tenure import Shared, Tenure
 from kubewright.runtime.backoff import backoff
 from kubewright.runtime.cache import Subscription, Tracker
+from kubewright.runtime.crds import CRDS
 from kubewright.runtime.finalizers import add_finalizer, remove_finalizers
 from kubewright.runtime.process import Context
 from kubewright.runtime.queue import WorkQueue

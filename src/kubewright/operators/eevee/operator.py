@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from kubewright.model.objects import Obj
 from kubewright.operators.eevee.api import RESOURCES, manifests
 from kubewright.operators.eevee.http_api import eevee_api
 from kubewright.operators.eevee.modules import modules
@@ -13,30 +12,26 @@ from kubewright.operators.eevee.schedules import schedules
 from kubewright.operators.eevee.settings import Settings
 from kubewright.operators.eevee.stores import stores
 from kubewright.runtime.process import Context
+from kubewright.runtime.rights import READ, rule
 from kubewright.runtime.running import operating, require_own_crds
 
 __all__ = ["RBAC", "Settings", "eevee_api", "eevee_operator", "manifests"]
 
 
-def _rule(group: str, resources: list[str], *verbs: str) -> Obj:
-    return {"apiGroups": [group], "resources": resources, "verbs": list(verbs)}
-
-
 _PLURALS = [each.kind_info.plural for each in RESOURCES]
-_READ = ("get", "list", "watch")
 _OWN = ("list", "watch", "create", "patch", "delete")
 
 RBAC = [
-    _rule("eevee.bot", _PLURALS, *_READ),
-    _rule("eevee.bot", ["botmodules", *(f"{each}/status" for each in _PLURALS)], "patch"),
-    _rule("", ["secrets"], "get", *_OWN),
-    _rule("", ["configmaps", "services"], *_OWN),
-    _rule("", ["persistentvolumeclaims"], *_READ, "create", "patch"),
-    _rule("", ["pods"], "list", "watch"),
-    _rule("", ["events"], "create", "patch"),
-    _rule("apps", ["deployments"], "get", *_OWN),
-    _rule("batch", ["jobs"], "get", *_OWN),
-    _rule("batch", ["cronjobs"], *_OWN),
+    rule("eevee.bot", _PLURALS, *READ),
+    rule("eevee.bot", ["botmodules", *(f"{each}/status" for each in _PLURALS)], "patch"),
+    rule("", ["secrets"], "get", *_OWN),
+    rule("", ["configmaps", "services"], *_OWN),
+    rule("", ["persistentvolumeclaims"], *READ, "create", "patch"),
+    rule("", ["pods"], "list", "watch"),
+    rule("", ["events"], "create", "patch"),
+    rule("apps", ["deployments"], "get", *_OWN),
+    rule("batch", ["jobs"], "get", *_OWN),
+    rule("batch", ["cronjobs"], *_OWN),
 ]
 """For a Role in `Settings.namespace`, or a ClusterRole if other namespaces are watched too."""
 

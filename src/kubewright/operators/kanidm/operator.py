@@ -2,7 +2,9 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
+import kubewright as kw
 from kubewright.operators.kanidm.connections import Connections
 from kubewright.operators.kanidm.definitions import RESOURCES
 from kubewright.operators.kanidm.identities.reconcilers import identity_reconcilers
@@ -24,7 +26,7 @@ async def kanidm_operator(
     """Raises UnknownKind unless Kubewright's CRDs are installed."""
     await require_own_crds(RESOURCES, context)
     async with Connections(settings) as connections:
-        reconcilers = [
+        reconcilers: list[kw.Reconciler[Any]] = [
             servers(settings, connections),
             restores,
             *identity_reconcilers(settings, connections),
