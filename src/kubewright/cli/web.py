@@ -1,8 +1,74 @@
 """`kubewright web`."""
 
-from kubewright.model.errors import KubewrightError
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kubewright.cli.options import Options, not_empty, with_options
+from kubewright.cli.terminal import Style, say
+
+if TYPE_CHECKING:
+    from kubewright.kube.client import Client
 
 
-def web() -> None:
-    """Serve the console."""
-    raise KubewrightError("the console is not built yet")
+@with_options
+def web(
+    options: Options,
+    port: Annotated[
+        int,
+        typer.Option(
+            "--port",
+            "-p",
+            min=0,
+            max=65535,
+            metavar="N",
+            help="The first of ten ports to try; 0 for any free one.",
+        ),
+    ] = 8080,
+    address: Annotated[
+        str,
+        typer.Option(
+            metavar="HOST",
+            callback=not_empty,
+            help="Where to listen. Any but a loopback address needs KUBEWRIGHT_WEB_TOKEN.",
+        ),
+    ] = "127.0.0.1",
+    read_only: Annotated[bool, typer.Option("--read-only", help="Refuse every write.")] = False,
+) -> None:
+    """Serve the console: queries, their graphs, and your rules, in a browser."""
+    import asyncio
+
+    asyncio.run(_serve(options, address.strip("[]"), port, read_only))
+
+
+async def _serve(options: Options, host: str, port: int, read_only: bool) -> None:
+    import asyncio
+
+    from kubewright.cli.places import open_place
+    from kubewright.cli.relationships import load_custom_rules
+    from kubewright.runtime.logs import configure_logging
+    from kubewright.web.console import Console
+    from kubewright.web.guard import is_loopback
+    from kubewright.web.server import serving
+
+    @asynccontextmanager
+    async def connect(context: str | None) -> AsyncIterator["Client"]:
+        async with open_place(replace(options, context=context or options.context)) as place:
+            assert place.client
+            yield place.client
+
+    configure_logging("warning", json=False, colours=not options.no_color)
+    async with open_place(options) as home:
+        custom = load_custom_rules(options.relationships)
+        console = Console(connect, home.namespace, custom, options.dry_run, read_only)
+    token = os.environ.get("KUBEWRIGHT_WEB_TOKEN")
+    async with console, serving(console, host, port, token) as url:
+        say(f"The console for context {home.name} is ready. Ctrl-C stops it.")
+        if not is_loopback(host):
+            say("warning: this is plain HTTP, so put TLS in front of it", Style.YELLOW)
+        print(url, flush=True)
+        await asyncio.Event().wait()

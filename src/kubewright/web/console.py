@@ -1,0 +1,59 @@
+"""What all requests share: the settings, and a connection to each cluster."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from dataclasses import dataclass, field
+from typing import Self
+
+from aiohttp import web
+
+from kubewright.graph.custom_rules import CustomRule
+from kubewright.graph.preview import Preview
+from kubewright.kube.client import Client
+from kubewright.kube.writer import ApiWriter
+from kubewright.runtime.cache import Caches
+
+
+@dataclass
+class Console:
+    connect: Callable[[str | None], AbstractAsyncContextManager[Client]]
+    """Opens a context, or for None the one that the console was started in."""
+    namespace: str
+    """For requests that name none. Empty for all namespaces."""
+    custom: Sequence[CustomRule] = ()
+    dry_run: bool = False
+    read_only: bool = False
+    home: Caches = field(init=False)
+    _clusters: dict[str, Caches] = field(init=False, default_factory=dict)
+    _exits: AsyncExitStack = field(init=False, default_factory=AsyncExitStack)
+    _opening: asyncio.Lock = field(init=False, default_factory=asyncio.Lock)
+
+    async def __aenter__(self) -> Self:
+        self.home = await self._open(None)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._exits.aclose()
+
+    async def cluster(self, context: str) -> Caches:
+        async with self._opening:
+            return self._clusters.get(context) or await self._open(context)
+
+    async def _open(self, context: str | None) -> Caches:
+        client = await self._exits.enter_async_context(self.connect(context))
+        cluster = await self._exits.enter_async_context(Caches(client))
+        self._clusters[context_of(cluster)] = cluster
+        return cluster
+
+
+CONSOLE = web.AppKey("console", Console)
+
+
+def context_of(cluster: Caches) -> str:
+    return cluster.client().config.context
+
+
+def preview_in(cluster: Caches, identity: str = "") -> Preview:
+    server = ApiWriter(cluster.client(identity), dry_run=True)
+    return Preview(lambda: cluster.live(identity), server)

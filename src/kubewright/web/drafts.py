@@ -1,0 +1,57 @@
+"""Turns a query into the manifest of a rule that keeps doing what the query does once."""
+
+from kubewright.language import syntax as s
+from kubewright.model.kinds import Catalog
+from kubewright.model.objects import Obj
+from kubewright.operators.dynamic.api import RULES
+from kubewright.web.running import Script
+
+
+def draft_rule(text: str, script: Script, name: str, catalog: Catalog) -> tuple[Obj, list[str]]:
+    """The manifest, and what its reader should know."""
+    namespace, query = script.namespace, text.strip() + "\n"
+    notes = (
+        [] if script.writes else ["This query only reads: add a write, or the rule does nothing."]
+    )
+    spec: Obj
+    if node := _subject(script):
+        assert node.variable
+        kind = catalog.resolve(s.constant(node.kind))
+        spec = {"resourceKind": kind.resource} | ({"namespace": namespace} if namespace else {})
+        query = f"WITH self AS {node.variable.span.text}\n{query}"
+        notes.append(f"It runs for each {kind}, and again whenever anything that it read changes.")
+    elif namespace:
+        selector = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
+        spec = {"resourceKind": "namespaces", "selector": selector}
+        notes.append(f"It runs in {namespace}, and again whenever anything that it read changes.")
+    else:
+        spec = {"resourceKind": "namespaces"}
+        notes.append("It runs in each namespace by itself, so counts and limits are per namespace.")
+    manifest = {
+        "apiVersion": RULES.api_version,
+        "kind": RULES.name,
+        "metadata": {"name": name, "namespace": namespace or "default"},
+        "spec": spec | {"dryRun": True, "reconcile": query},
+    }
+    return manifest, notes
+
+
+def _subject(script: Script) -> s.NodePattern | None:
+    """The first node, if taking its objects one at a time means the same as taking them all."""
+    statement, *others = script.statements
+    first = statement.clauses[0]
+    if others or not isinstance(first, s.Match) or first.optional or len(first.chains) > 1:
+        return None
+    for part in statement.walk():
+        match part:
+            case s.With(projection=p) if p.groups or p.distinct or p.skip or p.limit:
+                return None
+            case s.Create(chains=chains) if any(len(chain.nodes) == 1 for chain in chains):
+                return None  # several objects' runs might state the same one
+            case s.NodePattern(properties=s.MapOf(entries=entries)) if (
+                any(s.constant(key) in ("name", "namespace", "metadata") for key, _ in entries)
+                and part in first.chains[0].nodes
+            ):
+                return None
+    node = first.chains[0].nodes[0]
+    return node if node.variable and node.kind else None

@@ -1,0 +1,67 @@
+"""The rules page: how each DynamicOperator is doing, and what it would change now."""
+
+from kubewright.graph.decision import MAX_ROWS
+from kubewright.model.errors import Forbidden, NotFound
+from kubewright.model.objects import Obj, Ref, key_of
+from kubewright.model.reader import Selection
+from kubewright.operators.dynamic.api import RULES, DynamicOperator
+from kubewright.operators.dynamic.forecast import forecast, progress_so_far
+from kubewright.operators.dynamic.ledger import Records
+from kubewright.operators.dynamic.rule import Subject, prepare
+from kubewright.web.console import Console, preview_in
+from kubewright.web.health import Health, health_of
+from kubewright.web.pictures import ref_view
+from kubewright.web.proposals import MAX_CHANGES
+from kubewright.web.views import difference_view
+
+
+async def list_rules(console: Console, namespace: str) -> Obj:
+    """Those of every namespace, or of this one if the user may see no more."""
+    client, only = console.home.client(), ""
+    try:
+        try:
+            listing = await client.list(Selection(RULES))
+        except Forbidden:
+            listing, only = await client.list(Selection(RULES, namespace)), namespace
+    except NotFound:
+        return {"installed": False, "rules": [], "only": ""}
+    rules = [_rule_view(rule) for rule in sorted(listing.items, key=key_of)]
+    return {"installed": True, "rules": rules, "only": only}
+
+
+def _rule_view(rule: Obj) -> Obj:
+    status = rule.get("status") or {}
+    ready = next((each for each in status.get("conditions", ()) if each["type"] == "Ready"), None)
+    if ready and status.get("observedGeneration") == rule["metadata"]["generation"]:
+        health, message = health_of(RULES, rule)._replace(note=ready["reason"]), ready["message"]
+    else:
+        health = Health("none", "Not picked up")
+        message = (
+            "No operator has reported on this version of the rule. Is `kubewright run` running?"
+        )
+    details = {"message": message, "spec": rule["spec"], "status": status}
+    return ref_view(Ref.to(RULES, rule)) | health._asdict() | details
+
+
+async def plan_of(console: Console, manifest: Obj, *, reveal: bool) -> Obj:
+    """As `kubewright plan`: with the rule's own rights, and every write a dry run."""
+    cluster, subject = console.home, Subject(DynamicOperator.from_dict(manifest))
+    records = await progress_so_far(subject, cluster.live())
+    preview = preview_in(cluster, subject.identity)
+    rule = await prepare(subject, cluster.live(subject.identity), console.custom)
+    found = await forecast(
+        rule, lambda: cluster.live(subject.identity), preview, records or Records(), None, MAX_ROWS
+    )
+    if records is None:
+        found.notes.append("You may not read the rule's progress, so it is planned as a new rule.")
+    # One statement may copy a Secret's value to where the next one's diff would show it.
+    conceal = not reveal and any(each.conceal for each in preview.differences)
+    return {
+        "watched": found.watched,
+        "notes": found.notes,
+        "failures": found.failures,
+        "total": len(preview.differences),
+        "differences": [
+            difference_view(each, conceal=conceal) for each in preview.differences[:MAX_CHANGES]
+        ],
+    }

@@ -1,0 +1,123 @@
+"""Runs the statements of one request, and keeps Secret values out of what it gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+from kubewright.graph.api import Session, check_parameters
+from kubewright.graph.decision import Decision, Inputs
+from kubewright.graph.plan import Plan
+from kubewright.graph.preview import Preview
+from kubewright.graph.results import Result, merge_contexts
+from kubewright.language.parser import parse
+from kubewright.language.source import QueryError
+from kubewright.language.syntax import Statement
+from kubewright.model.changes import Writer, Written
+from kubewright.model.pacing import run_paced
+from kubewright.model.reader import Reader
+from kubewright.runtime.cache import Caches
+from kubewright.web.console import Console, preview_in
+from kubewright.web.masking import Masked, computes_with_values
+from kubewright.web.messages import Refusal
+
+
+@dataclass(frozen=True)
+class Script:
+    statements: list[Statement]
+    namespace: str
+    reveal: bool = False
+    """Whether the user has asked to see Secret values."""
+
+    @property
+    def writes(self) -> bool:
+        return any(each.writes and not each.explain for each in self.statements)
+
+
+async def statements_in(text: str) -> list[Statement]:
+    try:
+        statements = await run_paced(partial(parse, text))
+        check_parameters(statements, {})
+    except QueryError as error:
+        raise Refusal(400, str(error)) from error
+    return statements
+
+
+class Access(NamedTuple):
+    fresh_reader: Callable[[], Reader]
+    writer: Writer | None = None
+
+
+class Previews(dict[Caches, Preview]):
+    def access(self, cluster: Caches) -> Access:
+        preview = self.setdefault(cluster, preview_in(cluster))
+        return Access(lambda: preview.over(cluster.live()), preview)
+
+
+class Run:
+    """A script that only reads sees placeholders for Secret values.
+
+    One that writes must see the real ones. From the first statement that touches any, its
+    results are withheld, and its errors and diffs name paths only.
+    """
+
+    def __init__(self, console: Console, script: Script, access: Callable[[Caches], Access]):
+        self.console = console
+        self.script = script
+        self.results: list[tuple[Statement, Result]] = []
+        self.written: list[tuple[Caches, Written]] = []
+        """Complete also after a failure."""
+        self.sensitive = False
+        self.wake_at: float | None = None
+        """When a comparison with the clock would come out otherwise."""
+        self.masks = not script.reveal and not script.writes
+        self._access = access
+
+    @property
+    def hides(self) -> bool:
+        return self.sensitive and not self.script.reveal
+
+    async def finish(self) -> "Run":
+        if self.script.writes and self.console.read_only:
+            raise Refusal(403, "this query writes, and the console was started with --read-only")
+        statements = self.script.statements
+        # Every context is opened first, so that a misspelt one stops the script before it writes.
+        named = {name: await self.console.cluster(name) for s in statements for name in s.contexts}
+        for statement in statements:
+            if statement.contexts:
+                each = {
+                    name: await self._run(statement, named[name]) for name in statement.contexts
+                }
+                result = merge_contexts(each)
+            else:
+                result = await self._run(statement, self.console.home)
+            if result.columns and (self.masks or not self.hides):
+                self.results.append((statement, result))
+        return self
+
+    async def _run(self, statement: Statement, cluster: Caches) -> Result:
+        fresh_reader, writer = self._access(cluster)
+        session = _Session(
+            (lambda: Masked(fresh_reader())) if self.masks else fresh_reader,
+            writer,
+            self.console.custom,
+            lambda written: self.written.append((cluster, written)),
+        )
+        session.part_of = self
+        return await session.run(statement, Inputs(self.script.namespace, graph=True))
+
+
+class _Session(Session):
+    part_of: Run
+
+    async def execute(self, plan: Plan, inputs: Inputs) -> tuple[Decision, Result]:
+        run = self.part_of
+        run.sensitive |= plan.sensitive
+        if plan.sensitive and run.masks:
+            reader = self._fresh_reader()
+            if await computes_with_values(plan.statement, reader, self._custom):
+                message = "this query computes with Secret values, which are hidden until you ask"
+                raise Refusal(403, message, hidden=True)
+        decision, result = await super().execute(plan, replace(inputs, conceal=run.sensitive))
+        run.wake_at = min(filter(None, (run.wake_at, decision.clock.wake_at)), default=None)
+        return decision, result

@@ -1,0 +1,79 @@
+"""Results and diffs as the front end shows them. What is cut short says how much there was."""
+
+import asyncio
+import json
+from typing import Any
+
+from kubewright.graph.preview import Difference
+from kubewright.graph.results import Result
+from kubewright.kube.files.diffs import diff_lines
+from kubewright.kube.files.yaml_text import to_yaml
+from kubewright.language.values import to_text
+from kubewright.model.objects import Obj, Ref, name_of, namespace_of
+from kubewright.model.reader import Reader
+from kubewright.model.text import escape_unsafe, printable
+from kubewright.web.pictures import picture, ref_view
+from kubewright.web.running import Run
+
+MAX_ROWS = 10_000
+MAX_CELL = 500
+MAX_DOCUMENT = 256 * 1024
+
+
+async def run_view(run: Run, reader: Reader) -> Obj:
+    results = []
+    for statement, result in run.results:
+        at_home = not statement.contexts  # or a click would look in the wrong cluster
+        view = await asyncio.to_thread(_result_view, result, at_home)
+        graph = await picture(result.graph, reader) if result.graph and at_home else None
+        results.append(view | {"graph": graph})
+    return {"results": results, "hidden": run.hides}
+
+
+def _result_view(result: Result, links: bool) -> Obj:
+    data, shown, total = _first_entries(result.data)
+    return {
+        "columns": result.columns,
+        "rows": [[_cell(value, links) for value in row] for row in result.rows[:MAX_ROWS]],
+        "total": len(result.rows),
+        "document": {
+            "json": escape_unsafe(json.dumps(data, ensure_ascii=False, indent=2, sort_keys=True)),
+            "yaml": to_yaml(data),
+            "shown": shown,
+            "total": total,
+        },
+    }
+
+
+def _cell(value: Any, links: bool) -> str | Obj | None:
+    match value:
+        case None:
+            return None
+        case {"apiVersion": str(version), "kind": str(kind), "metadata": {"uid": str()}} if links:
+            place = {"namespace": str(namespace_of(value)), "name": str(name_of(value))}
+            return {"apiVersion": version, "kind": kind} | place
+    text = to_text(value)
+    return printable(text[:MAX_CELL]) + "…" * (len(text) > MAX_CELL)
+
+
+def _first_entries(data: Obj) -> tuple[Obj, int, int]:
+    """Each list keeps the entries that begin within its share of the room."""
+    lists = {key: value for key, value in data.items() if isinstance(value, list)}
+    kept: dict[str, list[Any]] = {key: [] for key in lists}
+    for key, entries in lists.items():
+        room = MAX_DOCUMENT // len(lists)
+        for entry in entries:
+            if room <= 0:
+                break
+            kept[key].append(entry)
+            room -= len(json.dumps(entry))
+    return data | kept, sum(map(len, kept.values())), sum(map(len, lists.values()))
+
+
+def change_view(ref: Ref, action: str) -> Obj:
+    return ref_view(ref) | {"action": action}
+
+
+def difference_view(difference: Difference, *, conceal: bool) -> Obj:
+    lines = diff_lines(difference.before, difference.after, conceal=conceal)
+    return change_view(difference.ref, difference.action) | {"lines": lines, "hidden": conceal}
