@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+NODE_MODULES := console/node_modules/.package-lock.json
 
 # docs/development.md says what each of these does.
 HARNESS := e2e e2e-up e2e-test e2e-test-shard check-e2e-shards update-e2e clean-e2e delete-e2e \
@@ -13,7 +14,7 @@ SLOW := tests/web/browser tests/install tests/faults tests/operators/dynamic/tes
 KUBERNETES ?= 1.31.4
 
 .PHONY: demo test slow-test integration-test lint build release crdgen examples update-version \
-	bench console clean $(HARNESS)
+	bench console check-console clean $(HARNESS)
 
 demo: $(INSTALLED)
 	@$(BIN)/kubewright demo
@@ -48,8 +49,11 @@ crdgen: $(INSTALLED)
 bench: $(INSTALLED)
 	@$(BIN)/python -m benchmarks $(ARGS)
 
-console:
-	@cd console && npm ci --silent && npm run --silent build
+console: $(NODE_MODULES)
+	@cd console && npm run --silent build
+
+check-console: $(NODE_MODULES)
+	@cd console && npm run --silent check
 
 examples: $(INSTALLED)
 	@$(BIN)/python -m scripts.examples
@@ -63,7 +67,7 @@ $(HARNESS): $(INSTALLED)
 	@$(BIN)/python -m tests.e2e.harness $@
 
 clean:
-	rm -rf .venv dist .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
+	rm -rf .venv console/node_modules dist .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
 	find src tests -name __pycache__ -prune -exec rm -rf {} +
 
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
@@ -71,6 +75,9 @@ $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check \
 		--constraint constraints.txt --editable '.[dev]'
 	@touch $@
+
+$(NODE_MODULES): console/package.json console/package-lock.json
+	@cd console && npm ci --loglevel=error --no-audit --no-fund >/dev/null
 
 $(BIN)/pip:
 	@"$(PYTHON)" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \

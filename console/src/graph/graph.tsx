@@ -1,0 +1,173 @@
+import { select } from "d3-selection";
+import { zoom, zoomIdentity, zoomTransform } from "d3-zoom";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { useSize } from "../shared/hooks";
+import type { Ref } from "../shared/types";
+import { IconButton } from "../shared/widgets";
+import { arrange, NODE, type Point } from "./layout";
+import type { Drawing, Node } from "./model";
+
+const MARGIN = 20;
+const LEGIBLE = 0.7;
+const NAME_LENGTH = 26;
+const LEGEND = { good: "Healthy", pending: "In progress", bad: "Failing", none: "No status" };
+
+type Props = { drawing: Drawing; selected?: string; onSelect: (ref: Ref) => void };
+
+export function Graph({ drawing, selected, onSelect }: Props) {
+  const [frame, size] = useSize<HTMLDivElement>();
+  const svg = useRef<SVGSVGElement>(null);
+  const scene = useRef<SVGGElement>(null);
+  const moved = useRef(false);
+
+  // Nodes stay where they are when only their health changes, or when the inspector opens.
+  const shape = JSON.stringify([drawing.nodes.map(({ key }) => key), drawing.edges]);
+  const layout = useMemo(
+    () => arrange(drawing, (size.width - 2 * MARGIN) / 0.85),
+    [shape, size.width > 0],
+  );
+
+  const zooming = useMemo(
+    () =>
+      zoom<SVGSVGElement, unknown>()
+        .scaleExtent([0.03, 2])
+        .extent(() => [
+          [0, 0],
+          [frame.current!.clientWidth, frame.current!.clientHeight],
+        ])
+        // The wheel scrolls, as elsewhere on a page; a pinch comes as Ctrl and the wheel.
+        .filter((event) => (event.type === "wheel" ? event.ctrlKey : !event.button))
+        .wheelDelta((event) => -Math.max(-0.3, Math.min(0.3, event.deltaY / 50)))
+        .clickDistance(4)
+        .on("zoom", ({ transform, sourceEvent }) => {
+          moved.current ||= Boolean(sourceEvent);
+          scene.current!.setAttribute("transform", transform);
+        }),
+    [],
+  );
+  const canvas = () => select(svg.current!);
+
+  /** What is too large at the `least` scale starts at its top left, or around the selection. */
+  function fit(least: number) {
+    const [width, height] = [size.width - 2 * MARGIN, size.height - 3 * MARGIN];
+    const scale = Math.max(least, Math.min(1, width / layout.width, height / layout.height));
+    const focus = layout.places.get(selected ?? "");
+    const offset = (room: number, length: number, middle = 0) => {
+      const spare = room - length * scale;
+      const centred = room / 2 - middle * scale;
+      return MARGIN + (spare >= 0 ? spare / 2 : Math.max(spare, Math.min(0, centred)));
+    };
+    const x = offset(width, layout.width, focus && focus.x + NODE.width / 2);
+    const y = offset(height, layout.height, focus && focus.y + NODE.height / 2);
+    zooming.transform(canvas(), zoomIdentity.translate(x, y).scale(scale));
+  }
+  function scroll(event: WheelEvent) {
+    event.preventDefault();
+    if (event.ctrlKey) return;
+    const { k } = zoomTransform(svg.current!);
+    moved.current = true;
+    zooming.translateBy(canvas(), -event.deltaX / k, -event.deltaY / k);
+  }
+  function zoomBy(factor: number) {
+    moved.current = true;
+    zooming.scaleBy(canvas(), factor);
+  }
+
+  useLayoutEffect(() => void canvas().call(zooming).on("dblclick.zoom", null), []);
+  useLayoutEffect(() => {
+    if (size.width && !moved.current) fit(LEGIBLE);
+  }, [layout, size]);
+
+  return (
+    <div class="graph" ref={frame}>
+      <svg ref={svg} role="group" aria-label="Graph" onWheel={scroll}>
+        <g ref={scene}>
+          {layout.frames.map(({ namespace, x, y, width, height }) => (
+            <g key={namespace} class="namespace" transform={`translate(${x} ${y})`}>
+              <rect width={width} height={height} rx="12" />
+              <text x="16" y="23">
+                {namespace || "cluster-wide"}
+              </text>
+            </g>
+          ))}
+          {drawing.edges.map(({ from, to, rule }) => (
+            <path
+              key={`${from} ${to}`}
+              class={from === selected || to === selected ? "edge selected" : "edge"}
+              d={curve(layout.places.get(from)!, layout.places.get(to)!)}
+            >
+              <title>{rule}</title>
+            </path>
+          ))}
+          {drawing.nodes.map((node) => (
+            <Card
+              key={node.key}
+              node={node}
+              at={layout.places.get(node.key)!}
+              selected={node.key === selected}
+              onSelect={() => onSelect(node)}
+            />
+          ))}
+        </g>
+      </svg>
+      <div class="legend">
+        {Object.entries(LEGEND).map(([state, meaning]) => (
+          <span class={state}>{meaning}</span>
+        ))}
+      </div>
+      <div class="zoom">
+        <IconButton icon="plus" label="Zoom in" onClick={() => zoomBy(1.3)} />
+        <IconButton icon="minus" label="Zoom out" onClick={() => zoomBy(1 / 1.3)} />
+        <IconButton icon="fit" label="Show all" onClick={() => fit(0.03)} />
+      </div>
+    </div>
+  );
+}
+
+/** Between the facing sides of two nodes, or round their right if one is above the other. */
+function curve(a: Point, b: Point) {
+  const [left, right] = a.x <= b.x ? [a, b] : [b, a];
+  const [y1, y2] = [left.y + NODE.height / 2, right.y + NODE.height / 2];
+  const x1 = left.x + NODE.width;
+  const stacked = right.x < x1;
+  const x2 = stacked ? right.x + NODE.width : right.x;
+  const bend = stacked ? x2 + 50 : (x1 + x2) / 2;
+  return `M${x1} ${y1}C${bend} ${y1} ${bend} ${y2} ${x2} ${y2}`;
+}
+
+/** Names differ most at their ends. */
+function shortened(text: string, length: number) {
+  if (text.length <= length) return text;
+  const half = (length - 1) / 2;
+  return `${text.slice(0, Math.ceil(half))}…${text.slice(-Math.floor(half))}`;
+}
+
+function Card(props: { node: Node; at: Point; selected: boolean; onSelect: () => void }) {
+  const { node, at, selected, onSelect } = props;
+  const label = `${node.kind} ${node.name}${node.note && `: ${node.note}`}`;
+  return (
+    <g
+      class={`node ${node.state}`}
+      transform={`translate(${at.x} ${at.y})`}
+      role="button"
+      tabindex={0}
+      aria-label={label}
+      aria-pressed={selected}
+      onClick={onSelect}
+      onKeyDown={(event) => (event.key === "Enter" || event.key === " ") && onSelect()}
+    >
+      <title>{label}</title>
+      <rect {...NODE} rx="8" />
+      <circle cx="15" cy="15" r="3.5" />
+      <text class="kind" x="24" y="19">
+        {shortened(node.kind, node.note ? 16 : 28)}
+      </text>
+      <text class="note" x={NODE.width - 11} y="19">
+        {shortened(node.note, 28 - Math.min(16, node.kind.length))}
+      </text>
+      <text class="name" x="11" y="36">
+        {shortened(node.name, NAME_LENGTH)}
+      </text>
+    </g>
+  );
+}

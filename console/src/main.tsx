@@ -1,0 +1,98 @@
+import { render } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { QueryPage } from "./query/page";
+import { RulesPage } from "./rules/page";
+import { hasToken, keepToken } from "./shared/api";
+import { useAnswer, useOnEvent } from "./shared/hooks";
+import type { Settings } from "./shared/types";
+import { Badge, Failure, Notice } from "./shared/widgets";
+
+function App() {
+  const [attempt, setAttempt] = useState(0);
+  const { value, fault, status } = useAnswer<Settings>("page/settings", undefined, attempt);
+  if (status === 401) return <SignIn onToken={() => setAttempt(attempt + 1)} />;
+  return fault ? <Failure fault={fault} /> : value ? <Console settings={value} /> : null;
+}
+
+function SignIn({ onToken }: { onToken: () => void }) {
+  const [token, setToken] = useState("");
+  const [refused, setRefused] = useState(hasToken);
+  const submit = (event: Event) => {
+    event.preventDefault();
+    keepToken(token);
+    setRefused(true); // seen only if this form stays
+    onToken();
+  };
+  return (
+    <form class="sign-in card stack" onSubmit={submit}>
+      <h1 class="brand">
+        <img src="/icon.svg" alt="" /> Kubewright
+      </h1>
+      <label class="stack">
+        This console needs its token.
+        <input
+          type="password"
+          placeholder="KUBEWRIGHT_WEB_TOKEN"
+          required
+          pattern="[!-~]+"
+          onInput={(event) => setToken(event.currentTarget.value)}
+        />
+      </label>
+      {refused && <Notice tone="bad">That is not the token.</Notice>}
+      <button class="primary">Open the console</button>
+    </form>
+  );
+}
+
+function Console({ settings }: { settings: Settings }) {
+  const [namespace, setNamespace] = useState(settings.namespace);
+  const atRules = useOnEvent(window, "hashchange", () => location.hash === "#rules");
+  useEffect(() => void (document.title = `${settings.context} · Kubewright`), []);
+  return (
+    <>
+      <header class="top">
+        <h1 class="brand">
+          <img src="/icon.svg" alt="" /> <span>Kubewright</span>
+        </h1>
+        <nav>
+          <a href="#" aria-current={!atRules && "page"}>
+            Query
+          </a>
+          <a href="#rules" aria-current={atRules && "page"}>
+            Rules
+          </a>
+        </nav>
+        {settings.readOnly && <Badge state="none" note="Read-only" />}
+        {settings.dryRun && <Badge state="pending" note="Dry run" />}
+        <span class="context" title="The kubeconfig context">
+          {settings.context}
+        </span>
+        {!atRules && <Namespaces current={namespace} onChange={setNamespace} />}
+      </header>
+      <QueryPage namespace={namespace} hidden={atRules} />
+      {atRules && <RulesPage namespace={namespace} />}
+    </>
+  );
+}
+
+/** One who may not list namespaces types a name. */
+function Namespaces({ current, onChange }: { current: string; onChange: (to: string) => void }) {
+  const [opened, setOpened] = useState(0);
+  const { value, status } = useAnswer<{ namespaces: string[] }>("namespaces", undefined, opened);
+  const shared = {
+    "aria-label": "Namespace",
+    onChange: (event: Event) => onChange((event.target as HTMLInputElement).value.trim()),
+  };
+  if (status) return <input {...shared} defaultValue={current} placeholder="All namespaces" />;
+  return (
+    <select {...shared} value={current} onFocus={() => setOpened(opened + 1)}>
+      {[...new Set(["", ...(value?.namespaces ?? []), current])].map((name) => (
+        <option key={name} value={name}>
+          {name || "All namespaces"}
+        </option>
+      ))}
+    </select>
+  );
+}
+
+render(<App />, document.body);

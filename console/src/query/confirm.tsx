@@ -1,0 +1,36 @@
+import { Diffs, tally } from "../shared/diffs";
+import { Dialog, Notice, Secrecy, Spinner } from "../shared/widgets";
+import { count } from "../shared/words";
+import type { Outcome, Running } from "./running";
+
+export function ConfirmDialog({ outcome, running }: { outcome: Outcome; running: Running }) {
+  const { asked } = outcome;
+  const { differences, ticket } = outcome.proposal!;
+  const deletes = differences.some(({ action }) => action === "deleted");
+  const actions = (
+    <>
+      <span class="summary">{tally(differences)}</span>
+      <button autofocus disabled={running.busy === "writing"} onClick={running.dismiss}>
+        Cancel
+      </button>
+      {ticket && (
+        <button
+          class={deletes ? "primary danger" : "primary"}
+          disabled={Boolean(running.busy)}
+          onClick={running.confirm}
+        >
+          {running.busy && <Spinner />} Apply {count(differences.length, "change")}
+        </button>
+      )}
+    </>
+  );
+  return (
+    <Dialog title="Review the changes" onClose={running.dismiss} actions={actions}>
+      {!ticket && <Notice tone="pending">Dry run is on, so this cannot be applied.</Notice>}
+      {(asked.reveal || differences.some(({ hidden }) => hidden)) && (
+        <Secrecy shown={asked.reveal} onChange={(reveal) => running.run({ ...asked, reveal })} />
+      )}
+      <Diffs differences={differences} />
+    </Dialog>
+  );
+}

@@ -1,0 +1,52 @@
+import type { Fault } from "./types";
+
+export class Refused extends Error {
+  constructor(
+    readonly fault: Fault,
+    readonly status = 0,
+  ) {
+    super(fault.error);
+  }
+}
+
+const UNREACHABLE = { error: "The console does not answer. Is `kubewright web` still running?" };
+
+/** Anything else that a request throws is the network's doing. */
+export const faultOf = (error: unknown): Fault =>
+  error instanceof Refused ? error.fault : UNREACHABLE;
+
+export const keepToken = (token: string) => sessionStorage.setItem("token", token);
+export const hasToken = () => sessionStorage.getItem("token") !== null;
+
+async function send(path: string, body?: object, signal?: AbortSignal) {
+  const headers = new Headers({ "Content-Type": "application/json" });
+  if (hasToken()) headers.set("Authorization", `Bearer ${sessionStorage.getItem("token")}`);
+  const method = body ? "POST" : "GET";
+  const answer = await fetch(`/api/${path}`, {
+    method,
+    headers,
+    signal,
+    body: JSON.stringify(body),
+  });
+  if (!answer.ok) throw new Refused(await answer.json(), answer.status);
+  return answer;
+}
+
+/** A POST if there is a body, else a GET. */
+export async function call<T>(path: string, body?: object, signal?: AbortSignal): Promise<T> {
+  return (await send(path, body, signal)).json();
+}
+
+/** Each line of an endless answer. Its end is a failure. */
+export async function* follow<T>(path: string, body: object, signal: AbortSignal) {
+  const answer = await send(path, body, signal);
+  const reader = answer.body!.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let part = await reader.read(); !part.done; part = await reader.read()) {
+    const lines = part.value.split("\n");
+    lines[0] = rest + lines[0];
+    rest = lines.pop()!;
+    for (const line of lines) yield JSON.parse(line) as T;
+  }
+  throw new Refused(UNREACHABLE);
+}
