@@ -137,7 +137,9 @@ class Served:
     def rule(self, namespace, name, holds):
         def listed():
             rules = self.ask("/api/page/rules").ok["rules"]
-            mine = (each for each in rules if (each["namespace"], each["name"]) == (namespace, name))
+            mine = (
+                each for each in rules if (each["namespace"], each["name"]) == (namespace, name)
+            )
             return next(filter(holds, mine), None)
 
         return wait_for(listed, timeout=60)

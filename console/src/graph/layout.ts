@@ -20,14 +20,15 @@ function connectedParts(keys: string[], edges: Edge[]) {
     kept.push(...joined);
     for (const key of joined) partOf.set(key, kept);
   }
-  return [...new Set(partOf.values())].sort((a, b) => b.length - a.length);
+  return [...new Set(partOf.values())].sort((a, b) => Number(a.length < 2) - Number(b.length < 2));
 }
 
 function inLayers(keys: string[], edges: Edge[]): Block {
   if (keys.length === 1) return { ...NODE, places: new Map([[keys[0], { x: 0, y: 0 }]]) };
   const graph = new Graph().setGraph({ rankdir: "LR", nodesep: 10, edgesep: 4, ranksep: 52 });
   for (const key of keys) graph.setNode(key, { ...NODE });
-  for (const { from, to } of edges) {
+  // Dagre stacks a node's neighbours from the last edge to the first.
+  for (const { from, to } of edges.toReversed()) {
     if (graph.hasNode(from) && graph.hasNode(to)) graph.setEdge(from, to, {});
   }
   layout(graph);

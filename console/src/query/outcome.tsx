@@ -44,7 +44,11 @@ export function OutcomePanel({ outcome, running }: { outcome: Outcome; running: 
   return (
     <>
       {fault && !fault.hidden && <Failure fault={fault} />}
-      {fault?.hidden && <Notice tone="pending">This query looks at Secret values.</Notice>}
+      {fault?.hidden && (
+        <Notice tone="pending">
+          This query computes with Secret values, so it waits until you show them.
+        </Notice>
+      )}
       {written && (view || written.length > 0) && <Written changes={written} />}
       {outcome.writes && !view && !fault && !outcome.proposal && !running.busy && (
         <Notice>Nothing was written.</Notice>

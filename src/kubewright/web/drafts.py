@@ -1,14 +1,23 @@
 """Turns a query into the manifest of a rule that keeps doing what the query does once."""
 
+import re
+
 from kubewright.language import syntax as s
 from kubewright.model.kinds import Catalog
 from kubewright.model.objects import Obj
 from kubewright.operators.dynamic.api import RULES
+from kubewright.web.messages import Refusal
 from kubewright.web.running import Script
+
+_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 
 
 def draft_rule(text: str, script: Script, name: str, catalog: Catalog) -> tuple[Obj, list[str]]:
     """The manifest, and what its reader should know."""
+    if not script.statements:
+        raise Refusal(400, "there is no query to make a rule of")
+    if not _NAME.fullmatch(name):
+        raise Refusal(400, "a rule's name is up to 63 lower-case letters, digits and inner dashes")
     namespace, query = script.namespace, text.strip() + "\n"
     notes = (
         [] if script.writes else ["This query only reads: add a write, or the rule does nothing."]
@@ -27,6 +36,8 @@ def draft_rule(text: str, script: Script, name: str, catalog: Catalog) -> tuple[
     else:
         spec = {"resourceKind": "namespaces"}
         notes.append("It runs in each namespace by itself, so counts and limits are per namespace.")
+    notes.append("It changes nothing until you remove dryRun.")
+    notes.append("It has the operator's rights, unless you give it a serviceAccountName.")
     manifest = {
         "apiVersion": RULES.api_version,
         "kind": RULES.name,

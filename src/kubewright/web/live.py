@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
+from math import inf
 
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import Obj, Ref
@@ -15,7 +16,8 @@ from kubewright.web.running import Access, Run, Script
 from kubewright.web.views import run_view
 
 _LEAST_PAUSE = 0.25
-_RETRY_SECONDS = 5
+_PATIENCE = 3
+"""A watch that breaks wakes nobody, so after about this many seconds the caches are asked again."""
 
 
 async def updates(console: Console, script: Script, expanded: Sequence[Ref]) -> AsyncGenerator[Obj]:
@@ -35,12 +37,14 @@ async def updates(console: Console, script: Script, expanded: Sequence[Ref]) -> 
                 view["expansions"] = [await neighbours(r, reader, console.custom) for r in expanded]
                 wake_at = run.wake_at
             except KubewrightError as error:
-                view, wake_at = describe(error), time.time() + _RETRY_SECONDS
+                view, wake_at = describe(error), None
             if view != last:
                 yield (last := view)
             # However busy the cluster is, one result takes at most half of the time.
-            await asyncio.sleep(max(_LEAST_PAUSE, time.monotonic() - started))
+            took = time.monotonic() - started
+            await asyncio.sleep(max(_LEAST_PAUSE, took))
+            longest = min(_PATIENCE + 10 * took, (wake_at or inf) - time.time())
             with suppress(TimeoutError):
-                await asyncio.wait_for(changed.wait(), wake_at and wake_at - time.time())
+                await asyncio.wait_for(changed.wait(), longest)
     finally:
         tracker.clear()

@@ -50,20 +50,50 @@ def _masked(secret: Obj) -> Obj:
 async def computes_with_values(
     statement: s.Statement, reader: Reader, custom: Sequence[CustomRule]
 ) -> bool:
-    """Whether it does more than return them, and so would go wrong on placeholders.
+    """Whether it does more than return them, or write them as values.
 
-    With WITH in the place of RETURN, a plan needs just the values that something looks inside.
+    Such a read would go wrong on placeholders, and such a write could put them in a name or a
+    key, which even a concealed diff shows.
     """
-    *clauses, last = statement.clauses
-    assert isinstance(last, s.Return)
-    passing_on = replace(statement, clauses=(*clauses, s.With(last.span, last.projection, None)))
-    plan = await make_plan(passing_on, reader, custom)
+    steering = replace(statement, clauses=tuple(map(_without_cargo, statement.clauses)))
+    plan = await make_plan(steering, reader, custom)
     return any(
         _needs_value(fields.tree, path)
         for kind, fields in plan.fields.items()
         if kind.resource == "secrets"
         for path in _VALUES
     )
+
+
+def _without_cargo(clause: s.Clause) -> s.Clause:
+    """The clause without the values that it only carries. WITH looks inside none of its items."""
+    match clause:
+        case s.Return():
+            return s.With(clause.span, clause.projection, None)
+        case s.Set():
+            computed = (
+                replace(each, value=None)
+                for each in clause.assignments
+                if any(isinstance(step, s.Expr) for step in each.target.steps)
+            )
+            return replace(clause, assignments=tuple(computed))
+        case s.Create():
+            chains = (replace(c, nodes=tuple(map(_only_named, c.nodes))) for c in clause.chains)
+            return replace(clause, chains=tuple(chains))
+    return clause
+
+
+def _only_named(node: s.NodePattern) -> s.NodePattern:
+    return replace(node, properties=node.properties and _naming(node.properties))
+
+
+def _naming(properties: s.MapOf) -> s.MapOf:
+    entries = (
+        (key, _naming(value) if isinstance(value, s.MapOf) else value)
+        for key, value in properties.entries
+        if s.constant(key) in ("name", "namespace", "metadata")
+    )
+    return replace(properties, entries=tuple(entries))
 
 
 def _needs_value(tree: Tree, path: Sequence[str]) -> bool:

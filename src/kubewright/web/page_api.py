@@ -192,6 +192,4 @@ async def draft_plan(request: web.Request) -> web.Response:
 
 async def _draft(console: Console, asked: _Query) -> tuple[Obj, list[str]]:
     script = await asked.script()
-    if not script.statements:
-        raise Refusal(400, "there is no query to make a rule of")
     return draft_rule(asked.query, script, asked.name, await console.home.live().catalog())

@@ -5,9 +5,10 @@ from collections import defaultdict, deque
 from collections.abc import Hashable
 from dataclasses import replace
 
-from kubewright.model.changes import Change, Create, Writer, Written
+from kubewright.model.changes import Change, Create, Patch, Writer, Written
 from kubewright.model.errors import KubewrightError, Stale
 from kubewright.model.objects import Obj, Ref, uid_of, version_of
+from kubewright.model.patches import restrict, same
 from kubewright.runtime.cache import Caches
 from kubewright.web.console import Console, context_of
 from kubewright.web.messages import Refusal, describe
@@ -49,7 +50,7 @@ class Proposals:
             raise Refusal(403, "dry run is on, so nothing is written")
         # A delete may rest on other objects than those that its guards cover.
         if _footprint((await self._preview(shown.script))[0]) != _footprint(shown):
-            raise Refusal(409, f"{_CHANGED}, so nothing was written")
+            raise Refusal(409, f"{_CHANGED}, so nothing was written; run the query again")
         writers: dict[Caches, _AsShown] = {}
         for cluster, written in shown.written:
             writers.setdefault(cluster, _AsShown(cluster.writer())).expect(written)
@@ -117,7 +118,8 @@ class _AsShown:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
         self._expected: dict[tuple[Ref, type], deque[Written]] = defaultdict(deque)
-        self._touched: set[Ref] = set()
+        self._uids: dict[Ref, str | None] = {}
+        """Of the objects that it has written."""
 
     def expect(self, previewed: Written) -> None:
         self._expected[previewed.change.ref, type(previewed.change)].append(previewed)
@@ -132,8 +134,11 @@ class _AsShown:
             raise KubewrightError(f"{_CHANGED}: it did not show {change.ref}")
         if expected[0].action == "unchanged":
             return expected.popleft()
-        shown, follows_own = expected[0].change, change.ref in self._touched
+        shown, follows_own = expected[0].change, change.ref in self._uids
         if follows_own and not isinstance(shown, Create) and not isinstance(change, Create):
+            # The preview could not know the version that the earlier write would make.
+            if not self._still_fits(shown, change.before):
+                raise KubewrightError(f"{_CHANGED}: {change.ref} changed between two writes")
             shown = replace(shown, before=change.before)  # type: ignore[arg-type]
         try:
             written = await self._writer.write(shown)
@@ -142,5 +147,12 @@ class _AsShown:
                 raise  # a controller has answered the earlier write: the statement reads again
             raise KubewrightError(f"{_CHANGED}: {error}") from None
         expected.popleft()
-        self._touched.add(change.ref)
+        self._uids[change.ref] = uid_of(written.after) if written.after else None
         return written
+
+    def _still_fits(self, shown: Change, current: Obj | None) -> bool:
+        if (uid_of(current) if current else None) != self._uids[shown.ref]:
+            return False
+        return not isinstance(shown, Patch) or same(
+            restrict(shown.before, shown.patch), restrict(current, shown.patch)
+        )

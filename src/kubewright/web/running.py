@@ -113,7 +113,7 @@ class _Session(Session):
     async def execute(self, plan: Plan, inputs: Inputs) -> tuple[Decision, Result]:
         run = self.part_of
         run.sensitive |= plan.sensitive
-        if plan.sensitive and run.masks:
+        if plan.sensitive and not run.script.reveal:
             reader = self._fresh_reader()
             if await computes_with_values(plan.statement, reader, self._custom):
                 message = "this query computes with Secret values, which are hidden until you ask"

@@ -1,0 +1,24 @@
+import pytest
+
+from tests.operators.dynamic.conftest import installed  # noqa: F401
+from tests.web.served import Served, open_shop
+
+
+@pytest.fixture(scope="session")
+def console(sandbox):
+    with Served(sandbox.kubeconfig) as served:
+        yield served
+
+
+@pytest.fixture
+def pods(sandbox, namespace):
+    """Fills the test's namespace with the shop."""
+    return open_shop(sandbox, namespace)
+
+
+@pytest.fixture(scope="session")
+def shop(sandbox):
+    """The namespace of a shop that no test changes."""
+    namespace = sandbox.new_namespace()
+    open_shop(sandbox, namespace)
+    return namespace
