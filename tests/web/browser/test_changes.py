@@ -1,0 +1,79 @@
+"""Confirming a write, and the rules page."""
+
+from playwright.sync_api import expect
+
+from tests.replicas import Replica
+from tests.support import apply
+from tests.web.served import Served, stored
+
+PAINT = 'MATCH (c:ConfigMap) WHERE c.data.colour = "red" SET c.data.colour = "blue"'
+
+
+def colour(sandbox, namespace):
+    return stored(sandbox, namespace, "cm", "settings")["data"]["colour"]
+
+
+def test_a_write_shows_its_diff_and_waits(tab, console, sandbox, namespace, pods):
+    tab.open(console, namespace).run(PAINT)
+    expect(tab.dialog).to_contain_text("+  colour: blue")
+    tab.page.keyboard.press("Enter")  # a stray key must not confirm it
+    tab.sees("Nothing was written.")
+    assert colour(sandbox, namespace) == "red"
+    tab.click("Run")
+    tab.click("Apply 1 change")
+    tab.sees(f"Applied 1 change: patched ConfigMap {namespace}/settings.")
+    assert colour(sandbox, namespace) == "blue"
+
+
+def test_a_diff_that_is_out_of_date_is_refused(tab, console, sandbox, kubectl, namespace, pods):
+    tab.open(console, namespace).run(PAINT)
+    expect(tab.dialog).to_be_visible()
+    kubectl("label", "cm/settings", "edited=yes", "-n", namespace)
+    tab.click("Apply 1 change")
+    expect(tab.alert).to_contain_text("nothing was written")
+    assert colour(sandbox, namespace) == "red"
+
+
+def test_read_only_says_why_it_refuses(tab, sandbox, shop):
+    with Served(sandbox.kubeconfig, "--read-only") as console:
+        tab.open(console, shop).run(PAINT)
+        expect(tab.alert).to_contain_text("--read-only")
+
+
+def test_a_query_becomes_a_rule_that_the_rules_page_follows(
+    tab, console, sandbox, kubectl, installed, namespace, pods, tmp_path
+):
+    tab.open(console, namespace).editor.fill(PAINT)
+    tab.click("Turn this query into a rule")
+    tab.dialog.get_by_label("Name").fill("paint")
+    expect(tab.dialog).to_contain_text("name: paint")
+    with tab.page.expect_download() as download:
+        tab.click("Download")
+    apply(sandbox, download.value.path().read_text())
+    tab.click("Close")
+
+    def edit(spec):
+        kubectl("patch", "dynamicoperator/paint", "-n", namespace, "--type=merge", "-p", spec)
+
+    def section(name):
+        return tab.page.get_by_role("region", name=name)
+
+    tab.click("Rules", "link")
+    listed = tab.page.get_by_role("button", name="paint")
+    listed.click()
+    expect(listed).to_contain_text("Not picked up")
+    tab.click("Show what it would change now")
+    expect(section("Plan")).to_contain_text("+  colour: blue")
+    with Replica(sandbox, tmp_path):
+        expect(section("Held back by dryRun")).to_contain_text("settings")
+        edit("spec: {dryRun: false}")
+        expect(section("Recent changes")).to_contain_text(f"{namespace}/settings data.colour")
+        expect(listed).to_contain_text("Watching")
+        assert colour(sandbox, namespace) == "blue"
+        tab.click("Plan again")
+        expect(section("Plan")).to_contain_text("nothing to change")
+        edit("""spec: {reconcile: 'SET self.metadata.labels.a = "no good"'}""")
+        expect(section("Recent errors")).to_contain_text("no good")
+        expect(listed).to_contain_text("Invalid")
+        kubectl("delete", "dynamicoperator/paint", "-n", namespace)
+    expect(listed).to_have_count(0)
