@@ -62,14 +62,17 @@ function Console({ settings }: { settings: Settings }) {
             Rules
           </a>
         </nav>
-        {settings.readOnly && <Badge state="none" note="Read-only" />}
-        {settings.dryRun && <Badge state="pending" note="Dry run" />}
+        {settings.readOnly ? (
+          <Badge state="none" note="Read-only" />
+        ) : (
+          settings.dryRun && <Badge state="pending" note="Dry run" />
+        )}
         <span class="context" title="The kubeconfig context">
           {settings.context}
         </span>
         {!atRules && <Namespaces current={namespace} onChange={setNamespace} />}
       </header>
-      <QueryPage namespace={namespace} hidden={atRules} />
+      <QueryPage context={settings.context} namespace={namespace} hidden={atRules} />
       {atRules && <RulesPage namespace={namespace} />}
     </>
   );

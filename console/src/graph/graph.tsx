@@ -4,36 +4,42 @@ import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { useSize } from "../shared/hooks";
 import type { Ref } from "../shared/types";
 import { IconButton } from "../shared/widgets";
-import { arrange, NODE, type Point } from "./layout";
+import { arrange, NODE, type Box, type Point, type Size } from "./layout";
 import type { Drawing, Node } from "./model";
 
 const MARGIN = 20;
+const SMALLEST = 0.03;
 const LEGIBLE = 0.7;
 const NAME_LENGTH = 26;
 const LEGEND = { good: "Healthy", pending: "In progress", bad: "Failing", none: "No status" };
 
 type Props = { drawing: Drawing; selected?: string; onSelect: (ref: Ref) => void };
 
-export function Graph({ drawing, selected, onSelect }: Props) {
+export function Graph(props: Props) {
   const [frame, size] = useSize<HTMLDivElement>();
+  return (
+    <div class="graph" ref={frame}>
+      {size.width > 0 && <Scene {...props} size={size} />}
+    </div>
+  );
+}
+
+function Scene({ drawing, selected, onSelect, size }: Props & { size: Size }) {
   const svg = useRef<SVGSVGElement>(null);
   const scene = useRef<SVGGElement>(null);
   const moved = useRef(false);
 
   // Nodes stay where they are when only their health changes, or when the inspector opens.
   const shape = JSON.stringify([drawing.nodes.map(({ key }) => key), drawing.edges]);
-  const layout = useMemo(
-    () => arrange(drawing, (size.width - 2 * MARGIN) / 0.85),
-    [shape, size.width > 0],
-  );
+  const layout = useMemo(() => arrange(drawing, (size.width - 2 * MARGIN) / 0.85), [shape]);
 
   const zooming = useMemo(
     () =>
       zoom<SVGSVGElement, unknown>()
-        .scaleExtent([0.03, 2])
+        .scaleExtent([SMALLEST, 2])
         .extent(() => [
           [0, 0],
-          [frame.current!.clientWidth, frame.current!.clientHeight],
+          [svg.current!.clientWidth, svg.current!.clientHeight],
         ])
         // The wheel scrolls, as elsewhere on a page; a pinch comes as Ctrl and the wheel.
         .filter((event) => (event.type === "wheel" ? event.ctrlKey : !event.button))
@@ -51,7 +57,7 @@ export function Graph({ drawing, selected, onSelect }: Props) {
   function fit(least: number) {
     const [width, height] = [size.width - 2 * MARGIN, size.height - 3 * MARGIN];
     const scale = Math.max(least, Math.min(1, width / layout.width, height / layout.height));
-    const focus = layout.places.get(selected ?? "");
+    const focus = layout.boxes.get(selected ?? "");
     const offset = (room: number, length: number, middle = 0) => {
       const spare = room - length * scale;
       const centred = room / 2 - middle * scale;
@@ -68,18 +74,27 @@ export function Graph({ drawing, selected, onSelect }: Props) {
     moved.current = true;
     zooming.translateBy(canvas(), -event.deltaX / k, -event.deltaY / k);
   }
+  function showAll() {
+    moved.current = true;
+    fit(SMALLEST);
+  }
   function zoomBy(factor: number) {
     moved.current = true;
     zooming.scaleBy(canvas(), factor);
   }
 
   useLayoutEffect(() => void canvas().call(zooming).on("dblclick.zoom", null), []);
+  // Once the user has moved the view, a new layout leaves the selected node where it was.
+  const shown = useRef(layout);
   useLayoutEffect(() => {
-    if (size.width && !moved.current) fit(LEGIBLE);
+    const [from, to] = [shown.current, layout].map(({ boxes }) => boxes.get(selected ?? ""));
+    shown.current = layout;
+    if (!moved.current) fit(LEGIBLE);
+    else if (from && to) zooming.translateBy(canvas(), from.x - to.x, from.y - to.y);
   }, [layout, size]);
 
   return (
-    <div class="graph" ref={frame}>
+    <>
       <svg ref={svg} role="group" aria-label="Graph" onWheel={scroll}>
         <g ref={scene}>
           {layout.frames.map(({ namespace, x, y, width, height }) => (
@@ -90,11 +105,14 @@ export function Graph({ drawing, selected, onSelect }: Props) {
               </text>
             </g>
           ))}
-          {drawing.edges.map(({ from, to, rule }) => (
+          {layout.flocks.map(({ x, y, width, height }) => (
+            <rect class="flock" {...{ x, y, width, height }} rx="12" />
+          ))}
+          {layout.edges.map(({ from, to, rule }) => (
             <path
               key={`${from} ${to}`}
               class={from === selected || to === selected ? "edge selected" : "edge"}
-              d={curve(layout.places.get(from)!, layout.places.get(to)!)}
+              d={curve(layout.boxes.get(from)!, layout.boxes.get(to)!)}
             >
               <title>{rule}</title>
             </path>
@@ -103,7 +121,7 @@ export function Graph({ drawing, selected, onSelect }: Props) {
             <Card
               key={node.key}
               node={node}
-              at={layout.places.get(node.key)!}
+              at={layout.boxes.get(node.key)!}
               selected={node.key === selected}
               onSelect={() => onSelect(node)}
             />
@@ -118,20 +136,20 @@ export function Graph({ drawing, selected, onSelect }: Props) {
       <div class="zoom">
         <IconButton icon="plus" label="Zoom in" onClick={() => zoomBy(1.3)} />
         <IconButton icon="minus" label="Zoom out" onClick={() => zoomBy(1 / 1.3)} />
-        <IconButton icon="fit" label="Show all" onClick={() => fit(0.03)} />
+        <IconButton icon="fit" label="Show all" onClick={showAll} />
       </div>
-    </div>
+    </>
   );
 }
 
-/** Between the facing sides of two nodes, or round their right if one is above the other. */
-function curve(a: Point, b: Point) {
+/** Between the facing sides of two boxes, or round their right if one is above the other. */
+function curve(a: Box, b: Box) {
   const [left, right] = a.x <= b.x ? [a, b] : [b, a];
-  const [y1, y2] = [left.y + NODE.height / 2, right.y + NODE.height / 2];
-  const x1 = left.x + NODE.width;
+  const [y1, y2] = [left.y + left.height / 2, right.y + right.height / 2];
+  const x1 = left.x + left.width;
   const stacked = right.x < x1;
-  const x2 = stacked ? right.x + NODE.width : right.x;
-  const bend = stacked ? x2 + 50 : (x1 + x2) / 2;
+  const x2 = stacked ? right.x + right.width : right.x;
+  const bend = stacked ? Math.max(x1, x2) + 50 : (x1 + x2) / 2;
   return `M${x1} ${y1}C${bend} ${y1} ${bend} ${y2} ${x2} ${y2}`;
 }
 

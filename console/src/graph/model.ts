@@ -20,3 +20,38 @@ export function combine(pictures: Picture[]): Drawing {
   }
   return { nodes: [...nodes.values()], edges: [...edges.values()] };
 }
+
+const SMALLEST_FLOCK = 7;
+
+/**
+ * Many nodes of one kind with the very same edges, such as a workload's pods, make a flock, which
+ * has those edges once. A unit is a flock or a node in none; `units` gives each one's namespace.
+ */
+export function gather({ nodes, edges }: Drawing) {
+  const ties = new Map(nodes.map(({ key }) => [key, [] as string[]]));
+  for (const { from, to, rule } of edges) {
+    ties.get(from)!.push(`${rule} to ${to}`);
+    ties.get(to)!.push(`${rule} from ${from}`);
+  }
+  const alike = new Map<string, string[]>();
+  for (const { key, namespace, kind } of nodes.filter(({ key }) => ties.get(key)!.length)) {
+    const likeness = JSON.stringify([namespace, kind, ties.get(key)!.sort()]);
+    alike.set(likeness, [...(alike.get(likeness) ?? []), key]);
+  }
+  const flocks = new Map(
+    [...alike.values()]
+      .filter((keys) => keys.length >= SMALLEST_FLOCK)
+      .map((keys, n) => [
+        `flock ${n}`,
+        keys.sort(new Intl.Collator("en", { numeric: true }).compare),
+      ]),
+  );
+  const flockOf = new Map([...flocks].flatMap(([flock, keys]) => keys.map((key) => [key, flock])));
+  const unitOf = (key: string) => flockOf.get(key) ?? key;
+  const joined = edges.map(({ from, to, rule }) => ({ from: unitOf(from), to: unitOf(to), rule }));
+  return {
+    units: new Map(nodes.map(({ key, namespace }) => [unitOf(key), namespace])),
+    flocks,
+    edges: [...new Map(joined.map((edge) => [`${edge.from} ${edge.to}`, edge])).values()],
+  };
+}

@@ -3,9 +3,12 @@ import { Dialog, Notice, Secrecy, Spinner } from "../shared/widgets";
 import { count } from "../shared/words";
 import type { Outcome, Running } from "./running";
 
-export function ConfirmDialog({ outcome, running }: { outcome: Outcome; running: Running }) {
+type Props = { context: string; outcome: Outcome; running: Running };
+
+export function ConfirmDialog({ context, outcome, running }: Props) {
   const { asked } = outcome;
   const { differences, ticket } = outcome.proposal!;
+  const contexts = new Set(differences.map((each) => each.context ?? context));
   const deletes = differences.some(({ action }) => action === "deleted");
   const actions = (
     <>
@@ -25,7 +28,11 @@ export function ConfirmDialog({ outcome, running }: { outcome: Outcome; running:
     </>
   );
   return (
-    <Dialog title="Review the changes" onClose={running.dismiss} actions={actions}>
+    <Dialog
+      title={`Review the changes to ${[...contexts].join(", ")}`}
+      onClose={running.dismiss}
+      actions={actions}
+    >
       {!ticket && <Notice tone="pending">Dry run is on, so this cannot be applied.</Notice>}
       {(asked.reveal || differences.some(({ hidden }) => hidden)) && (
         <Secrecy shown={asked.reveal} onChange={(reveal) => running.run({ ...asked, reveal })} />

@@ -11,7 +11,9 @@ import STARTERS from "./starters.json";
 
 const RUN_KEYS = /Mac/.test(navigator.platform) ? "⌘ Enter" : "Ctrl Enter";
 
-export function QueryPage({ namespace, hidden }: { namespace: string; hidden: boolean }) {
+type Props = { context: string; namespace: string; hidden: boolean };
+
+export function QueryPage({ context, namespace, hidden }: Props) {
   const running = useRunning();
   const { outcome, busy } = running;
   const [draft, setDraft] = useState<string>();
@@ -74,7 +76,7 @@ export function QueryPage({ namespace, hidden }: { namespace: string; hidden: bo
           </div>
         </section>
       )}
-      {outcome?.proposal && <ConfirmDialog outcome={outcome} running={running} />}
+      {outcome?.proposal && <ConfirmDialog context={context} outcome={outcome} running={running} />}
       {draft !== undefined && (
         <DraftDialog query={draft} namespace={namespace} onClose={() => setDraft(undefined)} />
       )}

@@ -40,7 +40,9 @@ export function DraftDialog(props: { query: string; namespace: string; onClose: 
         <>
           <div class="document boxed">
             <CopyButton text={draft.yaml} />
-            <Code text={draft.yaml} syntax="yaml" />
+            <div class="scroller">
+              <Code text={draft.yaml} syntax="yaml" />
+            </div>
           </div>
           <ul>
             {draft.notes.map((note) => (

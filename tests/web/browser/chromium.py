@@ -1,6 +1,7 @@
 """The console in Chromium, as its user meets it."""
 
 import os
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -50,7 +51,8 @@ class Tab:
         self.editor.press("ControlOrMeta+Enter")
 
     def click(self, name, role="button"):
-        self.page.get_by_role(role, name=name).click()
+        """By the first words of its name."""
+        self.page.get_by_role(role, name=re.compile(rf"^{re.escape(name)}\b")).click()
 
     def show(self, tab):
         self.click(tab, "tab")

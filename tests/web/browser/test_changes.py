@@ -65,6 +65,7 @@ def test_a_query_becomes_a_rule_that_the_rules_page_follows(
     tab.click("Show what it would change now")
     expect(section("Plan")).to_contain_text("+  colour: blue")
     with Replica(sandbox, tmp_path):
+        console.rule(namespace, "paint", lambda rule: rule["note"] == "DryRun")
         expect(section("Held back by dryRun")).to_contain_text("settings")
         edit("spec: {dryRun: false}")
         expect(section("Recent changes")).to_contain_text(f"{namespace}/settings data.colour")

@@ -11,7 +11,8 @@ from kubewright.kube.config import load_config
 from kubewright.sandbox.control_plane import Sandbox
 from tests.web.served import Served
 
-PODS, CONFIG_MAPS = 4900, 100
+PODS, CONFIG_MAPS = 4900, 99
+"""Each pod uses one of these ConfigMaps, and the one that Kubernetes makes."""
 
 
 async def fill(sandbox, namespace):
@@ -47,23 +48,23 @@ def test_five_thousand_objects(tab, crowded):
         tab.open(console).run("MATCH (c:ConfigMap)->(p:Pod) RETURN c, p")
         tab.sees("Showing 300 of 5,000 objects.")
         expect(tab.nodes).to_have_count(300)
-        expect(tab.page.locator(".edge")).to_have_count(294)  # six whole clusters
+        expect(tab.page.locator(".edge")).to_have_count(12)  # two for each flock of pods
         tab.show("JSON")
         expect(tab.result.get_by_role("status")).to_contain_text("of 5,000 entries.")
 
         tab.show("Table")
-        tab.sees("4,900 rows")
+        tab.sees("9,800 rows")
         expect(tab.result.get_by_role("status")).to_have_count(0)
         assert tab.rows.count() < 100
         tab.result.get_by_role("button", name="p", exact=True).click()
         expect(tab.column(2).first).to_have_text(f"{namespace}/pod-0")
         tab.result.locator(".scroller").press("End")
-        tab.click(f"{namespace}/pod-4899")
-        expect(tab.inspector).to_contain_text("name: settings-99")
+        tab.result.get_by_role("button", name="pod-4899").last.click()
+        expect(tab.inspector).to_contain_text("name: settings-48")
 
         tab.click("Live", "switch")
         sandbox.kubectl("delete", "pod/pod-7", "-n", namespace)
-        tab.sees("4,899 rows")
+        tab.sees("9,798 rows")
 
 
 def test_a_table_that_is_cut_short_says_so(tab, console):
