@@ -22,3 +22,13 @@ def shop(sandbox):
     namespace = sandbox.new_namespace()
     open_shop(sandbox, namespace)
     return namespace
+
+
+@pytest.fixture
+def reader(sandbox, kubectl, installed, namespace, pods):  # noqa: F811
+    """A console whose user may read only this namespace's Deployments, Services and rules."""
+    verbs, kinds = "--verb=get,list,watch", "--resource=deployments,services,dynamicoperators"
+    kubectl("create", "role", "reader", verbs, kinds, "-n", namespace)
+    kubectl("create", "rolebinding", "reader", "--role=reader", "--user=reader", "-n", namespace)
+    with Served(sandbox.kubeconfig_for("reader")) as console:
+        yield console

@@ -47,7 +47,7 @@ def test_the_page_may_load_nothing_foreign_or_inline(console):
     first = policy()
     assert first["default-src"] == first["frame-ancestors"] == ["'none'"]
     own, nonce = first.pop("style-src")
-    assert {own, *sum(first.values(), [])} == {"'none'", "'self'", "'script'"}
+    assert {own}.union(*first.values()) == {"'none'", "'self'", "'script'"}
     assert nonce.startswith("'nonce-")
     assert nonce not in policy()["style-src"]
 

@@ -13,16 +13,6 @@ STARTERS = json.loads((Path(__file__).parents[2] / "console/src/query/starters.j
 WEB = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
 
 
-@pytest.fixture
-def reader(sandbox, kubectl, namespace, pods):
-    """A console whose user may read only this namespace's Deployments and Services."""
-    verbs, kinds = "--verb=get,list,watch", "--resource=deployments,services"
-    kubectl("create", "role", "reader", verbs, kinds, "-n", namespace)
-    kubectl("create", "rolebinding", "reader", "--role=reader", "--user=reader", "-n", namespace)
-    with Served(sandbox.kubeconfig_for("reader")) as console:
-        yield console
-
-
 @pytest.mark.parametrize("starter", STARTERS, ids=lambda starter: starter["title"])
 def test_each_starter_runs(console, shop, starter):
     reply = console.page("run", query=starter["query"], namespace=shop).ok
@@ -122,3 +112,11 @@ def test_a_fault_is_placed_without_running_the_query(console):
     assert fault("MATCH (p:Pod) DELETE p") is None
     at = fault("MATCH (p:Pod)\nMATCH (d:Deploymnt) RETURN d")
     assert (at["line"], at["column"], at["length"]) == (2, 10, 9)
+
+
+def test_one_huge_value_is_cut_short_and_counted(console):
+    digits = list(range(100))
+    query = f'UNWIND {digits} AS a UNWIND {digits} AS b RETURN collect("{"x" * 300}") AS all'
+    (result,) = console.page("run", query=query, namespace="").ok["results"]
+    assert result["rows"][0][0].endswith("x…")
+    assert (result["document"]["shown"], result["document"]["total"]) == (0, 1)

@@ -5,11 +5,12 @@ import pytest
 from tests.web.served import PASSWORD, has_secret, stored
 
 DECODED = "base64Decode(s.data.password)"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 SHOWING = [
     "MATCH (s:Secret) RETURN s",
     "MATCH (s:Secret) RETURN s.data.password",
     "MATCH (s:Secret) RETURN s.metadata",
-    'MATCH (s:Secret) RETURN s.metadata.annotations["kubectl.kubernetes.io/last-applied-configuration"]',
+    f'MATCH (s:Secret) RETURN s.metadata.annotations["{LAST_APPLIED}"]',
     "MATCH (s:Secret) WITH s.data AS d RETURN collect(d) AS all",
     "MATCH (:Deployment)->(x) RETURN x",
     "IN `kubewright-sandbox` MATCH (s:Secret) RETURN s.data",

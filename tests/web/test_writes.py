@@ -1,6 +1,6 @@
 """A confirmed write does what its diff showed, or refuses."""
 
-from contextlib import nullcontext
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -126,7 +126,7 @@ async def test_an_edit_during_the_write_stops_it_and_is_kept(
         return written
 
     monkeypatch.setattr(ApiWriter, "write", then_someone_else)
-    async with Console(lambda _: nullcontext(client), namespace) as console:
+    async with Console(AsyncMock(return_value=client), namespace) as console:
         proposals = Proposals(console)
         *_, ticket = await proposals.propose(Script(await statements_in(query), namespace))
         with pytest.raises(Refusal, match="has changed since the diff") as refused:

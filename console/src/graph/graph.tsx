@@ -4,13 +4,13 @@ import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { useSize } from "../shared/hooks";
 import type { Ref } from "../shared/types";
 import { IconButton } from "../shared/widgets";
-import { arrange, NODE, type Box, type Point, type Size } from "./layout";
-import type { Drawing, Node } from "./model";
+import { Card } from "./card";
+import { arrange, NODE, type Box, type Size } from "./layout";
+import type { Drawing } from "./model";
 
 const MARGIN = 20;
 const SMALLEST = 0.03;
 const LEGIBLE = 0.7;
-const NAME_LENGTH = 26;
 const LEGEND = { good: "Healthy", pending: "In progress", bad: "Failing", none: "No status" };
 
 type Props = { drawing: Drawing; selected?: string; onSelect: (ref: Ref) => void };
@@ -151,41 +151,4 @@ function curve(a: Box, b: Box) {
   const x2 = stacked ? right.x + right.width : right.x;
   const bend = stacked ? Math.max(x1, x2) + 50 : (x1 + x2) / 2;
   return `M${x1} ${y1}C${bend} ${y1} ${bend} ${y2} ${x2} ${y2}`;
-}
-
-/** Names differ most at their ends. */
-function shortened(text: string, length: number) {
-  if (text.length <= length) return text;
-  const half = (length - 1) / 2;
-  return `${text.slice(0, Math.ceil(half))}…${text.slice(-Math.floor(half))}`;
-}
-
-function Card(props: { node: Node; at: Point; selected: boolean; onSelect: () => void }) {
-  const { node, at, selected, onSelect } = props;
-  const label = `${node.kind} ${node.name}${node.note && `: ${node.note}`}`;
-  return (
-    <g
-      class={`node ${node.state}`}
-      transform={`translate(${at.x} ${at.y})`}
-      role="button"
-      tabindex={0}
-      aria-label={label}
-      aria-pressed={selected}
-      onClick={onSelect}
-      onKeyDown={(event) => (event.key === "Enter" || event.key === " ") && onSelect()}
-    >
-      <title>{label}</title>
-      <rect {...NODE} rx="8" />
-      <circle cx="15" cy="15" r="3.5" />
-      <text class="kind" x="24" y="19">
-        {shortened(node.kind, node.note ? 16 : 28)}
-      </text>
-      <text class="note" x={NODE.width - 11} y="19">
-        {shortened(node.note, 28 - Math.min(16, node.kind.length))}
-      </text>
-      <text class="name" x="11" y="36">
-        {shortened(node.name, NAME_LENGTH)}
-      </text>
-    </g>
-  );
 }

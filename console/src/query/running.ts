@@ -43,7 +43,8 @@ export function useRunning() {
       const writes = "proposal" in answer || "written" in answer;
       setOutcome({ asked, writes, ...("proposal" in answer ? answer : { view: answer }) });
       // Such a query may hold a Secret's value in its text.
-      if (!asked.reveal && !(writes && /secret/i.test(asked.query))) remember(asked.query);
+      if (!asked.reveal && !(writes && /secret|stringData/i.test(asked.query)))
+        remember(asked.query);
     } catch (error) {
       if (signal.aborted) return;
       setOutcome({ asked, fault: faultOf(error) });

@@ -1,9 +1,6 @@
 """`kubewright web`."""
 
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -48,27 +45,25 @@ def web(
 async def _serve(options: Options, host: str, port: int, read_only: bool) -> None:
     import asyncio
 
-    from kubewright.cli.places import open_place
-    from kubewright.cli.relationships import load_custom_rules
+    from kubewright.cli.workbench import Workbench
     from kubewright.runtime.logs import configure_logging
     from kubewright.web.console import Console
     from kubewright.web.guard import is_loopback
     from kubewright.web.server import serving
 
-    @asynccontextmanager
-    async def connect(context: str | None) -> AsyncIterator["Client"]:
-        async with open_place(replace(options, context=context or options.context)) as place:
-            assert place.client
-            yield place.client
+    async def connect(context: str | None) -> "Client":
+        client = (await bench.place(context)).client
+        assert client
+        return client
 
     configure_logging("warning", json=False, colours=not options.no_color)
-    async with open_place(options) as home:
-        custom = load_custom_rules(options.relationships)
-        console = Console(connect, home.namespace, custom, options.dry_run, read_only)
     token = os.environ.get("KUBEWRIGHT_WEB_TOKEN")
-    async with console, serving(console, host, port, token) as url:
-        say(f"The console for context {home.name} is ready. Ctrl-C stops it.")
-        if not is_loopback(host):
-            say("warning: this is plain HTTP, so put TLS in front of it", Style.YELLOW)
-        print(url, flush=True)
-        await asyncio.Event().wait()
+    async with Workbench(options, None, None) as bench:
+        home = await bench.place()
+        console = Console(connect, home.namespace, bench.custom, options.dry_run, read_only)
+        async with console, serving(console, host, port, token) as url:
+            say(f"The console for context {home.name} is ready. Ctrl-C stops it.")
+            if not is_loopback(host):
+                say("warning: this is plain HTTP, so put TLS in front of it", Style.YELLOW)
+            print(url, flush=True)
+            await asyncio.Event().wait()

@@ -1,8 +1,8 @@
 """What all requests share: the settings, and a connection to each cluster."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -17,8 +17,8 @@ from kubewright.runtime.cache import Caches
 
 @dataclass
 class Console:
-    connect: Callable[[str | None], AbstractAsyncContextManager[Client]]
-    """Opens a context, or for None the one that the console was started in."""
+    connect: Callable[[str | None], Awaitable[Client]]
+    """Gives the client of a context, or for None of the one that the console was started in."""
     namespace: str
     """For requests that name none. Empty for all namespaces."""
     custom: Sequence[CustomRule] = ()
@@ -41,8 +41,7 @@ class Console:
             return self._clusters.get(context) or await self._open(context)
 
     async def _open(self, context: str | None) -> Caches:
-        client = await self._exits.enter_async_context(self.connect(context))
-        cluster = await self._exits.enter_async_context(Caches(client))
+        cluster = await self._exits.enter_async_context(Caches(await self.connect(context)))
         self._clusters[context_of(cluster)] = cluster
         return cluster
 

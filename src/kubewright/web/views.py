@@ -18,6 +18,8 @@ from kubewright.web.running import Run
 MAX_ROWS = 10_000
 MAX_CELL = 500
 MAX_DOCUMENT = 256 * 1024
+_LARGEST_ENTRY = 2 * 1024 * 1024
+"""Any one object fits; a `collect` of thousands does not."""
 
 
 async def run_view(run: Run, reader: Reader) -> Obj:
@@ -63,10 +65,10 @@ def _first_entries(data: Obj) -> tuple[Obj, int, int]:
     for key, entries in lists.items():
         room = MAX_DOCUMENT // len(lists)
         for entry in entries:
-            if room <= 0:
+            if room <= 0 or (size := len(json.dumps(entry))) > _LARGEST_ENTRY:
                 break
             kept[key].append(entry)
-            room -= len(json.dumps(entry))
+            room -= size
     return data | kept, sum(map(len, kept.values())), sum(map(len, lists.values()))
 
 

@@ -45,6 +45,7 @@ class Tab:
         return self
 
     def run(self, query):
+        # Typing over a selection would have Chromium try an inline style, which the policy blocks.
         self.editor.press("ControlOrMeta+a")
         self.editor.press("Backspace")
         self.page.keyboard.insert_text(query)

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from kubewright.sandbox.control_plane import Sandbox
+from tests.support import wait_for
 from tests.web.served import Served, start_pod
 
 
@@ -106,6 +107,9 @@ def test_a_live_result_says_when_it_is_no_longer_current(tab):
         own = cluster.enter_context(Sandbox())
         with Served(own.kubeconfig) as console:
             tab.open(console).run("MATCH (n:Namespace) RETURN n.name")
+            tab.click("Rules", "link")
+            tab.sees("This cluster has no DynamicOperator kind")
+            tab.click("Query", "link")
             tab.click("Live", "switch")
             expect(tab.result).to_contain_text(own.new_namespace())
             cluster.close()
@@ -124,3 +128,50 @@ def test_a_narrow_window_shows_every_control(tab, console, shop, scheme):
         expect(control).to_be_in_viewport(ratio=0.99)
     background = tab.page.evaluate("getComputedStyle(document.body).backgroundColor")
     assert (int(re.findall(r"\d+", background)[0]) < 128) == (scheme == "dark")
+
+
+def test_the_keys_complete_and_comment(tab, console):
+    tab.open(console).editor.press("Control+Space")
+    expect(tab.page.get_by_role("option", name="MATCH")).to_be_visible()
+    tab.editor.press_sequentially("UNW")
+    expect(tab.page.get_by_role("listbox")).to_have_text("UNWIND")
+
+    def accepted():  # the list ignores keys for a moment after it opens
+        tab.editor.press("Tab")
+        return tab.editor.inner_text() == "UNWIND"
+
+    wait_for(accepted)
+    tab.editor.press("ControlOrMeta+/")
+    expect(tab.editor).to_have_text("// UNWIND")
+
+
+def test_the_graph_scrolls_zooms_and_comes_back(tab, console, shop):
+    tab.open(console, shop).click("Deployments and their pods")
+    node = tab.nodes.first
+    node.hover()
+    width = node.bounding_box()["width"]
+    tab.page.mouse.wheel(0, 2000)
+    expect(node).not_to_be_in_viewport()
+    tab.click("Show all")
+    expect(node).to_be_in_viewport()
+    tab.click("Zoom out")
+    assert node.bounding_box()["width"] < width
+
+
+def test_each_statement_has_its_result(tab, console):
+    tab.open(console).run('RETURN "first"; RETURN "second"')
+    expect(tab.column(1)).to_have_text("second")
+    tab.page.get_by_label("Which result").select_option("Result 1")
+    expect(tab.column(1)).to_have_text("first")
+
+
+def test_a_user_with_rights_in_one_namespace_can_work_there(tab, reader, namespace):
+    tab.open(reader).run("MATCH (d:Deployment) RETURN d.name")
+    expect(tab.alert).to_contain_text("forbidden")
+    field = tab.page.get_by_role("textbox", name="Namespace")
+    field.fill(namespace)
+    field.press("Enter")
+    expect(tab.column(1)).to_have_text("web")
+    tab.click("Rules", "link")
+    tab.sees(f"only those in {namespace}")
+    tab.sees("No rules yet")
