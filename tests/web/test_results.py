@@ -7,6 +7,7 @@ import pytest
 
 from kubewright.model.kinds import Kind
 from kubewright.web.health import health_of
+from tests.support import apply
 from tests.web.served import Served, start_pod
 
 STARTERS = json.loads((Path(__file__).parents[2] / "console/src/query/starters.json").read_text())
@@ -120,3 +121,35 @@ def test_one_huge_value_is_cut_short_and_counted(console):
     (result,) = console.page("run", query=query, namespace="").ok["results"]
     assert result["rows"][0][0].endswith("x…")
     assert (result["document"]["shown"], result["document"]["total"]) == (0, 1)
+
+
+@pytest.mark.parametrize("route", ["object", "draft", "convert"])
+def test_a_kind_that_is_newer_than_the_console_is_found(
+    console, sandbox, kubectl, namespace, route
+):
+    console.ask("/api/convert-resource-name?name=pod")
+    group, kind = f"{namespace}.example.com", f"New{route}"
+    plural = f"{kind.lower()}s"
+    version = {"name": "v1", "served": True, "storage": True}
+    crd = {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [version | {"schema": {"openAPIV3Schema": {"type": "object"}}}],
+        },
+    }
+    apply(sandbox, crd)
+    kubectl("wait", "--for=condition=Established", f"crd/{plural}.{group}")
+    new = {"apiVersion": f"{group}/v1", "kind": kind}
+    apply(sandbox, new | {"metadata": {"name": "one"}}, namespace=namespace)
+    if route == "convert":
+        reply = console.ask(f"/api/convert-resource-name?name={kind}")
+    else:
+        query = f"MATCH (n:{kind}) DELETE n"
+        reply = console.page(route, **new, name="one", namespace=namespace, query=query)
+    kubectl("delete", f"crd/{plural}.{group}")
+    assert reply.status == 200, reply.text

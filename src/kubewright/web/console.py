@@ -12,6 +12,8 @@ from kubewright.graph.custom_rules import CustomRule
 from kubewright.graph.preview import Preview
 from kubewright.kube.client import Client
 from kubewright.kube.writer import ApiWriter
+from kubewright.model.errors import UnknownKind
+from kubewright.model.kinds import Catalog, Kind
 from kubewright.runtime.cache import Caches
 
 
@@ -39,6 +41,14 @@ class Console:
     async def cluster(self, context: str) -> Caches:
         async with self._opening:
             return self._clusters.get(context) or await self._open(context)
+
+    async def kind(self, pick: Callable[[Catalog], Kind]) -> Kind:
+        """The console runs for long, so a kind that it does not know may be new."""
+        client = self.home.client()
+        try:
+            return pick(await client.catalog(refresh=False))
+        except UnknownKind:
+            return pick(await client.catalog(refresh=True))
 
     async def _open(self, context: str | None) -> Caches:
         cluster = await self._exits.enter_async_context(Caches(await self.connect(context)))

@@ -3,16 +3,18 @@
 import re
 
 from kubewright.language import syntax as s
-from kubewright.model.kinds import Catalog
 from kubewright.model.objects import Obj
 from kubewright.operators.dynamic.api import RULES
+from kubewright.web.console import Console
 from kubewright.web.messages import Refusal
 from kubewright.web.running import Script
 
 _NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 
 
-def draft_rule(text: str, script: Script, name: str, catalog: Catalog) -> tuple[Obj, list[str]]:
+async def draft_rule(
+    console: Console, text: str, script: Script, name: str
+) -> tuple[Obj, list[str]]:
     """The manifest, and what its reader should know."""
     if not script.statements:
         raise Refusal(400, "there is no query to make a rule of")
@@ -25,7 +27,7 @@ def draft_rule(text: str, script: Script, name: str, catalog: Catalog) -> tuple[
     spec: Obj
     if node := _subject(script):
         assert node.variable
-        kind = catalog.resolve(s.constant(node.kind))
+        kind = await console.kind(lambda catalog: catalog.resolve(s.constant(node.kind)))
         spec = {"resourceKind": kind.resource} | ({"namespace": namespace} if namespace else {})
         query = f"WITH self AS {node.variable.span.text}\n{query}"
         notes.append(f"It runs for each {kind}, and again whenever anything that it read changes.")

@@ -13,7 +13,8 @@ from aiohttp import web
 from kubewright.graph.planner import make_plan
 from kubewright.kube.files.yaml_text import to_yaml
 from kubewright.language.suggestions import suggest
-from kubewright.model.errors import KubewrightError
+from kubewright.model.errors import KubewrightError, UnknownKind
+from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref
 from kubewright.model.patches import merge_patch
 from kubewright.model.reader import read_one
@@ -43,10 +44,12 @@ class _Object(msgspec.Struct, rename="camel"):
     reveal: bool = False
 
     async def ref(self, console: Console) -> Ref:
-        kind = (await console.home.live().catalog()).find(self.api_version, self.kind)
-        if kind is None:
-            raise Refusal(404, f"the cluster has no kind {self.kind} in {self.api_version}")
-        return Ref(kind, self.namespace, self.name)
+        return Ref(await console.kind(self._kind_in), self.namespace, self.name)
+
+    def _kind_in(self, catalog: Catalog) -> Kind:
+        if kind := catalog.find(self.api_version, self.kind):
+            return kind
+        raise UnknownKind(f"the cluster has no kind {self.kind} in {self.api_version}")
 
     async def read(self, console: Console) -> Obj:
         ref, reader = await self.ref(console), console.home.live()
@@ -191,5 +194,4 @@ async def draft_plan(request: web.Request) -> web.Response:
 
 
 async def _draft(console: Console, asked: _Query) -> tuple[Obj, list[str]]:
-    script = await asked.script()
-    return draft_rule(asked.query, script, asked.name, await console.home.live().catalog())
+    return await draft_rule(console, asked.query, await asked.script(), asked.name)

@@ -77,9 +77,9 @@ async def autocomplete(request: web.Request) -> web.Response:
 
 @routes.get("/api/convert-resource-name")
 async def convert_resource_name(request: web.Request) -> web.Response:
-    catalog = await request.app[CONSOLE].home.live().catalog()
+    name = request.query.get("name", "")
     try:
-        kind = catalog.resolve(request.query.get("name", ""))
+        kind = await request.app[CONSOLE].kind(lambda catalog: catalog.resolve(name))
     except (UnknownKind, AmbiguousKind) as error:
         raise Refusal(400, str(error)) from None
     return web.json_response({"singular": kind.plural})  # sic, as Cyphernetes answers

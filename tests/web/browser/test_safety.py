@@ -92,7 +92,7 @@ def test_secret_values_reach_the_browser_only_when_asked_for(tab, console, shop)
     tab.page.on("requestfinished", answers.append)
     tab.open(console, shop).run("MATCH (s:Secret) RETURN s, s.data.password")
     expect(tab.column(2)).to_have_text("(hidden)")
-    tab.click(f"{shop}/login")
+    tab.click(shop)
     expect(tab.inspector).to_contain_text("password: (hidden)")
     received = "".join(each.response().text() for each in list(answers))
     assert "(hidden)" in received
