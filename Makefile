@@ -47,6 +47,8 @@ crdgen: $(INSTALLED)
 	@$(BIN)/python sdk/typescript/generate.py
 
 bench: $(INSTALLED)
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check \
+		--constraint constraints.txt --requirement benchmarks/requirements.txt
 	@$(BIN)/python -m benchmarks $(ARGS)
 
 console: $(NODE_MODULES)

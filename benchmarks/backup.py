@@ -3,28 +3,22 @@
 Run it in the checkout, on Linux: `python -m benchmarks.backup`. It needs 7 GiB in TMPDIR.
 """
 
+import os
 import random
 import shutil
 import sqlite3
-import subprocess
 import sys
 import tempfile
-import time
 from contextlib import closing
 from hashlib import file_digest
 from pathlib import Path
 
+from benchmarks.processes import measure
 from tests.operators.eevee.backup.helpers import PROGRAM, settings
 from tests.operators.eevee.minio import running_minio
 
 MIB = 1 << 20
 LIMIT_MIB = 200
-# A child's peak starts at its parent's size, so a small process in between does the measuring.
-MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
 def fill(volume: Path) -> None:
@@ -53,11 +47,9 @@ def digests(volume: Path) -> dict[Path, bytes]:
 
 
 def peak_mib(program: str, env: dict[str, str]) -> float:
-    start = time.monotonic()
-    command = [sys.executable, "-I", "-S", "-c", MEASURE, *PROGRAM, program]
-    peak = int(subprocess.check_output(command, env=env)) / 1024
-    print(f"{program}: {peak:.0f} MiB at most, {time.monotonic() - start:.0f} s")
-    return peak
+    used = measure([*PROGRAM, program], env, Path(os.devnull))
+    print(f"{program}: {used.peak_mib:.0f} MiB at most, {used.seconds:.0f} s")
+    return used.peak_mib
 
 
 def main() -> None:

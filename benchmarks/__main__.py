@@ -1,0 +1,64 @@
+"""Kubewright and its peers, side by side on one control plane. See docs/benchmarks.md."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import msgspec
+import uvloop
+
+from benchmarks import churn, memory, queries, writes
+from benchmarks.lab import Settings, open_lab
+from benchmarks.report import chart, table
+from benchmarks.results import Row
+
+# What a row leaves behind slows the server, so those that leave little come first.
+ROWS = {
+    "create": writes.create,
+    "latency": writes.latency,
+    "pull-secret": writes.pull_secret,
+    "create-growth": writes.create_growth,
+    "get": queries.get_one,
+    "filter": queries.filter_pods,
+    "join": queries.join,
+    "join-growth": queries.join_growth,
+    "cleaner": memory.cleaner,
+    "rules": memory.many_rules,
+    "churn": churn.churn,
+}
+
+
+async def run(names: list[str], settings: Settings, out: Path) -> bool:
+    """Whether every target was met. The table and chart also hold rows saved by earlier runs."""
+    met = True
+    out.mkdir(parents=True, exist_ok=True)
+    async with open_lab(settings) as lab:
+        for name in names:
+            row = await ROWS[name](lab)
+            met &= all(target.holds for target in row.targets)
+            print(table(row), flush=True)
+            (out / f"{name}.json").write_bytes(msgspec.json.encode(row))
+            saved = filter(Path.exists, (out / f"{each}.json" for each in ROWS))
+            rows = [msgspec.json.decode(path.read_bytes(), type=Row) for path in saved]
+            (out / "tables.md").write_text("\n".join(map(table, rows)), "utf-8")
+            (out / "benchmarks.svg").write_text(chart(rows), "utf-8")
+    return met
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("--rows", nargs="+", choices=ROWS, default=ROWS, metavar="ROW", help=", ".join(ROWS))
+    add("--scale", type=float, default=1, help="multiplies every size; try 0.05")
+    add("--rounds", type=int, default=5, help="the most turns for each contender")
+    add("--limit", type=int, default=45, help="seconds after which a contender is stopped")
+    add("--cyphernetes", type=Path, help="its command-line program")
+    add("--cyphernetes-operator", type=Path, help="its operator's program")
+    add("--out", type=Path, default=Path("build/benchmarks"), help="the folder for results")
+    given = vars(parser.parse_args())
+    names, out = list(dict.fromkeys(given.pop("rows"))), given.pop("out")
+    sys.exit(0 if uvloop.run(run(names, Settings(**given), out)) else 1)
+
+
+if __name__ == "__main__":
+    main()

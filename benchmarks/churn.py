@@ -1,0 +1,99 @@
+"""Objects come, change and go for a long time, while memory, health and the Lease are watched."""
+
+import asyncio
+import json
+import statistics
+import time
+from datetime import datetime
+from itertools import pairwise
+
+import aiohttp
+
+from benchmarks.lab import Lab
+from benchmarks.operators import Job, loaded, rule
+from benchmarks.processes import Daemon
+from benchmarks.results import OURS, Row, Trial
+from benchmarks.writes import secret
+from kubewright.model.objects import name_of
+from kubewright.model.reader import Selection
+
+_SECONDS = 20 * 60
+_EVENTS_A_SECOND = 30
+_ALIVE = 200
+_PROBE_SECONDS = 1
+"""A kubelet's default timeout."""
+_RENEWAL_SECONDS = 3
+"""Renewals are due every 2 s."""
+_MIRROR = "MERGE (:ConfigMap {name: self.name, data: {token: self.data.token}});"
+_LOOK_UP = 'MATCH (c:ConfigMap {name: "{{$.metadata.name}}"}) RETURN c.name;'
+
+
+async def _stir(lab: Lab, namespace: str, seconds: int) -> None:
+    """No name is used twice, so anything that is remembered by name piles up."""
+    path, began = f"/api/v1/namespaces/{namespace}/secrets", time.monotonic()
+    for n in range(seconds * _EVENTS_A_SECOND // 3):
+        await asyncio.sleep(began + 3 * n / _EVENTS_A_SECOND - time.monotonic())
+        await lab.create("Secret", [secret(namespace, f"s-{n}")])
+        await lab.patch(f"{path}/s-{max(0, n - _ALIVE // 2)}", {"data": secret("", "")["data"]})
+        if n >= _ALIVE:
+            await lab.client.request("DELETE", f"{path}/s-{n - _ALIVE}")
+
+
+async def _probe(daemon: Daemon, answers: list[float], sizes: list[float]) -> None:
+    port = json.loads(await daemon.said('"listening"'))["port"]
+    while True:
+        began = time.monotonic()
+        async with aiohttp.request("GET", f"http://127.0.0.1:{port}/healthz") as answer:
+            answer.raise_for_status()
+        answers.append(time.monotonic() - began)
+        sizes.append(daemon.mib)
+        await asyncio.sleep(1)
+
+
+async def _renewals(lab: Lab, namespace: str, times: list[float]) -> None:
+    leases = Selection(await lab.kind("Lease"), namespace)
+    version = (await lab.client.list(leases)).version
+    while True:
+        async for event in lab.client.watch(leases, version):
+            version = event.version
+            if event.type == "MODIFIED":
+                times.append(datetime.fromisoformat(event.object["spec"]["renewTime"]).timestamp())
+
+
+async def _data(lab: Lab, kind: str, namespace: str) -> dict[str, object]:
+    found = await lab.client.list(Selection(await lab.kind(kind), namespace))
+    return {name_of(each): each["data"] for each in found.items}
+
+
+async def churn(lab: Lab) -> Row:
+    seconds, namespace = max(10, lab.settings.sized(_SECONDS)), await lab.new_namespace()
+    watched = {"resourceKind": "secrets", "namespace": namespace}
+    handlers = dict.fromkeys(("onCreate", "onUpdate", "onDelete"), _LOOK_UP)
+    job = Job([rule("mirror", reconcile=_MIRROR, **watched), rule("events", **handlers, **watched)])
+    flags = ("--leader-elect", f"--leader-election-namespace={namespace}")
+    answers, sizes = [], []
+    async with loaded(lab, OURS, job, *flags) as (daemon, begin):
+        await begin()
+        async with asyncio.TaskGroup() as group:
+            renewals = [time.time()]
+            watchers = (_probe(daemon, answers, sizes), _renewals(lab, namespace, renewals))
+            tasks = list(map(group.create_task, watchers))
+            await _stir(lab, namespace, seconds)
+            renewals.append(time.time())
+            for task in tasks:
+                task.cancel()
+        await daemon.settled()
+        mirrored = await _data(lab, "Secret", namespace) == await _data(lab, "ConfigMap", namespace)
+    quarter = len(sizes) // 4
+    early, late = (
+        statistics.median(sizes[quarter : 2 * quarter]),
+        statistics.median(sizes[-quarter:]),
+    )
+    row = Row(f"{seconds / 60:.3g} minutes of churn, at {_EVENTS_A_SECOND} events a second")
+    figures = {"MiB in the last quarter": late, "MiB in the second": early}
+    row.record(OURS, Trial(figures, correct=mirrored))
+    row.at_most("times the memory of the second quarter", late / early, 1.02)
+    row.at_most("s for the slowest health check", max(answers), _PROBE_SECONDS)
+    longest = max(after - before for before, after in pairwise(renewals))
+    row.at_most("s between renewals, at the longest", longest, _RENEWAL_SECONDS)
+    return row

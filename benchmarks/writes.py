@@ -1,0 +1,177 @@
+"""How fast a rule writes."""
+
+import asyncio
+import statistics
+import time
+from base64 import b64encode
+from functools import partial
+from pathlib import Path
+from secrets import token_bytes
+
+import yaml
+
+from benchmarks.lab import Lab
+from benchmarks.operators import KOPF, PLAIN, Job, Loaded, cyphernetes, loaded, rule
+from benchmarks.results import OURS, Row, Trial
+from kubewright.model.fields import IDENTITY
+from kubewright.model.objects import Obj, name_of
+from kubewright.model.reader import Selection
+from tests.support import apply
+
+_SECRETS = 2000
+_NAMESPACES = 5000
+_EVENTS = 500
+_EVENTS_A_SECOND = 50
+_NOTE = """CREATE (c:ConfigMap {
+  "metadata": {"name": "{{$.metadata.name}}"}, "data": {"secret": "{{$.metadata.name}}"}
+});"""
+_PULL_SECRET = Path(__file__).parents[1] / "examples" / "pull-secret.yaml"
+
+
+def secret(namespace: str, name: str) -> Obj:
+    data = {"token": b64encode(token_bytes(96)).decode()}
+    return {"metadata": {"namespace": namespace, "name": name}, "data": data}
+
+
+async def _noting(lab: Lab) -> tuple[Job, Selection]:
+    """One ConfigMap for each Secret of a new namespace, and where those appear."""
+    namespace = await lab.new_namespace()
+    rules = [rule("note", resourceKind="secrets", namespace=namespace, onCreate=_NOTE)]
+    notes = Selection(await lab.kind("ConfigMap"), namespace, fields=IDENTITY)
+    return Job(rules, "note", namespace), notes
+
+
+async def _are_noted(lab: Lab, notes: Selection, names: list[str]) -> bool:
+    found = (await lab.client.list(Selection(notes.kind, notes.namespace))).items
+    owners = [[o["name"] for o in each["metadata"].get("ownerReferences", ())] for each in found]
+    stated = {name_of(each): (each["data"], by) for each, by in zip(found, owners, strict=True)}
+    return stated == {name: ({"secret": name}, [name]) for name in names}
+
+
+async def _backlog(lab: Lab, who: str, size: int) -> Trial:
+    job, notes = await _noting(lab)
+    names = [f"secret-{n}" for n in range(size)]
+    await lab.create("Secret", (secret(job.namespace, name) for name in names))
+    async with loaded(lab, who, job) as (daemon, begin):
+        async with lab.arrivals(notes, size) as times:
+            began, cpu = time.monotonic(), daemon.cpu
+            await begin()
+        seconds, stopped = time.monotonic() - began, len(times) < size
+        if not stopped:
+            await daemon.settled()
+        figures = {
+            "a second": len(times) / seconds,
+            "ms of CPU each": 1000 * (daemon.cpu - cpu) / max(1, len(times)),
+            "MiB": daemon.peak_mib,
+        }
+    return Trial(figures, stopped, await _are_noted(lab, notes, names))
+
+
+async def create(lab: Lab) -> Row:
+    size = lab.settings.sized(_SECRETS)
+    row = Row(f"Create a ConfigMap for each of {size:,} Secrets")
+    everyone = (OURS, *cyphernetes(lab), KOPF, PLAIN)
+    await row.race({w: partial(_backlog, lab, w, size) for w in everyone}, lab.settings.rounds)
+    row.at_least("times kopf's rate", row.ratio(OURS, KOPF, "a second"), 3)
+    row.at_least("of the plain client's rate", row.ratio(OURS, PLAIN, "a second"), 0.6)
+    row.at_most("of kopf's CPU", row.ratio(OURS, KOPF, "ms of CPU each"), 0.5)
+    return row
+
+
+async def create_growth(lab: Lab) -> Row:
+    size = lab.settings.sized(_SECRETS)
+    row = Row("The rule at ten times the size")
+    contenders = {
+        f"{OURS}, {n:,} Secrets": partial(_backlog, lab, OURS, n) for n in (size, 10 * size)
+    }
+    await row.race(contenders, min(2, lab.settings.rounds))
+    small, large = contenders
+    row.at_most("times the time", 10 * row.ratio(small, large, "a second"), 12)
+    row.at_most("times the memory", row.ratio(large, small, "MiB"), 12)
+    return row
+
+
+async def _stream(lab: Lab, who: str) -> Trial:
+    job, notes = await _noting(lab)
+    names = [f"secret-{n}" for n in range(max(2, lab.settings.sized(_EVENTS)))]
+    sent = {}
+    async with loaded(lab, who, job) as (daemon, begin):
+        async with lab.arrivals(notes, 1):
+            await lab.create("Secret", [secret(job.namespace, "first")])
+            await begin()
+        await daemon.settled()
+        async with lab.arrivals(notes, len(names)) as times, asyncio.TaskGroup() as sending:
+            began = time.monotonic()
+            for number, name in enumerate(names):
+                await asyncio.sleep(began + number / _EVENTS_A_SECOND - time.monotonic())
+                sent[job.namespace, name] = time.monotonic()
+                sending.create_task(lab.create("Secret", [secret(job.namespace, name)]))
+        ended = time.monotonic()
+        await daemon.settled(limit=2)
+    waits = [1000 * (times.get(key, ended) - at) for key, at in sent.items()]
+    cuts = statistics.quantiles(waits, n=100, method="inclusive")
+    figures = {"ms at p99": cuts[98], "ms at p50": cuts[49]}
+    return Trial(figures, len(times) < len(names), await _are_noted(lab, notes, ["first", *names]))
+
+
+async def latency(lab: Lab) -> Row:
+    row = Row(f"From an event to its write, at {_EVENTS_A_SECOND} events a second")
+    everyone = (OURS, *cyphernetes(lab), KOPF, PLAIN)
+    await row.race({w: partial(_stream, lab, w) for w in everyone}, min(3, lab.settings.rounds))
+    behind = row.median(OURS, "ms at p99") - row.median(PLAIN, "ms at p99")
+    row.at_most("ms behind the plain client at p99", behind, 20)
+    return row
+
+
+async def _rotate(lab: Lab, operator: Loaded, name: str, size: int) -> Trial:
+    def writes() -> float:
+        return lab.counted(
+            "apiserver_request_total",
+            lambda of: of["resource"] == "secrets" and of["verb"] not in ("GET", "LIST", "WATCH"),
+        )
+
+    kind, data, daemon = await lab.kind("Secret"), secret("", name)["data"], operator.daemon
+    before = writes()
+    async with lab.arrivals(Selection(kind, name=name, fields=IDENTITY), size + 1) as times:
+        began, cpu = time.monotonic(), daemon.cpu
+        await lab.patch(f"/api/v1/namespaces/automation/secrets/{name}", {"data": data})
+    seconds = time.monotonic() - began
+    await daemon.settled()
+    figures = {
+        "a second": (len(times) - 1) / seconds,
+        "ms of CPU each": 1000 * (daemon.cpu - cpu) / size,
+        "writes each": (writes() - before - 1) / size,
+        "MiB": daemon.peak_mib,
+    }
+    copies = (await lab.client.list(Selection(kind, name=name))).items
+    return Trial(figures, len(times) <= size, [c["data"] for c in copies] == [data] * (size + 1))
+
+
+async def pull_secret(lab: Lab) -> Row:
+    size = lab.settings.sized(_NAMESPACES)
+    *rights, example = yaml.safe_load_all(_PULL_SECRET.read_text("utf-8"))
+    apply(lab.sandbox, *rights)
+    names, labels = [f"team-{n}" for n in range(size)], {"example.com/pull-secret": "true"}
+    await lab.create("Namespace", ({"metadata": {"name": n, "labels": labels}} for n in names))
+    source = secret("automation", "plain")
+    copies = (source | {"metadata": {"namespace": name, "name": "plain"}} for name in names)
+    await lab.create("Secret", [source, secret("automation", "pull-secret"), *copies])
+    row = Row(f"Spread a changed pull secret to {size:,} namespaces")
+    async with (
+        loaded(lab, OURS, Job([example])) as ours,
+        loaded(lab, PLAIN, Job([], "spread", "automation")) as plain,
+    ):
+        ours_made = Selection(await lab.kind("Secret"), name="pull-secret", fields=IDENTITY)
+        async with lab.arrivals(ours_made, size):
+            await ours.begin()
+        await ours.daemon.settled()
+        await plain.begin()
+        await plain.daemon.settled()
+        contenders = {
+            OURS: partial(_rotate, lab, ours, "pull-secret", size),
+            PLAIN: partial(_rotate, lab, plain, "plain", size),
+        }
+        await row.race(contenders, lab.settings.rounds)
+    row.at_least("of the plain client's rate", row.ratio(OURS, PLAIN, "a second"), 0.6)
+    row.at_most("writes for each copy", max(row.samples[OURS]["writes each"]), 1)
+    return row
