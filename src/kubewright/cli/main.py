@@ -1,6 +1,8 @@
 """The `kubewright` and `kubectl-cypher` programs."""
 
+import atexit
 import errno
+import gc
 import io
 import os
 import sys
@@ -31,6 +33,8 @@ FAILED = 2
 """Not 1, which `--fail-if-any` keeps for a match."""
 INTERRUPTED = 130
 PIPE_CLOSED = 141
+_OBJECTS_PER_COLLECTION = 20_000
+"""At Python's 700, the collector goes over modules and decoded objects again and again."""
 
 
 @contextmanager
@@ -118,6 +122,8 @@ def kubectl_cypher() -> None:
 
 
 def _run(program: typer.Typer, name: str) -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # the system takes the memory back faster than a last collection
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:

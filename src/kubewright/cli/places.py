@@ -1,8 +1,10 @@
 """The place to query: a cluster, or manifest files."""
 
+import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from platformdirs import user_cache_path
@@ -57,6 +59,7 @@ async def open_place(
     if sources:
         yield _files(options, sources)
         return
+    _load_aiohttp()
     from kubewright.kube.client import Client
     from kubewright.kube.config import load_config
     from kubewright.kube.live import LiveReader
@@ -74,6 +77,19 @@ async def open_place(
             None if options.dry_run else ApiWriter(client),
             ApiWriter(client, dry_run=True),
         )
+
+
+def _load_aiohttp() -> None:
+    """It would read the system's authorities twice, for defaults that `kube` never uses."""
+    given = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    try:
+        import_module("aiohttp")
+    finally:
+        if given is None:
+            del os.environ["SSL_CERT_FILE"]
+        else:
+            os.environ["SSL_CERT_FILE"] = given
 
 
 def _files(options: Options, sources: Sequence[str]) -> Place:

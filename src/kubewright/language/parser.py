@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sized
 from contextlib import suppress
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 from lark import Lark, Token, Tree, UnexpectedInput
 from lark.parsers.lalr_interactive_parser import InteractiveParser
@@ -63,7 +63,7 @@ def _lark() -> Lark:
     tables: str | bool = False
     with suppress(OSError):
         tables = str(user_cache_path("kubewright", ensure_exists=True) / "grammar.tables")
-    grammar = files(__package__).joinpath("grammar.lark").read_text("utf-8")
+    grammar = Path(__file__).with_name("grammar.lark").read_text("utf-8")
     return Lark(grammar, parser="lalr", propagate_positions=True, cache=tables)
 
 
