@@ -127,6 +127,11 @@ class Lab:
         finally:
             following.cancel()
 
+    @property
+    def server_cpu(self) -> float:
+        """The API server's, without etcd's."""
+        return self.counted("process_cpu_seconds_total", lambda _: True)
+
     def counted(self, metric: str, wanted: Callable[[dict[str, str]], bool]) -> float:
         """The sum of some series of one of the API server's own metrics."""
         tls = ssl.create_default_context(cafile=self.folder / "ca.pem")
@@ -135,7 +140,7 @@ class Lab:
         connection.request("GET", "/metrics")
         lines = connection.getresponse().read().decode().splitlines()
         connection.close()
-        text = "\n".join(line for line in lines if line.startswith(metric + "{"))
+        text = "\n".join(line for line in lines if line.startswith((f"{metric}{{", f"{metric} ")))
         samples = (s for family in text_string_to_metric_families(text) for s in family.samples)
         return sum(sample.value for sample in samples if wanted(sample.labels))
 

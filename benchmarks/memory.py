@@ -70,22 +70,26 @@ async def cleaner(lab: Lab) -> Row:
 
 
 async def many_rules(lab: Lab) -> Row:
-    """The rules either share the pods out among them, or each select every pod."""
     apps = lab.settings.sized(w.APPS)
     await w.seed_apps(lab, "default", apps)
     row = Row(f"{_RULES} rules on {apps * w.REPLICAS:,} pods")
 
-    def share(number: int) -> Obj:
-        mine = [w.app_name(app) for app in range(number, max(apps, _RULES), _RULES)]
-        return {"matchExpressions": [{"key": "app", "operator": "In", "values": mine}]}
+    def rules(every: int) -> list[Obj]:
+        """Each selects one app in `every`."""
 
-    one, apart = f"{OURS}, 1 rule", f"{OURS}, {_RULES} rules"
-    rules = {
-        one: [_cleaner("cleaner")],
-        apart: [_cleaner(f"cleaner-{n}", selector=share(n)) for n in range(_RULES)],
-    }
-    contenders = {name: partial(_watching, lab, OURS, each) for name, each in rules.items()}
+        def share(number: int) -> Obj:
+            mine = [w.app_name(app) for app in range(number % every, max(apps, every), every)]
+            return {"matchExpressions": [{"key": "app", "operator": "In", "values": mine}]}
+
+        return [_cleaner(f"cleaner-{n}", selector=share(n)) for n in range(_RULES)]
+
+    one, apart, overlapping = (
+        f"{OURS}, {what}" for what in ("1 rule", "each pod in 1 rule", "each pod in 10 rules")
+    )
+    sets = {one: [_cleaner("cleaner")], apart: rules(_RULES), overlapping: rules(_RULES // 10)}
+    contenders = {name: partial(_watching, lab, OURS, each) for name, each in sets.items()}
     await row.race(contenders, min(2, lab.settings.rounds))
-    row.at_most("watches", max(row.samples[apart]["watches"]), 1)
-    row.at_most("times one rule's memory", row.ratio(apart, one, "MiB"), 1.5)
+    row.at_most("watches", max(max(each["watches"]) for each in row.samples.values()), 1)
+    row.at_most("times one rule's memory, with no overlap", row.ratio(apart, one, "MiB"), 1.5)
+    row.at_most("times one rule's memory, with overlap", row.ratio(overlapping, one, "MiB"), 1.5)
     return row

@@ -54,7 +54,7 @@ async def _backlog(lab: Lab, who: str, size: int) -> Trial:
     await lab.create("Secret", (secret(job.namespace, name) for name in names))
     async with loaded(lab, who, job) as (daemon, begin):
         async with lab.arrivals(notes, size) as times:
-            began, cpu = time.monotonic(), daemon.cpu
+            served, cpu, began = lab.server_cpu, daemon.cpu, time.monotonic()
             await begin()
         seconds, stopped = time.monotonic() - began, len(times) < size
         if not stopped:
@@ -62,6 +62,7 @@ async def _backlog(lab: Lab, who: str, size: int) -> Trial:
         figures = {
             "a second": len(times) / seconds,
             "ms of CPU each": 1000 * (daemon.cpu - cpu) / max(1, len(times)),
+            "ms of server CPU each": 1000 * (lab.server_cpu - served) / max(1, len(times)),
             "MiB": daemon.peak_mib,
         }
     return Trial(figures, stopped, await _are_noted(lab, notes, names))
@@ -133,13 +134,14 @@ async def _rotate(lab: Lab, operator: Loaded, name: str, size: int) -> Trial:
     kind, data, daemon = await lab.kind("Secret"), secret("", name)["data"], operator.daemon
     before = writes()
     async with lab.arrivals(Selection(kind, name=name, fields=IDENTITY), size + 1) as times:
-        began, cpu = time.monotonic(), daemon.cpu
+        served, cpu, began = lab.server_cpu, daemon.cpu, time.monotonic()
         await lab.patch(f"/api/v1/namespaces/automation/secrets/{name}", {"data": data})
     seconds = time.monotonic() - began
     await daemon.settled()
     figures = {
         "a second": (len(times) - 1) / seconds,
         "ms of CPU each": 1000 * (daemon.cpu - cpu) / size,
+        "ms of server CPU each": 1000 * (lab.server_cpu - served) / size,
         "writes each": (writes() - before - 1) / size,
         "MiB": daemon.peak_mib,
     }
