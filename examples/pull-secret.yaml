@@ -16,7 +16,7 @@ kind: ClusterRole
 metadata: {name: automation-pull-secret}
 rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-  # Secrets of this one name only, which costs a watch for each copy.
+  # Secrets of this one name only.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [pull-secret]

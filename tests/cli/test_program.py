@@ -4,12 +4,15 @@ import os
 import signal
 import subprocess
 import sys
+from base64 import b64decode
 from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+import yaml
 
 BIN = Path(sys.executable).parent
+HEAVY = {"prompt_toolkit", "rich.console", "cryptography", "pydantic", "structlog", "boto3"}
 LONG = f"UNWIND {list(range(200))} AS a UNWIND {list(range(200))} AS b"
 
 
@@ -26,14 +29,37 @@ def test_the_version_is_the_packages(cli, args):
     assert cli(*args) == (0, f"kubewright {version('kubewright')}\n", "")
 
 
-@pytest.mark.parametrize("args", [["--help"], ["version"], ["query", "RETURN 1", "--from", "-"]])
-def test_work_without_a_cluster_loads_no_heavy_library(args, shop):
-    done = run(
-        sys.executable, "-X", "importtime", "-m", "kubewright", *args, input=shop.read_text()
-    )
+def loaded_by(*args, stdin=""):
+    done = run(sys.executable, "-X", "importtime", "-m", "kubewright", *args, input=stdin)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0 and "typer" in loaded
-    assert not loaded & {"aiohttp", "prompt_toolkit", "rich.console", "cryptography"}
+    return loaded
+
+
+@pytest.mark.parametrize("args", [["--help"], ["version"], ["query", "RETURN 1", "--from", "-"]])
+def test_work_without_a_cluster_loads_no_heavy_library(args, shop):
+    assert not loaded_by(*args, stdin=shop.read_text()) & {"aiohttp", *HEAVY}
+
+
+@pytest.mark.parametrize("checked", ["-", Path(__file__).parents[2] / "examples/pull-secret.yaml"])
+def test_check_loads_no_network_library(checked):
+    assert not loaded_by("check", checked, stdin="RETURN 1") & {"aiohttp", "boto3"}
+
+
+def test_a_query_loads_nothing_that_only_the_operator_needs(live_shop):
+    assert not loaded_by("query", "MATCH (s:Secret) RETURN s.type") & HEAVY
+
+
+def test_the_systems_authorities_are_trusted_where_the_kubeconfig_names_none(live_shop, tmp_path):
+    path = Path(os.environ["KUBECONFIG"])
+    config = yaml.safe_load(path.read_text())
+    authority = config["clusters"][0]["cluster"].pop("certificate-authority-data")
+    path.write_text(yaml.safe_dump(config))
+    (tmp_path / "ca.pem").write_bytes(b64decode(authority))
+    query = (BIN / "kubewright", "query", "MATCH (s:Secret) RETURN s.type")
+    assert "not trusted" in run(*query).stderr
+    trusting = run(*query, env=os.environ | {"SSL_CERT_FILE": str(tmp_path / "ca.pem")})
+    assert "Opaque" in trusting.stdout
 
 
 def test_a_closed_pipe_is_quiet(shop):

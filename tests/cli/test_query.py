@@ -138,3 +138,19 @@ def test_a_dump_by_kubectl_answers_as_the_cluster_does(cli, live_shop, kubectl):
     for form in ("yaml", "json"):
         dump = kubectl("get", "deploy,secret", "-n", live_shop, "-o", form).stdout
         assert cli("query", text, "--from", "-", stdin=dump).json == live
+
+
+@pytest.mark.parametrize(
+    ("query", "requests"),
+    [
+        (COLOURS, ["GET configmaps"]),
+        (
+            "MATCH (d:Deployment)->(r:ReplicaSet)->(p:Pod)->(s:Service) RETURN s.name",
+            ["GET deployments.apps", "GET pods", "GET replicasets.apps", "GET services"],
+        ),
+    ],
+)
+def test_a_repeated_query_costs_one_request_for_each_kind(cli, live_shop, query, requests):
+    assert cli("query", query).code == 0
+    said = cli("query", query, "-l", "debug").err
+    assert sorted(line.partition(":")[0] for line in said.splitlines()) == requests

@@ -2,14 +2,16 @@ import asyncio
 
 import pytest
 
+from kubewright.model.changes import Patch
 from kubewright.model.errors import Forbidden, NotFound, Unavailable
 from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.kinds import Kind
-from kubewright.model.objects import name_of
+from kubewright.model.objects import Ref, name_of
 from kubewright.model.reader import BY_KEY, Index, Selection
 from kubewright.model.selectors import Selector
 from kubewright.runtime.cache import Tracker
 from kubewright.runtime.resources import Model, Resource
+from kubewright.runtime.tracking import unwoken_by
 from tests.runtime.helpers import CONFIG_MAP, ConfigMaps, grant, install
 from tests.support import eventually
 
@@ -208,6 +210,71 @@ async def test_a_right_to_one_name_is_enough_to_read_that_name(
     await eventually(table.all)
     with pytest.raises(Forbidden):
         await caches.reader(user).open(Selection(CONFIG_MAP, namespace, "b"))
+
+
+async def test_one_name_in_many_namespaces_shares_a_watch_until_that_is_forbidden(
+    caches, sandbox, client, maps, namespace, user, monkeypatch
+):
+    monkeypatch.setattr("kubewright.runtime.feed._BRIEF_SECONDS", (1, 1))
+    name = f"only-{namespace}"
+    grant(sandbox, user, resourceNames=[name])
+    await allowed(caches, user, Selection(CONFIG_MAP, "0", name))
+    for other in range(1, 20):
+        await caches.reader(user).open(Selection(CONFIG_MAP, str(other), name))
+    alarm, selection = Alarm(), Selection(CONFIG_MAP, namespace, name)
+    table = await caches.reader(user, alarm).open(selection)
+    assert table.all() == []
+    caches.sweep(0)
+    (shared,) = (each for each in caches.kinds() if each.feeds)
+    assert len(shared.feeds) == 1
+
+    await ConfigMaps(client, namespace, caches.writer()).create("b")
+    await maps.create(name)
+    await eventually(lambda: alarm.rings)
+    assert names(table.all()) == [name] and shared.size == 1
+    with pytest.raises(Forbidden):
+        await caches.reader(user).open(Selection(CONFIG_MAP, namespace, "b"))
+
+    grant(sandbox, user, namespace, role=f"{user}-here", resourceNames=[name])
+    sandbox.kubectl("delete", "clusterrolebinding", user)
+    await eventually(lambda: len(alarm.rings) == 2)
+    with pytest.raises(Forbidden):
+        table.all()
+    assert names((await caches.reader(user).open(selection)).all()) == [name]
+    with pytest.raises(Forbidden):
+        await caches.reader(user).open(Selection(CONFIG_MAP, "19", name))
+
+
+async def test_rights_to_one_name_that_are_given_by_namespace_keep_their_own_watches(
+    caches, sandbox, user
+):
+    for _ in range(6):
+        selection = Selection(CONFIG_MAP, sandbox.new_namespace(), "kube-root-ca.crt")
+        grant(sandbox, user, selection.namespace, resourceNames=[selection.name])
+        await allowed(caches, user, selection)
+        await eventually((await caches.reader(user).open(selection)).all)
+
+
+@pytest.mark.parametrize("meddled", [False, True])
+async def test_a_reader_can_write_its_object_and_be_woken_only_by_others(
+    caches, maps, namespace, meddled
+):
+    obj, alarm = await maps.create("a"), Alarm()
+    table = await caches.reader(tracker=alarm).open(Selection(CONFIG_MAP, namespace, "a"))
+    table.all()
+
+    async def write():
+        change = Patch(ref=Ref.to(CONFIG_MAP, obj), patch={"data": {"by": "us"}}, before=obj)
+        written = await caches.writer().write(change)
+        if meddled:
+            await maps.patch(written.after, data={"by": "them"})
+            await eventually(lambda: table.all()[0]["data"] == {"by": "them"})
+        return written
+
+    await unwoken_by(write(), table)
+    assert len(alarm.rings) == meddled
+    await maps.delete(table.all()[0])
+    await eventually(lambda: len(alarm.rings) == meddled + 1)
 
 
 async def test_revoked_rights_drop_the_cache_when_its_watch_reopens(

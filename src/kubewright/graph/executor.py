@@ -73,7 +73,8 @@ class Executor(ABC):
         else:
             assert progress.stale
             raise progress.stale
-        result = await _run(partial(decision.result, progress.latest))
+        shape = partial(decision.result, progress.latest)
+        result = await _run(shape) if plan.statement.returns else shape()
         result.written = progress.written
         return decision, result
 

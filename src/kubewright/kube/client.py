@@ -30,6 +30,8 @@ PAGE_SIZE = 500
 WATCH_GRACE_SECONDS = 5
 _LIST_RESTARTS = 3
 _SPECIAL_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=msgspec.to_builtins)
+"""msgspec would write NaN as null, which in a patch removes the field."""
 
 
 class Listing(NamedTuple):
@@ -210,8 +212,7 @@ class Client:
 def _encode(body: Any) -> bytes:
     """JSON that means the same as YAML, which is how the server reads an apply."""
     try:
-        # msgspec would write NaN as null, which in a patch removes the field.
-        text = json.dumps(body, ensure_ascii=False, allow_nan=False, default=msgspec.to_builtins)
+        text = _ENCODER.encode(body)
         return _SPECIAL_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
     except (TypeError, ValueError):
         raise Invalid("the request holds a value that JSON cannot express") from None

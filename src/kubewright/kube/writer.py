@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from kubewright.kube.client import Client
@@ -273,7 +272,7 @@ def _address(change: Change) -> Ref:
     group, _, version = str(stated.get("apiVersion") or ref.kind.api_version).rpartition("/")
     if group != ref.kind.group or not is_segment(version):
         raise Invalid(f"{ref}: its apiVersion must be like {ref.kind.api_version}")
-    return ref._replace(kind=replace(ref.kind, version=version))
+    return ref._replace(kind=ref.kind.at(version))
 
 
 def _identified(body: Obj, ref: Ref) -> Obj:

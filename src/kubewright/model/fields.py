@@ -1,6 +1,7 @@
 """Which parts of an object a reader needs, so that the rest is never decoded or kept."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 Tree: TypeAlias = "dict[str, Tree] | None"
@@ -24,13 +25,13 @@ class Fields:
         self.tree: Tree = merge_trees(identity, tree)
         self._hash = hash(frozenset(self.paths()))
 
-    @classmethod
-    def of(cls, *paths: str | Sequence[str]) -> "Fields":
+    @staticmethod
+    def of(*paths: str | Sequence[str]) -> "Fields":
         """From dotted paths, or from sequences of keys where a key holds a dot."""
-        return cls(tree_of(path.split(".") if isinstance(path, str) else path for path in paths))
+        return _of(*(path if isinstance(path, str) else tuple(path) for path in paths))
 
     def __or__(self, other: "Fields") -> "Fields":
-        return self if self.covers(other) else Fields(merge_trees(self.tree, other.tree))
+        return self if self.covers(other) else _union(self, other)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Fields) and self.tree == other.tree
@@ -42,7 +43,7 @@ class Fields:
         return f"Fields({', '.join('.'.join(path) or '*' for path in self.paths())})"
 
     def covers(self, other: "Fields") -> bool:
-        return self is other or _covers(self.tree, other.tree)
+        return self is other or _union(self, other) == self
 
     def reaches(self, *path: str) -> bool:
         """Whether any part of the value at this path is wanted."""
@@ -65,6 +66,17 @@ class Fields:
     def project(self, obj: dict[str, Any]) -> dict[str, Any]:
         projected: dict[str, Any] = project(obj, self.tree)
         return projected
+
+
+# Every run of a rule asks these the same few questions.
+@lru_cache(maxsize=1024)
+def _of(*paths: str | tuple[str, ...]) -> Fields:
+    return Fields(tree_of(path.split(".") if isinstance(path, str) else path for path in paths))
+
+
+@lru_cache(maxsize=1024)
+def _union(a: Fields, b: Fields) -> Fields:
+    return Fields(merge_trees(a.tree, b.tree))
 
 
 def tree_of(paths: Iterable[Sequence[str]], *, whole: bool = True) -> Tree:
@@ -96,12 +108,6 @@ def project(value: Any, tree: Tree) -> Any:
     if type(value) is list:
         return [project(item, tree) for item in value]
     return value
-
-
-def _covers(a: Tree, b: Tree) -> bool:
-    if a is None or b is None:
-        return a is None
-    return all(key in a and _covers(a[key], tree) for key, tree in b.items())
 
 
 def _paths(tree: Tree, above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:

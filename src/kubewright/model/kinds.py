@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from kubewright.model.errors import AmbiguousKind, UnknownKind, did_you_mean
@@ -39,6 +39,9 @@ class Kind:
     def qualified(self) -> str:
         """A spelling that resolves to this kind and no other."""
         return self.resource if self.group else f"core.{self.plural}"
+
+    def at(self, version: str) -> "Kind":
+        return self if version == self.version else replace(self, version=version)
 
     def __str__(self) -> str:
         return self.name

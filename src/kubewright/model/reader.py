@@ -39,8 +39,8 @@ class Selection:
         return (
             (not self.namespace or namespace_of(obj) == self.namespace)
             and (self.name is None or name_of(obj) == self.name)
-            and (not self.labels or self.labels.matches(labels_of(obj)))
-            and all(_dig(obj, path) == text for path, text in self.where)
+            and (not self.labels.requirements or self.labels.matches(labels_of(obj)))
+            and (not self.where or all(_dig(obj, path) == text for path, text in self.where))
         )
 
 

@@ -63,7 +63,10 @@ class Selector:
         return bool(self.requirements)
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        return all(requirement.matches(labels) for requirement in self.requirements)
+        for requirement in self.requirements:  # noqa: SIM110  all() takes three times as long
+            if not requirement.matches(labels):
+                return False
+        return True
 
     def query(self) -> str:
         """The `labelSelector` parameter. It may select more than `matches` does, never less.

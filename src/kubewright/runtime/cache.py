@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Self
 
 from kubewright.kube.client import Client
 from kubewright.kube.live import LiveReader
 from kubewright.kube.writer import ApiWriter
 from kubewright.model.changes import Create, Writer, Written
-from kubewright.model.errors import Unavailable
+from kubewright.model.errors import Forbidden, Unavailable
 from kubewright.model.kinds import Catalog, Kind, Shape
 from kubewright.model.reader import Reader, Selection
 from kubewright.runtime.kind_cache import KindCache
@@ -28,7 +29,8 @@ class Caches:
 
     def __init__(self, client: Client) -> None:
         self._clients = {"": client}
-        self._caches: dict[Kind, dict[tuple[str, str], KindCache]] = {}
+        self._caches: dict[Kind, dict[tuple[str, str, str | None], KindCache]] = {}
+        """Then by identity, version, and the one name that it holds, if it holds only one."""
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
 
@@ -80,13 +82,24 @@ class Caches:
     ) -> CachedTable:
         if self._closed:
             raise Unavailable("the caches have been shut down")
-        kind = selection.kind
-        caches = self._caches.setdefault(kind, {})
-        cache = caches.get((identity, kind.version))
-        if cache is None:
-            cache = KindCache(self.client(identity), kind, self._keep, impersonated=bool(identity))
-            caches[identity, kind.version] = cache
-        return await cache.open(selection, tracker)
+        kind, namespace, name = selection.kind, selection.namespace, selection.name
+        cache = self._cache(kind, identity)
+        # A role with `resourceNames` would otherwise cost a watch for each namespace.
+        if name and namespace and not cache.watches_all_of(namespace):
+            named = self._caches[kind].get((identity, kind.version, name))
+            if (named and named.feeds) or cache.watches_singly_too_often(name):
+                with suppress(Forbidden):
+                    return await self._cache(kind, identity, name).open(selection, tracker)
+        return await self._cache(kind, identity).open(selection, tracker)
+
+    def _cache(self, kind: Kind, identity: str, only: str | None = None) -> KindCache:
+        caches, key = self._caches.setdefault(kind, {}), (identity, kind.version, only)
+        if key not in caches:
+            client = self.client(identity)
+            caches[key] = KindCache(
+                client, kind, self._keep, impersonated=bool(identity), only=only
+            )
+        return caches[key]
 
     def kinds(self) -> Iterator[KindCache]:
         for caches in self._caches.values():

@@ -61,9 +61,20 @@ class Feed:
     """Keeps a sink up to date with one scope, in these fields."""
 
     def __init__(
-        self, sink: Sink, client: Client, kind: Kind, scope: Scope, fields: Fields, *, brief: bool
+        self,
+        sink: Sink,
+        client: Client,
+        kind: Kind,
+        scope: Scope,
+        fields: Fields,
+        *,
+        brief: bool,
+        only: str | None = None,
     ) -> None:
-        """`brief` watches reopen often, which is when the server checks rights again."""
+        """`brief` watches reopen often, which is when the server checks rights again.
+
+        With `only`, the sink hears only of objects with that name.
+        """
         self.scope = scope
         self.fields = fields
         self.version = ""
@@ -76,7 +87,7 @@ class Feed:
         self.last_used = time.monotonic()
         self._sink = sink
         self._client = client
-        self._selection = Selection(kind, scope.namespace, scope.name, fields=fields)
+        self._selection = Selection(kind, scope.namespace, only or scope.name, fields=fields)
         self._seconds = _BRIEF_SECONDS if brief else _USUAL_SECONDS
         self._task: asyncio.Task[None] | None = None
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from kubewright.kube.client import Client
@@ -44,9 +45,14 @@ class KindCache:
         keep: Callable[[asyncio.Task[None]], None],
         *,
         impersonated: bool,
+        only: str | None = None,
     ) -> None:
-        """`keep` is given every task that this starts, to cancel at shutdown."""
+        """`keep` is given every task that this starts, to cancel at shutdown.
+
+        With `only`, it holds the objects of that name in all namespaces, and no others.
+        """
         self.kind = kind
+        self._only = only
         self._client = client
         self._keep = keep
         self._impersonated = impersonated
@@ -63,6 +69,14 @@ class KindCache:
     @property
     def size(self) -> int:
         return len(self._store.objects.by_key)
+
+    def watches_all_of(self, namespace: str) -> bool:
+        return CLUSTER in self._feeds or Scope(namespace) in self._feeds
+
+    def watches_singly_too_often(self, name: str) -> bool:
+        """Whether one watch on this name in all namespaces would be cheaper."""
+        singles = (scope for scope in self._feeds if scope.name == name)
+        return any(islice(singles, _MOST_NAMESPACES, None))
 
     async def open(self, selection: Selection, tracker: Tracker | None) -> CachedTable:
         needs = selection.needs
@@ -87,7 +101,7 @@ class KindCache:
         following = self._feed_at(*key)
         opening = self._opening if self._opening and self._opening.scope.holds(key) else None
         feed = opening or following
-        if feed is None:
+        if feed is None or self._only not in (None, key[1]):
             return
         if feed.written is not None:
             feed.written.add(key)
@@ -169,6 +183,9 @@ class KindCache:
             if not feed.fields.covers(needs):
                 await self._open_feed(feed.scope, needs)
             return
+        if self._only:
+            await self._open_feed(CLUSTER, needs)
+            return
         namespaces = {scope.namespace for scope in self._feeds} | {selection.namespace}
         if len(namespaces) > _MOST_NAMESPACES and CLUSTER not in self._failures:
             with suppress(ApiError):  # the namespace alone may still be allowed
@@ -193,7 +210,9 @@ class KindCache:
             fields |= narrower.fields
             # Left running it could get ahead of the list, with too few fields.
             narrower.stop()
-        feed = Feed(self, self._client, self.kind, scope, fields, brief=self._impersonated)
+        feed = Feed(
+            self, self._client, self.kind, scope, fields, brief=self._impersonated, only=self._only
+        )
         self._opening = feed
         try:
             await feed.sync()

@@ -129,9 +129,10 @@ class WorkQueue(Generic[K]):
         try:
             while due := self._fresh or self._backlog:
                 key, since = due.popitem(last=False)
-                self._waited.observe(time.monotonic() - since)
-                with self._worked.time():
-                    await self._run(key)
+                began = time.monotonic()
+                self._waited.observe(began - since)
+                await self._run(key)
+                self._worked.observe(time.monotonic() - began)
                 await asyncio.sleep(0)  # work on a warm cache never yields by itself
         finally:
             self._workers.discard(asyncio.current_task())

@@ -1,15 +1,16 @@
 """Who has read what, and whom a change concerns."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from typing import TypeAlias
 
 import structlog
 
+from kubewright.model.changes import Written
 from kubewright.model.errors import ApiError
 from kubewright.model.fields import Fields
-from kubewright.model.objects import Obj
+from kubewright.model.objects import Obj, version_of
 from kubewright.model.patches import same
-from kubewright.model.reader import BY_KEY, Index, Selection
+from kubewright.model.reader import BY_KEY, Index, Selection, Table
 from kubewright.runtime.feed import Feed
 from kubewright.runtime.indexes import Filing, IndexedObjects, Place, place_in, place_of
 
@@ -90,6 +91,23 @@ class CachedTable:
         return self.last_known(place)
 
 
+async def unwoken_by(write: Awaitable[Written], table: Table) -> Written:
+    """Writes the one object of a table. Its reader is woken only if something else changes it."""
+    if not isinstance(table, CachedTable) or not table.tracker:
+        return await write
+    place, tracker, table.tracker = place_of(table.selection), table.tracker, None
+    expected = table.last_known(place)
+    try:
+        written = await write
+        expected = [written.after] if written.after else []
+        return written
+    finally:
+        table.tracker = tracker
+        known = [list(map(version_of, each)) for each in (expected, table.last_known(place))]
+        if known[0] != known[1] or table.feed.current().failure:
+            _call(tracker.wake)
+
+
 class Subscription:
     """Hears of every change to a selection. An object that leaves it counts as deleted."""
 
@@ -130,18 +148,19 @@ class Dependents:
     """The tracked reads and the subscriptions of one store."""
 
     def __init__(self) -> None:
-        self.reads: dict[Filing, dict[Hashable, set[CachedTable]]] = {}
+        self.reads: dict[Filing, dict[Hashable, dict[CachedTable, None]]] = {}
+        """In the order of reading, so that readers rerun in the order in which they first ran."""
         self.subscriptions: dict[Subscription, None] = {}
 
     def add(self, table: CachedTable, filing: Filing, key: Hashable) -> bool:
-        tables = self.reads.setdefault(filing, {}).setdefault(key, set())
+        tables = self.reads.setdefault(filing, {}).setdefault(key, {})
         new = table not in tables
-        tables.add(table)
+        tables[table] = None
         return new
 
     def remove(self, table: CachedTable, filing: Filing, key: Hashable) -> None:
         filed = self.reads[filing]
-        filed[key].remove(table)
+        del filed[key][table]
         if not filed[key]:
             del filed[key]
             if not filed:
@@ -157,7 +176,8 @@ class Dependents:
             after = new if new and matches(new) else None
             if before or after:
                 subscription.hear(before, after, listed)
-        _wake(self._affected(old, new))
+        if self.reads:
+            _wake(self._affected(old, new))
 
     def recovered(self, feed: Feed) -> None:
         waiting = self.reads.get(_OUTAGE[0], {}).get(None, ())
@@ -208,7 +228,7 @@ def _differ(old: Obj, new: Obj, fields: Fields) -> bool:
 
 def _wake(tables: Iterator[CachedTable]) -> None:
     # All are found before any is woken, since waking may clear a tracker.
-    for tracker in {table.tracker for table in tables if table.tracker}:
+    for tracker in {table.tracker: None for table in tables if table.tracker}:
         _call(tracker.wake)
 
 

@@ -43,6 +43,10 @@ def deletion_began(obj: Obj) -> float:
     return float(deadline.seconds - (metadata.get("deletionGracePeriodSeconds") or 0))
 
 
+def _scopes_of(ref: Ref) -> tuple[Scope, Scope]:
+    return (ref.kind.resource, ref.namespace), (ref.kind.resource, "")
+
+
 class Releaser:
     """Takes one rule's finalizer off objects. It needs no watch, and so no running operator."""
 
@@ -254,7 +258,13 @@ class Holds(Releaser):
                 ref = Ref.to(kind, new)
                 if left and not is_terminating(new):
                     self._left.add(ref)
-                self._queue.add(ref)
+                if is_terminating(new) or not self._stays_on(ref):
+                    self._queue.add(ref)
+
+    def _stays_on(self, ref: Ref) -> bool:
+        """Whether CREATE may have put it, and so it stays until the object is deleted."""
+        made = map(self._records.group(_FINALIZED).get, _scopes_of(ref))
+        return any(made) and ref not in self._left
 
     async def _work(self, key: Scope | Ref) -> None:
         if isinstance(key, Ref):
@@ -265,16 +275,14 @@ class Holds(Releaser):
         return None
 
     async def _settle(self, ref: Ref) -> None:
-        scopes = [(ref.kind.resource, namespace) for namespace in (ref.namespace, "")]
-        watch = next(filter(None, map(self._watches.get, scopes)), None)
+        watch = next(filter(None, map(self._watches.get, _scopes_of(ref))), None)
         obj = watch.get(ref.namespace, ref.name) if watch else None
         if not obj or self.finalizer not in finalizers_of(obj):
             self._left.discard(ref)
             return
         needed = self._is_needed(ref.kind, obj)
         if not is_terminating(obj):
-            made = any(map(self._records.group(_FINALIZED).get, scopes)) and ref not in self._left
-            if needed or made:
+            if needed or self._stays_on(ref):
                 return
         elif needed and (remaining := deletion_began(obj) + self._max_hold - time.time()) > 0:
             self._queue.add_after(ref, remaining)

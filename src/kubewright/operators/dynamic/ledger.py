@@ -151,11 +151,13 @@ class Ledger(Records):
 
     async def _write(self, number: int, writer: Writer) -> None:
         members = self._members[number]
-        records = [(g, k, self.group(g)[k]) for g, k in members if k in self.group(g)]
-        # A removed record keeps its chunk until now, so that it is never stored in two.
-        for group, key in [(g, k) for g, k in members if k not in self.group(g)]:
-            members.remove((group, key))
-            del self._chunk_of[group, key]
+        records = []
+        for group, key in list(members):
+            if (value := self.group(group).get(key)) is not None:
+                records.append((group, key, value))
+            else:  # a removed record keeps its chunk until now, so that it is never stored in two
+                members.remove((group, key))
+                del self._chunk_of[group, key]
         text = msgspec.json.encode(records).decode()
         self._sizes[number] = len(text)
         ref = Ref(LEDGERS, "", f"{self._uid}-{number}")

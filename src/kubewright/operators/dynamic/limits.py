@@ -7,7 +7,6 @@ from collections.abc import Hashable, Iterable
 from kubewright.model.changes import Change, Delete, Patch, Writer, Written
 from kubewright.model.errors import Forbidden, Invalid, Stale
 from kubewright.model.objects import Ref, is_terminating
-from kubewright.model.patches import digest
 from kubewright.operators.dynamic.ledger import Records
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import Subject
@@ -105,4 +104,4 @@ class Damper:
 def _content(change: Change) -> str:
     if isinstance(change, Delete):
         return "delete"
-    return digest(change.patch if isinstance(change, Patch) else change.body)
+    return repr(change.patch if isinstance(change, Patch) else change.body)

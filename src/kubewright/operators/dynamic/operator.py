@@ -9,6 +9,7 @@ from itertools import count
 
 import structlog
 
+from kubewright.language.parser import parse
 from kubewright.model.errors import ApiError, Forbidden, Invalid, KubewrightError, NotFound, Stale
 from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.objects import (
@@ -56,6 +57,7 @@ _RULES = Selection(RULES, fields=Fields.of("spec", "status", *(("metadata", k) f
 
 @asynccontextmanager
 async def dynamic_operator(context: Context, settings: Settings) -> AsyncIterator[None]:
+    parse("")  # with no folder to keep them in, building the parser's tables stalls the first rule
     operator = _Operator(Shared(context, settings, Metrics(context.registry), Bookkeeping()))
     try:
         await operator.start()

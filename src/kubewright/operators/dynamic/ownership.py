@@ -1,7 +1,6 @@
 """What `reconcile` owns for one watched object: the objects of MERGE and the fields of KEEP."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from kubewright.graph.builtin_rules import nest
@@ -20,11 +19,12 @@ from kubewright.model.objects import (
     version_of,
 )
 from kubewright.model.patches import blend, digest, leaves, restrict
-from kubewright.model.reader import Reader, read_one
+from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.operators.dynamic.ledger import Key, Records
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.runtime.drift import applied_fields
 from kubewright.runtime.ownership import OWNER, as_stored, may_prune
+from kubewright.runtime.tracking import unwoken_by
 
 OWNS = "owns"
 """Group (OWNS, namespace, name of the watched object): resource, namespace, name -> `_Owned`."""
@@ -95,10 +95,11 @@ class Ownership:
             raise Problem("QueryFailed", f"reconcile: two statements state {ref} differently")
         self._stated[key] = statement, stated
 
-        ref = ref._replace(kind=replace(ref.kind, version=body["apiVersion"].rpartition("/")[2]))
+        ref = ref._replace(kind=ref.kind.at(body["apiVersion"].rpartition("/")[2]))
         parts: list[Keys] = [(top,) for top in body if top != "metadata"]
         parts += [("metadata", below) for below in body["metadata"]]
-        live = await read_one(reader, ref, Fields.of(*parts))
+        table = await reader.open(Selection.one(ref, Fields.of(*parts)))
+        live = next(iter(table.all()), None)
         record = self._records.group(self._owns).get(key)
         self.notes.pop(ref, None)
         if live:
@@ -113,7 +114,8 @@ class Ownership:
         elif may_prune(ref.kind):
             await self._announce(self._owns, key, list(_Owned()))
         try:
-            written = await self._apply(ref, body, live, force=True, sensitive=intent.sensitive)
+            apply = self._apply(ref, body, live, force=True, sensitive=intent.sensitive)
+            written = await unwoken_by(apply, table)
         except Invalid as error:
             if not live:
                 raise

@@ -1,6 +1,7 @@
 """What a rule tells of itself: its status, its Events, its log lines and the metrics."""
 
 from collections.abc import Hashable
+from functools import cached_property
 
 import structlog
 from prometheus_client import CollectorRegistry, Counter, Histogram
@@ -88,9 +89,14 @@ class Report:
         self._status["activeWatchers"] = int(watching)
         self._batcher.soon()
 
+    @cached_property
+    def _run_series(self) -> tuple[Counter, Histogram]:
+        return self._metrics.runs.labels(*self._labels), self._metrics.seconds.labels(*self._labels)
+
     def ran(self, query: str, seconds: float) -> None:
-        self._metrics.runs.labels(*self._labels).inc()
-        self._metrics.seconds.labels(*self._labels).observe(seconds)
+        runs, durations = self._run_series
+        runs.inc()
+        durations.observe(seconds)
         self._status["lastExecutedQuery"] = query[:_LONGEST_QUERY]
         self._status["lastExecutionTime"] = timestamp()
         self._count("runs")
@@ -106,7 +112,7 @@ class Report:
         else:
             self._remember("recentChanges", entry)
             self._count("changes")
-            note = f"{change.ref}, for {watched}"
+            note = f"{entry['object']}, for {entry['trigger']}"
             self._context.events.normal(self._rule, written.action.title(), note)
 
     def failed(self, watched: Ref, problem: Problem) -> None:
@@ -143,7 +149,11 @@ class Report:
 
     def _remember(self, field: str, entry: Obj) -> None:
         """Newest first, and a repeat takes the place of the entry that it repeats."""
-        others = [e for e in self._status.get(field, ()) if e != entry | {"time": e["time"]}]
+        others = [
+            each
+            for each in self._status.get(field, ())
+            if each.get("object") != entry["object"] or each != entry | {"time": each["time"]}
+        ]
         self._status[field] = [entry | {"time": timestamp()}, *others][:_RECENT]
         self._batcher.soon()
 

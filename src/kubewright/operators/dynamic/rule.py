@@ -15,7 +15,7 @@ from kubewright.language.source import QueryError
 from kubewright.language.syntax import Dialect, Statement
 from kubewright.language.times import Duration
 from kubewright.model.errors import ApiError, KubewrightError, UnknownKind, did_you_mean
-from kubewright.model.fields import EVERYTHING, Fields
+from kubewright.model.fields import EVERYTHING, IDENTITY, Fields
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, labels_of, namespace_of
 from kubewright.model.reader import Reader, Selection
@@ -80,7 +80,7 @@ class Rule:
 
     def fields_for(self, query: str) -> Fields:
         """What one of its queries reads of the watched kind."""
-        fields = Fields.of()
+        fields = IDENTITY
         for statement in self.queries.get(query, ()):
             plan = self.plans.get(statement)
             fields |= plan.fields_of(self.kind) if plan else EVERYTHING

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from kubewright.graph.decision import MAX_ROWS, Decision, Inputs
 from kubewright.graph.executor import Executor, View
@@ -70,7 +71,6 @@ class Run(Executor):
         self._awaited: dict[Ref, None] = {}
         self._always_live = False
         self._statement: s.Statement | None = None
-        self._ownership = self._new_ownership()
 
     @classmethod
     def for_departed(cls, rule: Rule, ref: Ref, world: World) -> "Run":
@@ -78,7 +78,8 @@ class Run(Executor):
         name = {"metadata": {"namespace": ref.namespace, "name": ref.name}}
         return cls(rule, "reconcile", name, world, gone=True)
 
-    def _new_ownership(self) -> Ownership:
+    @cached_property
+    def _ownership(self) -> Ownership:
         return Ownership(self._rule.subject.name, key_of(self._watched), self._world.records, self)
 
     async def run(self) -> None:
@@ -142,7 +143,7 @@ class Run(Executor):
             return
         # "No longer stated" may be the cache's lag, so the whole run is made again without it.
         self._always_live = True
-        self._ownership = self._new_ownership()
+        del self._ownership
         await self._statements()
         await self._prune()
 
