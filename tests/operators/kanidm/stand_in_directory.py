@@ -20,6 +20,7 @@ CLASSES = {
 SECRET = "oauth2_rs_basic_secret"
 VALIDITY = {"account_expire", "account_valid_from"}
 _CA_LIST = "webauthn_attestation_ca_list"
+_PRIVILEGED = ("idm_admins", "idm_message_senders")
 _REFERENCES = ("member", "entry_managed_by")
 _SCOPES = ("oauth2_rs_scope_map", "oauth2_rs_sup_scope_map")
 _SYNTAX = {
@@ -56,7 +57,7 @@ class Directory:
         self.records = {}
         built_in = {
             "service_account": ["admin", "idm_admin", "anonymous"],
-            "group": ["idm_admins", "idm_all_persons", "idm_message_senders"],
+            "group": ["idm_all_persons", *_PRIVILEGED],
         }
         for kind, names in built_in.items():
             for name in names:
@@ -115,7 +116,7 @@ class Directory:
         return value.lower() if attribute in ("name", "loginshell") else value
 
     def delete(self, record):
-        is_privileged = record.uuid in self.find("idm_admins")["member"]
+        is_privileged = any(record.uuid in self.find(each)["member"] for each in _PRIVILEGED)
         if record.uuid.startswith("00000000-") or (
             is_privileged and "person" not in record["class"]
         ):
@@ -136,7 +137,8 @@ class Directory:
     def shown(self, record):
         """As idm_admin sees it."""
         shown = dict(record.attributes) | {"spn": [self._spn(record.uuid)]}
-        shown["memberof"] = self._groups_of(record)
+        if "service_account" not in record["class"] or record["name"] == ["idm_admin"]:
+            shown["memberof"] = self._groups_of(record)
         for attribute in (*_REFERENCES, "memberof"):
             shown[attribute] = [self._spn(each) for each in shown.get(attribute, ())]
         for which, by_group in record.scopes.items():

@@ -126,14 +126,16 @@ async def test_members_are_added_all_or_none_and_go_with_their_entry(admin, new)
     assert await members() == set()
 
 
-async def test_built_in_and_privileged_entries_but_people_cannot_be_deleted(admin, new):
+@pytest.mark.parametrize("group", ["idm_admins", "idm_message_senders"])
+async def test_built_in_and_privileged_entries_but_people_cannot_be_deleted(admin, new, group):
     assert (await admin.get("group", "idm_all_persons")).is_built_in
     assert (await refusal(admin.delete("group", "idm_all_persons"))).code == 403
     account, person = await new("service_account"), await new("person")
-    await admin.add_values("group", "idm_admins", "member", [account, person])
+    await admin.add_values("group", group, "member", [account, person])
+    assert (await admin.get("service_account", account))["memberof"] == []
     await admin.delete("person", person)
     assert (await refusal(admin.delete("service_account", account))).code == 403
-    await admin.remove_values("group", "idm_admins", "member", [account])
+    await admin.remove_values("group", group, "member", [account])
     await admin.delete("service_account", account)
 
 

@@ -194,7 +194,8 @@ async def test_no_secret_is_in_a_log_a_status_or_an_event(world):
         token = (await world.secret("a"))["token"]
         await world.patch("secret", "a", annotations=LONG_AGO)
         await world.replaced("a", "token", token)
-        await world.at_rest()
+        await world.event(resources[0], "TokenCreated")
+        await world.stop()
     secrets = [token]
     for name in await world.names("secret"):
         for key, text in texts_of(await world.get("secret", name)).items():

@@ -38,6 +38,8 @@ LEAST = {
         "serviceAccountAttributes": {"displayname": "Reports", "entryManagedBy": "idm_admin"}
     },
 }
+PATIENCE = 60
+"""Seconds for a pass of a dozen writes, since kanidmd may be a debug build on a busy machine."""
 LONG_AGO = {"kaniop.rs/last-rotation-time": "2020-01-01T00:00:00Z"}
 
 
@@ -79,13 +81,15 @@ class Resource:
     async def says(self, reason="Reconciled", words=""):
         """Its status, once Ready gives this reason for the present spec."""
 
-        def has_said(obj):
-            ready = ready_condition(obj)
-            is_current = ready["observedGeneration"] == obj["metadata"]["generation"]
+        async def has_said():
+            obj = await self.world.get(self.kind, self.name)
+            assert obj, f"{self.kind} {self.name} does not exist"
+            ready = ready_condition({"status": {}} | obj)
+            is_current = ready.get("observedGeneration") == obj["metadata"]["generation"]
             assert is_current and ready["reason"] == reason and words in ready["message"], ready
-            return True
+            return obj["status"]
 
-        return (await self.world.until(self.kind, self.name, has_said))["status"]
+        return await eventually(has_said, PATIENCE)
 
     async def status(self):
         return (await self.world.get(self.kind, self.name))["status"]
@@ -118,7 +122,7 @@ class Resource:
             assert {key: type(of)(entry[key]) for key, of in attributes.items()} == attributes
             return entry
 
-        return await eventually(held)
+        return await eventually(held, PATIENCE)
 
     async def tamper(self, **attributes):
         await self.world.admin.update(self.collection, self.entry_name, attributes)
