@@ -33,7 +33,7 @@ class CredentialScenario(Scenario):
 
     @asynccontextmanager
     async def operator(self, context):
-        trial, link = self.trial, self.trial._link
+        trial, link = self.trial, self.trial.link
 
         async def on_write(said, send):
             method, path = said.split()
@@ -44,13 +44,13 @@ class CredentialScenario(Scenario):
                 if answer.status == 200:
                     body = {"answer": json.loads(answer.body)}
                     name = said.rpartition("/")[2]
-                    trial._on_landed(Write(method, path, self.namespace, name, body), 200)
+                    trial.on_landed(Write(method, path, self.namespace, name, body), 200)
                 return answer
 
             if link.is_cut:
                 return None
             write = Write(method, path, self.namespace, "", {})
-            return await trial._on_write(link, write, lambda: asyncio.shield(carry_out()))
+            return await trial.on_write(link, write, lambda: asyncio.shield(carry_out()))
 
         async with wire_to(self.admin.server, self.folder) as wire:
             wire.on_write = on_write

@@ -106,7 +106,7 @@ class Trial:
         self._scenario = case.scenario(self)
         self._history = []
         self._processes = []
-        self._link = None
+        self.link = None
         self._is_down = False
         self._news = asyncio.Event()
 
@@ -122,8 +122,8 @@ class Trial:
         except AssertionError as error:
             self.failure = self.failure or str(error) or traceback.format_exc()
         finally:
-            if self._link:
-                self._link.cut()
+            if self.link:
+                self.link.cut()
                 self._processes[-1].cancel()
             for outcome in await asyncio.gather(*self._processes, return_exceptions=True):
                 if isinstance(outcome, Exception):
@@ -172,7 +172,7 @@ class Trial:
         self._is_down = False
         if self._processes:
             self._processes[-1].cancel()
-        self._link, config = self._bench.proxy.link(self._on_write, self._on_landed)
+        self.link, config = self._bench.proxy.link(self.on_write, self.on_landed)
 
         async def process():
             async with connected(config) as context, self._scenario.operator(context):
@@ -181,7 +181,7 @@ class Trial:
         self._processes.append(asyncio.create_task(process()))
         self._history.append("-- the operator starts")
 
-    async def _on_write(self, link, write, send):
+    async def on_write(self, link, write, send):
         earlier = sum(point[:2] == write[:2] for point in self.points)
         self.points.append(Point(write.method, write.resource, earlier + 1))
         if self.points[-1] != self.case.point:
@@ -194,7 +194,7 @@ class Trial:
             self._is_down = link.is_cut
             self._news.set()
 
-    def _on_landed(self, write, code):
+    def on_landed(self, write, code):
         self._history.append(f"{write} {code}")
         self._news.set()
         try:
