@@ -1,6 +1,7 @@
 """What the four kinds do when their Kanidm is absent, busy, out of reach or not meant for them."""
 
 import asyncio
+from datetime import timedelta
 
 import pytest
 from structlog.testing import capture_logs
@@ -108,6 +109,19 @@ async def test_attempts_on_an_unreachable_kanidm_back_off_and_write_no_status(wo
     await eventually(lambda: len(pauses) >= 6)
     assert pauses[0] < pauses[1] < pauses[2] < pauses[3] and max(pauses) <= 0.4
     assert len(world.wire.requests) <= len(pauses) + 1 and world.writes() == writes
+
+
+async def test_a_kanidm_that_stays_unreachable_holds_no_resource_for_ever(world, monkeypatch):
+    resources = await one_of_each(world)
+    world.wire.is_down = True
+    for each in resources:
+        await world.delete(each.kind, each.name)
+    await all_say(resources, "KanidmUnreachable")
+    monkeypatch.setattr(reconcilers, "_LONGEST_HOLD", timedelta(0))
+    for each in resources:
+        await world.gone(each.kind, each.name)
+        event = await world.event(each, "EntryLeft")
+        assert event["type"] == "Warning" and "is left in Kanidm" in event["message"]
 
 
 async def test_a_deleted_kanidm_holds_no_resource(world):

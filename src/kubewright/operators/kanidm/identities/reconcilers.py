@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, TypeAlias
+
+import structlog
 
 import kubewright as kw
 from kubewright.kinds import Namespace, Secret
@@ -27,9 +29,13 @@ from kubewright.runtime.backoff import backoff
 from kubewright.runtime.cluster import reader_of
 from kubewright.runtime.resources import kind_of
 
+log = structlog.get_logger()
+
 _Resource: TypeAlias = Identity[Any, Any]
 
 _FIRST_RETRY_SECONDS = 0.5
+_LONGEST_HOLD = timedelta(days=1)
+"""Longer than an outage, since an account that outlives its resource can still log in."""
 _WARNINGS = {
     KanidmError.reason: "KanidmError",
     "NotUpdated": "KanidmError",
@@ -93,8 +99,13 @@ class _Keeper:
                 with _as_waiting():
                     await self._delete_entry(it, cluster)
         except kw.Unready as raised:
-            status = _in_doubt(it.status, it, raised.reason)
-            return self._later(it, replace(raised, status=status), cluster)
+            now = datetime.now(UTC)
+            if now < (it.metadata.deletion_timestamp or now) + _LONGEST_HOLD:
+                status = _in_doubt(it.status, it, raised.reason)
+                return self._later(it, replace(raised, status=status), cluster)
+            note = f"{it.server_name} is left in Kanidm {it.status.kanidm_ref}: {raised.message}"
+            log.warning("entry left", error=note)
+            cluster.event(it, "EntryLeft", note, warning=True)
         self._setbacks.pop(it.metadata.uid, None)
         return None
 
