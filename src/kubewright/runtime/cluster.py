@@ -168,3 +168,8 @@ def _typed(kind: type[T], obj: Obj) -> T:
 def reader_of(cluster: Cluster) -> Reader:
     """For the parts of Kubewright that read on a user's behalf."""
     return cluster._reader
+
+
+async def rehearse_creating(obj: Typed, cluster: Cluster) -> None:
+    """For Kubewright's own operators. Raises if the server would refuse to make it."""
+    await cluster._writer.rehearse(Create(ref=await cluster._ref(obj), body=obj.to_dict()))

@@ -51,6 +51,10 @@ class EffectWriter:
             log.info(written.action, target=str(change.ref), **self._marks)
         return written
 
+    async def rehearse(self, change: Change) -> None:
+        """Raises what the server would, and changes nothing."""
+        await ApiWriter(self._client, dry_run=True).write(change)
+
     async def perform(self, name: str, action: Callable[[], Awaitable[R]]) -> R:
         log.info("effect", effect=name, **self._marks)
         if self._dry_run:

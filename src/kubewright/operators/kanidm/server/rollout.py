@@ -4,14 +4,14 @@ from collections.abc import Callable, Collection
 from typing import TypeVar
 
 import kubewright as kw
-from kubewright.kinds import StatefulSet
+from kubewright.kinds import Deployment, StatefulSet
 from kubewright.model.objects import Obj
 from kubewright.model.patches import digest, leaves, merge_patch, restrict
 from kubewright.model.quantities import Quantity
 from kubewright.operators.kanidm import metrics
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.api import Kanidm
-from kubewright.runtime.cluster import reader_of
+from kubewright.runtime.cluster import reader_of, rehearse_creating
 from kubewright.runtime.ownership import OWNER
 from kubewright.runtime.resources import served_as
 
@@ -40,6 +40,8 @@ async def keep_only(
 
 async def roll_out(it: Kanidm, wanted: StatefulSet, cluster: kw.Cluster) -> None:
     """Raises Stalled for what cannot be done without risk to the data, after doing the rest."""
+    if not it.ready:
+        await _check_template(wanted, cluster)
     existing = await cluster.get(StatefulSet, wanted.name)
     if existing is None or not existing.is_owned_by(it):
         await cluster.apply(wanted)
@@ -75,6 +77,23 @@ async def roll_out(it: Kanidm, wanted: StatefulSet, cluster: kw.Cluster) -> None
             )
         await _make_way(applied, cluster)
         await cluster.apply(wanted)
+
+
+async def _check_template(wanted: StatefulSet, cluster: kw.Cluster) -> None:
+    """Kubernetes 1.31 takes any template in a StatefulSet, and stops a pod that it cannot replace.
+
+    It does check a Deployment's. Whatever else is said of one has no bearing on the servers.
+    """
+    spec = restrict(wanted["spec"], {"selector": None, "template": None})
+    volumes = spec["template"]["spec"]["volumes"]
+    if all(each.get("name") != names.DATA_VOLUME for each in volumes):  # it is on a claim
+        volumes.append({"name": names.DATA_VOLUME, "emptyDir": {}})
+    try:
+        await rehearse_creating(Deployment(wanted.name, spec=spec), cluster)
+    except kw.ApiError as error:
+        _, is_invalid, faults = str(error).partition(" is invalid: ")
+        if is_invalid:
+            raise kw.Invalid(f"StatefulSet {wanted.name} is invalid: {faults}") from None
 
 
 async def _unless_restoring(it: Kanidm, cluster: kw.Cluster) -> None:
