@@ -83,7 +83,8 @@ class Delivery:
             return
         seen = seen_in(self._records, new)
         if not self._rule.subject.selects(new):
-            self._put(new, None)
+            if seen:
+                self._put(new, None)
         elif "onUpdate" not in self._has:
             if seen or self._has - {"reconcile"}:
                 self._put(new, (seen or Seen())._replace(version=""))

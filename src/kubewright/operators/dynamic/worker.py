@@ -123,10 +123,10 @@ class Worker:
 
     def _saw(self, old: Obj | None, new: Obj | None, listed: bool) -> None:
         self._delivery.saw(old, new, listed)
-        if any(obj and self._subject.selects(obj) for obj in (old, new)):
-            obj = new or old
-            assert obj
-            self._queue.add(key_of(obj), backlog=not self._started)
+        for obj in (new, old):
+            if obj and self._subject.selects(obj):
+                self._queue.add(key_of(obj), backlog=not self._started)
+                break
 
     def _tick(self) -> None:
         assert self._rule.schedule and self._watch
