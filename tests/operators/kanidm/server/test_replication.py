@@ -109,6 +109,7 @@ async def lose_volume(site, pod):
     old = site.node.databases[pod]
     await site.remove(PersistentVolumeClaim, f"kanidm-data-{pod}")
     await site.lacks(PersistentVolumeClaim, f"kanidm-data-{pod}")
+    await site.run_again()  # with the server still up, and no claim to name its database by
     await site.remove(Pod, pod)
     await eventually(lambda: site.node.databases[pod] is not old)
 

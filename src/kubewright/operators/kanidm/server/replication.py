@@ -73,6 +73,7 @@ class Replication:
             (each, pod)
             for each in self._members
             if (each.key_state != "ready" or self._is_apart(each))
+            and each.database
             and (pod := pods.get(each.replica.pod))
             and await self._runs_present_config(each.replica, pod)
         ]
