@@ -28,15 +28,21 @@ _MIRROR = "MERGE (:ConfigMap {name: self.name, data: {token: self.data.token}});
 _LOOK_UP = 'MATCH (c:ConfigMap {name: "{{$.metadata.name}}"}) RETURN c.name;'
 
 
-async def _stir(lab: Lab, namespace: str, seconds: int) -> None:
-    """No name is used twice, so anything that is remembered by name piles up."""
+async def _stir(lab: Lab, namespace: str, seconds: int) -> int:
+    """Returns how many events it made, which on a busy machine is fewer than it aims for.
+
+    No name is used twice, so anything that is remembered by name piles up.
+    """
     path, began = f"/api/v1/namespaces/{namespace}/secrets", time.monotonic()
-    for n in range(seconds * _EVENTS_A_SECOND // 3):
+    n = 0
+    while time.monotonic() < began + seconds:
         await asyncio.sleep(began + 3 * n / _EVENTS_A_SECOND - time.monotonic())
         await lab.create("Secret", [secret(namespace, f"s-{n}")])
         await lab.patch(f"{path}/s-{max(0, n - _ALIVE // 2)}", {"data": secret("", "")["data"]})
         if n >= _ALIVE:
             await lab.client.request("DELETE", f"{path}/s-{n - _ALIVE}")
+        n += 1
+    return 2 * n + max(0, n - _ALIVE)
 
 
 async def _probe(daemon: Daemon, answers: list[float], sizes: list[float]) -> None:
@@ -78,7 +84,7 @@ async def churn(lab: Lab) -> Row:
             renewals = [time.time()]
             watchers = (_probe(daemon, answers, sizes), _renewals(lab, namespace, renewals))
             tasks = list(map(group.create_task, watchers))
-            await _stir(lab, namespace, seconds)
+            events = await _stir(lab, namespace, seconds)
             renewals.append(time.time())
             for task in tasks:
                 task.cancel()
@@ -89,7 +95,7 @@ async def churn(lab: Lab) -> Row:
         statistics.median(sizes[quarter : 2 * quarter]),
         statistics.median(sizes[-quarter:]),
     )
-    row = Row(f"{seconds / 60:.3g} minutes of churn, at {_EVENTS_A_SECOND} events a second")
+    row = Row(f"{seconds / 60:.3g} minutes of churn, at {events / seconds:.0f} events a second")
     figures = {"MiB in the last quarter": late, "MiB in the second": early}
     row.record(OURS, Trial(figures, correct=mirrored))
     row.at_most("times the memory of the second quarter", late / early, 1.02)
