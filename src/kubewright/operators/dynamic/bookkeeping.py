@@ -1,13 +1,15 @@
 """Remembers which new versions of objects are only our own finalizers coming and going."""
 
 import asyncio
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Awaitable
 from weakref import WeakValueDictionary
 
-from kubewright.model.objects import Obj, uid_of, version_of
+from kubewright.model.objects import Obj, is_terminating, uid_of, version_of
 
 _REMEMBERED = 50_000
+_DELETED_REMEMBERED = 1_000
+"""A rule whose watch lags may still ask about an object that has gone."""
 
 
 class Bookkeeping:
@@ -18,17 +20,28 @@ class Bookkeeping:
     """
 
     def __init__(self) -> None:
-        self._came_from: OrderedDict[tuple[str, str], str] = OrderedDict()
+        self._came_from: OrderedDict[str, dict[str, str]] = OrderedDict()
+        """By uid, then by version."""
+        self._size = 0
+        self._deleted: deque[str] = deque()
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def record(self, before: Obj, write: Awaitable[Obj | None]) -> None:
         uid = uid_of(before)
         async with self._locks.setdefault(uid, asyncio.Lock()):
             after = await write
-            if after and version_of(after) != version_of(before):
-                self._came_from[uid, version_of(after)] = version_of(before)
-                if len(self._came_from) > _REMEMBERED:
-                    self._came_from.popitem(last=False)
+            if is_terminating(before):  # it gets no more updates
+                self._deleted.append(uid)
+                if len(self._deleted) > _DELETED_REMEMBERED:
+                    self._forget(self._deleted.popleft())
+            elif after and version_of(after) != version_of(before):
+                self._came_from.setdefault(uid, {})[version_of(after)] = version_of(before)
+                self._size += 1
+                if self._size > _REMEMBERED:
+                    self._forget(next(iter(self._came_from)))
+
+    def _forget(self, uid: str) -> None:
+        self._size -= len(self._came_from.pop(uid, ()))
 
     async def changed_since(self, version: str, obj: Obj) -> bool:
         uid = uid_of(obj)
@@ -37,5 +50,5 @@ class Bookkeeping:
                 pass
         at: str | None = version_of(obj)
         while at is not None and at != version:
-            at = self._came_from.get((uid, at))
+            at = self._came_from.get(uid, {}).get(at)
         return at is None

@@ -1,0 +1,34 @@
+import asyncio
+
+from kubewright.operators.dynamic import bookkeeping
+from kubewright.operators.dynamic.bookkeeping import Bookkeeping
+
+
+def at(uid, version, **more):
+    return {"metadata": {"uid": uid, "resourceVersion": version} | more}
+
+
+async def hold(books, uid):
+    await books.record(at(uid, "1"), asyncio.sleep(0, at(uid, "2")))
+
+
+async def known(books, uids):
+    return [uid for uid in uids if not await books.changed_since("1", at(uid, "2"))]
+
+
+async def test_only_the_latest_deleted_objects_are_remembered(monkeypatch):
+    monkeypatch.setattr(bookkeeping, "_DELETED_REMEMBERED", 2)
+    books = Bookkeeping()
+    for uid in "abcde":
+        await hold(books, uid)
+    for uid in "bcde":
+        await books.record(at(uid, "3", deletionTimestamp="now"), asyncio.sleep(0))
+    assert await known(books, "abcde") == ["a", "d", "e"]
+
+
+async def test_past_its_limit_the_oldest_objects_are_forgotten(monkeypatch):
+    monkeypatch.setattr(bookkeeping, "_REMEMBERED", 3)
+    books = Bookkeeping()
+    for uid in "abcde":
+        await hold(books, uid)
+    assert await known(books, "abcde") == ["c", "d", "e"]
