@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from contextlib import contextmanager
 from secrets import token_hex
@@ -37,6 +38,16 @@ class Cluster:
     def kubectl(self, *arguments, input="", check=True):
         """Runs kubectl. With `check`, a failure raises and quotes its output."""
         return run(self._kubectl, *arguments, input=input, check=check, env=self._environment)
+
+    def shell(self, script, namespace, folder, **variables):
+        """Runs commands as a user would, whose context has this namespace."""
+        kubeconfig = shutil.copy(self.kubeconfig, folder / "kubeconfig")
+        path = f"{self._kubectl.parent}{os.pathsep}{self._environment['PATH']}"
+        env = self._environment | {"KUBECONFIG": str(kubeconfig), "PATH": path} | variables
+        run(
+            self._kubectl, "config", "set-context", "--current", f"--namespace={namespace}", env=env
+        )
+        return run("bash", "-euo", "pipefail", "-c", script, cwd=folder, env=env).stdout
 
     @contextmanager
     def following(self, *arguments):

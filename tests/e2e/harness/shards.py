@@ -19,7 +19,7 @@ SHARDS = {
     "kanidm-restore-hardening": ["tests/e2e/kanidm/test_restore_hardening.py"],
     "oauth2": ["tests/e2e/kanidm/test_oauth2.py"],
     "resources": ["tests/e2e/kanidm/test_resources.py"],
-    "misc": ["tests/e2e/kanidm/test_misc.py"],
+    "misc": ["tests/e2e/kanidm/test_misc.py", "tests/e2e/kanidm/test_manual.py"],
 }
 
 
