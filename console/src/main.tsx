@@ -2,10 +2,10 @@ import { render } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { QueryPage } from "./query/page";
 import { RulesPage } from "./rules/page";
-import { hasToken, keepToken } from "./shared/api";
-import { useAnswer, useOnEvent } from "./shared/hooks";
-import type { Settings } from "./shared/types";
-import { Badge, Failure, Notice } from "./shared/widgets";
+import { hasToken, keepToken } from "./common/api";
+import { useAnswer, useOnEvent } from "./common/hooks";
+import type { Settings } from "./common/types";
+import { Badge, Failure, Notice } from "./common/widgets";
 
 function App() {
   const [attempt, setAttempt] = useState(0);

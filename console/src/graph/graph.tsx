@@ -1,9 +1,9 @@
 import { select } from "d3-selection";
 import { zoom, zoomIdentity, zoomTransform } from "d3-zoom";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import { useSize } from "../shared/hooks";
-import type { Ref } from "../shared/types";
-import { IconButton } from "../shared/widgets";
+import { useSize } from "../common/hooks";
+import type { Ref } from "../common/types";
+import { IconButton } from "../common/widgets";
 import { Card } from "./card";
 import { arrange, NODE, type Box, type Size } from "./layout";
 import type { Drawing } from "./model";

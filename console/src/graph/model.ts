@@ -1,5 +1,5 @@
-import type { Health, Picture, Ref } from "../shared/types";
-import { keyOf } from "../shared/words";
+import type { Health, Picture, Ref } from "../common/types";
+import { keyOf } from "../common/words";
 
 export type Node = Ref & Health & { key: string };
 export type Edge = { from: string; to: string; rule: string };

@@ -1,6 +1,6 @@
-import { Diffs, tally } from "../shared/diffs";
-import { Dialog, Notice, Secrecy, Spinner } from "../shared/widgets";
-import { count } from "../shared/words";
+import { Diffs, tally } from "../common/diffs";
+import { Dialog, Notice, Secrecy, Spinner } from "../common/widgets";
+import { count } from "../common/words";
 import type { Outcome, Running } from "./running";
 
 type Props = { context: string; outcome: Outcome; running: Running };

@@ -10,9 +10,9 @@ import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { type Diagnostic, linter, setDiagnostics } from "@codemirror/lint";
 import { EditorState, type Text } from "@codemirror/state";
 import { Decoration, EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
-import { call } from "../shared/api";
-import { SYNTAX, tokensIn } from "../shared/code";
-import type { Place } from "../shared/types";
+import { call } from "../common/api";
+import { SYNTAX, tokensIn } from "../common/code";
+import type { Place } from "../common/types";
 
 const colours = EditorView.decorations.compute(["doc"], ({ doc }) =>
   Decoration.set(

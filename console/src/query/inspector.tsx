@@ -1,10 +1,10 @@
 import { useState } from "preact/hooks";
-import { faultOf } from "../shared/api";
-import { Code } from "../shared/code";
-import { useAnswer } from "../shared/hooks";
-import type { Fault, Picture, Ref } from "../shared/types";
-import { CopyButton, Failure, Icon, IconButton, Notice, Secrecy, Spinner } from "../shared/widgets";
-import { figure, fullName } from "../shared/words";
+import { faultOf } from "../common/api";
+import { Code } from "../common/code";
+import { useAnswer } from "../common/hooks";
+import type { Fault, Picture, Ref } from "../common/types";
+import { CopyButton, Failure, Icon, IconButton, Notice, Secrecy, Spinner } from "../common/widgets";
+import { figure, fullName } from "../common/words";
 
 type Props = { object: Ref; refresh: unknown; onExpand: () => Promise<Picture>; onClose(): void };
 

@@ -1,11 +1,11 @@
 import { useMemo, useState } from "preact/hooks";
 import { Graph } from "../graph/graph";
 import { combine } from "../graph/model";
-import { Code } from "../shared/code";
-import { describe } from "../shared/diffs";
-import type { Change, Ref, Result } from "../shared/types";
-import { CopyButton, Empty, Failure, Notice, Secrecy } from "../shared/widgets";
-import { count, figure, keyOf, refOf } from "../shared/words";
+import { Code } from "../common/code";
+import { describe } from "../common/diffs";
+import type { Change, Ref, Result } from "../common/types";
+import { CopyButton, Empty, Failure, Notice, Secrecy } from "../common/widgets";
+import { count, figure, keyOf, refOf } from "../common/words";
 import { Inspector } from "./inspector";
 import type { Outcome, Running } from "./running";
 import { Table } from "./table";

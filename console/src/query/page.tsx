@@ -1,7 +1,7 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { DraftDialog } from "../rules/draft";
-import { Code } from "../shared/code";
-import { Icon, Menu, Spinner } from "../shared/widgets";
+import { Code } from "../common/code";
+import { Icon, Menu, Spinner } from "../common/widgets";
 import { ConfirmDialog } from "./confirm";
 import { Editor } from "./editor";
 import { forget, recall } from "./history";

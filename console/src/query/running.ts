@@ -1,9 +1,9 @@
 /** The life of a query: asked, answered or proposed, confirmed, kept live, expanded. */
 import { useEffect, useRef, useState } from "preact/hooks";
-import { call, faultOf, follow } from "../shared/api";
-import { useVisible } from "../shared/hooks";
-import type { Fault, Picture, Proposal, Ref, View } from "../shared/types";
-import { keyOf } from "../shared/words";
+import { call, faultOf, follow } from "../common/api";
+import { useVisible } from "../common/hooks";
+import type { Fault, Picture, Proposal, Ref, View } from "../common/types";
+import { keyOf } from "../common/words";
 import { remember } from "./history";
 
 export type Asked = { query: string; namespace: string; reveal: boolean };

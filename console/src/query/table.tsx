@@ -1,8 +1,8 @@
 /** A sortable table that makes elements only for the rows in sight. */
 import { useMemo, useState } from "preact/hooks";
-import { useSize } from "../shared/hooks";
-import type { Cell, Ref, Result } from "../shared/types";
-import { fullName } from "../shared/words";
+import { useSize } from "../common/hooks";
+import type { Cell, Ref, Result } from "../common/types";
+import { fullName } from "../common/words";
 
 const ROW_HEIGHT = 32; // as in the style sheet
 const SPARE_ROWS = 10;

@@ -1,8 +1,8 @@
-import { Code } from "../shared/code";
-import { ACTIONS } from "../shared/diffs";
-import type { ChangeRecord, Health, Rule } from "../shared/types";
-import { Badge, Notice } from "../shared/widgets";
-import { ago, figure, fullName, refOf } from "../shared/words";
+import { Code } from "../common/code";
+import { ACTIONS } from "../common/diffs";
+import type { ChangeRecord, Health, Rule } from "../common/types";
+import { Badge, Notice } from "../common/widgets";
+import { ago, figure, fullName, refOf } from "../common/words";
 import { PlanSection } from "./plan";
 
 const QUERIES = ["reconcile", "onCreate", "onUpdate", "onDelete", "onSchedule"];

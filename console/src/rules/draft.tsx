@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
-import { Code } from "../shared/code";
-import { useAnswer } from "../shared/hooks";
-import { CopyButton, Dialog, Failure } from "../shared/widgets";
+import { Code } from "../common/code";
+import { useAnswer } from "../common/hooks";
+import { CopyButton, Dialog, Failure } from "../common/widgets";
 import { PlanSection } from "./plan";
 
 function download(name: string, text: string) {

@@ -1,8 +1,8 @@
 import { useEffect, useState } from "preact/hooks";
-import { useAnswer, useVisible } from "../shared/hooks";
-import type { Rule } from "../shared/types";
-import { Badge, Empty, Failure, Notice } from "../shared/widgets";
-import { keyOf } from "../shared/words";
+import { useAnswer, useVisible } from "../common/hooks";
+import type { Rule } from "../common/types";
+import { Badge, Empty, Failure, Notice } from "../common/widgets";
+import { keyOf } from "../common/words";
 import { RuleDetails } from "./details";
 
 const REFRESH_MILLISECONDS = 2000;

@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
-import { Diffs, tally } from "../shared/diffs";
-import { useAnswer } from "../shared/hooks";
-import type { Plan } from "../shared/types";
-import { Failure, Notice, Secrecy, Spinner } from "../shared/widgets";
-import { count, figure } from "../shared/words";
+import { Diffs, tally } from "../common/diffs";
+import { useAnswer } from "../common/hooks";
+import type { Plan } from "../common/types";
+import { Failure, Notice, Secrecy, Spinner } from "../common/widgets";
+import { count, figure } from "../common/words";
 
 /** What a rule would change now. It is worked out only on request, since it reads all it needs. */
 export function PlanSection({ path, subject }: { path: string; subject: object }) {

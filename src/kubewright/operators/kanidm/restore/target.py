@@ -8,6 +8,7 @@ from kubewright.operators.kanidm.restore import jobs
 from kubewright.operators.kanidm.restore.api import KanidmRestore
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.api import RESTORE_IN_PROGRESS, Kanidm
+from kubewright.operators.kanidm.server.commands import is_ready
 
 
 class VolumeAttachment(kw.Object, api="storage.k8s.io/v1"): ...
@@ -92,8 +93,7 @@ class Target:
         primary = await self._cluster.need(StatefulSet, self.primary_set)
         await self._cluster.patch(primary, {"spec": {"replicas": 1}})
         pod = await self._cluster.get(Pod, self.primary_pod)
-        ready = pod and pod.condition("Ready")
-        if not ready or ready.status != "True":
+        if not (pod and is_ready(pod)):
             raise kw.Progressing("Starting", f"waiting for Pod {self.primary_pod} to be ready")
 
     def wait_until_serving(self) -> None:
