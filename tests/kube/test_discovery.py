@@ -97,3 +97,17 @@ async def test_a_corrupt_or_unwritable_cache_is_only_slower(cached, tmp_path):
         assert await cached() == cold
     (tmp_path / "file").touch()
     assert await cached(tmp_path / "file") == cold
+
+
+async def test_a_kind_whose_group_has_just_gone_has_no_shape(sandbox, client):
+    """For a while the server answers for that group's schemas with 200 and no body."""
+    kind = Kind("fleeting.test", "v1", "Fad", "fads")
+    apply(sandbox, crd(kind))
+    await eventually(lambda: client.shape(kind))
+    sandbox.kubectl("delete", "crd", kind.resource)
+
+    async def has_none():
+        async with connect(sandbox.kubeconfig) as fresh:
+            return await fresh.shape(kind) == {}
+
+    await eventually(has_none)

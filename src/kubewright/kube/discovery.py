@@ -74,9 +74,12 @@ class Discovery:
     async def _read_schemas(self, kind: Kind) -> Shape:
         path = api_path(kind)
         try:
-            document = decode(await self._fetch(f"/openapi/v3{path}", JSON), _OpenApi)
+            answer = await self._fetch(f"/openapi/v3{path}", JSON)
         except NotFound:
             return {}
+        if not answer:  # the last CRD of its group has just been deleted
+            return {}
+        document = decode(answer, _OpenApi)
         shapes = self._shapes[path] = shapes_of_document(document.components.schemas, kind)
         self._disk.write(path, pack(shapes))
         return shapes
