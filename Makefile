@@ -8,8 +8,8 @@ HARNESS := e2e e2e-up e2e-test e2e-test-shard check-e2e-shards update-e2e clean-
 	images push-images
 
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
-SLOW := tests/web/browser tests/install tests/faults tests/operators/dynamic/test_failover.py \
-	tests/operators/kanidm/server tests/operators/kanidm/restore
+SLOW := tests/faults tests/install tests/operators/kanidm tests/web \
+	tests/operators/dynamic/test_failover.py
 
 # The oldest that Kubewright supports.
 KUBERNETES ?= 1.31.4
