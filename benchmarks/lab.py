@@ -102,9 +102,9 @@ class Lab:
 
     @asynccontextmanager
     async def arrivals(
-        self, selection: Selection, expected: int
+        self, selection: Selection, expected: int, limits: int = 1
     ) -> AsyncIterator[dict[tuple[str, str], float]]:
-        """When each object is first written. Leaving waits for all, up to the time limit."""
+        """When each object is first written. Leaving waits for all, up to so many time limits."""
         times: dict[tuple[str, str], float] = {}
         version = (await self.client.list(selection)).version
 
@@ -123,7 +123,7 @@ class Lab:
         try:
             yield times
             with suppress(TimeoutError):
-                await asyncio.wait_for(following, self.settings.limit)
+                await asyncio.wait_for(following, limits * self.settings.limit)
         finally:
             following.cancel()
 

@@ -53,7 +53,7 @@ async def _backlog(lab: Lab, who: str, size: int) -> Trial:
     names = [f"secret-{n}" for n in range(size)]
     await lab.create("Secret", (secret(job.namespace, name) for name in names))
     async with loaded(lab, who, job) as (daemon, begin):
-        async with lab.arrivals(notes, size) as times:
+        async with lab.arrivals(notes, size, max(1, size // _SECRETS)) as times:
             served, cpu, began = lab.server_cpu, daemon.cpu, time.monotonic()
             await begin()
         seconds, stopped = time.monotonic() - began, len(times) < size
@@ -164,7 +164,7 @@ async def pull_secret(lab: Lab) -> Row:
         loaded(lab, PLAIN, Job([], "spread", "automation")) as plain,
     ):
         ours_made = Selection(await lab.kind("Secret"), name="pull-secret", fields=IDENTITY)
-        async with lab.arrivals(ours_made, size):
+        async with lab.arrivals(ours_made, size, limits=5):
             await ours.begin()
         await ours.daemon.settled()
         await plain.begin()
