@@ -89,7 +89,9 @@ class Caches:
             named = self._caches[kind].get((identity, kind.version, name))
             if (named and named.feeds) or cache.watches_singly_too_often(name):
                 with suppress(Forbidden):
-                    return await self._cache(kind, identity, name).open(selection, tracker)
+                    table = await self._cache(kind, identity, name).open(selection, tracker)
+                    cache.hand_over(name)
+                    return table
         return await self._cache(kind, identity).open(selection, tracker)
 
     def _cache(self, kind: Kind, identity: str, only: str | None = None) -> KindCache:

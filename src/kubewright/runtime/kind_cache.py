@@ -78,6 +78,11 @@ class KindCache:
         singles = (scope for scope in self._feeds if scope.name == name)
         return any(islice(singles, _MOST_NAMESPACES, None))
 
+    def hand_over(self, name: str) -> None:
+        """Another cache has this name now. Left here, a reader would hear of a change twice."""
+        if any(scope.name == name for scope in self._feeds):
+            self._store.dependents.wake_readers_of(name)
+
     async def open(self, selection: Selection, tracker: Tracker | None) -> CachedTable:
         needs = selection.needs
         while True:

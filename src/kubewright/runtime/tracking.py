@@ -179,6 +179,10 @@ class Dependents:
         if self.reads:
             _wake(self._affected(old, new))
 
+    def wake_readers_of(self, name: str) -> None:
+        """Those that a watch on one object of this name serves."""
+        _wake(table for table in self._tables() if table.feed.current().scope.name == name)
+
     def recovered(self, feed: Feed) -> None:
         waiting = self.reads.get(_OUTAGE[0], {}).get(None, ())
         _wake(table for table in waiting if table.feed.current() is feed)

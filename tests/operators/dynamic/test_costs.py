@@ -76,12 +76,12 @@ async def test_a_changed_source_costs_one_run_and_one_write_for_each_copy(lab, r
 
     await spread("1")
     runs, before = await runs_at_rest(lab, len(targets)), asked(lab)
+    lab.context.caches.sweep(0)
+    assert sum(len(each.feeds) for each in caches_of(lab, "configmaps")) == 1
     await lab.patch("configmap", "copy", data={"version": "2"})
     await spread("2")
     assert await runs_at_rest(lab, runs + len(targets)) == runs + len(targets)
     assert asked(lab) - before == {("patch", "configmaps"): len(targets)}
 
-    lab.context.caches.sweep(0)
-    assert sum(len(each.feeds) for each in caches_of(lab, "configmaps")) == 1
     await lab.patch("configmap", f"{targets[-1]}/copy", data={"version": "drifted"})
     await spread("2")
