@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
@@ -270,7 +270,7 @@ class Resource(Model, Typed, Generic[SpecT, StatusT]):
 
 def served_as(cls: type[Typed], catalog: Catalog) -> Kind | None:
     kind, version = cls._served(catalog)
-    return kind if kind is None or kind.version == version else replace(kind, version=version)
+    return kind and kind.at(version)
 
 
 async def kind_of(cls: type[Typed], reader: Reader) -> Kind:
