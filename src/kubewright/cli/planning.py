@@ -14,7 +14,7 @@ from kubewright.graph.decision import MAX_ROWS
 from kubewright.kube.files import read_manifests
 from kubewright.model.errors import KubewrightError
 from kubewright.operators.dynamic.forecast import Forecast, forecast, progress_so_far
-from kubewright.operators.dynamic.ledger import Records
+from kubewright.operators.dynamic.records import Records
 from kubewright.operators.dynamic.rule import Subject, prepare
 
 _VERBS = {"created": "create", "patched": "change", "deleted": "delete"}

@@ -1,9 +1,11 @@
 """Reads and decides: runs a plan's clauses over rows, and writes nothing."""
 
 import time
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
+from functools import partial
 from typing import Any
 
 from kubewright.graph.intents import Intent, Intents
@@ -52,7 +54,9 @@ class Decision:
         self.tables = Tables(plan, reader, inputs.namespace, self._first, self._env)
         self._graph = Subgraph() if inputs.graph else None
         self._matcher = Matcher(self.tables, self._env, inputs.max_rows, self._graph)
-        self._env.exists = self._matcher.exists
+        # Weakly, here and in `sources`: a cycle would keep all that was read until a collection.
+        matcher = weakref.proxy(self._matcher)
+        self._env.exists = lambda test, row: matcher.exists(test, row)
         self._asked = Intents(plan, self._env, inputs.namespace)
         self._sets = [RowSet([self._first], set(self._first))]
         self._ordered = False
@@ -77,22 +81,10 @@ class Decision:
 
     def result(self, written: Mapping[Ref, Obj]) -> Result:
         """What RETURN gives, with these objects as they stand after the statement's writes."""
-
-        lists: dict[int, list[Any]] = {}  # many rows may share one
-
-        def current(value: Any) -> Any:
-            if type(value) is Node:
-                return Node(value.kind, written.get(value.ref, value.obj))
-            if type(value) is not list:
-                return value
-            if id(value) not in lists:
-                lists[id(value)] = [current(item) for item in value]
-            return lists[id(value)]
-
         if written and self.plan.statement.returns:
             for each in self._sets:
+                current = partial(_as_written, written, {})
                 each.rows = [{k: current(v) for k, v in row.items()} for row in paced(each.rows)]
-                lists.clear()
         result = shape_result(
             self.plan.statement,
             self._sets,
@@ -172,3 +164,14 @@ class Decision:
             {**row, slot: self._asked.create(making, row, merge=merge)}
             for row in paced(current.rows)
         ]
+
+
+def _as_written(written: Mapping[Ref, Obj], lists: dict[int, list[Any]], value: Any) -> Any:
+    """`lists` holds those that are done, since many rows may share one."""
+    if type(value) is Node:
+        return Node(value.kind, written.get(value.ref, value.obj))
+    if type(value) is not list:
+        return value
+    if id(value) not in lists:
+        lists[id(value)] = [_as_written(written, lists, item) for item in value]
+    return lists[id(value)]

@@ -1,6 +1,7 @@
 """Opens the tables that a statement's steps look in, each once, and as narrow as it can."""
 
 import asyncio
+import weakref
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -58,7 +59,8 @@ class Tables:
         key = (step, kind, scope, only)
         source = self._sources.get(key)
         if source is None:
-            source = self._sources[key] = StepSource(self, self._selection(step, kind), scope, only)
+            selection = self._selection(step, kind)
+            source = self._sources[key] = StepSource(weakref.proxy(self), selection, scope, only)
         return source
 
     def table(self, selection: Selection) -> Table:
@@ -74,6 +76,8 @@ class Tables:
 
     def fetch_ahead(self) -> None:
         """Reads the kinds side by side. A failure counts only once its table is needed."""
+        if sum(len(step.kinds) for step in self.plan.steps if not step.bound) < 2:
+            return
         selections = list(dict.fromkeys(selection for _, selection in self.foreseen()))
 
         async def fetch(selection: Selection) -> None:

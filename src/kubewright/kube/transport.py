@@ -29,7 +29,8 @@ JSON = "application/json"
 RETRIES = 5
 _LONGEST_WAIT = 30
 _CONNECT_SECONDS = 10
-_SILENCE_SECONDS = 70  # the server itself gives up on a request after 60
+_PATIENCE = aiohttp.ClientTimeout(connect=_CONNECT_SECONDS, sock_read=70)
+"""The server itself gives up on a request after 60 s."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,8 +77,7 @@ class Transport:
 
     async def fetch(self, request: Request) -> bytes:
         """The body of a successful answer."""
-        timeout = aiohttp.ClientTimeout(connect=_CONNECT_SECONDS, sock_read=_SILENCE_SECONDS)
-        return await self._exchange(request, timeout, aiohttp.ClientResponse.read)
+        return await self._exchange(request, _PATIENCE, aiohttp.ClientResponse.read)
 
     async def lines(self, request: Request, deadline: float) -> AsyncGenerator[bytes, None]:
         """Each whole line of a streamed answer, however long, for at most `deadline` seconds."""
@@ -176,7 +176,7 @@ class Transport:
             proxy=self._proxy,
             timeout=timeout,
             allow_redirects=False,
-            middlewares=() if request.method == "GET" else (_only_once,),
+            middlewares=(_only_once,) if request.method in ("DELETE", "PUT") else (),
         )
 
     def _connections(self) -> aiohttp.ClientSession:

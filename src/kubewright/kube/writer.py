@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from kubewright.kube.client import Client
@@ -81,9 +82,12 @@ class _Attempt:
             "fieldManager": change.manager if isinstance(change, Apply) else manager,
             "fieldValidation": "Strict",
         } | ({"dryRun": "All"} if dry_run else {})
-        self.stale = Stale(f"{change.ref} changed after it was read", code=409, reason="Conflict")
         self.written: Written | None = None
         """What the server has accepted so far."""
+
+    @cached_property
+    def stale(self) -> Stale:
+        return Stale(f"{self._change.ref} changed after it was read", code=409, reason="Conflict")
 
     async def run(self) -> Written:
         match change := self._change:

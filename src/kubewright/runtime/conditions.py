@@ -1,6 +1,7 @@
 """Conditions as kstatus, Flux, Argo CD and `kubectl wait` read them."""
 
-from datetime import UTC, datetime
+import time
+from functools import lru_cache
 from typing import Literal, TypeAlias, get_args
 
 from kubewright.model.objects import Obj
@@ -12,7 +13,12 @@ _LONGEST_MESSAGE = 32768
 
 def timestamp() -> str:
     """Now, as Kubernetes writes times."""
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return _formatted(int(time.time()))
+
+
+@lru_cache(maxsize=1)
+def _formatted(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
 
 
 def conditions_for(

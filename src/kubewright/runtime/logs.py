@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 
 import structlog
 from structlog.typing import EventDict, Processor
@@ -13,14 +14,19 @@ from kubewright.model.errors import KubewrightError
 from kubewright.runtime.conditions import timestamp
 from kubewright.runtime.traces import trace_fields
 
+
+def _now(precision: str) -> str:
+    return datetime.now(UTC).isoformat(timespec=precision).replace("+00:00", "Z")
+
+
 _LEVELS = ("debug", "info", "warning", "error", "critical")
 _TIMES: dict[str, Callable[[], object]] = {
     "epoch": time.time,
     "millis": lambda: time.time() * 1000,
     "nanos": time.time_ns,
-    "iso8601": lambda: datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%f")[:-3] + "Z",
+    "iso8601": partial(_now, "milliseconds"),
     "rfc3339": timestamp,
-    "rfc3339nano": lambda: datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+    "rfc3339nano": partial(_now, "microseconds"),
 }
 
 

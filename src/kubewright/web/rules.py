@@ -6,7 +6,7 @@ from kubewright.model.objects import Obj, Ref, key_of
 from kubewright.model.reader import Selection
 from kubewright.operators.dynamic.api import RULES, DynamicOperator
 from kubewright.operators.dynamic.forecast import forecast, progress_so_far
-from kubewright.operators.dynamic.ledger import Records
+from kubewright.operators.dynamic.records import Records
 from kubewright.operators.dynamic.rule import Subject, prepare
 from kubewright.web.console import Console, preview_in
 from kubewright.web.health import Health, health_of

@@ -11,8 +11,8 @@ from kubewright.model.objects import Obj, Ref, is_terminating, key_of, uid_of, v
 from kubewright.model.reader import Reader, read_one
 from kubewright.operators.dynamic.bookkeeping import Bookkeeping
 from kubewright.operators.dynamic.holds import deletion_began
-from kubewright.operators.dynamic.ledger import Records
 from kubewright.operators.dynamic.problems import Problem
+from kubewright.operators.dynamic.records import Records
 from kubewright.operators.dynamic.rule import Rule
 
 SEEN = "seen"
@@ -31,7 +31,7 @@ class Seen(NamedTuple):
 
 
 def seen_in(records: Records, obj: Obj) -> Seen | None:
-    record = records.group((SEEN, *key_of(obj))).get((uid_of(obj),))
+    record = records.get((SEEN, *key_of(obj)), (uid_of(obj),))
     return Seen(*record) if record else None
 
 
@@ -106,7 +106,7 @@ class Delivery:
     async def see_off(self, ref: Ref, current: Obj | None) -> None:
         """Handles the earlier objects of this name, which are gone."""
         group = (SEEN, ref.namespace, ref.name)
-        for (uid,), record in list(self._records.group(group).items()):
+        for (uid,), record in self._records.group(group).items():
             if current and uid == uid_of(current):
                 continue
             try:

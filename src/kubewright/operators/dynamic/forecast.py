@@ -10,10 +10,11 @@ from kubewright.model.objects import Obj, Ref, is_terminating, key_of, uid_of
 from kubewright.model.reader import Reader, read_one
 from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.delivery import Seen, seen_in
-from kubewright.operators.dynamic.ledger import Records, read_records
+from kubewright.operators.dynamic.ledger import read_records
 from kubewright.operators.dynamic.limits import LimitedWriter
 from kubewright.operators.dynamic.ownership import KEEPS, OWNS
 from kubewright.operators.dynamic.problems import Problem
+from kubewright.operators.dynamic.records import Records
 from kubewright.operators.dynamic.rule import Rule, Subject
 from kubewright.operators.dynamic.run import Run, World
 

@@ -13,9 +13,9 @@ from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, finalizers_of, is_terminating
 from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.operators.dynamic.bookkeeping import Bookkeeping
-from kubewright.operators.dynamic.ledger import Records
 from kubewright.operators.dynamic.ownership import locate
 from kubewright.operators.dynamic.problems import Problem, how_to_grant
+from kubewright.operators.dynamic.records import Records
 from kubewright.operators.dynamic.report import Report
 from kubewright.runtime.cache import Caches, Subscription
 from kubewright.runtime.finalizers import add_finalizer, remove_finalizers
@@ -83,7 +83,7 @@ class Releaser:
 
     async def release_all(self) -> None:
         """From live lists: a finalizer that a cache had yet to show would stay for ever."""
-        for scope in list(self._records.group(_FINALIZED)):
+        for scope in self._records.group(_FINALIZED):
             while not await self._release_in(*scope):
                 pass
 
@@ -205,19 +205,15 @@ class Holds(Releaser):
             if not await self._watch(kind, namespace):
                 self._refused[scope] = time.monotonic() + _ASK_AGAIN_SECONDS
                 return False
-        known = self._records.group(_FINALIZED).get(scope)
-        if known is None or (made and not known):
-            async with self._opening:
+        async with self._opening:  # another run's record may still be on its way
+            known = self._records.get(_FINALIZED, scope)
+            if known is None or (made and not known):
                 self._records.put(_FINALIZED, scope, made)
                 try:
                     await self._records.flush()
                 except BaseException:
                     self._records.put(_FINALIZED, scope, known)
                     raise
-        elif self._opening.locked():
-            async with self._opening:  # another run's record may still be on its way
-                pass
-            return await self._cover(kind, namespace, made=made)
         return True
 
     async def _watch(self, kind: Kind, namespace: str) -> bool:
@@ -263,7 +259,7 @@ class Holds(Releaser):
 
     def _stays_on(self, ref: Ref) -> bool:
         """Whether CREATE may have put it, and so it stays until the object is deleted."""
-        made = map(self._records.group(_FINALIZED).get, _scopes_of(ref))
+        made = (self._records.get(_FINALIZED, scope) for scope in _scopes_of(ref))
         return any(made) and ref not in self._left
 
     async def _work(self, key: Scope | Ref) -> None:

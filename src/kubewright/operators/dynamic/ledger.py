@@ -1,14 +1,15 @@
 """A rule's memory, kept in the API server as RuleLedger chunks and written in batches.
 
 Format 1: `spec.records` is a JSON list of `[group, key, value]`, where group and key are lists
-of strings. Each module that keeps records says what its groups hold.
+of strings.
 """
 
 import asyncio
+import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import msgspec
 
@@ -20,61 +21,15 @@ from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.model.selectors import Selector
 from kubewright.operators.dynamic.api import LEDGERS
 from kubewright.operators.dynamic.problems import Problem
+from kubewright.operators.dynamic.records import Key, Records
 from kubewright.runtime.batching import Batcher
 from kubewright.runtime.cache import Caches
 
 FORMAT = 1
 RULE_LABEL = "kubewright.dev/rule-uid"
 
-Key: TypeAlias = tuple[str, ...]
-
-_RULE: Key = ("rule",)
 _CHUNK_BYTES = 96 * 1024
 _BATCH_SECONDS = 1.0
-_NO_RECORDS: Mapping[Key, Any] = {}
-
-
-class Records:
-    """Values by group and key, in memory only. A value is JSON, and is replaced, never changed."""
-
-    def __init__(self) -> None:
-        self._groups: dict[Key, dict[Key, Any]] = {}
-
-    def group(self, group: Key) -> Mapping[Key, Any]:
-        return self._groups.get(group, _NO_RECORDS)
-
-    def groups(self, *sections: str) -> list[Key]:
-        """Those whose first part is one of these."""
-        return [group for group in self._groups if group[0] in sections]
-
-    def put(self, group: Key, key: Key, value: Any) -> None:
-        """None removes the record."""
-        if value is not None:
-            self._groups.setdefault(group, {})[key] = value
-        elif key in self.group(group):
-            del self._groups[group][key]
-            if not self._groups[group]:
-                del self._groups[group]
-
-    def drop(self, group: Key) -> None:
-        for key in list(self.group(group)):
-            self.put(group, key, None)
-
-    def fact(self, name: str) -> Any:
-        """A record about the rule as a whole."""
-        return self.group(_RULE).get((name,))
-
-    def note(self, name: str, value: Any) -> None:
-        self.put(_RULE, (name,), value)
-
-    def copy(self, groups: Iterable[Key] | None = None) -> "Records":
-        """All of it, or some groups, for a preview that must leave no trace."""
-        copied = Records()
-        copied._groups = {g: dict(self.group(g)) for g in groups or self._groups if self.group(g)}
-        return copied
-
-    async def flush(self) -> None:
-        """Returns once every record so far would outlive a crash."""
 
 
 async def read_records(reader: Reader, uid: str) -> Records:
@@ -92,8 +47,10 @@ class Ledger(Records):
         self._uid = uid
         self._rule = rule
         self._stored: dict[int, Obj] = {}
-        self._members: dict[int, set[tuple[Key, Key]]] = defaultdict(set)
-        self._chunk_of: dict[tuple[Key, Key], int] = {}
+        self._members: dict[int, list[Key]] = defaultdict(list)
+        """The groups that may have records in each chunk."""
+        self._removed: dict[tuple[Key, Key], int] = {}
+        """A removed record keeps its chunk until that is written, so it is never stored in two."""
         self._sizes: dict[int, int] = defaultdict(int)
         self._dirty: set[int] = set()
         self._batcher = Batcher(self._write_dirty, _BATCH_SECONDS, f"progress of {rule}")
@@ -105,26 +62,27 @@ class Ledger(Records):
             number = int(name_of(chunk).rpartition("-")[2])
             ledger._stored[number] = IDENTITY.project(chunk)
             ledger._sizes[number] = len(chunk["spec"]["records"])
-            for group, key, value in _decode(chunk):
-                Records.put(ledger, group, key, value)
-                ledger._assign((group, key), number)
+            for parts, key, value in _decode(chunk):
+                group = tuple(map(sys.intern, parts))  # rules on one kind share the names
+                ledger._set(group, key, value, number)
+                ledger._members[number].append(group)
         return ledger
 
     def put(self, group: Key, key: Key, value: Any) -> None:
-        if self.group(group).get(key) == value:
+        old, number = self._entries(group).get(key, (None, None))
+        if old == value:
             return
-        super().put(group, key, value)
-        place = (group, key)
-        if place not in self._chunk_of:
+        if number is None:
+            number = self._removed.pop((group, key), None)
+        if number is None:
             number = next(n for n in range(len(self._sizes) + 1) if self._sizes[n] < _CHUNK_BYTES)
             self._sizes[number] += len(msgspec.json.encode((group, key, value)))
-            self._assign(place, number)
-        self._dirty.add(self._chunk_of[place])
+            self._members[number].append(group)
+        if value is None:
+            self._removed[group, key] = number
+        self._set(group, key, value, number)
+        self._dirty.add(number)
         self._batcher.soon()
-
-    def _assign(self, place: tuple[Key, Key], number: int) -> None:
-        self._chunk_of[place] = number
-        self._members[number].add(place)
 
     async def flush(self) -> None:
         await self._batcher.now()
@@ -150,14 +108,14 @@ class Ledger(Records):
             await asyncio.sleep(0)
 
     async def _write(self, number: int, writer: Writer) -> None:
-        members = self._members[number]
-        records = []
-        for group, key in list(members):
-            if (value := self.group(group).get(key)) is not None:
-                records.append((group, key, value))
-            else:  # a removed record keeps its chunk until now, so that it is never stored in two
-                members.remove((group, key))
-                del self._chunk_of[group, key]
+        records = [
+            (group, key, value)
+            for group in dict.fromkeys(self._members[number])
+            for key, (value, chunk) in self._entries(group).items()
+            if chunk == number
+        ]
+        self._members[number] = list(dict.fromkeys(group for group, _, _ in records))
+        self._removed = {place: chunk for place, chunk in self._removed.items() if chunk != number}
         text = msgspec.json.encode(records).decode()
         self._sizes[number] = len(text)
         ref = Ref(LEDGERS, "", f"{self._uid}-{number}")

@@ -7,8 +7,8 @@ from collections.abc import Hashable, Iterable
 from kubewright.model.changes import Change, Delete, Patch, Writer, Written
 from kubewright.model.errors import Forbidden, Invalid, Stale
 from kubewright.model.objects import Ref, is_terminating
-from kubewright.operators.dynamic.ledger import Records
 from kubewright.operators.dynamic.problems import Problem
+from kubewright.operators.dynamic.records import Records
 from kubewright.operators.dynamic.rule import Subject
 
 _DELETES = ("deletes",)
@@ -68,7 +68,7 @@ class LimitedWriter:
         return slot
 
     def _count(self, slot: str, step: int) -> None:
-        total = self._records.group(_DELETES).get((slot,), 0) + step
+        total = (self._records.get(_DELETES, (slot,)) or 0) + step
         self._records.put(_DELETES, (slot,), total if total > 0 else None)
 
 

@@ -20,8 +20,8 @@ from kubewright.model.objects import (
 )
 from kubewright.model.patches import blend, digest, leaves, restrict
 from kubewright.model.reader import Reader, Selection, read_one
-from kubewright.operators.dynamic.ledger import Key, Records
 from kubewright.operators.dynamic.problems import Problem
+from kubewright.operators.dynamic.records import Key, Records
 from kubewright.runtime.drift import applied_fields
 from kubewright.runtime.ownership import OWNER, as_stored, may_prune
 from kubewright.runtime.tracking import unwoken_by
@@ -100,7 +100,7 @@ class Ownership:
         parts += [("metadata", below) for below in body["metadata"]]
         table = await reader.open(Selection.one(ref, Fields.of(*parts)))
         live = next(iter(table.all()), None)
-        record = self._records.group(self._owns).get(key)
+        record = self._records.get(self._owns, key)
         self.notes.pop(ref, None)
         if live:
             known = record is not None and _Owned(*record).uid == uid_of(live)
@@ -160,7 +160,7 @@ class Ownership:
         return {path for stated in self._wanted.get(key, {}).values() for path in stated}
 
     def _kept(self, key: Key, uid: str) -> dict[Keys, _Kept]:
-        recorded, *fields = self._records.group(self._keeps).get(key, [None])
+        recorded, *fields = self._records.get(self._keeps, key) or [None]
         return {tuple(each[0]): _Kept(*each) for each in fields} if recorded == uid else {}
 
     async def _hold(
@@ -223,10 +223,10 @@ class Ownership:
         return any(self._surplus_objects()) or any(self._surplus_fields())
 
     def _surplus_objects(self) -> Iterator[Key]:
-        return (key for key in list(self._records.group(self._owns)) if key not in self._stated)
+        return (key for key in self._records.group(self._owns) if key not in self._stated)
 
     def _surplus_fields(self) -> Iterator[Key]:
-        for key, (_, *fields) in list(self._records.group(self._keeps).items()):
+        for key, (_, *fields) in self._records.group(self._keeps).items():
             if not {tuple(each[0]) for each in fields} <= self._all_wanted(key):
                 yield key
 
@@ -254,7 +254,7 @@ class Ownership:
 
     def _is_recorded(self, key: Key, obj: Obj) -> bool:
         """If we never learnt the uid of what we set out to create, the server must vouch for it."""
-        uid = _Owned(*self._records.group(self._owns)[key]).uid
+        uid = _Owned(*self._records.get(self._owns, key)).uid
         return uid_of(obj) == uid if uid else applied_fields(obj, self._manager) is not None
 
 

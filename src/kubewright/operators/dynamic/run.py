@@ -28,9 +28,9 @@ from kubewright.model.objects import (
     uid_of,
 )
 from kubewright.model.reader import Reader, read_one
-from kubewright.operators.dynamic.ledger import Records
 from kubewright.operators.dynamic.ownership import Ownership, with_owner
 from kubewright.operators.dynamic.problems import Problem, problem_from
+from kubewright.operators.dynamic.records import Records
 from kubewright.operators.dynamic.rule import Rule
 from kubewright.runtime.ownership import may_prune
 
@@ -52,6 +52,20 @@ class World:
     statement_delay: float = 0
 
 
+class _Recorder:
+    """A writer that lists the writes that changed something."""
+
+    def __init__(self, writer: Writer) -> None:
+        self.written: list[Written] = []
+        self._writer = writer
+
+    async def write(self, change: Change) -> Written:
+        written = await self._writer.write(change)
+        if written.action != "unchanged":
+            self.written.append(written)
+        return written
+
+
 class Run(Executor):
     """`field` names the query. `gone` says that `watched` is only the last that was seen of it."""
 
@@ -59,7 +73,8 @@ class Run(Executor):
         self, rule: Rule, field: str, watched: Obj, world: World, *, gone: bool = False
     ) -> None:
         self.field = field
-        self.written: list[Written] = []
+        self._writer = _Recorder(world.writer)
+        self.written = self._writer.written
         self.wake_at: int | None = None
         """The next second at which the same objects could give another decision."""
         self._rule = rule
@@ -80,7 +95,8 @@ class Run(Executor):
 
     @cached_property
     def _ownership(self) -> Ownership:
-        return Ownership(self._rule.subject.name, key_of(self._watched), self._world.records, self)
+        name, records = self._rule.subject.name, self._world.records
+        return Ownership(name, key_of(self._watched), records, self._writer)
 
     async def run(self) -> None:
         """Raises Stale to be run again at once, or a Problem."""
@@ -196,7 +212,7 @@ class Run(Executor):
                     return await self._merge(intent, reader)
                 case Create():
                     return await self._create(intent, reader)
-            return await self.write(intent)
+            return await self._writer.write(intent)
         except Forbidden as error:
             if any(cause.reason == "NamespaceTerminating" for cause in error.causes):
                 return None
@@ -206,12 +222,6 @@ class Run(Executor):
         """An object that is gone is no reason to delete anything, unless that is the event."""
         expected = self.field == "onDelete" or self._wrote_watched("deleted")
         return intent.ref == self._ref or (isinstance(intent, Delete) and not expected)
-
-    async def write(self, change: Change) -> Written:
-        written = await self._world.writer.write(change)
-        if written.action != "unchanged":
-            self.written.append(written)
-        return written
 
     def _owned(self, ref: Ref, body: Obj) -> Obj:
         """The collector would take a child of an object that is being deleted along with it."""
@@ -228,7 +238,7 @@ class Run(Executor):
             finalizers = [*finalizers_of(body), finalizer]
             body = body | {"metadata": body["metadata"] | {"finalizers": finalizers}}
         try:
-            return await self.write(replace(intent, body=body))
+            return await self._writer.write(replace(intent, body=body))
         except AlreadyExists:
             return None
 
@@ -240,7 +250,7 @@ class Run(Executor):
         ours = not before or any(each["uid"] == uid_of(self._watched) for each in owners)
         body = self._owned(ref, body) if ours and may_prune(ref.kind) else body
         manager = f"kubewright/{self._rule.subject.name}"[:128]
-        return await self.write(
+        return await self._writer.write(
             Apply(ref=ref, body=body, before=before, manager=manager, sensitive=intent.sensitive)
         )
 

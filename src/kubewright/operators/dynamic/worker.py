@@ -15,10 +15,10 @@ from kubewright.operators.dynamic.bookkeeping import Bookkeeping
 from kubewright.operators.dynamic.delivery import SEEN, Delivery
 from kubewright.operators.dynamic.holds import UPSTREAM_FINALIZER, Holds
 from kubewright.operators.dynamic.journal import Transition
-from kubewright.operators.dynamic.ledger import Records
 from kubewright.operators.dynamic.limits import Damper, LimitedWriter, limit_reached
 from kubewright.operators.dynamic.ownership import KEEPS, OWNS
 from kubewright.operators.dynamic.problems import Problem, problem_from
+from kubewright.operators.dynamic.records import Records
 from kubewright.operators.dynamic.report import Report
 from kubewright.operators.dynamic.rule import Rule
 from kubewright.operators.dynamic.run import Run, World

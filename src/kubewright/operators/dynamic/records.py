@@ -1,0 +1,73 @@
+"""What a rule remembers, as values by group and key. Each module says what its groups hold."""
+
+import marshal
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+Key: TypeAlias = tuple[str, ...]
+Entry: TypeAlias = tuple[Any, int]
+"""A value, and the number of the ledger chunk that stores it."""
+
+_RULE: Key = ("rule",)
+
+
+class Records:
+    """In memory only. A value is JSON, and is replaced, never changed."""
+
+    def __init__(self) -> None:
+        self._groups: dict[Key, dict[Key, Entry] | bytes] = {}
+        """Every watched object has a group of one. As bytes, those take a third of the room."""
+
+    def get(self, group: Key, key: Key) -> Any:
+        entry = self._entries(group).get(key)
+        return entry and entry[0]
+
+    def group(self, group: Key) -> dict[Key, Any]:
+        """A copy, which `put` leaves as it is."""
+        return {key: value for key, (value, _) in self._entries(group).items()}
+
+    def groups(self, *sections: str) -> list[Key]:
+        """Those whose first part is one of these."""
+        return [group for group in self._groups if group[0] in sections]
+
+    def put(self, group: Key, key: Key, value: Any) -> None:
+        """None removes the record."""
+        self._set(group, key, value, 0)
+
+    def drop(self, group: Key) -> None:
+        for key in self.group(group):
+            self.put(group, key, None)
+
+    def fact(self, name: str) -> Any:
+        """A record about the rule as a whole."""
+        return self.get(_RULE, (name,))
+
+    def note(self, name: str, value: Any) -> None:
+        self.put(_RULE, (name,), value)
+
+    def copy(self, groups: Iterable[Key] | None = None) -> "Records":
+        """All of it, or some groups, for a preview that must leave no trace."""
+        copied = Records()
+        for group in groups or self._groups:
+            if found := self._groups.get(group):
+                copied._groups[group] = found if isinstance(found, bytes) else dict(found)
+        return copied
+
+    async def flush(self) -> None:
+        """Returns once every record so far would outlive a crash."""
+
+    def _entries(self, group: Key) -> dict[Key, Entry]:
+        found = self._groups.get(group) or {}
+        entries: dict[Key, Entry] = marshal.loads(found) if isinstance(found, bytes) else found
+        return entries
+
+    def _set(self, group: Key, key: Key, value: Any, chunk: int) -> None:
+        entries = self._entries(group)
+        if value is None:
+            entries.pop(key, None)
+        else:
+            entries[key] = value, chunk
+        if entries:
+            self._groups[group] = entries if len(entries) > 1 else marshal.dumps(entries)
+        else:
+            self._groups.pop(group, None)
