@@ -71,7 +71,7 @@ class Intents:
                 continue
             elif verb is Create:
                 body, merge = self._stated[ref]
-                body = _textual(ref.kind, _swept(self._after.get(ref, body)))
+                body = _textual(ref.kind, _swept(self._after.get(ref, body), body))
                 make = partial(Merge, read=self._plan.fields_of(ref.kind)) if merge else Create
                 intents.append(make(ref=ref, body=body, sensitive=sensitive))
             elif verb is Keep:
@@ -136,11 +136,11 @@ class Intents:
                 return None
             link = making.links[beside.kind]
             assert link.rule.seed
-            seeded = link.rule.seed(beside.obj, link.from_a)
+            seeded = self._writable(link.rule.seed(beside.obj, link.from_a))
             metadata["name"] = name_of(beside.obj)
             metadata["namespace"] = namespace_of(beside.obj) or self._namespace
         base = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
-        body = blend(blend(base, self._writable(seeded)), self._writable(given))
+        body = blend(blend(base, seeded) if seeded else base, self._writable(given))
         if not kind.namespaced:
             del body["metadata"]["namespace"]
         if not name_of(body):

@@ -1,6 +1,9 @@
 """URLs and selectors in which a user's text can only ever be a name."""
 
 import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
 from urllib.parse import quote
 
 from kubewright.model.kinds import Kind
@@ -44,6 +47,17 @@ def selector_params(selection: Selection) -> dict[str, str]:
     return {key: value for key, value in params.items() if value}
 
 
+def query_string(params: Mapping[str, Any]) -> str:
+    """With its `?`, if there is any. A list repeats its key."""
+    pairs = (
+        f"{_encode(key)}={_encode(str(each))}"
+        for key, value in params.items()
+        for each in (value if isinstance(value, list | tuple) else (value,))
+    )
+    return "?" + "&".join(pairs) if params else ""
+
+
+@lru_cache(maxsize=256)
 def _encode(segment: str) -> str:
     return quote(segment, safe="", errors="surrogatepass")
 

@@ -6,7 +6,6 @@ from asyncio import sleep
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
-from urllib.parse import quote, urlencode
 
 import aiohttp
 from aiohttp.abc import AbstractStreamWriter
@@ -16,6 +15,7 @@ from kubewright.kube.config import Config
 from kubewright.kube.credentials import Credential, Credentials
 from kubewright.kube.errors import error_from
 from kubewright.kube.network import describe
+from kubewright.kube.paths import query_string
 from kubewright.kube.proxies import is_loopback, proxy_for
 from kubewright.model.errors import Unavailable
 
@@ -105,9 +105,8 @@ class Transport:
         """Tried once. Raises aiohttp's own errors, since a refusal here comes with no body."""
         credential = await self._credentials.current()
         signed = [("Authorization", credential.authorization)] if credential.authorization else []
-        query = urlencode(request.params, doseq=True, quote_via=quote)
         return await self._connections().ws_connect(
-            URL(f"{self._config.server}{request.path}?{query}", encoded=True),
+            self._url(request),
             protocols=[protocol],
             headers=[*request.headers, *signed],
             ssl=credential.tls,
@@ -164,11 +163,9 @@ class Transport:
         headers = [("Accept", request.accept), *request.headers]
         if credential.authorization:
             headers.append(("Authorization", credential.authorization))
-        query = urlencode(request.params, doseq=True, quote_via=quote, errors="surrogatepass")
-        url = self._config.server + request.path + (f"?{query}" if query else "")
         return await self._connections().request(
             request.method,
-            URL(url, encoded=True),
+            self._url(request),
             headers=headers,
             data=_FencedBody(request.body or b"", fence) if fence else request.body,
             ssl=credential.tls,
@@ -178,6 +175,9 @@ class Transport:
             allow_redirects=False,
             middlewares=(_only_once,) if request.method in ("DELETE", "PUT") else (),
         )
+
+    def _url(self, request: Request) -> URL:
+        return URL(self._config.server + request.path + query_string(request.params), encoded=True)
 
     def _connections(self) -> aiohttp.ClientSession:
         if self._closed:

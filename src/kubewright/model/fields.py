@@ -43,7 +43,7 @@ class Fields:
         return f"Fields({', '.join('.'.join(path) or '*' for path in self.paths())})"
 
     def covers(self, other: "Fields") -> bool:
-        return self is other or _union(self, other) == self
+        return self is other or _covers(self, other)
 
     def reaches(self, *path: str) -> bool:
         """Whether any part of the value at this path is wanted."""
@@ -77,6 +77,11 @@ def _of(*paths: str | tuple[str, ...]) -> Fields:
 @lru_cache(maxsize=1024)
 def _union(a: Fields, b: Fields) -> Fields:
     return Fields(merge_trees(a.tree, b.tree))
+
+
+@lru_cache(maxsize=1024)
+def _covers(a: Fields, b: Fields) -> bool:
+    return _union(a, b) == a
 
 
 def tree_of(paths: Iterable[Sequence[str]], *, whole: bool = True) -> Tree:

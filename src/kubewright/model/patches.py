@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from kubewright.model.objects import Obj
@@ -52,6 +52,13 @@ def leaves(value: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str,
         return
     for key, below in value.items():
         yield from leaves(below, (*above, key))
+
+
+def value_at(value: Any, path: Iterable[str]) -> Any:
+    """None where the path leads through anything but maps."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def restrict(live: Any, stated: Any) -> Any:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 from kubewright.model.fields import EVERYTHING, Fields
 from kubewright.model.kinds import Catalog, Kind, Shape
 from kubewright.model.objects import Obj, Ref, key_of, labels_of, name_of, namespace_of
+from kubewright.model.patches import value_at
 from kubewright.model.selectors import Selector
 
 
@@ -40,14 +41,10 @@ class Selection:
             (not self.namespace or namespace_of(obj) == self.namespace)
             and (self.name is None or name_of(obj) == self.name)
             and (not self.labels.requirements or self.labels.matches(labels_of(obj)))
-            and (not self.where or all(_dig(obj, path) == text for path, text in self.where))
+            and (
+                not self.where or all(value_at(obj, p.split(".")) == text for p, text in self.where)
+            )
         )
-
-
-def _dig(value: Any, path: str) -> Any:
-    for key in path.split("."):
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 @dataclass(frozen=True, slots=True)

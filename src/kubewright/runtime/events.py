@@ -16,12 +16,13 @@ from kubewright.kube.writer import ApiWriter
 from kubewright.model.changes import Create, Patch
 from kubewright.model.errors import ApiError, NotFound, Stale
 from kubewright.model.kinds import Kind
-from kubewright.model.objects import Obj, Ref, name_of, namespace_of, uid_of
+from kubewright.model.objects import Obj, Ref, key_of, uid_of
 from kubewright.runtime.conditions import timestamp
 
 log = structlog.get_logger()
 
 _EVENT = Kind("", "v1", "Event", "events")
+_IDENTITY = ("apiVersion", "kind", "namespace", "name", "uid")
 _BURST = 25
 _SECONDS_PER_EVENT = 300
 _NOTE_BYTES = 1024
@@ -33,7 +34,7 @@ class _Series:
     """One Event, and how often it has happened."""
 
     body: Obj
-    count: int = 0
+    count: int = 1
     stored: Obj | None = None
 
 
@@ -82,24 +83,20 @@ class Events:
 
     def _record(self, obj: Obj, type_: str, reason: str, note: str) -> None:
         note = note.encode(errors="replace")[:_NOTE_BYTES].decode(errors="ignore")
-        about = {
-            "apiVersion": obj["apiVersion"],
-            "kind": obj["kind"],
-            "namespace": namespace_of(obj),
-            "name": name_of(obj),
-            "uid": uid_of(obj),
-        }
-        key = (type_, *about.values())
-        subject = self._subjects.setdefault(key, _Subject())
+        identity = (obj["apiVersion"], obj["kind"], *key_of(obj), uid_of(obj))
+        key = (type_, *identity)
+        subject = self._subjects[key] = self._subjects.get(key) or _Subject()
         self._subjects.move_to_end(key)
         if len(self._subjects) > _REMEMBERED:
             self._subjects.popitem(last=False)
-        series = subject.series.get((reason, note)) or _Series(
-            {"involvedObject": about, "type": type_, "reason": reason, "message": note}
-        )
-        series.count += 1
+        if series := subject.series.get((reason, note)):
+            series.count += 1
         if series in self._unsent or len(self._unsent) >= _REMEMBERED or not subject.spend():
             return
+        about = dict(zip(_IDENTITY, identity, strict=True))
+        series = series or _Series(
+            {"involvedObject": about, "type": type_, "reason": reason, "message": note}
+        )
         subject.series[reason, note] = series
         if len(subject.series) > _BURST:
             del subject.series[next(iter(subject.series))]

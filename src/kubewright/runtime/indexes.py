@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias, cast
 
 from kubewright.model.objects import Obj, key_of, name_of, namespace_of
+from kubewright.model.patches import value_at
 from kubewright.model.reader import BY_KEY, BY_NAMESPACE, Index, Selection
 
 Key: TypeAlias = tuple[str, str]
@@ -36,9 +37,7 @@ _WHOLE = Filing(Index((__name__, "whole"), lambda obj: (None,)))
 @lru_cache(maxsize=1024)
 def _by_text_at(*path: str) -> Index:
     def keys(obj: Obj) -> Iterable[Hashable]:
-        value: object = obj
-        for key in path:
-            value = value.get(key) if isinstance(value, dict) else None
+        value = value_at(obj, path)
         return (value,) if isinstance(value, str) else ()
 
     return Index((__name__, path), keys)

@@ -5,11 +5,18 @@ import signal
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import structlog
-from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
+from structlog.typing import FilteringBoundLogger
 
 from kubewright.kube.client import Client
 from kubewright.kube.config import Config
@@ -104,7 +111,7 @@ async def connected(
     fence = leadership.check if leadership else None
     flush_seconds = 0.25 if leadership else 3  # a standby must not wait for a backlog of Events
     async with (
-        Client(config, on_request=_observe, fence=fence) as client,
+        Client(config, on_request=partial(_observe, log.bind()), fence=fence) as client,
         Events(client, "kubewright", flush_seconds) as events,
         Caches(client) as caches,
     ):
@@ -117,14 +124,23 @@ async def connected(
             await context.close()
 
 
+@cache
+def _series(method: str, resource: str, status: int) -> tuple[Counter, Histogram]:
+    requests = metrics.API_REQUESTS.labels(method, resource, status)
+    return requests, metrics.API_SECONDS.labels(method, resource)
+
+
 def _count(method: str, resource: str, status: int, seconds: float) -> None:
-    metrics.API_REQUESTS.labels(method, resource, status).inc()
-    metrics.API_SECONDS.labels(method, resource).observe(seconds)
+    requests, durations = _series(method, resource, status)
+    requests.inc()
+    durations.observe(seconds)
     if not status:
         metrics.API_UNANSWERED_SECONDS.observe(seconds)
 
 
-def _observe(method: str, resource: str, status: int, seconds: float) -> None:
+def _observe(
+    log: FilteringBoundLogger, method: str, resource: str, status: int, seconds: float
+) -> None:
     _count(method, resource, status, seconds)
     trace_request(method, resource, status, seconds)
     log.debug("request", method=method, resource=resource, code=status, seconds=round(seconds, 4))

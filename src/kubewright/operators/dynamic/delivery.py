@@ -149,8 +149,8 @@ class Delivery:
             if await self._has_changed(obj, seen):
                 await self._handle("onUpdate", obj)
             self._advance(obj, version=version_of(obj))
-        schedule = self._records.fact("schedule")
-        if schedule and (tick := self.tick) > max(seen.tick, schedule[2], _born(obj)):
+        schedule = (tick := self.tick) and self._records.fact("schedule")
+        if schedule and tick > max(seen.tick, schedule[2], _born(obj)):
             await self._handle("onSchedule", obj)
             self._advance(obj, tick=tick)
 

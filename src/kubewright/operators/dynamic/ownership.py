@@ -18,7 +18,7 @@ from kubewright.model.objects import (
     uid_of,
     version_of,
 )
-from kubewright.model.patches import blend, digest, leaves, restrict
+from kubewright.model.patches import blend, digest, leaves, restrict, value_at
 from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.records import Key, Records
@@ -56,12 +56,6 @@ def _short(value: Any) -> str:
 
 def _key(ref: Ref) -> Key:
     return ref.kind.resource, ref.namespace, ref.name
-
-
-def _at(obj: Any, path: Keys) -> Any:
-    for key in path:
-        obj = obj.get(key) if isinstance(obj, dict) else None
-    return obj
 
 
 class Ownership:
@@ -140,7 +134,7 @@ class Ownership:
             kept |= new
             await self._announce(self._keeps, key, [uid_of(live), *map(list, kept.values())])
         if not all(
-            path in kept and kept[path][1:3] == (_short(value), _short(_at(live, path)))
+            path in kept and kept[path][1:3] == (_short(value), _short(value_at(live, path)))
             for path, value in stated.items()
         ):
             written = await self._hold(ref, live, kept, stated, sensitive=intent.sensitive)
@@ -174,7 +168,7 @@ class Ownership:
         withdrawn: Iterable[Keys] = (),
     ) -> Written:
         """An apply states all that we hold, so fields kept earlier go along as they are."""
-        values = {path: _at(live, path) for path, field in kept.items() if field.held}
+        values = {path: value_at(live, path) for path, field in kept.items() if field.held}
         values = {path: value for path, value in values.items() if value is not None} | stated
         # The status and the rest are applied apart, each only if the body mentions it.
         parts = {
@@ -196,7 +190,9 @@ class Ownership:
                 values = ours
         after = written.after or live
         for path, value in stated.items():
-            kept[path] = _Kept(list(path), _short(value), _short(_at(after, path)), path in values)
+            kept[path] = _Kept(
+                list(path), _short(value), _short(value_at(after, path)), path in values
+            )
         record = [uid_of(live), *map(list, kept.values())] if kept else None
         self._records.put(self._keeps, _key(ref), record)
         return written
@@ -262,7 +258,7 @@ def with_owner(body: Obj, reference: Obj) -> Obj:
     """Beside any owners that the query itself gives."""
     given = body["metadata"].get("ownerReferences") or []
     if not isinstance(given, list) or any(
-        _at(each, ("uid",)) == reference["uid"] for each in given
+        value_at(each, ("uid",)) == reference["uid"] for each in given
     ):
         return body
     return body | {"metadata": body["metadata"] | {"ownerReferences": [*given, reference]}}

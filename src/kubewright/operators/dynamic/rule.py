@@ -86,6 +86,11 @@ class Rule:
             fields |= plan.fields_of(self.kind) if plan else EVERYTHING
         return fields
 
+    @cached_property
+    def viewed_fields(self) -> dict[str, Fields]:
+        """By query: what a run looks at of the watched object."""
+        return {each: self.fields_for(each) | self.subject.selector_fields for each in QUERY_FIELDS}
+
     def is_served_by(self, catalog: Catalog) -> bool:
         kinds = {self.kind}
         for plan in self.plans.values():

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from kubewright.graph.decision import MAX_ROWS, Decision, Inputs
 from kubewright.graph.executor import Executor, View
@@ -38,8 +39,7 @@ _WRITES_AT_ONCE = 16
 _OWNERS = Fields.of("metadata.ownerReferences")
 
 
-@dataclass(frozen=True, slots=True)
-class World:
+class World(NamedTuple):
     """Where a run reads and writes: a cluster, or a preview of one."""
 
     cached: Reader
@@ -81,7 +81,7 @@ class Run(Executor):
         self._world = world
         self._watched = watched
         self._ref = Ref.to(rule.kind, watched)
-        self._fields = rule.fields_for(field) | rule.subject.selector_fields
+        self._fields = rule.viewed_fields[field]
         self._gone = gone
         self._awaited: dict[Ref, None] = {}
         self._always_live = False

@@ -70,11 +70,10 @@ class Tenure:
         ledger, holds = await self._open()
 
         def is_needed(kind: Kind, obj: Obj) -> bool:
-            spec, seen = subject.spec, seen_in(ledger, obj)
+            if not subject.spec.on_delete or subject.spec.dry_run:
+                return False
             watched = kind.resource == ledger.fact("watches") and subject.selects(obj)
-            return bool(
-                spec.on_delete and not spec.dry_run and watched and not (seen and seen.deleted)
-            )
+            return watched and not ((seen := seen_in(ledger, obj)) and seen.deleted)
 
         holds.configure(subject.identity, subject.selector_fields, is_needed)
         self._subject = subject

@@ -73,6 +73,15 @@ class Worker:
         self._settings = settings
         self._texts = subject.spec.to_dict()
         self._live = partial(caches.live, subject.identity)
+        self._cluster = World(
+            caches.reader(subject.identity),
+            self._live,
+            LimitedWriter(caches.writer(subject.identity), subject, self._records),
+            self._records,
+            partial(holds.finalizer_for, usual_namespace=subject.spec.namespace or ""),
+            settings.max_rows,
+            settings.statement_delay,
+        )
         self._delivery = Delivery(
             rule,
             self._records,
@@ -261,20 +270,16 @@ class Worker:
             self._queue.add_after(key, pause[0])
 
     def _world(self, ref: Ref, tracker: Tracker | None = None) -> World:
-        identity, caches = self._subject.identity, self._caches
-        cached = caches.reader(identity, tracker)
-        world = partial(
-            World, max_rows=self._settings.max_rows, statement_delay=self._settings.statement_delay
+        identity, caches, world = self._subject.identity, self._caches, self._cluster
+        if tracker:
+            world = world._replace(cached=caches.reader(identity, tracker))
+        if not self._dry_run:
+            return world
+        preview = Preview(self._live, ApiWriter(caches.client(identity), dry_run=True))
+        return world._replace(
+            cached=preview.over(world.cached),
+            live=lambda: preview.over(self._live()),
+            writer=preview,
+            records=self._records.copy((part, ref.namespace, ref.name) for part in (OWNS, KEEPS)),
+            finalizer_for=None,
         )
-        if self._dry_run:
-            preview = Preview(self._live, ApiWriter(caches.client(identity), dry_run=True))
-            return world(
-                preview.over(cached),
-                lambda: preview.over(self._live()),
-                preview,
-                self._records.copy((section, ref.namespace, ref.name) for section in (OWNS, KEEPS)),
-            )
-        writer = LimitedWriter(caches.writer(identity), self._subject, self._records)
-        usual = self._subject.spec.namespace or ""
-        finalizer_for = partial(self._holds.finalizer_for, usual_namespace=usual)
-        return world(cached, self._live, writer, self._records, finalizer_for)
