@@ -7,26 +7,19 @@ import io
 import os
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from kubewright.cli import operator, sandbox
-from kubewright.cli.check import check
-from kubewright.cli.completion import VARIABLE, completion, prepare_answers
-from kubewright.cli.crds import crds
-from kubewright.cli.demo import demo
+from kubewright.cli.completion import VARIABLE, prepare_answers
 from kubewright.cli.go_flags import GoCommand
-from kubewright.cli.options import Options, version_text, with_options
-from kubewright.cli.plan import plan
-from kubewright.cli.query import query
-from kubewright.cli.run import run
-from kubewright.cli.shell import shell
+from kubewright.cli.options import Options, with_options
 from kubewright.cli.terminal import say_error
-from kubewright.cli.web import web
 from kubewright.model.errors import KubewrightError
 
 FAILED = 2
@@ -35,6 +28,8 @@ INTERRUPTED = 130
 PIPE_CLOSED = 141
 _OBJECTS_PER_COLLECTION = 20_000
 """At Python's 700, the collector goes over modules and decoded objects again and again."""
+_NAMES = ["query", "shell", "run", "web", "check", "plan", "crds", "demo", "completion", "version"]
+_NAMES += ["operator", "sandbox"]
 
 
 @contextmanager
@@ -58,7 +53,38 @@ def _exit_codes() -> Iterator[None]:
         sys.exit(FAILED)
 
 
+@cache
+def _command(name: str) -> Any:
+    """The function with its module's name, or that module's `app` of subcommands."""
+    found = vars(import_module(f"kubewright.cli.{name}"))
+    holder = typer.Typer(**_SETTINGS)
+    if "app" in found:
+        holder.add_typer(found["app"], name=name)
+    else:
+        holder.command(name, cls=GoCommand if name == "run" else None)(found[name])
+    return typer.main.get_group(holder).commands[name]
+
+
+class _Commands(Mapping[str, Any]):
+    """Builds a command when it is asked for, since building all would slow every one down."""
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in _NAMES:
+            raise KeyError(name)
+        return _command(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_NAMES)
+
+    def __len__(self) -> int:
+        return len(_NAMES)
+
+
 class _Group(TyperGroup):
+    def __init__(self, **settings: Any) -> None:
+        settings["commands"] = _Commands()
+        super().__init__(**settings)
+
     def invoke(self, ctx: Any) -> Any:
         with _exit_codes():
             return super().invoke(ctx)
@@ -86,28 +112,6 @@ def _root(options: Options) -> None:
     """Kubernetes automation with graph queries."""
 
 
-def _refuse_dry_run(context: typer.Context) -> None:
-    if context.obj.dry_run:
-        raise KubewrightError("the sandbox has no dry run")
-
-
-app.command()(query)
-app.command()(shell)
-app.command(cls=GoCommand)(run)
-for command in (web, check, plan, crds, demo):
-    app.command()(command)
-app.add_typer(operator.app, name="operator")
-app.add_typer(sandbox.app, name="sandbox", callback=_refuse_dry_run)
-app.command()(completion)
-
-
-@app.command()
-@with_options
-def version(options: Options) -> None:
-    """Print the version."""
-    print(version_text())
-
-
 def main() -> None:
     if VARIABLE in os.environ:
         prepare_answers()
@@ -116,6 +120,8 @@ def main() -> None:
 
 def kubectl_cypher() -> None:
     """`kubectl cypher TEXT` is `kubewright query TEXT`."""
+    from kubewright.cli.query import query
+
     plugin = typer.Typer(**_SETTINGS)
     plugin.command(cls=_Command, context_settings=_SETTINGS["context_settings"])(query)
     _run(plugin, "kubectl cypher")

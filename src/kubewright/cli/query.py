@@ -1,5 +1,6 @@
 """`kubewright query`."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -15,6 +16,8 @@ from kubewright.cli.options import (
 from kubewright.model.errors import KubewrightError
 
 MATCHED = 1
+_OBJECTS_PER_COLLECTION = 200_000
+"""A small query ends before the first."""
 
 
 @with_options
@@ -47,6 +50,7 @@ def query(
     max_rows: MaxRowsFlag = None,
 ) -> None:
     """Run a query against a cluster, or against manifest files."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     import asyncio
 
     from kubewright.cli.formats import Printer

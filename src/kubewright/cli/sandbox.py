@@ -6,7 +6,15 @@ from typing import Annotated
 
 import typer
 
+from kubewright.model.errors import KubewrightError
+
 app = typer.Typer(help="Run a real local control plane to try things on.", no_args_is_help=True)
+
+
+@app.callback()
+def _refuse_dry_run(context: typer.Context) -> None:
+    if context.obj.dry_run:
+        raise KubewrightError("the sandbox has no dry run")
 
 
 @app.command()
