@@ -132,6 +132,10 @@ class Lab:
         """The API server's, without etcd's."""
         return self.counted("process_cpu_seconds_total", lambda _: True)
 
+    def requests(self, wanted: Callable[[dict[str, str]], bool]) -> float:
+        """Refused ones too."""
+        return self.counted("apiserver_request_total", wanted)
+
     def counted(self, metric: str, wanted: Callable[[dict[str, str]], bool]) -> float:
         """The sum of some series of one of the API server's own metrics."""
         tls = ssl.create_default_context(cafile=self.folder / "ca.pem")

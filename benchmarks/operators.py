@@ -54,7 +54,7 @@ async def loaded(lab: Lab, who: str, job: Job, *flags: str) -> AsyncIterator[Loa
         async def release() -> None:
             daemon.tell("begin")
 
-        if who in (PLAIN, KOPF):
+        if who.startswith((PLAIN, KOPF)):
             yield Loaded(daemon, release)
             return
         yield Loaded(daemon, partial(lab.create, "DynamicOperator", job.rules))
@@ -63,7 +63,7 @@ async def loaded(lab: Lab, who: str, job: Job, *flags: str) -> AsyncIterator[Loa
 
 def _command(lab: Lab, who: str, job: Job) -> tuple[Command, str]:
     """And what it prints once it is loaded."""
-    if who == PLAIN:
+    if who.startswith(PLAIN):
         return [sys.executable, "-m", "benchmarks.peers.plain"], "loaded"
     if who == KOPF:
         run = ["run", "--standalone", "--namespace", job.namespace, _PEERS / "kopf_handlers.py"]

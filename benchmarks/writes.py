@@ -25,6 +25,8 @@ _EVENTS_A_SECOND = 50
 _NOTE = """CREATE (c:ConfigMap {
   "metadata": {"name": "{{$.metadata.name}}"}, "data": {"secret": "{{$.metadata.name}}"}
 });"""
+_NOTING = ("secrets", "configmaps", "events", "dynamicoperators", "ruleledgers")
+_APPLYING = f"{PLAIN}, applying"
 _PULL_SECRET = Path(__file__).parents[1] / "examples" / "pull-secret.yaml"
 
 
@@ -49,11 +51,17 @@ async def _are_noted(lab: Lab, notes: Selection, names: list[str]) -> bool:
 
 
 async def _backlog(lab: Lab, who: str, size: int) -> Trial:
+    def requests() -> float:
+        return lab.requests(
+            lambda of: of["resource"] in _NOTING and of["verb"] not in ("LIST", "WATCH")
+        )
+
     job, notes = await _noting(lab)
     names = [f"secret-{n}" for n in range(size)]
     await lab.create("Secret", (secret(job.namespace, name) for name in names))
     async with loaded(lab, who, job) as (daemon, begin):
         async with lab.arrivals(notes, size, max(1, size // _SECRETS)) as times:
+            asked = requests()
             served, cpu, began = lab.server_cpu, daemon.cpu, time.monotonic()
             await begin()
         seconds, stopped = time.monotonic() - began, len(times) < size
@@ -63,6 +71,7 @@ async def _backlog(lab: Lab, who: str, size: int) -> Trial:
             "a second": len(times) / seconds,
             "ms of CPU each": 1000 * (daemon.cpu - cpu) / max(1, len(times)),
             "ms of server CPU each": 1000 * (lab.server_cpu - served) / max(1, len(times)),
+            "requests each": (requests() - asked) / max(1, len(times)),
             "MiB": daemon.peak_mib,
         }
     return Trial(figures, stopped, await _are_noted(lab, notes, names))
@@ -126,8 +135,7 @@ async def latency(lab: Lab) -> Row:
 
 async def _rotate(lab: Lab, operator: Loaded, name: str, size: int) -> Trial:
     def writes() -> float:
-        return lab.counted(
-            "apiserver_request_total",
+        return lab.requests(
             lambda of: of["resource"] == "secrets" and of["verb"] not in ("GET", "LIST", "WATCH"),
         )
 
@@ -152,26 +160,32 @@ async def _rotate(lab: Lab, operator: Loaded, name: str, size: int) -> Trial:
 async def pull_secret(lab: Lab) -> Row:
     size = lab.settings.sized(_NAMESPACES)
     *rights, example = yaml.safe_load_all(_PULL_SECRET.read_text("utf-8"))
+    (role,) = (each for each in rights if each["kind"] == "ClusterRole")
+    role["rules"][-1]["resourceNames"].append("applied")
     apply(lab.sandbox, *rights)
     names, labels = [f"team-{n}" for n in range(size)], {"example.com/pull-secret": "true"}
     await lab.create("Namespace", ({"metadata": {"name": n, "labels": labels}} for n in names))
     source = secret("automation", "plain")
     copies = (source | {"metadata": {"namespace": name, "name": "plain"}} for name in names)
-    await lab.create("Secret", [source, secret("automation", "pull-secret"), *copies])
+    sources = [secret("automation", name) for name in ("pull-secret", "applied")]
+    await lab.create("Secret", [source, *sources, *copies])
     row = Row(f"Spread a changed pull secret to {size:,} namespaces")
     async with (
         loaded(lab, OURS, Job([example])) as ours,
         loaded(lab, PLAIN, Job([], "spread", "automation")) as plain,
+        loaded(lab, _APPLYING, Job([], "apply", "automation")) as applying,
     ):
-        ours_made = Selection(await lab.kind("Secret"), name="pull-secret", fields=IDENTITY)
-        async with lab.arrivals(ours_made, size, limits=5):
-            await ours.begin()
-        await ours.daemon.settled()
+        for name, operator in {"pull-secret": ours, "applied": applying}.items():
+            made = Selection(await lab.kind("Secret"), name=name, fields=IDENTITY)
+            async with lab.arrivals(made, size, limits=5):
+                await operator.begin()
+            await operator.daemon.settled()
         await plain.begin()
         await plain.daemon.settled()
         contenders = {
             OURS: partial(_rotate, lab, ours, "pull-secret", size),
             PLAIN: partial(_rotate, lab, plain, "plain", size),
+            _APPLYING: partial(_rotate, lab, applying, "applied", size),
         }
         await row.race(contenders, lab.settings.rounds)
     row.at_least("of the plain client's rate", row.ratio(OURS, PLAIN, "a second"), 0.6)

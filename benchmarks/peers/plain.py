@@ -4,7 +4,7 @@ import asyncio
 import os
 import ssl
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,13 @@ import uvloop
 AT_ONCE = 16
 NAMESPACE = os.environ["NAMESPACE"]
 HERE = f"/api/v1/namespaces/{NAMESPACE}"
+JSON = {"Content-Type": "application/json"}
+MERGE = {"Content-Type": "application/merge-patch+json"}
+APPLY = {
+    "Content-Type": "application/apply-patch+yaml",
+    "Impersonate-User": f"system:serviceaccount:{NAMESPACE}:pull-secret",
+}
+SELECTED = "/api/v1/namespaces?labelSelector=example.com/pull-secret"
 
 
 def connect() -> aiohttp.ClientSession:
@@ -28,10 +35,15 @@ def connect() -> aiohttp.ClientSession:
     )
 
 
-async def send(http: aiohttp.ClientSession, method: str, path: str, body: object = None) -> bytes:
-    form = "application/merge-patch+json" if method == "PATCH" else "application/json"
+async def send(
+    http: aiohttp.ClientSession,
+    method: str,
+    path: str,
+    body: object = None,
+    headers: Mapping[str, str] = JSON,
+) -> bytes:
     data = msgspec.json.encode(body) if body else None
-    async with http.request(method, path, data=data, headers={"Content-Type": form}) as answer:
+    async with http.request(method, path, data=data, headers=headers) as answer:
         return await answer.read()
 
 
@@ -55,16 +67,29 @@ async def note_secrets(http: aiohttp.ClientSession, writes: asyncio.Queue[Any]) 
 
 
 async def spread_secret(http: aiohttp.ClientSession, writes: asyncio.Queue[Any]) -> None:
-    selected = "/api/v1/namespaces?labelSelector=example.com/pull-secret"
-    namespaces = msgspec.json.decode(await send(http, "GET", selected))["items"]
+    namespaces = msgspec.json.decode(await send(http, "GET", SELECTED))["items"]
     async for source in watch(http, f"{HERE}/secrets?fieldSelector=metadata.name=plain"):
         for each in namespaces:
             path = f"/api/v1/namespaces/{each['metadata']['name']}/secrets/plain"
-            writes.put_nowait(("PATCH", path, {"data": source["data"]}))
+            writes.put_nowait(("PATCH", path, {"data": source["data"]}, MERGE))
+
+
+async def apply_secret(http: aiohttp.ClientSession, writes: asyncio.Queue[Any]) -> None:
+    """As a MERGE does it: an owned object, applied with the rights of a ServiceAccount."""
+    namespaces = msgspec.json.decode(await send(http, "GET", SELECTED))["items"]
+    how = "fieldManager=plain&fieldValidation=Strict&force=true"
+    async for source in watch(http, f"{HERE}/secrets?fieldSelector=metadata.name=applied"):
+        for each in namespaces:
+            name, uid = each["metadata"]["name"], each["metadata"]["uid"]
+            owner = {"apiVersion": "v1", "kind": "Namespace", "name": name, "uid": uid}
+            metadata = {"name": "applied", "annotations": {"for": name}, "ownerReferences": [owner]}
+            body = source | {"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
+            path = f"/api/v1/namespaces/{name}/secrets/applied?{how}"
+            writes.put_nowait(("PATCH", path, body, APPLY))
 
 
 async def main() -> None:
-    job = {"note": note_secrets, "spread": spread_secret}[os.environ["JOB"]]
+    job = {"note": note_secrets, "spread": spread_secret, "apply": apply_secret}[os.environ["JOB"]]
     writes: asyncio.Queue[Any] = asyncio.Queue()
     async with connect() as http:
 

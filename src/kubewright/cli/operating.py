@@ -1,6 +1,7 @@
 """`kubewright run`: the operators that it can mount, and the event loop that runs them."""
 
 import asyncio
+import gc
 import sys
 from datetime import timedelta
 from functools import partial
@@ -21,6 +22,9 @@ else:
 
 log = structlog.get_logger()
 
+_OBJECTS_PER_COLLECTION = 2_000
+"""Fewer than for a command, since here garbage that waits shows as memory that grows."""
+
 
 def operate(
     names: list[str],
@@ -36,6 +40,7 @@ def operate(
         for name in names
         for operator, lease in _parts(name, settings, kaniop)
     ]
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         with asyncio.Runner(loop_factory=new_event_loop) as runner:
             runner.run(serve(operators, config, options))

@@ -4,8 +4,21 @@ import ssl
 from base64 import b64decode
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from kubewright.model.errors import KubewrightError
+
+_RECORD_BYTES = 16 * 1024
+
+
+class _Connection(ssl.SSLObject):
+    def read(self, len: int = 1024, buffer: Any = None) -> bytes:
+        """One read gives one TLS record at most.
+
+        The event loop asks for 256 KiB. Taking that much and giving most of it back, at every
+        read, fragments the heap, so that memory creeps up.
+        """
+        return super().read(min(len, _RECORD_BYTES), buffer)
 
 
 def read_pem(key: str, path: str, data: str) -> bytes:
@@ -26,6 +39,7 @@ def tls_context(
     """Trusts `authority` alone or, if that is empty, the system's authorities."""
     # Not create_default_context: its strict checks refuse the CAs of many older clusters.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.sslobject_class = _Connection
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     if not verify:
         context.check_hostname = False

@@ -151,7 +151,10 @@ class Transport:
                 retries += 1
                 await sleep(wait * random.uniform(1, 1.5))
             else:
-                raise error
+                try:
+                    raise error
+                finally:
+                    del error  # or it and this frame keep each other, and the answer's buffer
 
     async def _send(
         self,

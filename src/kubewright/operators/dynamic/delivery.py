@@ -103,6 +103,14 @@ class Delivery:
         if seen := seen_in(self._records, obj):  # not if it left the selector meanwhile
             self._put(obj, seen._replace(**progress))
 
+    def is_up_to_date(self, obj: Obj) -> bool:
+        """Whether no creation, update or deletion is left to handle under its name."""
+        seen = seen_in(self._records, obj)
+        if not seen or is_terminating(obj) or len(self._records.group((SEEN, *key_of(obj)))) > 1:
+            return False
+        created = seen.created or "onCreate" not in self._has
+        return created and seen.version in ("", version_of(obj))
+
     async def see_off(self, ref: Ref, current: Obj | None) -> None:
         """Handles the earlier objects of this name, which are gone."""
         group = (SEEN, ref.namespace, ref.name)

@@ -101,6 +101,8 @@ class Worker:
         self._timer: asyncio.TimerHandle | None = None
         self._on_lost: Callable[[Exception], None] = lambda error: None
         self._started = False
+        self._only_changes = rule.queries.keys() <= {"onCreate", "onUpdate"}
+        """Then the records show all that is due at the start, and the rest needs no visit."""
 
     async def start(
         self, on_lost: Callable[[Exception], None], missed: Iterable[Transition]
@@ -114,8 +116,9 @@ class Worker:
         )
         self._delivery.started()
         await records.flush()
-        for _, namespace, name in records.groups(SEEN, OWNS, KEEPS):
-            self._queue.add((namespace, name), backlog=True)
+        for section, namespace, name in records.groups(SEEN, OWNS, KEEPS):
+            if section != SEEN or not self._is_up_to_date(self._watch.get(namespace, name)):
+                self._queue.add((namespace, name), backlog=True)
         if rule.schedule:
             self._tick()
         self._started = True
@@ -130,8 +133,15 @@ class Worker:
         for reconciled in self._reconciled.values():
             reconciled.tracker.clear()
 
+    def _is_up_to_date(self, obj: Obj | None) -> bool:
+        if not obj or not self._only_changes or UPSTREAM_FINALIZER in finalizers_of(obj):
+            return False
+        return self._delivery.is_up_to_date(obj)
+
     def _saw(self, old: Obj | None, new: Obj | None, listed: bool) -> None:
         self._delivery.saw(old, new, listed)
+        if self._only_changes and not self._started:
+            return
         for obj in (new, old):
             if obj and self._subject.selects(obj):
                 self._queue.add(key_of(obj), backlog=not self._started)
