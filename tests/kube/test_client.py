@@ -1,5 +1,6 @@
 import asyncio
 import socket
+import ssl
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
 
@@ -285,3 +286,15 @@ async def test_a_server_that_is_down_is_unavailable(sandbox, tmp_path):
         async with connect(variant(sandbox, tmp_path, cluster={"server": server})) as client:
             with pytest.raises(Unavailable, match=f"{server}: connection refused"):
                 await client.catalog()
+
+
+async def test_no_read_from_a_connection_takes_more_room_than_a_tls_record(client, monkeypatch):
+    asked, read = [], ssl.SSLObject.read
+
+    def counted(connection, size, buffer):
+        asked.append(size)
+        return read(connection, size, buffer)
+
+    monkeypatch.setattr(ssl.SSLObject, "read", counted)
+    assert "components" in await client.request("GET", "/openapi/v3/api/v1")
+    assert max(asked) == 16 * 1024

@@ -1,10 +1,13 @@
 """What makes rules cheap, by count. docs/benchmarks.md has the times."""
 
+import gc
 from collections import Counter
 
 import pytest
 import yaml
 
+from kubewright.operators.dynamic import ledger
+from kubewright.operators.dynamic.worker import Worker
 from tests.operators.dynamic.guide import POD_CLEANER
 from tests.operators.dynamic.lab import WRITES, pod
 from tests.runtime.helpers import grant
@@ -85,3 +88,59 @@ async def test_a_changed_source_costs_one_run_and_one_write_for_each_copy(lab, r
 
     await lab.patch("configmap", f"{targets[-1]}/copy", data={"version": "drifted"})
     await spread("2")
+
+
+async def test_a_backlog_stores_the_place_of_its_finalizers_once(lab, monkeypatch):
+    """Progress is otherwise stored by the clock, so here only the writes waited for are left."""
+    monkeypatch.setattr(ledger, "_BATCH_SECONDS", 600)
+    names = [f"secret-{n}" for n in range(40)]
+    for name in names:
+        await lab.create("secret", name)
+    await lab.rule(resourceKind="secrets", onCreate="CREATE (:ConfigMap {name: self.name})")
+    await lab.has("configmaps", names)
+    assert [each.verb for each in lab.requests(*WRITES, resource="ruleledgers")] == [
+        "create",
+        "patch",
+    ]
+
+
+async def test_a_restart_visits_only_what_has_changed(lab, monkeypatch):
+    for name in ("same", "changed", "replaced", "removed"):
+        await lab.create("secret", name)
+    await lab.rule(resourceKind="secrets", onCreate="RETURN 1", onUpdate="RETURN 2")
+    await runs_at_rest(lab, 4)
+    await lab.stop()
+    await lab.patch("secret", "changed", labels={"a": "b"})
+    for name in ("replaced", "removed"):
+        await lab.delete("secret", name)
+    for name in ("replaced", "new"):
+        await lab.create("secret", name)
+    visited, visit = [], Worker._visit
+    monkeypatch.setattr(
+        Worker, "_visit", lambda it, ref: visited.append(ref.name) or visit(it, ref)
+    )
+    await lab.start()
+    assert await runs_at_rest(lab, 7) == 7
+    assert sorted(visited) == ["changed", "new", "removed", "replaced"]
+
+
+async def test_runs_leave_nothing_for_the_cycle_collector(lab):
+    """A run that waits for the collector keeps all that it read."""
+    await lab.rule(
+        resourceKind="secrets",
+        onCreate='MATCH (c:ConfigMap {name: "absent"}) RETURN c.name',
+        reconcile="MATCH (s:Secret {name: self.name}) MERGE (c:ConfigMap {name: s.name}) RETURN c",
+    )
+    await lab.create("secret", "first")
+    await runs_at_rest(lab, 2)
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        await lab.create("secret", "second")
+        await runs_at_rest(lab, 4)
+        gc.collect()
+        left = {type(each).__name__ for each in gc.garbage}
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert not left & {"Run", "Tables", "Matcher", "Node", "Absent"}

@@ -40,6 +40,20 @@ async def test_random_changes_survive_reloading_across_many_chunks(caches, monke
     assert contents(await Ledger.load(caches, uid, "a/b")) == {}
 
 
+async def test_a_record_that_is_removed_and_put_back_is_stored_once(caches, monkeypatch):
+    monkeypatch.setattr(ledger_module, "_CHUNK_BYTES", 1)
+    uid = str(uuid.uuid4())
+    ledger = await Ledger.load(caches, uid, "a/b")
+    ledger.put(("g",), ("key",), "old")
+    await ledger.flush()
+    ledger.put(("g",), ("key",), None)
+    ledger.put(("g",), ("key",), "new")
+    await ledger.flush()
+    assert list(ledger._stored) == [0]
+    assert contents(await Ledger.load(caches, uid, "a/b")) == {("g",): {("key",): "new"}}
+    await ledger.erase()
+
+
 async def test_one_changed_record_rewrites_one_chunk(caches, sandbox):
     uid = str(uuid.uuid4())
     ledger = await Ledger.load(caches, uid, "a/b")

@@ -1,0 +1,22 @@
+import random
+
+from kubewright.operators.dynamic.records import Records
+
+
+def contents(records):
+    return {group: records.group(group) for group in records.groups("g")}
+
+
+def test_groups_of_any_size_act_as_maps_and_copies_stay_apart():
+    rng, records, expected = random.Random(1), Records(), {}
+    for _ in range(2000):
+        group, key = ("g", str(rng.randrange(5))), (rng.choice(["a", "é", "\ud800"]),)
+        value = rng.choice([None, None, False, 0, "", ["x", True, [rng.random()]]])
+        copied, before = records.copy(), contents(records)
+        records.put(group, key, value)
+        expected[group] = {
+            k: v for k, v in (expected.get(group, {}) | {key: value}).items() if v is not None
+        }
+        assert repr(records.get(group, key)) == repr(value)
+        assert contents(records) == {group: found for group, found in expected.items() if found}
+        assert contents(copied) == before
