@@ -60,7 +60,9 @@ def user(namespace):
 
 
 def lists(sandbox, user):
-    return [r.namespace for r in sandbox.requests() if r.impersonated == user and r.verb == "list"]
+    """Each once, however many pages other tests' objects fill."""
+    pages = [r for r in sandbox.requests() if r.impersonated == user and r.verb == "list"]
+    return [page.namespace for page in pages if "continue=" not in page.uri]
 
 
 async def allowed(caches, user, selection):

@@ -9,7 +9,6 @@ import sys
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -53,7 +52,6 @@ def _exit_codes() -> Iterator[None]:
         sys.exit(FAILED)
 
 
-@cache
 def _command(name: str) -> Any:
     """The function with its module's name, or that module's `app` of subcommands."""
     found = vars(import_module(f"kubewright.cli.{name}"))
