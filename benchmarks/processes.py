@@ -94,7 +94,8 @@ class Daemon:
 
     @property
     def mib(self) -> float:
-        return self._memory("VmRSS:")
+        """Without pages of files: the system may drop those, which would hide growth."""
+        return self._memory("RssAnon:") + self._memory("VmSwap:")
 
     @property
     def peak_mib(self) -> float:
