@@ -31,6 +31,21 @@ def python(script):
     return ["python3", "-c", script]
 
 
+def settled_pods(cluster, namespace, count, *flags):
+    """The pods, once there are `count` and none is being deleted.
+
+    A rollout counts as complete while the pods that it replaced are still ending.
+    """
+
+    def settled():
+        pods = cluster.get("pods", "--namespace", namespace, *flags)["items"]
+        ending = ["deletionTimestamp" in each["metadata"] for each in pods]
+        assert ending == [False] * count
+        return pods
+
+    return wait_for(settled, timeout=90)
+
+
 def finish(cluster, namespace, manifest, phase="Succeeded"):
     """Runs a pod to its end, asserts how it ended, and returns its log."""
     name = manifest["metadata"]["name"]

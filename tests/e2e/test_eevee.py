@@ -10,7 +10,7 @@ import pytest
 
 from tests.e2e.harness import images, targets
 from tests.e2e.harness.programs import setting
-from tests.e2e.pods import finish, pod, python
+from tests.e2e.pods import finish, pod, python, settled_pods
 from tests.e2e.test_install import check_pods_are_well, helm_install
 from tests.operators.eevee.minio import minio_binaries
 from tests.operators.eevee.nats_server import nats_binaries
@@ -118,7 +118,8 @@ class Bot:
     def pod_of(self, module="echo"):
         """The name of its only pod, once that is ready, and so has reached NATS."""
         self.says("botmodule", module, "AvailableReplicas")
-        (only,) = self.get("pods", f"--selector=eevee.bot/module={module}")["items"]
+        selector = f"--selector=eevee.bot/module={module}"
+        (only,) = settled_pods(self.cluster, self.namespace, 1, selector)
         assert only["status"]["containerStatuses"][0]["restartCount"] == 0
         return only["metadata"]["name"]
 

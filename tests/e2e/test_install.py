@@ -10,7 +10,7 @@ import yaml
 from kubewright.cli.operator import NAMESPACE
 from tests.e2e.harness import images
 from tests.e2e.harness.programs import CHECKOUT, run
-from tests.e2e.pods import finish, pod, python
+from tests.e2e.pods import finish, pod, python, settled_pods
 from tests.install.scenario import CHART, INSTALL_YAML, Holding, check_the_guides_rules, names
 from tests.support import apply, wait_for
 
@@ -40,7 +40,7 @@ def kubewright(cluster, *arguments):
 
 
 def check_pods_are_well(cluster, home, count):
-    pods = cluster.get("pods", "-n", home, OURS)["items"]
+    pods = settled_pods(cluster, home, count, OURS)
     statuses = [each["status"]["containerStatuses"][0] for each in pods]
     assert [(each["ready"], each["restartCount"]) for each in statuses] == [(True, 0)] * count
 
@@ -51,6 +51,7 @@ def test_helm_installs_uninstalls_and_reinstalls(cluster, kubectl, home, namespa
     check_pods_are_well(cluster, home, 1)
 
     helm_install(cluster, home, KINDS | {"replicaCount": 2})
+    check_pods_are_well(cluster, home, 2)
     holding = Holding(cluster, namespace)
     check_pods_are_well(cluster, home, 2)
     cluster.helm("uninstall", "kw", "-n", home)

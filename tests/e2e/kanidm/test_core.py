@@ -7,6 +7,7 @@ import pytest
 
 from kubewright.sandbox.credentials import Authority
 from tests.e2e.kanidm.site import PATIENCE, Servers
+from tests.e2e.pods import settled_pods
 from tests.support import wait_for
 
 pytestmark = pytest.mark.timeout(900)
@@ -37,7 +38,7 @@ def test_it_becomes_available_with_working_passwords(single):
 
 
 def test_a_settled_pass_changes_nothing(cluster, operator, single):
-    [pod] = cluster.get("pods", "-n", operator)["items"]
+    [pod] = settled_pods(cluster, operator, 1)
     path = f"/api/v1/namespaces/{operator}/pods/{pod['metadata']['name']}:8080/proxy/metrics"
 
     def runs():
