@@ -53,13 +53,23 @@ def operator(cluster, images):
         cluster.kubectl("delete", "namespace", home, "--wait=false")
 
 
-@pytest.fixture(scope="package")
-def site(cluster, operator, images, tmp_path_factory):
-    authority = Authority(tmp_path_factory.mktemp("site") / "site")
-    made = Site(cluster, cluster.new_namespace(), images, authority)
+def new_site(cluster, images, folder):
+    made = Site(cluster, cluster.new_namespace(), images, Authority(folder / "site"))
     yield made
     # This also shows that no finalizer is left waiting for servers that have gone.
     cluster.kubectl("delete", "namespace", made.namespace, "--timeout=3m")
+
+
+@pytest.fixture(scope="package")
+def site(cluster, operator, images, tmp_path_factory):
+    """Tests share it, so each needs names that no other uses."""
+    yield from new_site(cluster, images, tmp_path_factory.mktemp("site"))
+
+
+@pytest.fixture
+def own_site(cluster, operator, images, tmp_path_factory):
+    """For a test that cannot choose its names."""
+    yield from new_site(cluster, images, tmp_path_factory.mktemp("site"))
 
 
 @pytest.fixture(scope="package")

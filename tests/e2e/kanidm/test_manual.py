@@ -10,7 +10,8 @@ from tests.support import apply, wait_for
 pytestmark = pytest.mark.timeout(1200)
 
 
-def test_the_manual_leads_from_a_first_server_to_a_restore(site, cluster, tmp_path):
+def test_the_manual_leads_from_a_first_server_to_a_restore(own_site, cluster, tmp_path):
+    site = own_site
     _, start, rotate, restore = blocks("kanidm.md", "sh")
     server, identities = blocks("kanidm.md", "yaml")
     server = re.sub("image: .*", f"image: {site.images.server}", server)
