@@ -11,7 +11,7 @@ from itertools import cycle, islice, product
 from secrets import token_hex
 from typing import NamedTuple
 
-from kubewright.model.errors import ApiError
+from kubewright.model.errors import ApiError, Unavailable
 from kubewright.model.reader import Selection
 from kubewright.runtime.process import connected
 from tests.faults.faults import OF_THE_WRITE
@@ -172,11 +172,17 @@ class Trial:
         self._is_down = False
         if self._processes:
             self._processes[-1].cancel()
-        self.link, config = self._bench.proxy.link(self.on_write, self.on_landed)
+        link, config = self._bench.proxy.link(self.on_write, self.on_landed)
+        self.link = link
 
         async def process():
-            async with connected(config) as context, self._scenario.operator(context):
-                await context.wait_for_failure()
+            try:
+                async with connected(config) as context, self._scenario.operator(context):
+                    await context.wait_for_failure()
+            except Unavailable:
+                # A crash can strike while it is still starting, and then it rightly gives up.
+                if not link.is_cut:
+                    raise
 
         self._processes.append(asyncio.create_task(process()))
         self._history.append("-- the operator starts")
