@@ -495,6 +495,77 @@ async def test_a_child_applied_in_the_run_is_kept_pruned_and_refused_like_any_ot
         await world.cluster.apply(ConfigMap("a"))
 
 
+@pytest.mark.parametrize("change", ["deleted", "edited"])
+@pytest.mark.parametrize("way", ["got and applied", "listed and returned"])
+async def test_a_secret_that_changes_in_the_run_does_not_get_its_old_value_back(world, way, change):
+    fresh = iter(["first", "second"])
+    changed = False
+
+    async def value_in(cluster):
+        if way == "got and applied":
+            secret = await cluster.get(Secret, "key")
+        else:
+            secret = next(iter(await cluster.list(Secret)), None)
+        return secret and secret.text("value")
+
+    async def someone_changes_it(cluster):
+        secret = await world.cluster.get(Secret, "key")
+        if change == "deleted":
+            await world.cluster.delete(secret)
+        else:
+            await world.cluster.patch(secret, {"stringData": {"value": "second"}})
+
+        async def the_cache_knows():
+            return await value_in(cluster) != "first"
+
+        await eventually(the_cache_knows)
+
+    @kw.reconciler(Site, owns=[Secret])
+    async def keeper(it, cluster):
+        nonlocal changed
+        value = await value_in(cluster) or next(fresh)
+        if it.spec.pages == ["c"] and not changed:
+            changed = True
+            await someone_changes_it(cluster)
+        secret = Secret("key", stringData={"value": value})
+        if way == "got and applied":
+            await cluster.apply(secret)
+            return kw.Ready()
+        return kw.Ready(children=[secret])
+
+    async with world.running(keeper):
+        await world.says("Reconciled")
+        world.pages("c")
+        await world.says("Reconciled")
+
+        async def holds_the_new_value():
+            return await value_in(world.cluster) == "second"
+
+        await eventually(holds_the_new_value)
+
+
+async def test_a_run_can_write_a_secret_that_it_has_read_several_times(world):
+    runs = []
+
+    @kw.reconciler(Site, owns=[Secret], adopts=lambda it, existing: True)
+    async def busy(it, cluster):
+        if not runs:
+            runs.append("began")
+            await cluster.patch(await cluster.need(Secret, "key"), {"stringData": {"a": "1"}})
+            await cluster.apply(Secret("key", stringData={"b": "1"}))
+            await cluster.need(Secret, "key")
+            await cluster.apply(Secret("key", stringData={"b": "2"}))
+            await cluster.apply(Secret("key", stringData={"b": "3"}))
+            runs.append("ended")
+        return kw.Waiting("Done")
+
+    await world.cluster.create(Secret("key"))
+    async with world.running(busy):
+        await world.says("Done")
+    assert runs == ["began", "ended"]
+    assert (await world.cluster.get(Secret, "key")).text("b") == "3"
+
+
 async def test_adoption_drops_the_fields_of_the_former_maker_but_not_its_labels(world):
     await world.cluster.create(ConfigMap("a", labels={"by": "hand"}, data={"old": "x"}))
     async with world.running(stating(pages, [ConfigMap], adopts=lambda it, existing: True)):

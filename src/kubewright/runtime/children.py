@@ -60,6 +60,12 @@ class Children:
         self._mark = "/".join(filter(None, (manager, namespace_of(owner), name_of(owner))))
         self.changed = False
         """Whether any child has been written."""
+        self.secrets_read: dict[Ref, Obj] = {}
+        """As the reconciler first read them, until it writes them.
+
+        It often states the value that it found. So it writes over that version only, or a
+        credential that someone has just deleted or replaced would come back.
+        """
 
     async def state(self, children: Iterable[Typed]) -> Stated:
         """Each child as it is to be applied. Refuses any that could not be found again."""
@@ -83,13 +89,15 @@ class Children:
 
     async def apply(self, ref: Ref, body: Obj, adopts: Callable[[Obj], bool]) -> Obj:
         """The child as it now stands. Writes only if `body` is new or the child has drifted."""
-        live = await read_one(self._reader, ref)
+        current = await read_one(self._reader, ref)  # in any case, so that a change reruns us
+        live = self.secrets_read.get(ref, current)
         if live and not self._may_write(live, adopts):
             raise NameTaken(f"{ref} belongs to someone else")
         if live and is_terminating(live):
             raise ChildTerminating(f"{ref} is being deleted")
         if live and self._is_settled(ref, live, body):
             return live
+        self.secrets_read.pop(ref, None)
         if live and not self._was_ours(live):
             # Or what its maker set and we do not would stay for ever, and may contradict us.
             patch = {"metadata": {"managedFields": taken_over(live, self._manager)}}

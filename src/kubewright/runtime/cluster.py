@@ -46,8 +46,10 @@ class Cluster:
         *,
         live: bool = True,
         apply_child: Callable[[Typed], Awaitable[Obj]] | None = None,
+        secrets_read: dict[Ref, Obj] | None = None,
     ) -> None:
         self._apply_child = apply_child
+        self._secrets_read = secrets_read
         self._reader = reader
         self._writer = writer
         self._live = live
@@ -55,8 +57,9 @@ class Cluster:
         """Used where none is given. In a reconciler, that of the object being reconciled."""
 
     async def get(self, kind: type[T], name: str, namespace: str | None = None) -> T | None:
-        found = await read_one(self._reader, await self._locate(kind, name, namespace))
-        return None if found is None else _typed(kind, found)
+        ref = await self._locate(kind, name, namespace)
+        found = await read_one(self._reader, ref)
+        return None if found is None else _typed(kind, self._noted(ref.kind, found))
 
     async def need(self, kind: type[T], name: str, namespace: str | None = None) -> T:
         """As `get`, but raises Waiting, with a reason like SecretNotFound, if there is none."""
@@ -81,7 +84,8 @@ class Cluster:
             else Selector.equal_to(labels or {})
         )
         selection = Selection(served, where if served.namespaced else "", labels=selector)
-        return [_typed(kind, obj) for obj in (await self._reader.open(selection)).all()]
+        found = (await self._reader.open(selection)).all()
+        return [_typed(kind, self._noted(served, obj)) for obj in found]
 
     def insist_on_live_reads(self) -> None:
         """Before a step that a lagging cache must not cause: starts the run again without one."""
@@ -132,7 +136,7 @@ class Cluster:
         if obj.terminating:
             return
         self.insist_on_live_reads()
-        await self._writer.write(Delete(ref=await self._ref(obj), before=obj.to_dict()))
+        await self._write(Delete(ref=await self._ref(obj), before=obj.to_dict()))
 
     async def effect(self, name: str, action: Callable[[], Awaitable[R]]) -> R:
         """Changes something outside the cluster. A dry run logs the name and goes no further."""
@@ -154,8 +158,18 @@ class Cluster:
         return await self._locate(type(obj), obj.name, obj.namespace)
 
     async def _commit(self, obj: T, change: Create | Patch) -> T:
-        after = (await self._writer.write(change)).after
+        after = await self._write(change)
         return obj if after is None else obj.from_dict(after)
+
+    def _noted(self, kind: Kind, obj: Obj) -> Obj:
+        if self._secrets_read is not None and kind.resource == "secrets":
+            self._secrets_read.setdefault(Ref.to(kind, obj), obj)
+        return obj
+
+    async def _write(self, change: Create | Patch | Delete) -> Obj | None:
+        if self._secrets_read:
+            self._secrets_read.pop(change.ref, None)
+        return (await self._writer.write(change)).after
 
 
 def _typed(kind: type[T], obj: Obj) -> T:

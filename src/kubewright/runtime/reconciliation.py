@@ -101,7 +101,11 @@ class Reconciliation:
             self._obj = now
         reader = self._fresh if live else self._reader
         writer, namespace = self._setting.writer, namespace_of(self._obj)
-        cluster = Cluster(reader, writer, namespace, live=live, apply_child=self._apply_now)
+        read = self.children.secrets_read
+        read.clear()
+        cluster = Cluster(
+            reader, writer, namespace, live=live, apply_child=self._apply_now, secrets_read=read
+        )
         try:
             async with asyncio.timeout(self._reconciler.timeout):
                 return await function(self._reconciler.kind.from_dict(self._obj), cluster)
