@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from kubewright.graph.api import Session
+from kubewright.graph.compiler import make_plan
 from kubewright.graph.decision import Decision, Inputs
-from kubewright.graph.planner import make_plan
 from kubewright.graph.relationships import Relationships
 from kubewright.graph.sources import StepSource
 from kubewright.kube.live import LiveReader

@@ -1,7 +1,7 @@
 import pytest
 
+from kubewright.graph.compiler import make_plan
 from kubewright.graph.decision import Decision, Inputs
-from kubewright.graph.planner import make_plan
 from kubewright.language.parser import parse
 from kubewright.language.source import QueryError
 from kubewright.language.syntax import Dialect

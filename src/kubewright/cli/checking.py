@@ -7,8 +7,8 @@ from pathlib import Path
 
 from kubewright.cli.rule_files import is_rule, subject_of, where, with_caret
 from kubewright.cli.terminal import Style, say, say_error
+from kubewright.graph.compiler import make_plan
 from kubewright.graph.custom_rules import CustomRule
-from kubewright.graph.planner import make_plan
 from kubewright.kube.files import FileReader, Manifest, manifests_in, read_manifests, read_text
 from kubewright.kube.files.documents import origin_of
 from kubewright.language.parser import parse

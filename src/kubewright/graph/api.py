@@ -4,12 +4,12 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from kubewright.graph.compiler import make_plan
 from kubewright.graph.custom_rules import CustomRule
 from kubewright.graph.decision import Decision, Inputs
 from kubewright.graph.executor import Executor, View
 from kubewright.graph.explain import explain
 from kubewright.graph.intents import Intent, Keep, Merge
-from kubewright.graph.planner import make_plan
 from kubewright.graph.results import Result
 from kubewright.language import syntax as s
 from kubewright.language.evaluator import Env, evaluate

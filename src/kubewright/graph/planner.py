@@ -16,7 +16,7 @@ from kubewright.language.times import Clock
 from kubewright.model.errors import AmbiguousKind, UnknownKind
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj
-from kubewright.model.pacing import pace, run_paced
+from kubewright.model.pacing import pace
 from kubewright.model.reader import Reader
 
 _LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
@@ -30,25 +30,7 @@ class NeedsWatched(Exception):
     """A template stands as a kind, so there is no plan without the watched object."""
 
 
-async def make_plan(
-    statement: s.Statement,
-    reader: Reader,
-    custom: Sequence[CustomRule] = (),
-    watched_kind: Kind | None = None,
-    watched: Obj | None = None,
-) -> Plan:
-    async def attempt(refresh: bool) -> Plan:
-        catalog = await reader.catalog(refresh=refresh)
-        planner = _Planner(Plan(statement, watched_kind), catalog, reader, custom, watched)
-        return await run_paced(planner.run)
-
-    try:
-        return await attempt(refresh=False)
-    except MissingKind:
-        return await attempt(refresh=True)
-
-
-class _Planner:
+class Planner:
     def __init__(
         self,
         plan: Plan,

@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
+from kubewright.graph.compiler import make_plan
 from kubewright.graph.custom_rules import CustomRule
 from kubewright.graph.overlay import Overlay
-from kubewright.graph.planner import make_plan
 from kubewright.language import syntax as s
 from kubewright.model.fields import Tree
 from kubewright.model.objects import Obj, annotations_of

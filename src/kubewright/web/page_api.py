@@ -10,7 +10,7 @@ from contextlib import aclosing
 import msgspec
 from aiohttp import web
 
-from kubewright.graph.planner import make_plan
+from kubewright.graph.compiler import make_plan
 from kubewright.kube.files.yaml_text import to_yaml
 from kubewright.language.suggestions import suggest
 from kubewright.model.errors import KubewrightError, UnknownKind

@@ -7,9 +7,10 @@ from datetime import UTC, tzinfo
 from functools import cached_property
 from zoneinfo import ZoneInfo, available_timezones
 
+from kubewright.graph.compiler import make_plan
 from kubewright.graph.custom_rules import CustomRule
 from kubewright.graph.plan import Plan
-from kubewright.graph.planner import MissingKind, NeedsWatched, make_plan
+from kubewright.graph.planner import MissingKind, NeedsWatched
 from kubewright.language.parser import parse
 from kubewright.language.source import QueryError
 from kubewright.language.syntax import Dialect, Statement

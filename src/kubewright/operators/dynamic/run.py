@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+from kubewright.graph.compiler import make_plan
 from kubewright.graph.decision import MAX_ROWS, Decision, Inputs
 from kubewright.graph.executor import Executor, View
 from kubewright.graph.intents import Intent, Keep, Merge
 from kubewright.graph.overlay import Overlay
 from kubewright.graph.plan import Plan
-from kubewright.graph.planner import make_plan
 from kubewright.language import syntax as s
 from kubewright.model.changes import Apply, Change, Create, Delete, Writer, Written
 from kubewright.model.errors import AlreadyExists, Forbidden, KubewrightError, Stale
