@@ -224,3 +224,12 @@ async def test_a_query_makes_only_the_calls_that_explain_shows(world, request, t
     assert sorted(call for step in plan for call in step["calls"]) == [f"GET {c}" for c in calls]
     wait_for(lambda: len(made()) >= len(calls))
     assert made() == calls
+
+
+async def test_a_nodes_namespace_is_that_of_its_metadata():
+    found = await ask(
+        OBJECTS, 'MATCH (p:Pod {namespace: ""}) WHERE p.namespace = "other" RETURN p.namespace'
+    )
+    assert found.data == {"p": [{"name": "a", "namespace": "other"}]}
+    with pytest.raises(QueryError, match="identifies the object"):
+        await ask(OBJECTS, 'MATCH (p:Pod) SET p.namespace = "other"')

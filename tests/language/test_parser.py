@@ -168,3 +168,9 @@ async def test_any_text_parses_or_gives_a_located_error(seed):
             with suppress(KubewrightError):
                 await run(previewing(lambda: reader)[0], text, "shop", parameters={"n": "web"})
     assert parsed > 10
+
+
+def test_each_step_of_a_path_knows_where_it_is_written():
+    (statement,) = parse('MATCH (p:Pod) RETURN p.a. `b c`[0]["d"][*]')
+    spans = statement.returns.items[0].expr.spans
+    assert [span.text for span in spans] == ["a", "`b c`", "[0]", '["d"]', "[*]"]

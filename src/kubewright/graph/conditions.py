@@ -2,6 +2,7 @@
 
 from kubewright.graph.plan import Search, Step
 from kubewright.language import syntax as s
+from kubewright.language.values import SHORTHANDS
 
 
 def independent_chains(clause: s.Match) -> list[list[s.Chain]]:
@@ -44,7 +45,7 @@ def _narrow(step: Step, field: s.Expr, value: s.Expr, constants: set[str]) -> No
     if step.slot in needs or spreads or len(keys) != len(field.steps):
         return
     if needs <= constants:
-        step.hints[("metadata", "name") if keys == ("name",) else keys] = value
+        step.hints[("metadata", *keys) if keys[0] in SHORTHANDS else keys] = value
     elif not step.near:
         step.joins.append((field, value))
 

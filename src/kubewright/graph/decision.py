@@ -65,6 +65,11 @@ class Decision:
     def awaited(self) -> list[Ref]:
         return list(self._matcher.awaited)
 
+    @property
+    def notices(self) -> list[str]:
+        """What the user must be told although the statement did not fail, one sentence each."""
+        return list(self._env.notices)
+
     def following(self, earlier: "Decision | None") -> "Decision":
         """Keeps the random tokens of an earlier pass, some of which may be written already."""
         if earlier:
@@ -94,6 +99,7 @@ class Decision:
             ordered=self._ordered,
         )
         self._matcher.check_relationships()  # only now, since RETURN may hold a pattern
+        result.notices = self.notices
         return result
 
     def _holding(self, slot: str) -> RowSet:

@@ -25,6 +25,8 @@ class Result:
     written: list[Written] = field(default_factory=list)
     graph: Subgraph | None = None
     """Only where `Inputs.graph` asked for it."""
+    notices: list[str] = field(default_factory=list)
+    """What the user must be told although the statement did not fail, one sentence each."""
 
 
 @dataclass(slots=True)
@@ -184,6 +186,7 @@ def merge_contexts(results: dict[str, Result]) -> Result:
         merged.rows += [[context, *row] for row in result.rows]
         merged.matched |= result.matched
         merged.written += result.written
+        merged.notices += [f"{context}: {notice}" for notice in result.notices]
         if result.graph:
             merged.graph = merged.graph or Subgraph()
             merged.graph.nodes |= result.graph.nodes

@@ -180,21 +180,22 @@ class Builder(Transformer_NonRecursive[Token, list[s.Statement]]):
     def _path(self, span: Span, base: s.Expr, *steps: Any) -> s.Expr:
         if not steps:
             return base
-        return s.Path(span, base, tuple(self._field(x) if type(x) is Token else x for x in steps))
+        placed = [self._field(step) if type(step) is Token else step for step in steps]
+        return s.Path(span, base, *zip(*placed, strict=True))
 
-    def _field(self, token: Token) -> s.Step:
+    def _field(self, token: Token) -> tuple[s.Step, Span]:
         name = self._name(self._span(token))
-        return s.constant(name) or name
+        return s.constant(name) or name, name.span
 
-    def _wildcard(self, span: Span, _: Token) -> s.Step:
-        return s.Wildcard.EACH
+    def _wildcard(self, span: Span, _: Token) -> tuple[s.Step, Span]:
+        return s.Wildcard.EACH, span
 
-    def _subscript(self, span: Span, key: s.Expr) -> s.Step:
+    def _subscript(self, span: Span, key: s.Expr) -> tuple[s.Step, Span]:
         value = s.constant(key)
         if type(value) is not int and not isinstance(key, s.Template):
             self.additions.append(span.start)
         step: s.Step = value if type(value) in (int, str) else key
-        return step
+        return step, span
 
     def _variable(self, span: Span, _: Token) -> s.Expr:
         name = self._name(span)

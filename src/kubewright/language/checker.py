@@ -34,7 +34,7 @@ def check_target(steps: Sequence[object], span: Span) -> None:
     """Computed steps are checked again once they have values."""
     match steps:
         case (
-            ["name" | "kind" | "apiVersion", *_]
+            ["name" | "namespace" | "kind" | "apiVersion", *_]
             | ["metadata"]
             | ["metadata", "name" | "namespace" | "uid" | "resourceVersion", *_]
         ):

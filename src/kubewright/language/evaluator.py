@@ -50,6 +50,8 @@ class Env:
     """What randomToken() gave to each row. Deciding again with these gives each the same."""
     draws: Counter[Hashable] = field(default_factory=Counter)
     members: dict[s.Compare, Members] = field(default_factory=lambda: defaultdict(Members))
+    notices: dict[str, None] = field(default_factory=dict)
+    """What the user must be told although nothing failed, in order and each once."""
 
 
 Evaluator: TypeAlias = Callable[[Row, Env], Any]

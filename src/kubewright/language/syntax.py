@@ -99,6 +99,8 @@ Step: TypeAlias = str | int | Wildcard | Expr
 class Path(Expr):
     base: Expr
     steps: tuple[Step, ...]
+    spans: tuple[Span, ...] = ()
+    """Where each step is written: from its `[`, or after its dot. Empty for a made-up path."""
 
     @property
     def spreads(self) -> bool:

@@ -15,6 +15,8 @@ from kubewright.model.quantities import Quantity
 MAX_INTEGER = 2**63 - 1
 MAX_SIZE = 1 << 24
 """Characters or elements in one computed string or list."""
+SHORTHANDS = ("name", "namespace")
+"""Fields of `metadata` that a node also has at its top, as in `p.name`."""
 _MAX_WEIGHT = 1 << 28
 _ELEMENT_WEIGHT = 16
 _MAX_DEPTH = 200
@@ -137,7 +139,7 @@ def member(value: Any, key: str, clock: Clock) -> Any:
     if kind is dict:
         return value.get(key)
     if kind is Node:
-        return value.obj["metadata"].get("name") if key == "name" else value.obj.get(key)
+        return (value.obj["metadata"] if key in SHORTHANDS else value.obj).get(key)
     if kind is list:
         pace()
         return [found for item in value if (found := member(item, key, clock)) is not None]
