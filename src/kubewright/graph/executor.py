@@ -46,6 +46,9 @@ class Executor(ABC):
         """Whether a decision from the first view must be made again from a live one."""
         return False
 
+    async def before_writes(self, decision: Decision) -> None:  # noqa: B027
+        """Sees each decision that is about to be committed, and may raise to refuse it."""
+
     def width(self, verb: type[Intent]) -> int:
         """How many such writes may be under way at once. At 1, an error stops all that follow."""
         return 1
@@ -65,6 +68,7 @@ class Executor(ABC):
             await _run(decision.decide)
             if attempt == 0 and self.doubts(decision):
                 continue
+            await self.before_writes(decision)
             progress.stale = None
             for (verb, _), batch in groupby(decision.intents, lambda i: (type(i), i.ref.kind)):
                 await self._commit_all(list(batch), self.width(verb), reader, progress)
