@@ -60,6 +60,8 @@ class Children:
         self._mark = "/".join(filter(None, (manager, namespace_of(owner), name_of(owner))))
         self.changed = False
         """Whether any child has been written."""
+        self.decided_live = False
+        """Whether the reconciler's latest call read from the API server, and not from caches."""
         self.secrets_read: dict[Ref, Obj] = {}
         """As the reconciler first read them, until it writes them.
 

@@ -10,7 +10,7 @@ import structlog
 
 from kubewright.kube.exec import run_in
 from kubewright.kube.writer import ApiWriter
-from kubewright.model.changes import Change, Written
+from kubewright.model.changes import Change, Writer, Written
 from kubewright.model.objects import Obj, Ref
 from kubewright.runtime.process import Context
 
@@ -27,7 +27,7 @@ class EffectWriter:
     """A Writer that also carries out effects, and logs both. A dry run only logs."""
 
     def __init__(self, context: Context, *, dry_run: bool = False) -> None:
-        self._writer = (
+        self._writer: Writer = (
             ApiWriter(context.client, dry_run=True) if dry_run else context.caches.writer()
         )
         self._client = context.client
@@ -38,10 +38,11 @@ class EffectWriter:
         self.changed = False
         """Whether it has made a write or begun an effect."""
 
-    def for_one_run(self) -> Self:
-        """The same writer, with a `changed` of its own."""
+    def for_one_run(self, wrap: Callable[[Writer], Writer] = lambda writer: writer) -> Self:
+        """The same writer, with a `changed` of its own. Its writes pass through `wrap`."""
         own = copy(self)
         own.changed = False
+        own._writer = wrap(self._writer)
         return own
 
     async def write(self, change: Change) -> Written:

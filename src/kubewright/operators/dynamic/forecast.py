@@ -58,6 +58,8 @@ async def forecast(
         raise Problem("InvalidSpec", f"the rule has no {event}")
     if records.fact("watches") != rule.kind.resource:
         records = Records()
+    objects = [obj for obj in (await reader.open(rule.selection)).all() if subject.selects(obj)]
+    found = Forecast(len(objects))
     writer = LimitedWriter(preview, subject, records)
     world = World(
         preview.over(reader),
@@ -65,9 +67,8 @@ async def forecast(
         writer,
         records,
         max_rows=max_rows,
+        announce=lambda reason, note: found.notes.append(note),
     )
-    objects = [obj for obj in (await reader.open(rule.selection)).all() if subject.selects(obj)]
-    found = Forecast(len(objects))
     for obj in objects:
         for query in [event] if event else _due(rule, records, obj):
             run = Run(rule, query, obj, world)
@@ -105,5 +106,7 @@ async def _attempt(
         if message not in found.failures:
             found.failures.append(message)
         return False
+    finally:
+        found.notes += [f"{ref}: {notice}" for notice in run.notices]
     found.notes += [f"{ref}: {note.message}" for note in run.troubles]
     return True

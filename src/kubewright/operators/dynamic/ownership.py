@@ -1,7 +1,7 @@
 """What `reconcile` owns for one watched object: the objects of MERGE and the fields of KEEP."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeAlias
 
 from kubewright.graph.builtin_rules import nest
 from kubewright.graph.intents import Keep, Merge
@@ -31,6 +31,9 @@ OWNS = "owns"
 KEEPS = "keeps"
 """The same, to the target's uid and a `_Kept` for each field."""
 _MANAGERS = Fields.of("metadata.managedFields")
+
+Announce: TypeAlias = Callable[[str, str], None]
+"""Records an Event on the rule, from a reason and a note."""
 
 
 class _Owned(NamedTuple):
@@ -62,7 +65,12 @@ class Ownership:
     """Lives for one run. What the run has not stated by its end is surplus."""
 
     def __init__(
-        self, rule: str, watched: tuple[str, str], records: Records, writer: Writer
+        self,
+        rule: str,
+        watched: tuple[str, str],
+        records: Records,
+        writer: Writer,
+        announce: Announce = lambda reason, note: None,
     ) -> None:
         self.notes: dict[Ref, Problem] = {}
         """What was left alone, and why."""
@@ -71,6 +79,7 @@ class Ownership:
         self._owns, self._keeps = (OWNS, *watched), (KEEPS, *watched)
         self._records = records
         self._writer = writer
+        self._event = announce
         self._stated: dict[Key, tuple[object, str]] = {}
         self._wanted: dict[Key, dict[object, dict[Keys, Any]]] = {}
 

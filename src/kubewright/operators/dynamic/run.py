@@ -29,7 +29,7 @@ from kubewright.model.objects import (
     uid_of,
 )
 from kubewright.model.reader import Reader, read_one
-from kubewright.operators.dynamic.ownership import Ownership, with_owner
+from kubewright.operators.dynamic.ownership import Announce, Ownership, with_owner
 from kubewright.operators.dynamic.problems import Problem, problem_from
 from kubewright.operators.dynamic.records import Records
 from kubewright.operators.dynamic.rule import Rule
@@ -50,6 +50,9 @@ class World(NamedTuple):
     """The finalizer that a new object should carry, if it can be released later."""
     max_rows: int = MAX_ROWS
     statement_delay: float = 0
+    before_prune: Callable[[], None] | None = None
+    """Called once live reads have shown that `reconcile` leaves something out. It may raise."""
+    announce: Announce = lambda reason, note: None
 
 
 class _Recorder:
@@ -77,6 +80,8 @@ class Run(Executor):
         self.written = self._writer.written
         self.wake_at: int | None = None
         """The next second at which the same objects could give another decision."""
+        self.notices: list[str] = []
+        """What its statements had to say without failing, also if a later one failed."""
         self._rule = rule
         self._world = world
         self._watched = watched
@@ -95,8 +100,8 @@ class Run(Executor):
 
     @cached_property
     def _ownership(self) -> Ownership:
-        name, records = self._rule.subject.name, self._world.records
-        return Ownership(name, key_of(self._watched), records, self._writer)
+        name, world = self._rule.subject.name, self._world
+        return Ownership(name, key_of(self._watched), world.records, self._writer, world.announce)
 
     async def run(self) -> None:
         """Raises Stale to be run again at once, or a Problem."""
@@ -141,6 +146,7 @@ class Run(Executor):
                 statement, world.cached, rule.custom, rule.kind, self._watched
             )
             decision, _ = await self.execute(plan, inputs)
+            self.notices += [each for each in decision.notices if each not in self.notices]
             self._awaited |= dict.fromkeys(decision.awaited)
             self.wake_at = min(filter(None, (self.wake_at, decision.clock.wake_at)), default=None)
             if world.statement_delay:
@@ -155,11 +161,14 @@ class Run(Executor):
         if self._awaited or self._gone or not self._ownership.has_surplus:
             return
         if self._always_live:
+            if self._world.before_prune:
+                self._world.before_prune()
             await self._ownership.prune(self._world.live())
             return
         # "No longer stated" may be the cache's lag, so the whole run is made again without it.
         self._always_live = True
         del self._ownership
+        self.notices.clear()
         await self._statements()
         await self._prune()
 
