@@ -177,6 +177,11 @@ def plain(value: Any, *, exact: bool = False) -> Any:
     return str(value) if kind in (Time, Duration, Quantity) else value
 
 
+def stored(value: Any) -> Any:
+    """As JSON to write to an object."""
+    return plain(value, exact=True)
+
+
 def to_text(value: Any) -> str:
     """A string as it is; anything else as JSON."""
     value = plain(value)
