@@ -50,9 +50,12 @@ ENTRYPOINT ["kubewright"]
 
 # `--target crds`: takes no arguments, and has the user and kubeconfig paths of eevee's installer.
 FROM operator AS crds
-ENV KUBECONFIG=/home/kubectl/.kube/config:/crds/.kube/config
+ENV HOME=/home/kubectl
 USER 1000:1000
-ENTRYPOINT ["kubewright", "crds", "--install", "--operators=eevee"]
+# KUBECONFIG is set only when the second file is mounted: once set, it rules out the pod's cluster.
+ENTRYPOINT ["sh", "-c", "if [ -e /crds/.kube/config ]; then \
+export KUBECONFIG=\"${KUBECONFIG:-$HOME/.kube/config:/crds/.kube/config}\"; fi; \
+exec kubewright crds --install --operators=eevee \"$@\"", "sh"]
 
 
 # The last stage is the default.

@@ -66,6 +66,7 @@ async def test_a_pod_uses_its_service_account(sandbox, tmp_path, monkeypatch, to
     (tmp_path / "namespace").write_text("shop")
     (tmp_path / "ca.crt").write_bytes(authority)
     monkeypatch.setattr("kubewright.kube.config.SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.delenv("KUBECONFIG")
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", sandbox.server.rpartition(":")[2])
     async with Client(load_config()) as client:

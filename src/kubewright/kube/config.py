@@ -25,16 +25,25 @@ class Config:
 
 
 def load_config(kubeconfig: Path | None = None, context: str | None = None) -> Config:
-    """From the file or context given, else the pod, else $KUBECONFIG, else ~/.kube/config."""
-    if kubeconfig is None and not context and (config := _in_cluster()):
-        return config
+    """In kubectl's order: the file given, else $KUBECONFIG, else ~/.kube/config, else the pod.
+
+    Whoever names a file or a context means some other cluster than the pod's. So where kubectl
+    falls back on the pod because $KUBECONFIG's files are missing or empty, this is an error.
+    """
     paths = _files(kubeconfig)
+    merged = read_kubeconfigs(paths)
+    named = kubeconfig or context or os.environ.get("KUBECONFIG")
+    if not named and merged == Kubeconfig() and (config := _in_cluster()):
+        return config
     if not paths:
+        way_out = "start a local cluster with `kubewright sandbox up`"
+        if not context and _in_cluster():
+            way_out = "unset KUBECONFIG to use this pod's own cluster"
         raise KubewrightError(
             f"no kubeconfig at {os.environ.get('KUBECONFIG') or '~/.kube/config'}; "
-            "name one with --kubeconfig, or start a local cluster with `kubewright sandbox up`"
+            f"name one with --kubeconfig, or {way_out}"
         )
-    return _choose(read_kubeconfigs(paths), context)
+    return _choose(merged, context)
 
 
 def _files(explicit: Path | None) -> list[Path]:
