@@ -1,9 +1,9 @@
 """What differs between two states of an object, as lines for people."""
 
 from collections.abc import Iterator
-from difflib import unified_diff
 from typing import Any
 
+from kubewright.kube.files.line_diff import unified_hunks
 from kubewright.kube.files.yaml_text import to_yaml
 from kubewright.model.objects import Obj
 from kubewright.model.patches import leaves, same
@@ -18,7 +18,7 @@ def diff_lines(before: Obj | None, after: Obj | None, *, conceal: bool) -> list[
 
 def _changed_lines(before: Obj | None, after: Obj | None) -> list[str]:
     old, new = (to_yaml(obj).split("\n")[:-1] if obj else [] for obj in (before, after))
-    return list(unified_diff(old, new, lineterm=""))[2:]
+    return list(unified_hunks(old, new))
 
 
 def _changed_paths(before: Obj | None, after: Obj | None) -> Iterator[str]:
