@@ -49,9 +49,43 @@ def test_sources_are_tried_in_order(tmp_path, monkeypatch):
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "443")
     assert load_config().context == "listed"
     (tmp_path / "token").write_text("t")
-    assert (load_config().server, load_config().namespace) == ("https://[fd00::1]:443", "")
+    assert load_config().context == "listed"
     assert load_config(context="listed").context == "listed"
     assert load_config(home).context == "home"
+    monkeypatch.setenv("KUBECONFIG", "")
+    assert load_config().context == "home"
+    for without_a_cluster in (lambda: home.write_text("kind: Config\n"), home.unlink):
+        without_a_cluster()
+        assert (load_config().server, load_config().namespace) == ("https://[fd00::1]:443", "")
+
+
+def test_a_pod_never_stands_in_for_a_cluster_that_was_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("kubewright.kube.config.SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "443")
+    (tmp_path / "token").write_text("t")
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "staging"))
+    with pytest.raises(KubewrightError, match=r"no kubeconfig at .*staging.*unset KUBECONFIG"):
+        load_config()
+    (tmp_path / "staging").touch()
+    with pytest.raises(KubewrightError, match="no current context"):
+        load_config()
+    monkeypatch.delenv("KUBECONFIG")
+    with pytest.raises(KubewrightError, match="no kubeconfig at"):
+        load_config(context="staging")
+    assert load_config().context == "in-cluster"
+
+
+@pytest.mark.parametrize("shape", ["[{}]", "{{<<: [{}]}}"])
+def test_aliases_work_within_the_limit_of_any_file(tmp_path, shape):
+    path = kubeconfig(tmp_path / "config", "a")
+    clean, text = load_config(path), path.read_text() + "a0: &a0 {a: b}\n"
+    lines = [f"a{n}: &a{n} " + shape.format(f"*a{n - 1}, " * 10) + "\n" for n in range(1, 12)]
+    path.write_text(text + lines[0])
+    assert load_config(path) == clean
+    path.write_text(text + "".join(lines))
+    with pytest.raises(KubewrightError, match="aliases may add at most"):
+        load_config(path)
 
 
 @pytest.mark.parametrize(

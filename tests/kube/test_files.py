@@ -253,8 +253,27 @@ def test_a_file_may_nest_100_deep_and_no_more(form, save):
 @pytest.mark.parametrize("shape", ["[{}]", "{{<<: [{}]}}"])
 def test_aliases_may_not_expand_past_the_size_limit(shape, save):
     lines = [f"a{n}: &a{n} " + shape.format(f"*a{n - 1}, " * 9) for n in range(1, 20)]
-    with pytest.raises(KubewrightError, match="aliases may expand a file to at most 256 MiB"):
+    with pytest.raises(KubewrightError, match="aliases may add at most 1,000,000 values"):
         read_documents(save("\n".join(["a0: &a0 {a: b}", *lines])))
+
+
+def aliased(levels, leaf="x"):
+    lines = [f"a{n}: &a{n} [{f'*a{n - 1}, ' * 10}]\n" for n in range(1, levels + 1)]
+    return f"{HEAD}a0: &a0 {leaf}\n{''.join(lines)}"
+
+
+@pytest.mark.parametrize(("levels", "leaf"), [(8, "x"), (6, "''"), (6, "[]"), (3, "x" * 40_000)])
+def test_the_limit_is_on_what_aliases_expand_to(save, levels, leaf):
+    with pytest.raises(KubewrightError, match=r"in\.yaml:\d+: aliases may add at most"):
+        read_manifests([save(aliased(levels, leaf))])
+
+
+def test_documents_and_files_share_the_limit_on_aliases(save, tmp_path):
+    files = [save(aliased(5), f"many/{n}.yaml") for n in range(10)]
+    assert objects_in(*files[:2])[1]["a5"][9][9][9][9] == ["x"] * 10
+    for paths in (files, [str(tmp_path / "many")], [save("---\n".join([aliased(5)] * 10))]):
+        with pytest.raises(KubewrightError, match="aliases may add at most"):
+            read_manifests(paths)
 
 
 def test_a_file_past_the_size_limit_is_refused(save):

@@ -93,7 +93,8 @@ def _load_aiohttp() -> None:
 
 
 def _files(options: Options, sources: Sequence[str]) -> Place:
-    from kubewright.kube.files import FileReader, read_manifests
+    from kubewright.cli.manifest_files import read_manifests
+    from kubewright.kube.files import FileReader
 
     if options.context:
         raise KubewrightError("--from reads files and --context names a cluster; give only one")

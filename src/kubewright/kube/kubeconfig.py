@@ -1,5 +1,6 @@
 """The kubeconfig file format, and kubectl's rules for merging files."""
 
+import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -126,7 +127,10 @@ def read_kubeconfigs(paths: Iterable[Path]) -> Kubeconfig:
 def read_document(path: Path) -> Any:
     """The file's first YAML document that is not empty."""
     try:
-        documents = yaml.load_all(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        content = path.read_bytes()
+        if b"*" in content:
+            _check_aliases(content, path)
+        documents = yaml.load_all(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         return next(filter(None, documents), {})
     except OSError as error:
         raise KubewrightError(f"cannot read kubeconfig {path}: {error.strerror}") from None
@@ -135,6 +139,13 @@ def read_document(path: Path) -> Any:
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         raise KubewrightError(f"kubeconfig {path} is not valid YAML{place}") from None
+
+
+def _check_aliases(content: bytes, path: Path) -> None:
+    """PyYAML expands them without limit. Few kubeconfigs have any, so only those pay for this."""
+    from kubewright.kube.files.documents import located_documents
+
+    located_documents(content.decode(json.detect_encoding(content)), str(path))
 
 
 def _parse(path: Path) -> _File:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from kubewright.kube.files.json_stream import json_documents
-from kubewright.kube.files.limits import MAX_BYTES, TOO_LARGE, FileError
+from kubewright.kube.files.limits import MAX_BYTES, TOO_LARGE, AliasBudget, FileError
 from kubewright.kube.files.yaml_stream import Document, yaml_documents
 from kubewright.model.errors import KubewrightError, LimitExceeded
 
@@ -53,7 +53,8 @@ def read_documents(path: str | Path) -> list[Any]:
     return [document.value for document in located_documents(read_text(path), origin_of(path))]
 
 
-def located_documents(text: str, origin: str) -> list[Document]:
+def located_documents(text: str, origin: str, budget: AliasBudget | None = None) -> list[Document]:
+    """Files that are read together share one `budget`."""
     as_json = None
     if _JSON_START.match(text):
         try:
@@ -64,6 +65,6 @@ def located_documents(text: str, origin: str) -> list[Document]:
                 raise as_json from None
     try:
         # Files that were joined end to end keep their byte order marks.
-        return list(yaml_documents(text.replace("\n\ufeff", "\n"), origin))
+        return list(yaml_documents(text.replace("\n\ufeff", "\n"), origin, budget or AliasBudget()))
     except FileError as error:
         raise (as_json if as_json and "\n---" not in text else error) from None

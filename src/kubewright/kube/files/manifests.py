@@ -1,20 +1,18 @@
 """The objects in files and folders."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import msgspec
 
 from kubewright.kube.files.documents import STDIN, located_documents, origin_of, read_text
-from kubewright.kube.files.limits import FileError
+from kubewright.kube.files.folders import Skipped, read_folder
+from kubewright.kube.files.limits import AliasBudget, FileError
 from kubewright.kube.files.yaml_stream import Document
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import Obj
-
-_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,19 +50,28 @@ class _Object(msgspec.Struct, rename="camel"):
     metadata: _Metadata | None = None
 
 
-def read_manifests(paths: Sequence[str]) -> list[Manifest]:
+def read_manifests(
+    paths: Sequence[str], on_skipped: Callable[[list[Skipped]], None] | None = None
+) -> list[Manifest]:
     """In the order given, with lists opened up. `-` is standard input.
 
-    A folder stands for the .yaml, .yml and .json files at any depth that are not hidden.
+    A file that is named must hold manifests. A folder stands for those of its files that do, and
+    `on_skipped` hears of the others.
     """
     if "" in paths:
         raise KubewrightError("the name of a file or folder is empty")
-    documents = [
-        (document, origin_of(file))
-        for path in dict.fromkeys(paths)
-        for file in (_files_in(path) if path != STDIN and Path(path).is_dir() else [path])
-        for document in located_documents(read_text(file), origin_of(file))
-    ]
+    budget = AliasBudget()
+    files: list[tuple[str, list[Document]]] = []
+    skipped: list[Skipped] = []
+    for path in dict.fromkeys(paths):
+        if path != STDIN and Path(path).is_dir():
+            files += read_folder(Path(path), budget, skipped.append)
+        else:
+            origin = origin_of(path)
+            files.append((origin, located_documents(read_text(path), origin, budget)))
+    if skipped and on_skipped:
+        on_skipped(skipped)
+    documents = [(document, origin) for origin, found in files for document in found]
     if paths and not documents:  # as a renderer that failed leaves it: a check must not pass
         raise KubewrightError(f"there is no manifest in {', '.join(map(origin_of, paths))}")
     return [found for each, origin in documents for found in _manifests(each.value, origin, each)]
@@ -73,23 +80,6 @@ def read_manifests(paths: Sequence[str]) -> list[Manifest]:
 def manifests_in(text: str, origin: str) -> list[Manifest]:
     documents = located_documents(text, origin)
     return [found for each in documents for found in _manifests(each.value, origin, each)]
-
-
-def _files_in(folder: str) -> list[str]:
-    def refuse(error: OSError) -> NoReturn:
-        raise KubewrightError(f"cannot read {error.filename}: {error.strerror}")
-
-    files = []
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        files += [
-            Path(parent, name)
-            for name in names
-            if name.lower().endswith(_SUFFIXES) and not name.startswith(".")
-        ]
-    if not files:
-        raise KubewrightError(f"{folder} holds no .yaml, .yml or .json file")
-    return [str(file) for file in sorted(files)]
 
 
 def _manifests(value: Any, origin: str, document: Document, place: str = "") -> Iterator[Manifest]:

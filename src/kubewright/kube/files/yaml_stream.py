@@ -11,12 +11,10 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from kubewright.kube.files.limits import MAX_BYTES, MAX_NESTING, TOO_DEEP, FileError
+from kubewright.kube.files.limits import MAX_NESTING, TOO_DEEP, AliasBudget, FileError
 from kubewright.kube.files.scalars import as_key, as_number, tagged, unquoted
 
 _PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_PUNCTUATION = 1
-"""The least that a value takes up beside its text, when it is written out."""
 _SLIPS = {
     r"^ *\t": "indent with spaces, not tabs",
     "\xa0": "there is a no-break space here or just above",
@@ -35,8 +33,11 @@ class Document(NamedTuple):
 
 
 class _Anchored(NamedTuple):
+    """A value, and its size with the aliases in it expanded."""
+
     value: Any
-    size: int
+    values: int
+    characters: int
     height: int
 
 
@@ -46,14 +47,15 @@ class _Open:
 
     value: Any
     anchor: str | None = None
-    size_before: int = 0
+    values_before: int = 0
+    characters_before: int = 0
     height: int = 0
     key: Any = _NO_KEY
 
 
-def yaml_documents(text: str, origin: str) -> Iterator[Document]:
+def yaml_documents(text: str, origin: str, budget: AliasBudget) -> Iterator[Document]:
     """Each document that is not empty."""
-    builder = _Builder()
+    builder = _Builder(budget)
     try:
         yield from builder.documents(_PARSER(text))
     except yaml.MarkedYAMLError as error:
@@ -80,10 +82,11 @@ def _likely_cause(text: str, line: int) -> str:
 
 
 class _Builder:
-    def __init__(self) -> None:
+    def __init__(self, budget: AliasBudget) -> None:
+        self._budget = budget
         self._event: Any = None
         self._anchors: dict[str, _Anchored] = {}
-        self._size = 0
+        self._values = self._characters = 0
 
     @property
     def line(self) -> int:
@@ -112,8 +115,8 @@ class _Builder:
                 value: Any = {} if happened is yaml.MappingStartEvent else []
                 if len(stack) == 3:
                     item_lines[id(value)] = self.line
-                stack.append(_Open(value, event.anchor, self._size))
-                self._size += _PUNCTUATION
+                stack.append(_Open(value, event.anchor, self._values, self._characters))
+                self._values += 1
             else:
                 whole = self._alias(event) if happened is yaml.AliasEvent else self._close(stack)
                 if len(stack) - 1 + whole.height > MAX_NESTING:
@@ -124,7 +127,8 @@ class _Builder:
 
     def _scalar(self, event: Any, parent: _Open) -> Any:
         value = text = event.value
-        self._size += len(text) + _PUNCTUATION
+        self._values += 1
+        self._characters += len(text)
         if event.tag:
             value = tagged(text, event.tag)
         elif not event.style:
@@ -132,21 +136,22 @@ class _Builder:
                 return _MERGE_KEY
             value = unquoted(text)
         if event.anchor:
-            self._anchors[event.anchor] = _Anchored(value, len(text) + _PUNCTUATION, 0)
+            self._anchors[event.anchor] = _Anchored(value, 1, len(text), 0)
         return value
 
     def _alias(self, event: Any) -> _Anchored:
         if event.anchor not in self._anchors:
             raise ValueError("this alias names no earlier anchor; quote text that starts with *")
         anchored = self._anchors[event.anchor]
-        self._size += anchored.size
-        if self._size > MAX_BYTES:
-            raise ValueError("aliases may expand a file to at most 256 MiB")
+        self._budget.spend(anchored.values, anchored.characters)
+        self._values += anchored.values
+        self._characters += anchored.characters
         return anchored
 
     def _close(self, stack: list[_Open]) -> _Anchored:
         closed = stack.pop()
-        whole = _Anchored(closed.value, self._size - closed.size_before, closed.height + 1)
+        size = self._values - closed.values_before, self._characters - closed.characters_before
+        whole = _Anchored(closed.value, *size, closed.height + 1)
         if closed.anchor:
             self._anchors[closed.anchor] = whole
         return whole
