@@ -8,15 +8,14 @@ from typing import Any, TypeAlias
 from kubewright.graph.plan import Making, Plan
 from kubewright.language import syntax as s
 from kubewright.language.checker import check_target
-from kubewright.language.comparisons import ago
 from kubewright.language.evaluator import Env, Row, evaluate, located
 from kubewright.language.source import QueryError
-from kubewright.language.times import Duration
-from kubewright.language.values import BadValue, Node, plain, to_text
+from kubewright.language.values import BadValue, Node, stored, to_text
 from kubewright.model.changes import Create, Delete, Patch
+from kubewright.model.copies import copied_metadata
 from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.kinds import Kind
-from kubewright.model.objects import Obj, Ref, name_of, namespace_of
+from kubewright.model.objects import Obj, Ref, name_of, namespace_of, uid_of
 from kubewright.model.pacing import pace
 from kubewright.model.patches import blend, patch_between, same
 
@@ -60,10 +59,10 @@ class Intents:
         self._kept: dict[Ref, Obj] = {}
 
     def all(self) -> list[Intent]:
-        """In the order in which the statement first asked for each."""
+        """In the order in which the statement first asked for each, but new Namespaces first."""
         intents: list[Intent] = []
         sensitive = self._env.conceal
-        for ref, verb in self._order:
+        for ref, verb in sorted(self._order, key=_is_not_a_new_namespace):
             pace()
             if verb is Delete:
                 intents.append(Delete(ref=ref, before=self._before[ref], sensitive=sensitive))
@@ -143,6 +142,10 @@ class Intents:
         body = blend(blend(base, seeded) if seeded else base, self._writable(given))
         if not kind.namespaced:
             del body["metadata"]["namespace"]
+        uid = uid_of(body)
+        matched = (each.obj for each in row.values() if type(each) is Node)
+        original = next((obj for obj in matched if uid_of(obj) == uid), None) if uid else None
+        body["metadata"] = copied_metadata(body["metadata"], original)
         if not name_of(body):
             raise QueryError("a new object needs a name", pattern.span)
         node = Node(kind, body)
@@ -160,9 +163,12 @@ class Intents:
             return {key: self._writable(item) for key, item in value.items() if item is not None}
         if type(value) is list:
             return [self._writable(item) for item in value if item is not None]
-        if type(value) is Duration and self._plan.statement.classic:
-            value = ago(value, self._env.clock)
-        return plain(value, exact=True)
+        return stored(value)
+
+
+def _is_not_a_new_namespace(asked: tuple[Ref, type]) -> bool:
+    ref, verb = asked
+    return verb is not Create or ref.kind.resource != "namespaces"
 
 
 def _placed(given: Obj, kind: Kind, pattern: s.NodePattern) -> Obj:

@@ -45,6 +45,9 @@ class Preview:
         ref = change.ref
         if isinstance(change, Patch) and not change.patch:
             return Written(change, "unchanged", change.before)
+        if isinstance(change, Create) and change.dry_run:
+            asked = self._server and await self._server.write(change)
+            return asked or Written(change, "unchanged", None)
         before = await self._current(change)
         if self._server is None and isinstance(change, Apply) and not change.force:
             _refuse_conflicts(change, before)

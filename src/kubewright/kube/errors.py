@@ -32,6 +32,38 @@ _RBAC_DENIAL = re.compile(
 )
 
 
+_FIXED_AT_CREATION = re.compile(
+    r"is immutable|cannot change roleRef|may not change once set|may not be changed"
+    r"|updates to [\w ,.'`]+ are forbidden|pod updates may not change"
+)
+_QUOTES_NO_VALUE = re.compile(
+    "|".join(
+        (
+            r"field is immutable(?: when `immutable` is set)?",
+            r"cannot change roleRef|may not change once set|may not be changed",
+            r"must have at most \d+ (?:bytes|items)|may not be more than \d+ bytes",
+            r"must be no more than \d+ (?:bytes|characters)|request is too large",
+            r"a valid config key must consist of alphanumeric characters, '-', '_' or '\.'",
+            r"must consist of (?:lower case )?alphanumeric characters",
+            r"illegal base64 data|invalid character|unexpected end of JSON input",
+            r"cannot unmarshal (?:string|number|bool|array|object)"
+            r"(?: into Go struct field [\w.]+ of type [\w.\[\]]+)?",
+            r"\.[\w./-]+: expected (?:string|numeric|boolean|map|list)",
+            r"metadata\.managedFields must be nil|resourceVersion should not be set",
+            r'admission webhook "[\w.-]+" denied the request|failed calling webhook "[\w.-]+"',
+            r"ValidatingAdmissionPolicy '[\w.-]+' with binding '[\w.-]+' denied request",
+            r'violates PodSecurity "[\w.:]+"|exceeded quota: [\w.-]+',
+            r'namespaces "[\w-]+" not found|because it is being terminated',
+        )
+    )
+)
+"""The server's own wording of common causes. All else in a message may be a secret."""
+
+
+class Immutable(Invalid):
+    """An update was refused since it changes a field that is fixed when the object is created."""
+
+
 class Expired(ApiError):
     """The server cannot continue from this resourceVersion or page: list again."""
 
@@ -94,6 +126,12 @@ def _class_of(code: int, status: _Status, details: _Details) -> type[ApiError]:
             return FieldConflict if held else Stale
         case 410:
             return Expired
+        case 422 if any(
+            # An admission policy's refusal names no field, whatever its text.
+            cause.field and _FIXED_AT_CREATION.search(cause.message)
+            for cause in details.causes or ()
+        ):
+            return Immutable
         case 400 | 405 | 413 | 414 | 415 | 422 | 431:
             return Invalid
         case 500 if _NEVER_ACCEPTED.search(status.message):
@@ -119,10 +157,22 @@ def concealed(error: ApiError, subject: object) -> ApiError:
     if isinstance(error, Forbidden) and (denial := _RBAC_DENIAL.search(error.message)):
         message = f"{subject} is forbidden: {denial[0]}"
     else:
-        why = "; ".join(f"{cause.field} {cause.reason}".strip() for cause in causes)
+        told = dict.fromkeys(_without_values(each) for each in error.causes if each.field)
+        why = "; ".join(told) or _known_causes(error.message)
         message = (
             f"{subject} was refused: {error.code} {error.reason}".rstrip()
             + (f": {why}" if why else "")
             + " (the server's message is withheld, since it may quote a secret)"
         )
     return type(error)(message, code=error.code, reason=error.reason, causes=causes)
+
+
+def _without_values(cause: Cause) -> str:
+    """As in `type: invalid (field is immutable)`."""
+    reason = re.sub("(?<=.)(?=[A-Z])", " ", cause.reason.removeprefix("FieldValue")).lower()
+    detail = _known_causes(cause.message)
+    return f"{cause.field}: {reason}" + (f" ({detail})" if detail else "")
+
+
+def _known_causes(message: str) -> str:
+    return ", ".join(dict.fromkeys(_QUOTES_NO_VALUE.findall(message)))

@@ -27,7 +27,7 @@ from kubewright.model.objects import (
     uid_of,
     version_of,
 )
-from kubewright.model.patches import merge_patch, restrict, same
+from kubewright.model.patches import alters, merge_patch, restrict, same
 
 _MERGE = "application/merge-patch+json"
 _APPLY = "application/apply-patch+yaml"
@@ -57,15 +57,17 @@ class ApiWriter:
         self._manager = manager
 
     async def write(self, change: Change) -> Written:
-        attempt = _Attempt(self._client, change, self._dry_run, self._manager)
+        only_asks = isinstance(change, Create) and change.dry_run
+        attempt = _Attempt(self._client, change, self._dry_run or only_asks, self._manager)
         try:
-            return await attempt.run()
+            written = await attempt.run()
+            return Written(change, "unchanged", None) if only_asks else written
         except ApiError as error:
             if not change.conceals or error is attempt.stale:
                 raise
             safe = concealed(error, change.ref)
         finally:
-            if attempt.written and self._observe and not self._dry_run:
+            if attempt.written and self._observe and not (self._dry_run or only_asks):
                 self._observe(attempt.written)
         raise safe  # out here, so that it does not keep the original as its context
 
@@ -78,8 +80,9 @@ class _Attempt:
         self._change = change
         self._ref = _address(change)
         self._dry_run = dry_run
+        own_manager = change.manager if isinstance(change, Apply | Patch) else None
         self._params = {
-            "fieldManager": change.manager if isinstance(change, Apply) else manager,
+            "fieldManager": own_manager or manager,
             "fieldValidation": "Strict",
         } | ({"dryRun": "All"} if dry_run else {})
         self.written: Written | None = None
@@ -143,7 +146,7 @@ class _Attempt:
 
     async def _patch(self, change: Patch) -> Written:
         before = after = change.before
-        main, status = (part if _alters(before, part) else {} for part in self._split(change.patch))
+        main, status = (part if alters(before, part) else {} for part in self._split(change.patch))
         written = Written(change, "unchanged", before)
         if main:
             guarded = self._guarded(main, before, any_version=change.any_version)
@@ -284,17 +287,6 @@ def _identified(body: Obj, ref: Ref) -> Obj:
     identity = {"apiVersion": ref.kind.api_version, "metadata": place}
     identified: Obj = merge_patch({"kind": ref.kind.name} | body, identity)
     return identified
-
-
-def _alters(value: Any, patch: Obj) -> bool:
-    """Whether a merge patch does anything. Removing a key from a missing map does not."""
-    present = value if isinstance(value, dict) else {}
-    return any(
-        _alters(present.get(key), below)
-        if isinstance(below, dict) and below
-        else not same(merge_patch(present.get(key), below), present.get(key))
-        for key, below in patch.items()
-    )
 
 
 def _failed_a_guard(error: ApiError) -> bool:

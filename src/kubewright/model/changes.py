@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeAlias
 
+from kubewright.model.fields import Fields
 from kubewright.model.objects import Obj, Ref
 
 
@@ -22,6 +23,8 @@ class Create(_Change):
     """Raises AlreadyExists if the name is taken."""
 
     body: Obj
+    dry_run: bool = False
+    """Only asks whether the server would accept it. That comes before the check of its name."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,6 +40,8 @@ class Apply(_Change):
     before: Obj | None
     manager: str
     force: bool = True
+    read: Fields | None = None
+    """All that it rests on of `before`. A writer may let it pass over changes to other fields."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -51,6 +56,10 @@ class Patch(_Change):
     before: Obj
     any_version: bool = False
     """Guard by uid alone, for fields that have only one writer."""
+    manager: str | None = None
+    """The field manager, if not the writer's own."""
+    read: Fields | None = None
+    """As for Apply."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -21,6 +21,17 @@ def merge_patch(value: Any, patch: Any) -> Any:
     return merged
 
 
+def alters(value: Any, patch: Obj) -> bool:
+    """Whether a merge patch does anything. Removing a key from a missing map does not."""
+    present = value if isinstance(value, dict) else {}
+    return any(
+        alters(present.get(key), below)
+        if isinstance(below, dict) and below
+        else not same(merge_patch(present.get(key), below), present.get(key))
+        for key, below in patch.items()
+    )
+
+
 def patch_between(before: Obj, after: Obj) -> Obj:
     """The smallest merge patch that turns one into the other."""
     patch: Obj = {key: None for key in before if key not in after}

@@ -6,6 +6,7 @@ from subprocess import CompletedProcess
 from typing import Any, TypeVar
 
 from kubewright.model.changes import Create, Delete, Patch
+from kubewright.model.copies import copied_metadata
 from kubewright.model.errors import Invalid
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, name_of, owner_reference
@@ -14,6 +15,7 @@ from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.model.selectors import Selector
 from kubewright.runtime.effects import EffectWriter
 from kubewright.runtime.outcomes import Waiting
+from kubewright.runtime.ownership import OPERATOR_MANAGER
 from kubewright.runtime.resources import LabelSelector, Resource, Status, Typed, kind_of
 
 T = TypeVar("T", bound=Typed)
@@ -106,6 +108,7 @@ class Cluster:
         ref = await self._ref(obj)
         body: Obj = obj.to_dict() | {"kind": ref.kind.name}
         body.pop("status", None)
+        body["metadata"] = copied_metadata(body["metadata"])
         if owner is not None:
             served = await kind_of(type(owner), self._reader)
             reference = owner_reference(owner.to_dict() | {"kind": served.name}, ref.namespace)
@@ -116,7 +119,8 @@ class Cluster:
 
     async def patch(self, obj: T, patch: Obj) -> T:
         """A JSON merge patch, in which None removes a field."""
-        change = Patch(ref=await self._ref(obj), patch=patch, before=obj.to_dict())
+        manager = OPERATOR_MANAGER if self._apply_child else None
+        change = Patch(ref=await self._ref(obj), patch=patch, before=obj.to_dict(), manager=manager)
         return await self._commit(obj, change)
 
     async def save_status(self, obj: WithStatus, status: Status) -> WithStatus:

@@ -8,6 +8,9 @@ from kubewright.model.objects import Obj
 OWNER = "kubewright.dev/owner"
 """The annotation that names an object's owner, so that one made again finds it again."""
 
+OPERATOR_MANAGER = "kubewright-operator"
+"""The field manager of patches by rules and reconcilers, which tells them from a person's."""
+
 _HOLD_DATA = {
     "persistentvolumeclaims",
     "persistentvolumes",
