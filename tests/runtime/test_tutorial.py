@@ -56,6 +56,7 @@ def test_the_tutorial_works_with_only_the_documented_rights(private, monkeypatch
         ("", "secrets", [*READ, "create", "patch", "delete"]),
         ("", "namespaces", READ),
         ("", "events", ["create", "patch"]),
+        ("coordination.k8s.io", "leases", [*READ, "create", "update"]),
         ("apiextensions.k8s.io", "customresourcedefinitions", ["get", "create", "patch"]),
     ]:
         role = f"tutorial-{resources.replace('/', '-')}"

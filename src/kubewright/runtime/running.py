@@ -12,7 +12,7 @@ import structlog
 
 from kubewright.kube.config import Config, load_config
 from kubewright.model.changes import Apply
-from kubewright.model.errors import Invalid, KubewrightError, Unavailable, UnknownKind
+from kubewright.model.errors import Invalid, KubewrightError, Stale, Unavailable, UnknownKind
 from kubewright.model.objects import Ref
 from kubewright.model.reader import read_one
 from kubewright.runtime.cluster import Cluster
@@ -20,13 +20,16 @@ from kubewright.runtime.controller import Controller
 from kubewright.runtime.crds import CRDS, spelt_as
 from kubewright.runtime.declaration import Reconciler
 from kubewright.runtime.effects import EffectWriter
+from kubewright.runtime.lease_rights import require_lease_rights
+from kubewright.runtime.leases import Election
 from kubewright.runtime.live import FreshReader
 from kubewright.runtime.logs import configure_logging
-from kubewright.runtime.process import Context, Options, connected, serve
+from kubewright.runtime.process import Context, Elected, Operator, Options, connected, serve
 from kubewright.runtime.reconciliation import Setting
 from kubewright.runtime.resources import Resource, kind_of, served_as
 
 _INSTALL_SECONDS = 30
+_INSTALL_TRIES = 5
 
 
 def run(
@@ -37,20 +40,43 @@ def run(
     dry_run: bool = False,
     health_probe_bind_address: str = "0",
     metrics_bind_address: str = "0",
+    leader_elect: bool = True,
+    leader_election_id: str = "",
+    leader_election_namespace: str = "",
 ) -> None:
-    """Runs until SIGTERM or SIGINT. If it cannot start, it says why and exits with 1."""
+    """Runs until SIGTERM or SIGINT. If it cannot start, it says why and exits with 1.
+
+    Of several replicas only the one that holds a Lease reconciles. The Lease is named after the
+    first reconciler, so that a release which adds another still waits for the one before it.
+    """
     _log_to_stderr()
-    operator = partial(
-        operating, reconcilers, namespace=namespace, install_crds=install_crds, dry_run=dry_run
-    )
+    operator = partial(operating, reconcilers, namespace=namespace, dry_run=dry_run)
     options = Options(
         health_probe_bind_address=health_probe_bind_address,
         metrics_bind_address=metrics_bind_address,
     )
     try:
-        asyncio.run(serve([operator], _config(kubeconfig), options))
+        config = _config(kubeconfig)
+        operators: list[Operator | Elected] = [partial(operator, install_crds=install_crds)]
+        # A dry run that took the Lease would keep the real operator from working.
+        if leader_elect and reconcilers and not dry_run:
+            home = leader_election_namespace or namespace or config.namespace or "default"
+            election, lease = Election(namespace=home), leader_election_id or reconcilers[0].name
+            prepare = partial(_preparing, reconcilers if install_crds else (), election.ref(lease))
+            operators = [prepare, Elected(operator, lease, election)]
+        asyncio.run(serve(operators, config, options))
     except KubewrightError as error:
         sys.exit(f"error: {error}")
+
+
+@asynccontextmanager
+async def _preparing(
+    installed: Sequence[Reconciler[Any]], lease: Ref, context: Context
+) -> AsyncIterator[None]:
+    """Comes before the election, since a standby needs the CRDs to fill its caches."""
+    await require_lease_rights(context.client, lease)
+    await _install_crds(installed, context)
+    yield
 
 
 @asynccontextmanager
@@ -97,9 +123,8 @@ async def operating(
     if install_crds and dry_run:
         raise Invalid("a dry run cannot install CRDs")
     writer = EffectWriter(context, dry_run=dry_run)
-    for each in reconcilers:
-        if install_crds and issubclass(each.kind, Resource):
-            await _install(each.kind, context, writer)
+    if install_crds:
+        await _install_crds(reconcilers, context)
     kinds = [await kind_of(each.kind, context.caches.reader()) for each in reconcilers]
     async with AsyncExitStack() as stack:
         for each, kind in zip(reconcilers, kinds, strict=True):
@@ -119,12 +144,24 @@ async def require_own_crds(kinds: Sequence[type[Resource[Any, Any]]], context: C
             raise UnknownKind(f"the CRD {crd} is not Kubewright's; see `kubewright crds`")
 
 
-async def _install(kind: type[Resource[Any, Any]], context: Context, writer: EffectWriter) -> None:
+async def _install_crds(reconcilers: Sequence[Reconciler[Any]], context: Context) -> None:
+    for each in reconcilers:
+        if issubclass(each.kind, Resource):
+            await _install(each.kind, context)
+
+
+async def _install(kind: type[Resource[Any, Any]], context: Context) -> None:
     """Returns once the API server serves the kind."""
     ref = Ref(CRDS, "", kind.kind_info.resource)
-    before = await read_one(context.caches.live(), ref)
-    crd = spelt_as(before, kind.crd())
-    await writer.write(Apply(ref=ref, body=crd, before=before, manager="kubewright"))
+    for tries_left in reversed(range(_INSTALL_TRIES)):
+        before = await read_one(context.caches.live(), ref)
+        crd = Apply(ref=ref, body=spelt_as(before, kind.crd()), before=before, manager="kubewright")
+        try:
+            await EffectWriter(context).write(crd)
+            break
+        except Stale:  # another replica is starting too
+            if not tries_left:
+                raise
     for _ in range(_INSTALL_SECONDS * 10):
         if served_as(kind, await context.client.catalog(refresh=True)):
             return
