@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from kubewright.cli.diffs import print_differences
+from kubewright.cli.manifest_files import read_manifests
 from kubewright.cli.options import Options
 from kubewright.cli.places import Place, open_place
 from kubewright.cli.relationships import load_custom_rules
 from kubewright.cli.rule_files import is_rule, subject_of, where, with_caret
 from kubewright.cli.terminal import Style, say, say_error
 from kubewright.graph.decision import MAX_ROWS
-from kubewright.kube.files import read_manifests
 from kubewright.model.errors import KubewrightError
 from kubewright.operators.dynamic.forecast import Forecast, forecast, progress_so_far
 from kubewright.operators.dynamic.records import Records
