@@ -3,7 +3,7 @@
 import random
 import time
 from asyncio import sleep
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
@@ -14,6 +14,7 @@ from yarl import URL
 from kubewright.kube.config import Config
 from kubewright.kube.credentials import Credential, Credentials
 from kubewright.kube.errors import error_from
+from kubewright.kube.fairness import FairShares
 from kubewright.kube.network import describe
 from kubewright.kube.paths import query_string
 from kubewright.kube.proxies import is_loopback, proxy_for
@@ -41,7 +42,7 @@ class Request:
     params: Mapping[str, Any] = field(default_factory=dict)
     accept: str = JSON
     headers: Sequence[tuple[str, str]] = ()
-    body: bytes | None = field(default=None, repr=False)
+    body: bytes | AsyncIterable[bytes] | None = field(default=None, repr=False)
 
 
 class _FencedBody(aiohttp.BytesPayload):
@@ -68,6 +69,7 @@ class Transport:
         self._credentials = Credentials(config)
         self._proxy = proxy_for(config.server, config.cluster.proxy_url)
         self._session: aiohttp.ClientSession | None = None
+        self._shares = FairShares()
         self._closed = False
 
     async def close(self) -> None:
@@ -77,7 +79,16 @@ class Transport:
 
     async def fetch(self, request: Request) -> bytes:
         """The body of a successful answer."""
-        return await self._exchange(request, _PATIENCE, aiohttp.ClientResponse.read)
+        async with self._shares.turn():
+            return await self._exchange(request, _PATIENCE, aiohttp.ClientResponse.read)
+
+    async def fetch_tagged(self, request: Request) -> tuple[bytes, str]:
+        """The body of a successful answer, and its ETag or ""."""
+
+        async def read(response: aiohttp.ClientResponse) -> tuple[bytes, str]:
+            return await response.read(), response.headers.get("ETag", "")
+
+        return await self._exchange(request, _PATIENCE, read)
 
     async def lines(self, request: Request, deadline: float) -> AsyncGenerator[bytes, None]:
         """Each whole line of a streamed answer, however long, for at most `deadline` seconds."""
@@ -166,11 +177,14 @@ class Transport:
         headers = [("Accept", request.accept), *request.headers]
         if credential.authorization:
             headers.append(("Authorization", credential.authorization))
+        body = request.body
         return await self._connections().request(
             request.method,
             self._url(request),
             headers=headers,
-            data=_FencedBody(request.body or b"", fence) if fence else request.body,
+            data=_FencedBody(body or b"", fence)
+            if fence and not isinstance(body, AsyncIterable)
+            else body,
             ssl=credential.tls,
             server_hostname=self._config.cluster.tls_server_name or None,
             proxy=self._proxy,

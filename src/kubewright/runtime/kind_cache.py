@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from contextvars import Context
 from itertools import islice
 from typing import NamedTuple
 
@@ -70,6 +71,11 @@ class KindCache:
     def size(self) -> int:
         return len(self._store.objects.by_key)
 
+    def last_known(self, key: tuple[str, str]) -> tuple[Obj, Fields] | None:
+        """The object with this namespace and name, and the fields held of it. Starts no watch."""
+        feed, obj = self._feed_at(*key), self._store.objects.by_key.get(key)
+        return (obj, feed.fields) if feed and obj else None
+
     def watches_all_of(self, namespace: str) -> bool:
         return CLUSTER in self._feeds or Scope(namespace) in self._feeds
 
@@ -92,7 +98,8 @@ class KindCache:
             answer = asyncio.get_running_loop().create_future()
             self._requests.append(_Request(selection, needs, answer))
             if len(self._requests) == 1:
-                self._keep(asyncio.create_task(self._answer_requests()))
+                # A clean context: the list is everyone's, so it waits for no rule's share.
+                self._keep(asyncio.create_task(self._answer_requests(), context=Context()))
             await answer
         feed.last_used = time.monotonic()
         store = self._store
