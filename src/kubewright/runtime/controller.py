@@ -12,7 +12,8 @@ from typing import Any, Self
 
 import structlog
 
-from kubewright.model.changes import Patch
+from kubewright.kube.fairness import flow
+from kubewright.model.changes import Change, Patch, Writer
 from kubewright.model.errors import AlreadyExists, ApiError, KubewrightError, Stale
 from kubewright.model.objects import Obj, Ref, key_of, uid_of
 from kubewright.model.patches import merge_patch, patch_between
@@ -22,8 +23,18 @@ from kubewright.runtime.backoff import backoff
 from kubewright.runtime.cache import Subscription, Tracker
 from kubewright.runtime.effects import EffectWriter, PreviewEnded
 from kubewright.runtime.indexes import Key
+from kubewright.runtime.loops import (
+    LOOP,
+    Lineage,
+    LoopWriter,
+    Maker,
+    Triggers,
+    lineages_in,
+    stored_lineage,
+)
 from kubewright.runtime.outcomes import Outcome, Ready, Stalled, Waiting
 from kubewright.runtime.process import Context
+from kubewright.runtime.prune_guard import PruneGuard, Undecided
 from kubewright.runtime.queue import WorkQueue
 from kubewright.runtime.reconciliation import Reconciliation, Setting
 from kubewright.runtime.resources import Resource, served_as
@@ -43,8 +54,11 @@ class _Memory:
     tracker: Tracker
     running: bool = False
     failing: bool = False
+    has_run: bool = False
     said: tuple[str, str] = ("Ready", "")
     changes: deque[float] = field(default_factory=lambda: deque(maxlen=_BUSY_RUNS))
+    triggers: Triggers | None = None
+    """What has changed since the last run, if anything."""
 
 
 class Controller:
@@ -60,6 +74,10 @@ class Controller:
         self._memories: dict[Key, _Memory] = {}
         self._queue = WorkQueue(
             self._work, concurrency=setting.reconciler.concurrency, name=self._name
+        )
+        self._lineages = lineages_in(setting.caches)
+        self._guard = PruneGuard(
+            setting.kind, lambda: self._subscription.all(), self._children, self._queue.add
         )
         self._active = metrics.RUNS_ACTIVE.labels(self._name)
         metrics.OBJECTS_FAILING.labels(self._name).set_function(
@@ -117,7 +135,28 @@ class Controller:
 
     def _wake(self, key: Key) -> None:
         metrics.TRIGGERS.labels(self._name, "read").inc()
+        memory = self._memories[key]
+        if memory.tracker.cause:
+            memory.triggers = memory.triggers or Triggers()
+            memory.triggers.note(memory.tracker.cause, self._lineages)
         self._queue.add(key)
+
+    async def _children(self, owner: Obj) -> dict[Ref, Obj]:
+        return await self._setting.children_of(owner, self._setting.caches.reader()).surplus({})
+
+    def _stopping_loops(self, obj: Obj, triggers: Triggers, writer: Writer) -> Writer:
+        """A reconciler may well make its children one by one, each time that it sees the last.
+
+        So among what it read, only an object whose name a new one lengthens counts as a cause.
+        """
+
+        def cause(change: Change) -> Lineage:
+            if change.ref.name in triggers.deleted:
+                return ()
+            watched = self._lineages.of(obj) or stored_lineage(obj)
+            return max(watched, triggers.namesake(change.ref.name), key=len)
+
+        return LoopWriter(writer, self._lineages, Maker(self._name), cause, store=True)
 
     async def _work(self, key: Key) -> None:
         obj = self._subscription.get(*key)
@@ -125,6 +164,7 @@ class Controller:
             if gone := self._memories.pop(key, None):
                 gone.tracker.clear()
             self._queue.forget(key)
+            self._guard.forget(key)
             return
         if key not in self._memories:
             self._memories[key] = _Memory(Tracker(partial(self._wake, key)))
@@ -142,20 +182,28 @@ class Controller:
                 structlog.contextvars.bound_contextvars(object=str(ref)),
                 span("reconcile", reconciler=self._name, object=str(ref)),
                 self._active.track_inprogress(),
+                flow(self._name),
                 suppress(PreviewEnded),
             ):
                 await self._run(obj, memory)
         finally:
             memory.running = False
+            self._guard.after(key)
 
     async def _run(self, obj: Obj, memory: _Memory) -> None:
         memory.tracker.clear()
-        writer = self._setting.writer.for_one_run()
+        triggers, memory.triggers = memory.triggers or Triggers(), None
+        writer = self._setting.writer.for_one_run(partial(self._stopping_loops, obj, triggers))
         setting = replace(self._setting, writer=writer)
-        run = Reconciliation(setting, obj, setting.caches.reader("", memory.tracker))
+        run = Reconciliation(setting, obj, setting.caches.reader("", memory.tracker), self._guard)
         try:
+            await self._guard.before(obj)
+            if not memory.has_run:
+                triggers.recall((await self._children(obj)).values())
             if outcome := await run.run():
                 await self._report(obj, memory, outcome, writer)
+        except Undecided:
+            return
         except (Stale, AlreadyExists):
             raise  # the cache was behind, which is nothing to report
         except Exception as error:
@@ -174,6 +222,8 @@ class Controller:
             if run.children.changed:
                 memory.changes.append(time.monotonic())
         memory.failing = False
+        # One that loops starts from its children's annotations each time, as after a restart.
+        memory.has_run = not outcome or outcome.reason != LOOP
         if outcome is None:
             return
         metrics.RUNS.labels(self._name, type(outcome).__name__.lower()).inc()

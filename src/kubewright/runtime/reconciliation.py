@@ -23,8 +23,10 @@ from kubewright.runtime.declaration import Reconciler
 from kubewright.runtime.effects import EffectWriter
 from kubewright.runtime.finalizers import add_finalizer, remove_finalizers
 from kubewright.runtime.live import FreshReader
+from kubewright.runtime.loops import LOOP, LoopError
 from kubewright.runtime.objects import Object
 from kubewright.runtime.outcomes import Outcome, Ready, Stalled, Unready, Waiting
+from kubewright.runtime.prune_guard import PruneGuard
 from kubewright.runtime.resources import Typed
 
 R = TypeVar("R")
@@ -42,10 +44,22 @@ class Setting:
     caches: Caches
     writer: EffectWriter
 
+    def children_of(self, owner: Obj, reader: Reader) -> Children:
+        reconciler = self.reconciler
+        return Children(
+            owner,
+            reader,
+            self.writer,
+            manager=reconciler.name,
+            kinds=reconciler.owns,
+            namespace=self.namespace,
+        )
+
 
 class Reconciliation:
-    def __init__(self, setting: Setting, obj: Obj, reader: Reader) -> None:
+    def __init__(self, setting: Setting, obj: Obj, reader: Reader, guard: PruneGuard) -> None:
         self._setting = setting
+        self._guard = guard
         self._reconciler = reconciler = setting.reconciler
         self._finalizer = f"{reconciler.name}/finalizer"
         self._obj = obj
@@ -54,14 +68,7 @@ class Reconciliation:
         self._fresh = FreshReader(setting.caches, reader)
         self._applied: Stated = {}
         """The children that the function has applied itself."""
-        self.children = Children(
-            obj,
-            reader,
-            setting.writer,
-            manager=reconciler.name,
-            kinds=reconciler.owns,
-            namespace=setting.namespace,
-        )
+        self.children = setting.children_of(obj, reader)
 
     async def run(self) -> Outcome[Any] | None:
         """What to report; None once a deleted object needs nothing more. Raises to be retried."""
@@ -71,15 +78,25 @@ class Reconciliation:
             return await self._reconcile()
         except Invalid as error:  # trying again would not help; a change in what was read may
             return Stalled("Invalid", str(error))
+        except LoopError as error:
+            return Stalled(LOOP, str(error))
         except (NameTaken, ChildTerminating) as fault:
             return _in_spite_of([fault], Ready())
 
-    async def _reconcile(self) -> Outcome[Any]:
+    async def _reconcile(self, *, live: bool = False) -> Outcome[Any]:
         if self._reconciler.cleanup:
             await self._hold()
-        outcome = await self._decide()
+        outcome = await self._decide(live=live)
         stated = await self._state(outcome.children)
-        faults = await self._apply(stated)
+        if isinstance(outcome, Ready) and self._guard.is_watching(self._obj):
+            # Before the apply, so that an edit that renames every child makes none either.
+            surplus = await self.children.surplus(stated | self._applied)
+            if stalled := self._guard.check(self._obj, surplus.values()):
+                return stalled
+        try:
+            faults = await self._apply(stated)
+        except NeedsLiveReads:  # a child is to be replaced, which a lagging cache must not cause
+            return await self._reconcile(live=True)
         # One name that is taken for good must not keep every other child from being pruned.
         if isinstance(outcome, Ready) and all(isinstance(each, NameTaken) for each in faults):
             await self._prune(stated)
@@ -103,6 +120,7 @@ class Reconciliation:
         writer, namespace = self._setting.writer, namespace_of(self._obj)
         read = self.children.secrets_read
         read.clear()
+        self.children.decided_live = live
         cluster = Cluster(
             reader, writer, namespace, live=live, apply_child=self._apply_now, secrets_read=read
         )

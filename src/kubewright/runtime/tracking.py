@@ -18,6 +18,8 @@ log = structlog.get_logger()
 
 OnChange: TypeAlias = Callable[[Obj | None, Obj | None, bool], None]
 OnLost: TypeAlias = Callable[[ApiError], None]
+Transition: TypeAlias = tuple[Obj | None, Obj | None]
+"""An object's old and new state."""
 
 _OUTAGE: Place = Filing(Index((__name__, "outage"), lambda obj: ())), None
 """Where reads that failed wait for their watch to recover. No object is ever filed there."""
@@ -26,10 +28,12 @@ _OUTAGE: Place = Filing(Index((__name__, "outage"), lambda obj: ())), None
 class Tracker:
     """Calls `wake` whenever the answer to a read made since `clear` changes or is lost."""
 
-    __slots__ = ("_reads", "wake")
+    __slots__ = ("_reads", "cause", "wake")
 
     def __init__(self, wake: Callable[[], None]) -> None:
         self.wake = wake
+        self.cause: Transition | None = None
+        """While `wake` is being called for a change to one object: that change."""
         self._reads: list[tuple[CachedTable, Filing, Hashable]] = []
 
     @property
@@ -177,7 +181,7 @@ class Dependents:
             if before or after:
                 subscription.hear(before, after, listed)
         if self.reads:
-            _wake(self._affected(old, new))
+            _wake(self._affected(old, new), (old, new))
 
     def wake_readers_of(self, name: str) -> None:
         """Those that a watch on one object of this name serves."""
@@ -230,10 +234,12 @@ def _differ(old: Obj, new: Obj, fields: Fields) -> bool:
     return not same(a, b)
 
 
-def _wake(tables: Iterator[CachedTable]) -> None:
+def _wake(tables: Iterator[CachedTable], cause: Transition | None = None) -> None:
     # All are found before any is woken, since waking may clear a tracker.
     for tracker in {table.tracker: None for table in tables if table.tracker}:
+        tracker.cause = cause
         _call(tracker.wake)
+        tracker.cause = None
 
 
 def _call(callback: Callable[..., None], *arguments: object) -> None:
