@@ -85,6 +85,13 @@ class FailureRecord(Model):
     message: str
 
 
+class NoticeRecord(Model):
+    time: datetime
+    object: str
+    """The watched object whose run gave the notice."""
+    message: str
+
+
 class DynamicOperatorStatus(Status):
     active_watchers: int = 0
     """1 while the rule is watching its kind."""
@@ -96,6 +103,8 @@ class DynamicOperatorStatus(Status):
     errors: int = 0
     recent_changes: list[ChangeRecord] | None = None
     recent_failures: list[FailureRecord] | None = None
+    notices: list[NoticeRecord] | None = None
+    """What runs had to tell although they did not fail, such as why nothing was written."""
     would_change: list[ChangeRecord] | None = None
     """Under dryRun, the latest changes that were not made."""
     shard: str | None = None

@@ -3,12 +3,10 @@
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from kubewright.model.objects import Obj, uid_of
-
-Transition: TypeAlias = tuple[Obj | None, Obj | None]
-"""An object's old and new state."""
+from kubewright.runtime.tracking import Transition
 
 
 class _Entry(NamedTuple):

@@ -1,20 +1,23 @@
-"""Brakes on a rule's writes: its delete limit, and slowing down when it goes in circles."""
+"""Brakes on a rule's writes: its delete limit, and stopping or slowing it when it loops."""
 
 import math
 import time
-from collections.abc import Hashable, Iterable
+from collections.abc import Awaitable, Callable, Hashable, Iterable
 
 from kubewright.model.changes import Change, Delete, Patch, Writer, Written
 from kubewright.model.errors import Forbidden, Invalid, Stale
-from kubewright.model.objects import Ref, is_terminating
+from kubewright.model.objects import Obj, Ref, is_terminating, uid_of
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.records import Records
 from kubewright.operators.dynamic.rule import Subject
+from kubewright.runtime.loops import LOOP, LoopError, Maker
 
 _DELETES = ("deletes",)
 """The second by which they had happened -> how many deletes."""
 _STALLED = "stalledAtGeneration"
 _SLOTS = 100
+_LOOP = "loop"
+"""The message, and each rule that takes part, as it then was."""
 
 
 def limit_reached(subject: Subject, records: Records) -> Problem | None:
@@ -24,6 +27,27 @@ def limit_reached(subject: Subject, records: Records) -> Problem | None:
         return None
     message = f"stopped deleting at {limit.count} within {limit.per}; edit the spec to go on"
     return Problem("DeleteLimitReached", message, lasting=True)
+
+
+def note_loop(records: Records, error: LoopError) -> None:
+    if not records.fact(_LOOP):
+        records.note(_LOOP, [str(error), *map(list, error.makers)])
+
+
+async def loop_stall(
+    records: Records, read_rule: Callable[[str], Awaitable[Obj | None]]
+) -> Problem | None:
+    """A rule that looped stays stopped until any rule in the loop is edited or deleted."""
+    if not records.fact(_LOOP):
+        return None
+    message, *makers = records.fact(_LOOP)
+    for maker in map(Maker._make, makers):
+        rule = await read_rule(maker.name)
+        if not rule or (uid_of(rule), rule["metadata"]["generation"]) != maker[1:]:
+            records.note(_LOOP, None)
+            return None
+    which = "the rule" if len(makers) == 1 else "one of these rules"
+    return Problem(LOOP, f"{message}; edit {which} to go on", lasting=True)
 
 
 class LimitedWriter:

@@ -13,6 +13,7 @@ from kubewright.model.errors import (
     Unavailable,
     UnknownKind,
 )
+from kubewright.runtime.loops import LOOP, LoopError
 
 _DENIAL = re.compile(
     r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)"(?: in the namespace "([^"]+)")?'
@@ -42,6 +43,8 @@ def problem_from(error: Exception, where: str = "") -> Problem:
     """`where` is the field of the spec whose query was running."""
     if isinstance(error, Problem):
         return error
+    if isinstance(error, LoopError):
+        return Problem(LOOP, str(error), lasting=True)
     if not isinstance(error, KubewrightError):
         # Its text could hold anything, a Secret's value included.
         return Problem("InternalError", f"{type(error).__name__}; the operator's log has more")

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from functools import cached_property
+from itertools import islice
 
 import structlog
 from prometheus_client import CollectorRegistry, Counter, Histogram
@@ -11,6 +12,7 @@ from kubewright.model.errors import Stale
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, Ref
 from kubewright.model.patches import leaves, patch_between
+from kubewright.model.text import printable
 from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.runtime.batching import Batcher
@@ -25,6 +27,9 @@ _LONGEST_QUERY = 8192
 _BATCH_SECONDS = 0.5
 _HARMLESS = ("Conflict",)
 """The rule has done all that it may, so it stays Ready."""
+_NOTICES_PER_RUN = 3
+_NOTICED_OBJECTS = 200
+_LONGEST_NOTICE = 400
 
 
 class Metrics:
@@ -61,6 +66,12 @@ class Report:
         self._overall: tuple[State, str, str] | None = None
         """None until it is known how the current spec fares; until then conditions stay."""
         self._troubles: dict[Hashable, list[Problem]] = {}
+        self._notices: dict[str, dict[str, list[Obj]]] = {}
+        """By watched object, the latest last, and then by query."""
+        for entry in reversed(self._stored.get("notices", ())):
+            by_field = self._notices.setdefault(entry["object"], {})
+            by_field.setdefault(entry["message"].partition(":")[0], []).insert(0, entry)
+        self._notice_events = 0
         self._batcher = Batcher(self._write, _BATCH_SECONDS, f"status of {self._ref}")
         for metric in metrics.all():
             metric.labels(*self._labels)
@@ -71,6 +82,9 @@ class Report:
         self._overall = None
         if generation != self._stored.get("observedGeneration"):
             self._status.pop("wouldChange", None)
+            self._status.pop("notices", None)
+            self._notices.clear()
+            self._notice_events = 0
         self._generation, self._dry_run = generation, dry_run
 
     def ready(self, reason: str, message: str, *, watching: bool) -> None:
@@ -115,6 +129,12 @@ class Report:
             note = f"{entry['object']}, for {entry['trigger']}"
             self._context.events.normal(self._rule, written.action.title(), note)
 
+    def announce(self, reason: str, note: str) -> None:
+        """Something that a run did on purpose, and that is no change to an object."""
+        if not self._dry_run:
+            self._log.info("noted", reason=reason, note=note)
+            self._context.events.normal(self._rule, reason, note)
+
     def failed(self, watched: Ref, problem: Problem) -> None:
         self._warn(problem, watched)
         entry = {"reason": problem.reason, "message": problem.message[:_LONGEST_MESSAGE]}
@@ -132,6 +152,47 @@ class Report:
             self._troubles[watched] = problems
         else:
             del self._troubles[watched]
+        self._batcher.soon()
+
+    def notices(self, watched: Ref, field: str, notices: list[str]) -> None:
+        """They stand until the object's next run of that query, and never make the rule unready."""
+        if not notices and not self._notices:
+            return
+        name = str(watched)
+        texts = [printable(f"{field}: {each}")[:_LONGEST_NOTICE] for each in notices]
+        texts = texts[:_NOTICES_PER_RUN]
+        before = [each["message"] for each in self._notices.get(name, {}).get(field, ())]
+        if texts == before:
+            return
+        for text in texts:
+            if text not in before:
+                self._log.info("notice", object=name, notice=text)
+                # An object has only so many Warnings, and failures need them more.
+                if self._notice_events < _RECENT:
+                    self._notice_events += 1
+                    self._context.events.warning(self._rule, "Notice", f"{watched}: {text}")
+        entries = [{"time": timestamp(), "object": name, "message": t} for t in texts]
+        by_field = self._notices.pop(name, {}) | {field: entries}
+        if any(by_field.values()):
+            self._notices[name] = by_field
+        if len(self._notices) > _NOTICED_OBJECTS:
+            del self._notices[next(iter(self._notices))]
+        self._show_notices()
+
+    def forget_notices(self, watched: Ref) -> None:
+        """The object has left. What `onDelete` had to tell is all that is still news."""
+        for field in list(self._notices.get(str(watched), ())):
+            if field != "onDelete":
+                self.notices(watched, field, [])
+
+    def _show_notices(self) -> None:
+        latest = (
+            entry
+            for by_field in reversed(self._notices.values())
+            for entries in by_field.values()
+            for entry in entries
+        )
+        self._status["notices"] = list(islice(latest, _RECENT)) or None
         self._batcher.soon()
 
     def _warn(self, problem: Problem, watched: Ref | None = None) -> None:
@@ -158,8 +219,11 @@ class Report:
         self._batcher.soon()
 
     def _condition(self, overall: tuple[State, str, str]) -> tuple[State, str, str]:
-        if overall[0] != "Ready" or not self._troubles:
+        if overall[0] != "Ready":
             return overall
+        if not self._troubles:
+            hint = "; see status.notices" if self._status.get("notices") else ""
+            return overall[0], overall[1], overall[2] + hint
         troubles = [(watched, each) for watched, found in self._troubles.items() for each in found]
         serious = [trouble for trouble in troubles if trouble[1].reason not in _HARMLESS]
         (watched, problem), *others = serious or troubles

@@ -1,5 +1,6 @@
 """A DynamicOperator, checked and ready to run."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -92,14 +93,24 @@ class Rule:
         """By query: what a run looks at of the watched object."""
         return {each: self.fields_for(each) | self.subject.selector_fields for each in QUERY_FIELDS}
 
-    def is_served_by(self, catalog: Catalog) -> bool:
+    @cached_property
+    def kinds(self) -> set[Kind]:
         kinds = {self.kind}
         for plan in self.plans.values():
             kinds.update(kind for step in plan.steps for kind in step.kinds)
             kinds.update(making.kind for making in plan.makings.values())
+        return kinds
+
+    @property
+    def matches_any_kind(self) -> bool:
+        """Whether it has a node such as `()`, which a new CRD gives more to match."""
+        steps = (step for plan in self.plans.values() for step in plan.steps)
+        return any(step.node.kind is None and not step.bound for step in steps)
+
+    def is_served_by(self, catalog: Catalog) -> bool:
         return all(
             (served := catalog.get(kind.resource)) and served.version == kind.version
-            for kind in kinds
+            for kind in self.kinds
         )
 
     @cached_property
@@ -186,6 +197,6 @@ def _zone(name: str | None) -> tzinfo:
 
 def _seconds(text: str) -> int:
     length = Duration.parse(text.strip())
-    if not length or not length.seconds:
+    if not length or length.seconds <= 0:
         raise KubewrightError(f"expected a duration such as 30s, 10m, 1h or 7d, not {text!r}")
-    return length.seconds
+    return math.ceil(length.seconds)

@@ -16,11 +16,12 @@ from kubewright.model.reader import BY_KEY, Selection
 from kubewright.operators.dynamic.api import DynamicOperator
 from kubewright.operators.dynamic.holds import HELD_FIELDS
 from kubewright.operators.dynamic.installation import check_installation
-from kubewright.operators.dynamic.journal import Journal, Transition
+from kubewright.operators.dynamic.journal import Journal
 from kubewright.operators.dynamic.ownership import fields_around
 from kubewright.operators.dynamic.rule import Rule, Subject, prepare
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.runtime.cache import Caches, Subscription, Tracker
+from kubewright.runtime.tracking import Transition
 
 log = structlog.get_logger()
 

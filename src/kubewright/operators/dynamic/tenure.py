@@ -2,25 +2,31 @@
 
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
+from kubewright.kube.fairness import flow
 from kubewright.model.errors import Forbidden, NotFound
 from kubewright.model.kinds import Kind
-from kubewright.model.objects import Obj, Ref, uid_of
+from kubewright.model.objects import Obj, Ref, annotations_of, uid_of
 from kubewright.operators.dynamic.api import RULES, DynamicOperator
 from kubewright.operators.dynamic.bookkeeping import Bookkeeping
 from kubewright.operators.dynamic.delivery import seen_in
+from kubewright.operators.dynamic.edits import EditCheck
 from kubewright.operators.dynamic.holds import Holds, deletion_began
-from kubewright.operators.dynamic.journal import Transition
 from kubewright.operators.dynamic.ledger import Ledger
-from kubewright.operators.dynamic.limits import LimitedWriter, limit_reached
+from kubewright.operators.dynamic.limits import LimitedWriter, limit_reached, loop_stall
 from kubewright.operators.dynamic.ownership import KEEPS, OWNS, Ownership
 from kubewright.operators.dynamic.problems import Problem, problem_from
+from kubewright.operators.dynamic.rechecks import Rechecks
+from kubewright.operators.dynamic.records import Records
 from kubewright.operators.dynamic.report import Metrics, Report
-from kubewright.operators.dynamic.rule import Subject, prepare
+from kubewright.operators.dynamic.rule import Rule, Subject, prepare
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.operators.dynamic.worker import Worker
+from kubewright.runtime.mass_prunes import CONFIRM
 from kubewright.runtime.process import Context
+from kubewright.runtime.tracking import Transition
 
 
 class Shared(NamedTuple):
@@ -43,6 +49,13 @@ class Tenure:
         self._subject: Subject | None = None
         self._worker: Worker | None = None
         self._lost = False
+        self._again: Callable[[], None] = lambda: None
+        self._rechecks = Rechecks(self._caches, lambda: self._again())
+
+    @property
+    def records(self) -> Records | None:
+        """The ledger as this process knows it, which outlasts the RuleLedger objects."""
+        return self._opened[0] if self._opened else None
 
     async def _open(self) -> tuple[Ledger, Holds]:
         if self._opened is None:
@@ -82,25 +95,42 @@ class Tenure:
     async def run(
         self, subject: Subject, again: Callable[[], None], missed: Iterable[Transition]
     ) -> None:
-        """Makes sure that the rule is at work. `again` is called if its watch is lost."""
-        if self._worker and not self._lost:
+        """Makes sure that the rule is at work. `again` is called when that is due again."""
+        self._again, rechecks = again, self._rechecks
+        if self._worker and not self._lost and not rechecks.schemas_changed:
             return None
         await self.halt()
+        if rechecks.awaits_schemas:
+            return None
+        rechecks.clear()
         shared, spec = self._shared, subject.spec
         ledger, holds = await self._open()
         reader = self._caches.reader(subject.identity)
-        rule = await prepare(subject, reader, shared.settings.relationships)
+        rule = await self._prepare(subject)
         if spec.suspend:
             return self.report.ready(
                 "Suspended", "runs nothing until it is resumed", watching=False
             )
+        edit = EditCheck(rule, ledger)
+        if not spec.dry_run and (
+            stalled := await loop_stall(ledger, rechecks.rule) or await self._judge(edit, subject)
+        ):
+            await ledger.flush()
+            return self.report.blocked(stalled)
 
         def lost(_: Exception) -> None:
             self._lost = True
             again()
 
         worker = self._worker = Worker(
-            rule, ledger, holds, self.report, self._caches, shared.bookkeeping, shared.settings
+            rule,
+            edit,
+            ledger,
+            holds,
+            self.report,
+            self._caches,
+            shared.bookkeeping,
+            shared.settings,
         )
         try:
             await worker.start(lost, missed)
@@ -115,6 +145,38 @@ class Tenure:
         where = f" in {rule.selection.namespace}" if rule.selection.namespace else ""
         reason = "DryRun" if spec.dry_run else "Watching"
         return self.report.ready(reason, f"watching {rule.kind.resource}{where}", watching=True)
+
+    async def _prepare(self, subject: Subject) -> Rule:
+        reader, rechecks = self._caches.reader(subject.identity), self._rechecks
+        if rechecks.schemas_changed:
+            await reader.catalog(refresh=True)
+            rechecks.schemas_changed = False
+        try:
+            rule = await prepare(subject, reader, self._shared.settings.relationships)
+        except Problem as problem:
+            if problem.reason == "InvalidQuery":  # a CRD may gain the field that it lacks
+                await rechecks.follow_crds(None)
+            raise
+        await rechecks.follow_crds(None if rule.matches_any_kind else rule.kinds)
+        return rule
+
+    async def _judge(self, edit: EditCheck, subject: Subject) -> Problem | None:
+        """Accepts the spec's prunes, or returns why not. A stalled rule changes nothing."""
+        rechecks, began = self._rechecks, time.monotonic()
+        live = partial(self._caches.live, subject.identity)
+        with flow(self.uid):
+            await edit.count(
+                rechecks.reader(subject.identity), live, self._shared.settings.max_rows
+            )
+        # Labelling the objects can also make an edit harmless, so it is counted again then.
+        rechecks.recount_delay = 10 * (time.monotonic() - began)
+        if edit.is_mass_prune:
+            stored = await rechecks.rule(subject.name)
+            if not stored or annotations_of(stored).get(CONFIRM) != edit.token:
+                return edit.stall()
+        rechecks.forget_objects()
+        edit.accept(confirmed=edit.is_mass_prune)
+        return None
 
     async def halt(self) -> None:
         worker, self._worker, self._lost = self._worker, None, False
@@ -139,6 +201,8 @@ class Tenure:
             if not rule or time.time() < deletion_began(rule) + self._shared.settings.max_hold:
                 raise
             message = f"gave up cleaning up after the rule: {problem_from(error)}"
+            message += f"; objects may keep the finalizer {holds.finalizer}"
+            message += ", see `Stuck in Terminating` in docs/install.md"
             self.report.failed(Ref.to(RULES, rule), Problem("HoldExpired", message))
         await ledger.erase()
 
@@ -148,7 +212,9 @@ class Tenure:
             return
         writer = LimitedWriter(self._caches.writer(subject.identity), subject, ledger)
         for namespace, name in dict.fromkeys(group[1:] for group in ledger.groups(OWNS, KEEPS)):
-            ownership = Ownership(subject.name, (namespace, name), ledger, writer)
+            ownership = Ownership(
+                subject.name, (namespace, name), ledger, writer, self.report.announce
+            )
             await ownership.prune(self._caches.live(subject.identity))
 
     async def save(self) -> None:
@@ -159,6 +225,7 @@ class Tenure:
             await self._opened[0].flush()
 
     async def close(self) -> None:
+        self._rechecks.close()
         await self.halt()
         if self._opened:
             await self._opened[1].stop()

@@ -7,15 +7,17 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from kubewright.graph.preview import Preview
+from kubewright.kube.fairness import flow
 from kubewright.kube.writer import ApiWriter
+from kubewright.model.changes import Change
 from kubewright.model.errors import NotFound, Stale
 from kubewright.model.objects import Obj, Ref, finalizers_of, is_terminating, key_of, uid_of
 from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.bookkeeping import Bookkeeping
 from kubewright.operators.dynamic.delivery import SEEN, Delivery
+from kubewright.operators.dynamic.edits import EditCheck, is_waiting
 from kubewright.operators.dynamic.holds import UPSTREAM_FINALIZER, Holds
-from kubewright.operators.dynamic.journal import Transition
-from kubewright.operators.dynamic.limits import Damper, LimitedWriter, limit_reached
+from kubewright.operators.dynamic.limits import Damper, LimitedWriter, limit_reached, note_loop
 from kubewright.operators.dynamic.ownership import KEEPS, OWNS
 from kubewright.operators.dynamic.problems import Problem, problem_from
 from kubewright.operators.dynamic.records import Records
@@ -25,8 +27,10 @@ from kubewright.operators.dynamic.run import Run, World
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.runtime.cache import Caches, Subscription, Tracker
 from kubewright.runtime.health import bounded
+from kubewright.runtime.loops import Lineage, LoopError, LoopWriter, Maker, Triggers, lineages_in
 from kubewright.runtime.queue import WorkQueue
 from kubewright.runtime.traces import span
+from kubewright.runtime.tracking import Transition
 
 Key = tuple[str, str]
 
@@ -43,12 +47,15 @@ class _Reconciled:
     due: float = 0
     """When it must run again; at once if anything that it read has changed."""
     troubles: list[Problem] = field(default_factory=list)
+    triggers: Triggers | None = None
+    """What has changed since, if anything."""
 
 
 class Worker:
     def __init__(
         self,
         rule: Rule,
+        edit: EditCheck,
         records: Records,
         holds: Holds,
         report: Report,
@@ -68,6 +75,11 @@ class Worker:
             self._records.note("watches", rule.kind.resource)
             holds.review_all()
         self._holds = holds
+        self._edit = edit
+        metadata = subject.resource.metadata
+        self._maker = Maker(subject.name, metadata.uid or "", metadata.generation or 0)
+        self._lineages = lineages_in(caches)
+        self._loop: list[Maker] = []
         self._report = report
         self._caches = caches
         self._settings = settings
@@ -81,6 +93,7 @@ class Worker:
             partial(holds.finalizer_for, usual_namespace=subject.spec.namespace or ""),
             settings.max_rows,
             settings.statement_delay,
+            announce=report.announce,
         )
         self._delivery = Delivery(
             rule,
@@ -109,6 +122,7 @@ class Worker:
     ) -> None:
         """`missed` is what this process saw of the time when nobody led."""
         rule, records, self._on_lost = self._rule, self._records, on_lost
+        self._lineages.on_loop[self._maker] = self._looped
         for old, new in missed:
             self._saw(old, new, False)
         self._watch = await self._caches.subscribe(
@@ -128,10 +142,24 @@ class Worker:
         if self._timer:
             self._timer.cancel()
         await self._queue.stop(_GRACE_SECONDS)
+        self._lineages.on_loop.pop(self._maker, None)
+        if self._loop:
+            self._edit.exempt(partial(self._lineages.is_from_loop, makers=self._loop))
         if self._watch:
             self._watch.close()
         for reconciled in self._reconciled.values():
             reconciled.tracker.clear()
+
+    def _looped(self, error: LoopError) -> None:
+        self._loop = error.makers
+        note_loop(self._records, error)
+        self._on_lost(error)
+
+    def _before_prune(self, key: Key) -> None:
+        if not self._edit.may_prune(key):
+            stale = Stale("the prunes of the rule's last edit must be counted again")
+            self._on_lost(stale)
+            raise stale
 
     def _is_up_to_date(self, obj: Obj | None) -> bool:
         if not obj or not self._only_changes or UPSTREAM_FINALIZER in finalizers_of(obj):
@@ -166,7 +194,8 @@ class Worker:
         self._paused.pop(key, None)
         failure = None
         try:
-            await self._visit(ref)
+            with flow(self._maker.uid):
+                await self._visit(ref)
         except Stale:
             raise  # no failure: the retry sees what changed
         except Exception as error:
@@ -192,7 +221,7 @@ class Worker:
         obj = self._watch.get(ref.namespace, ref.name)
         await self._delivery.see_off(ref, obj)
         if obj is None or not self._subject.selects(obj):
-            return await self._abandon(ref)
+            return await self._abandon(ref, deleted=not obj and self._subject.covers(ref.namespace))
         if "onDelete" in self._rule.queries and not self._dry_run:
             namespace = self._rule.selection.namespace
             await self._holds.hold(ref.kind, obj, namespace, self._subject.identity)
@@ -219,22 +248,33 @@ class Worker:
         if state.uid != uid_of(obj) or state.due <= time.time():
             state.tracker.clear()
             state.uid, state.due = uid_of(obj), float("inf")
+            triggers, state.triggers = state.triggers, None
             try:
-                run = await self._handle("reconcile", obj, tracker=state.tracker)
+                run = await self._handle("reconcile", obj, tracker=state.tracker, triggers=triggers)
             except BaseException:
-                state.due = 0
+                state.due, state.triggers = 0, triggers or state.triggers
                 raise
+            if self._edit.undecided and not is_waiting(run):
+                self._edit.prunes_nothing(key)
             state.due = min(state.due, run.wake_at or state.due)
             state.troubles = run.troubles
         if state.due != float("inf"):
             self._queue.add_after(key, min(state.due - time.time(), 3600))
 
     def _wake(self, key: Key) -> None:
-        self._reconciled[key].due = 0
+        state = self._reconciled[key]
+        state.due = 0
+        if state.tracker.cause:
+            state.triggers = state.triggers or Triggers()
+            state.triggers.note(state.tracker.cause, self._lineages)
         self._queue.add(key)
 
-    async def _abandon(self, ref: Ref) -> None:
+    async def _abandon(self, ref: Ref, *, deleted: bool) -> None:
         key = (ref.namespace, ref.name)
+        if deleted:
+            self._edit.prunes_nothing(key)
+        self._before_prune(key)
+        self._report.forget_notices(ref)
         if state := self._reconciled.pop(key, None):
             state.tracker.clear()
         owns = self._records.group((OWNS, *key)) or self._records.group((KEEPS, *key))
@@ -244,12 +284,35 @@ class Worker:
         self._queue.forget(key)
 
     async def _handle(
-        self, field: str, obj: Obj, *, gone: bool = False, tracker: Tracker | None = None
+        self,
+        field: str,
+        obj: Obj,
+        *,
+        gone: bool = False,
+        tracker: Tracker | None = None,
+        triggers: Triggers | None = None,
     ) -> Run:
         ref = Ref.to(self._rule.kind, obj)
-        run = Run(self._rule, field, obj, self._world(ref, tracker), gone=gone)
-        await self._reporting(ref, run, run.run())
+        world = self._world(ref, tracker)
+        if not self._dry_run:
+            cause = partial(self._cause, field, obj, triggers)
+            world = world._replace(
+                writer=LoopWriter(world.writer, self._lineages, self._maker, cause),
+                before_prune=partial(self._before_prune, key_of(obj)),
+            )
+        run = Run(self._rule, field, obj, world, gone=gone)
+        try:
+            await self._reporting(ref, run, run.run())
+        finally:
+            self._report.notices(ref, field, run.notices)
         return run
+
+    def _cause(self, field: str, obj: Obj, triggers: Triggers | None, change: Change) -> Lineage:
+        """The lineage of what made a run create something. A deletion has none."""
+        if field == "onDelete" or (triggers and change.ref.name in triggers.deleted):
+            return ()
+        read = (triggers.alone(), triggers.namesake(change.ref.name)) if triggers else ()
+        return max((self._lineages.of(obj), *read), key=len)
 
     async def _reporting(self, ref: Ref, run: Run, work: Awaitable[None]) -> None:
         began = time.monotonic()
