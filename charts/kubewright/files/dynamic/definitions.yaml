@@ -292,6 +292,24 @@
                 lastExecutionTime:
                   format: date-time
                   type: string
+                notices:
+                  description: What runs had to tell although they did not fail, such as why nothing was written.
+                  items:
+                    properties:
+                      message:
+                        type: string
+                      object:
+                        description: The watched object whose run gave the notice.
+                        type: string
+                      time:
+                        format: date-time
+                        type: string
+                    required:
+                    - time
+                    - object
+                    - message
+                    type: object
+                  type: array
                 observedGeneration:
                   default: -1
                   description: The generation of the spec that this status describes; -1 until there is one.
