@@ -1,5 +1,5 @@
 import json
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
@@ -36,6 +36,8 @@ class WidgetSpec(Model):
     tags: set[str] = Field(default_factory=set)
     since: datetime | None = None
     anything: Any = None
+    keep_for: timedelta | None = Field(None, gt=timedelta(0))
+    pauses: dict[str, list[timedelta]] | None = None
     template: dict[str, Any] | None = None
 
 
@@ -140,3 +142,22 @@ def test_a_model_that_contains_itself_is_refused():
 
     with pytest.raises(Invalid, match="contains itself"):
         Forest.crd()
+
+
+@pytest.mark.parametrize(
+    ("text", "hours"), [("36h", 36), ("1.5h", 1.5), ("2w", 336), ("P1DT12H", 36), ("90m", 1.5)]
+)
+def test_a_timedelta_takes_the_durations_that_a_rule_takes(
+    sandbox, kubectl, namespace, text, hours
+):
+    apply(sandbox, widget(keepFor=text, pauses={"a": [text]}), namespace=namespace)
+    stored = json.loads(kubectl("get", "wd", "w", "-n", namespace, "-ojson").stdout)
+    spec = Widget.from_dict(stored).spec
+    assert (spec.keep_for, spec.pauses) == (timedelta(hours=hours), {"a": [spec.keep_for]})
+    assert WidgetSpec.from_dict(spec.to_dict()) == spec
+
+
+@pytest.mark.parametrize("text", ["soon", "-1h", "999999999999999w"])
+def test_a_timedelta_that_makes_no_sense_is_invalid(text):
+    with pytest.raises(Invalid, match=r"spec\.keepFor"):
+        Widget.from_dict(widget(keepFor=text))

@@ -3,21 +3,23 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    GetCoreSchemaHandler,
     GetJsonSchemaHandler,
     ValidationError,
     field_validator,
     model_validator,
 )
 from pydantic.alias_generators import to_camel
-from pydantic_core import CoreSchema
+from pydantic_core import CoreSchema, core_schema
 
+from kubewright.model.durations import seconds_in
 from kubewright.model.errors import Invalid, UnknownKind
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj
@@ -57,6 +59,30 @@ def _add_rules(schema: Obj, model: type["Model"]) -> None:
         rule.add_to(schema)
 
 
+def _as_timedelta(value: Any) -> Any:
+    seconds = seconds_in(value.strip()) if isinstance(value, str) else None
+    try:
+        return value if seconds is None else timedelta(seconds=float(seconds))
+    except OverflowError:
+        raise ValueError("the duration is too long") from None
+
+
+def _widen_durations(schema: Any) -> None:
+    """Lets each `timedelta` in a pydantic core schema take what a rule's `duration()` takes."""
+    if isinstance(schema, list | tuple):
+        for each in schema:
+            _widen_durations(each)
+    elif isinstance(schema, dict):
+        if schema.get("type") == "timedelta":
+            inner: Any = dict(schema)
+            schema.clear()
+            schema.update(core_schema.no_info_before_validator_function(_as_timedelta, inner))
+        elif schema.get("function") != {"type": "no-info", "function": _as_timedelta}:
+            # A default is the user's own data, but only below a node that is not a map of fields.
+            skipped = ("default", "metadata") if isinstance(schema.get("type"), str) else ()
+            _widen_durations([each for key, each in schema.items() if key not in skipped])
+
+
 class Model(BaseModel):
     """Part of a resource: snake_case in Python, camelCase on the wire.
 
@@ -73,6 +99,12 @@ class Model(BaseModel):
         defer_build=True,
     )
     rules: ClassVar[Sequence[Rule]] = ()
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        schema = handler(source)
+        _widen_durations(handler.resolve_ref_schema(schema))
+        return schema
 
     @classmethod
     def from_dict(cls, obj: Obj) -> Self:
