@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from kubewright.kube.files import read_documents
+from tests.graph.helpers import obj
 
 TWO = "UNWIND [1, 22] AS n RETURN n, 'x' AS text; RETURN null AS none"
 CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")
@@ -87,3 +88,23 @@ def test_json_and_yaml_read_back_as_the_same_data(show, tmp_path):
     (tmp_path / "out.yaml").write_bytes(show("yaml", values).encode())
     assert read_documents(tmp_path / "out.yaml") == [expected]
     assert yaml.safe_load((tmp_path / "out.yaml").read_bytes()) == expected
+
+
+@pytest.mark.parametrize(
+    ("form", "shown"), [("json", "2000Mi"), ("yaml", "2000Mi"), ("csv", "2000Mi"), ("table", "2Gi")]
+)
+def test_only_a_table_rounds_a_quantity(cli, shop, form, shown):
+    text = 'RETURN quantity("1000Mi") * 2 AS a, "2001Mi" AS b, toString(quantity("2002Mi")) AS c'
+    out = cli("query", text, "--from", shop, "-o", form).out
+    assert re.findall(r"\d+[MG]i", out) == [shown, "2001Mi", "2002Mi"]
+
+
+@pytest.mark.parametrize(
+    ("form", "expected"),
+    [("csv", "space,pods\na,\nb,\n,3\n"), ("table", "space   pods\na\nb\n        3\n")],
+)
+def test_a_total_stands_once(cli, form, expected):
+    pods = [obj("Pod", place) for place in ("a/web", "a/db", "b/web")]
+    given = yaml.safe_dump_all([obj("Namespace", "a"), obj("Namespace", "b"), *pods])
+    text = "MATCH (n:Namespace)->(p:Pod) RETURN n.name AS space, COUNT{p} AS pods"
+    assert cli("query", text, "-A", "--from", "-", "-o", form, stdin=given) == (0, expected, "")

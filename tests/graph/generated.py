@@ -142,6 +142,11 @@ def equal(a, b):
     return None if a is None or b is None else str(a) == str(b)
 
 
+def at_most(a, b):
+    """The only numbers here are single digits, which order as their text does."""
+    return None if a is None or b is None else str(a).encode() <= str(b).encode()
+
+
 def negation(value):
     return None if value is None else not value
 
@@ -159,12 +164,12 @@ FIELDS = {
 class Query:
     """`text` is the query, and `rows()` its rows."""
 
-    def __init__(self, rng, objects, *, classic=False):
-        self.rng, self.objects, self.classic = rng, objects, classic
+    def __init__(self, rng, objects, *, one_match=False):
+        self.rng, self.objects = rng, objects
         self.namespace = rng.choice([*SPACES, ""])
         self.kinds, self.clauses, self.slots = {}, [], itertools.count()
         texts = []
-        for position in range(1 if classic else rng.choice([1, 1, 2])):
+        for position in range(1 if one_match else rng.choice([1, 1, 2])):
             earlier = dict(self.kinds)
             optional = position > 0 and rng.random() < 0.5
             chains = [self._chain(earlier) for _ in range(rng.choice([1, 1, 2 - position]))]
@@ -183,7 +188,7 @@ class Query:
         for _ in range(rng.choice([1, 1, 2, 3 - len(chain)])):
             kind = rng.choice([k for k in KINDS if not chain or (chain[-1].kind, k) in RELATED])
             again = [slot for slot in self.kinds if self.kinds[slot] == kind]
-            if chain and again and not self.classic and rng.random() < 0.2:
+            if chain and again and rng.random() < 0.2:
                 chain.append(Pattern(rng.choice(again), kind, {}, bound=True))
                 break
             hidden = in_where or (bool(chain) and rng.random() < 0.3)
@@ -200,7 +205,7 @@ class Query:
         if kind not in CLUSTER_SCOPED:
             choices["namespace"] = [*SPACES, ""]
         given = {key: constant(rng.choice(choices[key])) for key in choices if rng.random() < 0.15}
-        if earlier and not self.classic and rng.random() < 0.25:
+        if earlier and rng.random() < 0.25:
             key = rng.choice(list(choices))
             path = "metadata.labels.app" if key == "app" else f"metadata.{key}"
             given[key] = field(rng.choice(list(earlier)), path)
@@ -211,9 +216,11 @@ class Query:
         path = rng.choice(list(FIELDS))
         a, other = (field(rng.choice(list(self.kinds)), path) for _ in range(2))
         b = rng.choice([constant(rng.choice(FIELDS[path])), other])
-        uses, form = a.uses | b.uses, rng.randrange(6 if self.classic else 9)
-        if form < 3:
+        uses, form = a.uses | b.uses, rng.randrange(9)
+        if form < 2:
             test = Expr(f"{a.text} = {b.text}", lambda r: equal(a.value(r), b.value(r)), uses)
+        elif form == 2:
+            test = Expr(f"{a.text} <= {b.text}", lambda r: at_most(a.value(r), b.value(r)), uses)
         elif form == 3:
             test = Expr(f"{a.text} = NULL", lambda r: a.value(r) is None, a.uses)
         elif form < 6:
@@ -221,13 +228,14 @@ class Query:
         elif form == 6:
             items = rng.sample(FIELDS[path], 2)
             found = Expr("", lambda r: any(equal(a.value(r), item) for item in items))
-            test = Expr(f"{a.text} IN {json.dumps(items)}", _unless_null(a, found))
+            test = Expr(f"{a.text} IN {json.dumps(items)}", _unless_null(a, found), a.uses)
         elif form == 7:
             text = f"toString({a.text}) = toString({b.text})"
-            test = Expr(text, lambda r: equal(a.value(r), b.value(r)))
+            test = Expr(text, lambda r: equal(a.value(r), b.value(r)), uses)
         else:
             x, y = self._condition(), self._condition()
-            test = Expr(f"({x.text} OR {y.text})", lambda r: _either(x.value(r), y.value(r)))
+            text = f"({x.text} OR {y.text})"
+            test = Expr(text, lambda r: _either(x.value(r), y.value(r)), x.uses | y.uses)
         if rng.random() < 0.3:
             return Expr(f"NOT {test.text}", lambda r: negation(test.value(r)), test.uses)
         return test

@@ -54,12 +54,12 @@ async def test_rows_are_those_of_a_naive_evaluator(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-async def test_classic_sets_are_those_of_a_naive_evaluator(seed):
+async def test_independent_chains_are_those_of_a_naive_evaluator(seed):
     rng = random.Random(seed)
     objects = random_graph(rng)
     session = over(Pruning(files(objects)))
     for _ in range(40):
-        query = Query(rng, objects, classic=True)
+        query = Query(rng, objects, one_match=True)
         cells = ", ".join(f"{v}.metadata.namespace AS space" for v in query.kinds)
         data = (await run(session, f"{query.text} RETURN {cells}", query.namespace)).data
         found = {v: [(entry["space"] or "", entry["name"]) for entry in data[v]] for v in data}

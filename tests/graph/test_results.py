@@ -43,7 +43,7 @@ OBJECTS = [
         ("COUNT{j.gone} AS n, SUM{j.gone} AS s", {}, {"n": 1, "s": None}),
     ],
 )
-async def test_a_classic_result_has_cyphernetes_shape(items, entry, aggregate):
+async def test_a_result_of_paths_has_cyphernetes_shape(items, entry, aggregate):
     expected = {"j": [entry | {"name": "etl"}]} | ({"aggregate": aggregate} if aggregate else {})
     assert (await ask(OBJECTS, f"MATCH (j:Job) RETURN {items}")).data == expected
 
@@ -91,8 +91,13 @@ async def test_sum_adds_and_prints_quantities(field, values, total):
         ("(p:Pod) WHERE p.spec.n = 9 OR p.spec.n = 10, p.name = 'a'", {"p": "a"}),
         ("(j:Job), (s:Secret)", {"j": "etl", "s": ""}),
         ('(j:Job), (p:Pod) WHERE p.name = "z"', {"j": "etl", "p": ""}),
-        ("(j:Job), (p:Pod) WHERE p.name = 'z'", {"j": "", "p": ""}),
+        ("(j:Job), (p:Pod) WHERE p.name = 'z'", {"j": "etl", "p": ""}),
         ("(j:Job), (p:Pod) WHERE p.spec.n < j.status.failed", {"j": "", "p": ""}),
+        ("(j:Job), (s:Secret)", {"j": ""}),
+        ("(j:Job), (s:Secret), (p:Pod)", {"j": "", "s": ""}),
+        ("(j:Job), (p:Pod) WHERE false", {"j": "", "p": ""}),
+        ('(s:Secret), (p:Pod {name: "c"}) MATCH (p)->(v:svc)', {"s": "", "v": "db"}),
+        ("(j:Job), (s:Secret) OPTIONAL MATCH (j)->(p:Pod)", {"j": "etl", "s": "", "p": ""}),
         ("(j:Job) MATCH (s:Secret)", {"j": "", "s": ""}),
         ("(j:Job) OPTIONAL MATCH (s:Secret)", {"j": "etl", "s": ""}),
         ('(a:svc {name: "db"})->(:Pod)->(b:svc)', {"b": "db"}),

@@ -110,10 +110,19 @@ async def test_a_missing_rule_for_a_custom_kind_deletes_nothing(unrelated):
     assert preview.differences == []
 
 
-async def test_a_bare_duration_is_a_time_only_in_a_classic_statement(monkeypatch):
-    monkeypatch.setattr("kubewright.graph.decision.time.time", lambda: 3 * 86400)
-    assert await previewed('SET w.spec.t = duration("P1D")') == [{"t": "1970-01-03T00:00:00Z"}]
-    assert await previewed('WITH w SET w.spec.t = duration("1d")') == [{"t": "P1D"}]
+@pytest.mark.parametrize(
+    ("change", "written"),
+    [
+        ('SET w.spec.t = duration("P1D")', "P1D"),
+        ('WITH w SET w.spec.t = duration("1d")', "P1D"),
+        ('SET w.spec.t = datetime("1970-01-04") - duration("P1D")', "1970-01-03T00:00:00Z"),
+        ('SET w.spec.t = quantity("100m") * 0.031', "3100000n"),
+        ('SET w.spec.t = "limit=" + toString(quantity("2000Mi"))', "limit=2000Mi"),
+        ('SET w.spec.t = quantity("1Gi") * 0.01', "10737419"),
+    ],
+)
+async def test_a_duration_is_written_as_a_length_and_a_quantity_exactly(change, written):
+    assert await previewed(change) == [{"t": written}]
 
 
 @pytest.mark.parametrize("write", ["CREATE (d)->(s:Service)", "CREATE (c:cm)", "MERGE (c:cm)"])

@@ -46,7 +46,11 @@ NOT x.missing = 1 ==> null
 [EXISTS(x.three), exists(x.none), NOT EXISTS(x.missing.below)] ==> [true,false,true]
 [x.three = 3, x.three = 3.0, x.three > 2, 3 = 3.0, 3 <> 4] ==> [true,true,true,true,true]
 [x.three = "3.0", "a" = "A", "1Gi" = "1024Mi"] ==> [false,false,false]
-["a" < "b", "a" >= "a", true > false, [1] < [2]] ==> [false,false,false,false]
+["a" < "b", "a" >= "a", true > false, [1] < [2]] ==> [true,true,null,null]
+[NOT "a" < "b", "B" < "a", "z" < "é", "" < "a", "web-10" < "web-9"] ==> [false,true,true,true,true]
+["a" < 1, NOT "a" < 1, "3" < "a", "1Gi" > "a", true > 0, {} < 1] ==> [null,null,null,null,null,null]
+["2030-01-01" < "a", "2030-01-01" > "5", "2030-01-01" > 5, "1Gi" < "7d"] ==> [null,null,null,null]
+["2h" < "10h", "90m" > "1h", "2030-01-01" < "2030-01-01T00:00:01Z"] ==> [true,true,true]
 ["500m" < "1", "2Gi" > "300Mi", "9" < "10", "1Gi" > 1000] ==> [true,true,true,true]
 "2030-01-01T01:00:00+02:00" < "2030-01-01T00:00:00Z" ==> true
 [x.yes = "true", x.yes = 1, [1] = [1], {a: 1} = {a: 2}] ==> [true,false,true,false]
@@ -95,6 +99,11 @@ toFloat("1e30") ==> 1e30
 [hash({}), hash({a: 1, b: 2}) = hash({b: 2, a: 1})] ==> ["44136fa355b3678a1146ad16f7e8649e",true]
 [quantity("250m") + "1", quantity("1Gi") * 1.5] ==> ["1.25","1.5Gi"]
 quantity("1Gi") / quantity("256Mi") ==> 4.0
+[toString(quantity("2000Mi")), join([quantity("1025Mi")], "")] ==> ["2000Mi","1025Mi"]
+[quantity("100m") * 0.031, quantity("100m") * 0.031 * 1000] ==> ["3100000n","3.1"]
+[quantity("1Gi") * 0.01, quantity("1500M"), quantity("-1n")] ==> ["10737418.24","1500M","-1n"]
+[quantity("2000Mi") CONTAINS "2000", toString([quantity("1100k")])] ==> [true,"[\"1100k\"]"]
+hash([quantity("1Gi") * 0.01, quantity("1u")]) = hash(["10737419", "1000n"]) ==> true
 [hash([1.0]) = hash([1]), hash(1.5) = hash(1), hash("1") = hash(1)] ==> [true,false,false]
 [quantity("1Gi") = "1024Mi", quantity("1") < "abc"] ==> [true,null]
 
@@ -105,6 +114,15 @@ quantity("1Gi") / quantity("256Mi") ==> 4.0
 [x.three < datetime(), NOT x.three < datetime(), "1d" < datetime()] ==> [null,null,null]
 [datetime() - x.made, datetime() - x.made > duration("24h")] ==> ["P5DT23H30M",true]
 [datetime().hour, datetime().dayOfWeek] ==> [23,7]
+[duration("2w"), duration("1.5h"), duration("P1W")] ==> ["P14D","PT1H30M","P7D"]
+[duration("30m1h"), duration("-1.5d"), duration("PT0,5M")] ==> ["PT1H30M","-P1DT12H","PT30S"]
+[duration("1s500ms"), duration("2µs") * 2, duration("-PT1H")] ==> ["PT1.5S","PT0.000004S","-PT1H"]
+[duration("100ms") < "200ms", datetime() + duration("1.5s")] ==> [true,"2030-01-06T23:30:01Z"]
+[datetime("2026-06-01"), datetime("20260601")] ==> ["2026-06-01T00:00:00Z","2026-06-01T00:00:00Z"]
+datetime("2026-06-01 12:30") = datetime("2026-06-01T14:30:00.5+0200") ==> true
+datetime("20260601T123000Z") = datetime("2026-06-01t07:30-05") ==> true
+["2026-06-01" < datetime(), "2030-01-07" < datetime()] ==> [true,false]
+["2026-02-30" < datetime(), duration("0")] ==> [null,"PT0S"]
 """)
 def test_an_expression_has_its_value(text, expected):
     assert json.dumps(value(text)) == json.dumps(json.loads(expected))
@@ -117,8 +135,11 @@ toInteger(1e30) ==> too large
 x.three * 2 ==> convert with toInteger()
 toInteger("1x") ==> cannot read a number from "1x"
 quantity("lots") ==> a quantity looks like
-duration("P1W") ==> a duration looks like
-datetime("2030-01-01") ==> a time looks like
+duration("2 weeks") ==> a duration looks like
+duration("90") ==> a duration looks like
+duration("1M") ==> a duration looks like
+datetime("2030-13-01") ==> a time looks like
+datetime("01/06/2030") ==> a time looks like
 base64Decode("?") ==> needs base64
 toLower(x.count) ==> needs a string, not 2
 "a" =~ "(" ==> not an RE2 regular expression
@@ -137,6 +158,20 @@ def test_hours_and_days_are_those_of_the_time_zone():
     clock = Clock(NOW, ZoneInfo("Asia/Tokyo"))
     assert value("[datetime().hour, datetime().dayOfWeek]", clock) == [8, 1]
     assert clock.wake_at == NOW + 1800
+
+
+def test_a_time_that_names_no_zone_is_in_the_time_zone():
+    clock = Clock(NOW, ZoneInfo("Asia/Tokyo"))
+    made = '[datetime("2030-01-07"), "2030-01-07T09:00" + duration("0"), datetime(x.made)]'
+    assert value(made, clock) == [
+        "2030-01-06T15:00:00Z",
+        "2030-01-07T00:00:00Z",
+        "2030-01-01T00:00:00Z",
+    ]
+    compared = '["2030-01-07" < datetime(), "2030-01-07" < "2030-01-06T16:00:00Z"]'
+    assert (value(compared, clock), value(compared)) == ([True, True], [False, False])
+    assert value('"2030-01-08" < datetime()', clock) is False
+    assert clock.wake_at == Time.parse("2030-01-07T15:00:01Z").seconds
 
 
 @pytest.mark.parametrize("operator", ["<", "<=", ">", ">=", "=", "!="])

@@ -6,12 +6,12 @@ import pytest
 
 from kubewright.language.parser import parse
 from kubewright.language.source import QueryError
-from kubewright.language.syntax import Dialect
+from kubewright.language.syntax import Dialect, variables_in
 from kubewright.model.errors import KubewrightError
 from tests.graph.generated import random_graph
 from tests.graph.helpers import files, previewing, run
 
-CLASSIC = r"""
+CYPHERNETES = r"""
 match (p:pod) Where p.a = 1, NOT p.b != "x" and p.c =~ "\d" return p.name As n order by n desc
 MATCH (p:Pod) /* ; */ RETURN p, COUNT{p}, sum{p.a[*].b} OFFSET 1 LIMIT 2; // done
 MATCH (p:Pod) RETURN p.a[0].b ORDER BY p.c ASC, p.d LIMIT 0 SKIP 1
@@ -41,10 +41,10 @@ MERGE (c:ConfigMap {name: "a"})
 """.strip().splitlines()
 
 
-@pytest.mark.parametrize("text", CLASSIC + ADDITIONS)
-def test_only_cyphernetes_own_syntax_is_classic(text):
-    statements = parse(f"RETURN ('not classic') AS a; {text}")
-    assert [each.classic for each in statements] == [False, text in CLASSIC]
+@pytest.mark.parametrize("text", CYPHERNETES + ADDITIONS)
+def test_cyphernetes_syntax_and_the_additions_parse(text):
+    statements = parse(f"RETURN ('another') AS a; {text}")
+    assert [each.span.text for each in statements[1:]] == [text.removesuffix("; // done")]
 
 
 def test_statements_are_split_by_token():
@@ -66,7 +66,7 @@ def test_a_new_keyword_may_still_be_a_variable(word):
         "MATCH (@:Pod) WHERE EXISTS(@.a) SET @.a = 1, @.b = 2 AND @.c = 3 RETURN COUNT{@}",
         "MATCH (@:Pod {@: 1}) DELETE @",
     ):
-        assert parse(form.replace("@", word))[0].classic
+        assert word in variables_in(parse(form.replace("@", word))[0])
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_self_outlasts_with_unless_a_handler_binds_it():
     assert not parse("MATCH (self:Pod) DELETE self", Dialect.HANDLER)[0].has_self
 
 
-SAMPLES = [re.findall(r'"[^"]*"|\w+|\s+|.', text) for text in CLASSIC + ADDITIONS]
+SAMPLES = [re.findall(r'"[^"]*"|\w+|\s+|.', text) for text in CYPHERNETES + ADDITIONS]
 TOKENS = sorted({token for sample in SAMPLES for token in sample})
 TOKENS += ["{{$.a}}", "{{$", "}}", "self", "`", "\\", "\n", "\0", "é", "٣", "\ue000", "1e999", "'"]
 

@@ -46,7 +46,7 @@ class Printer:
             case Format.YAML:
                 text, between = _yaml(result.data, self._colour), "---\n"
             case Format.TABLE:
-                text, between = table(result.columns, result.rows, self._colour), "\n"
+                text, between = table(result.columns, result.for_people(), self._colour), "\n"
             case Format.CSV:
                 text, between = _csv(result.columns, result.rows), "\n"
         if not self._is_first:
@@ -91,7 +91,8 @@ def table(columns: Sequence[str], rows: Sequence[Sequence[Any]], colour: bool) -
 
     def aligned(cells: list[str]) -> str:
         padded = (cell + " " * (widths[n] - width_of(cell)) for n, cell in enumerate(cells[:-1]))
-        return "".join(padded) + cells[-1]
+        line = "".join(padded) + cells[-1]
+        return line if cells[-1] else line.rstrip(" ")
 
     header, *body = map(aligned, lines)
     return "\n".join([Style.BOLD.on(header, colour), *body, ""])

@@ -5,21 +5,6 @@ from kubewright.language import syntax as s
 from kubewright.language.values import SHORTHANDS
 
 
-def independent_chains(clause: s.Match) -> list[list[s.Chain]]:
-    """Chains grouped by shared variables, and by conditions that compare them."""
-    ties = [{node.slot for node in chain.nodes} for chain in clause.chains]
-    ties += [s.variables_in(condition) for condition in s.conjuncts(clause.where)]
-    groups = {slot: frozenset([slot]) for tie in ties for slot in tie}
-    for tie in ties:
-        if len(touched := {groups[slot] for slot in tie}) > 1:
-            joined = frozenset[str]().union(*touched)
-            groups |= dict.fromkeys(joined, joined)
-    chains: dict[frozenset[str], list[s.Chain]] = {}
-    for chain in clause.chains:
-        chains.setdefault(groups[chain.nodes[0].slot], []).append(chain)
-    return list(chains.values())
-
-
 def place(search: Search, conditions: list[s.Expr], constants: set[str]) -> None:
     """`constants` are the variables that are the same in every row."""
     positions = {step.slot: n for n, step in enumerate(search.steps) if not step.bound}

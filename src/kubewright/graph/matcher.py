@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from kubewright.graph.plan import Search, Step
+from kubewright.graph.rowsets import check_row_count
 from kubewright.graph.rules import everything_in
 from kubewright.graph.sources import StepSource, Tables, namespace_in, text_of
 from kubewright.graph.subgraph import Edge, Subgraph
@@ -12,7 +13,6 @@ from kubewright.language.comparisons import equality_key
 from kubewright.language.evaluator import Env, Row, evaluate, holds, located
 from kubewright.language.times import Clock
 from kubewright.language.values import BadValue, Node, sort_key, to_text
-from kubewright.model.errors import LimitExceeded
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, labels_of, name_of, namespace_of
 from kubewright.model.pacing import paced, unpaced
@@ -40,11 +40,6 @@ class _Wanted(NamedTuple):
         return (self.name is None or name_of(obj) == self.name) and (
             not self.labels or self.labels.items() <= labels_of(obj).items()
         )
-
-
-def check_row_count(count: int, limit: int) -> None:
-    if count > limit:
-        raise LimitExceeded(f"a statement may have at most {limit:,} rows; --max-rows raises that")
 
 
 class Matcher:

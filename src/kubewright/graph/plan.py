@@ -65,6 +65,9 @@ class Search:
 
     steps: list[Step]
     finally_: list[s.Expr] = field(default_factory=list)
+    chains: list[s.Chain] = field(default_factory=list)
+    variables: set[str] | None = None
+    """All that it binds or reads. None if it must see every combination of the earlier rows."""
 
     @property
     def new_slots(self) -> list[str]:
@@ -87,12 +90,16 @@ class Plan:
     statement: s.Statement
     watched: Kind | None
     searches: dict[s.Match | s.PatternTest, list[Search]] = field(default_factory=dict)
-    """Several only for the independent chains of a classic statement."""
+    """One for each group of connected chains."""
+    independent: bool = False
+    """RETURN lists each group on its own. Unless it writes, an empty one leaves the others."""
     makings: dict[s.Chain, Making] = field(default_factory=dict)
     fields: dict[Kind, Fields] = field(default_factory=dict)
     sensitive: bool = False
     """It touches Secret data or random tokens, so nothing may report its values."""
     uses_watched: bool = False
+    notices: list[str] = field(default_factory=list)
+    """What compiling it found that the user must be told."""
 
     def fields_of(self, kind: Kind) -> Fields:
         return self.fields.get(kind, IDENTITY)

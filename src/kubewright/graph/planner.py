@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
-from kubewright.graph.conditions import independent_chains, place
+from kubewright.graph.chains import are_independent, groups_of, splits
+from kubewright.graph.conditions import place
 from kubewright.graph.custom_rules import CustomRule
 from kubewright.graph.plan import Making, Plan, Search, Step
 from kubewright.graph.relationships import Relationships, is_custom, owns_indirectly
@@ -58,6 +59,7 @@ class Planner:
         for clause in plan.statement.clauses:
             pace()
             scope = self._clause(clause, scope)
+        plan.independent = are_independent(plan.statement)
         plan.fields = self._usage.fields()
         plan.uses_watched = bool(self._lasting.keys() & s.variables_in(plan.statement)) or any(
             isinstance(node, s.Template) for node in plan.statement.walk()
@@ -118,20 +120,17 @@ class Planner:
         return columns
 
     def _match(self, clause: s.Match, scope: Scope) -> None:
-        conditions = s.conjuncts(clause.where)
-        groups = independent_chains(clause) if self._plan.statement.classic else [[*clause.chains]]
+        statement = self._plan.statement
         searches = self._plan.searches[clause] = []
-        searches += (Search(self._chains(chains, scope)) for chains in groups)
-        owners = {slot: search for search in searches for slot in search.new_slots}
-        theirs: dict[Search, list[s.Expr]] = {search: [] for search in searches}
-        for condition in conditions:
-            owner = owners[min(s.variables_in(condition))] if len(groups) > 1 else searches[0]
-            theirs[owner].append(condition)
-        for search in searches:
-            for step in search.steps:
+        apart = splits(statement) and not s.is_random(clause)
+        for group in groups_of(clause, statement):
+            steps = self._chains(group.chains, scope)
+            search = Search(steps, [], group.chains, group.variables if apart else None)
+            searches.append(search)
+            for step in steps:
                 step.required = not clause.optional
                 self._allow_childless(step)
-            place(search, theirs[search], set(self._lasting))
+            place(search, group.conditions, set(self._lasting))
         self._usage.read(clause.where, scope)
 
     def _pattern(self, test: s.PatternTest, scope: Scope) -> None:

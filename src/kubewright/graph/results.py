@@ -1,10 +1,13 @@
 """What a RETURN gives: a document for JSON and YAML, and a table."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from kubewright.graph.chains import sort_variables
+from kubewright.graph.plan import Plan
 from kubewright.graph.projection import Line, aggregate, lines_of, page, project, sort, unique
+from kubewright.graph.rowsets import RowSet, RowSets
 from kubewright.graph.subgraph import Subgraph
 from kubewright.language import syntax as s
 from kubewright.language.evaluator import Env, Row
@@ -12,6 +15,10 @@ from kubewright.language.values import Node, plain, sort_key
 from kubewright.model.changes import Written
 from kubewright.model.objects import Obj, name_of
 from kubewright.model.pacing import paced
+from kubewright.model.quantities import Quantity
+
+_BLANK: Any = object()
+"""In a row that is about other variables than the column is."""
 
 
 @dataclass(slots=True)
@@ -27,40 +34,52 @@ class Result:
     """Only where `Inputs.graph` asked for it."""
     notices: list[str] = field(default_factory=list)
     """What the user must be told although the statement did not fail, one sentence each."""
+    cells: list[list[Any]] | None = field(default=None, compare=False, repr=False)
+    """The values that `rows` spells as JSON, if they are known."""
+
+    def for_people(self) -> list[list[Any]]:
+        """`rows` for a table: quantities are rounded, and a cell that does not apply is blank."""
+        if self.cells is None:
+            return self.rows
+        return [list(map(_shown, *pair)) for pair in zip(self.cells, self.rows, strict=True)]
 
 
-@dataclass(slots=True)
-class RowSet:
-    """Rows over some variables. Only a classic statement has several, one for each chain."""
-
-    rows: list[Row]
-    slots: set[str]
+def _shown(cell: Any, exact: Any) -> Any:
+    return cell.rounded() if type(cell) is Quantity else "" if cell is _BLANK else exact
 
 
 def shape_result(
-    statement: s.Statement,
-    sets: list[RowSet],
-    first: Row,
-    env: Env,
-    graph: Subgraph | None,
-    *,
-    ordered: bool,
+    plan: Plan, found: RowSets, first: Row, env: Env, graph: Subgraph | None, *, ordered: bool
 ) -> Result:
-    projection = statement.returns
-    matched = any(each.rows for each in sets)
+    projection = plan.statement.returns
     if projection is None:
-        return Result(matched=matched)
+        return Result(matched=not found.empty)
     columns = [item.column for item in projection.items]
     if projection.by_variable:
         result = Result(columns=columns, graph=graph)
-        _by_variable(statement, projection, sets, first, env, result)
+        sets = _listed_sets(projection, found, independent=plan.independent)
+        _by_variable(plan.statement, projection, sets, first, env, result)
         return result
-    lines = project(projection, sets[0].rows, first, env, ordered=ordered)
-    rows = [plain(line.cells) for line in lines]
-    data = {"rows": [dict(zip(columns, row, strict=True)) for row in rows]}
+    matches = found.combined().rows
+    lines = project(projection, matches, first, env, ordered=ordered)
+    rows = [plain(line.cells) for line in paced(lines)]
+    data = {"rows": [dict(zip(columns, row, strict=True)) for row in paced(rows)]}
     if graph:
         graph.include(_shown_variables(projection), lines)
-    return Result(data, columns, rows, matched and bool(rows), graph=graph)
+    cells = [line.cells for line in lines]
+    return Result(data, columns, rows, bool(matches and rows), graph=graph, cells=cells)
+
+
+def _listed_sets(projection: s.Projection, found: RowSets, *, independent: bool) -> list[RowSet]:
+    """The sets to list, each on its own. One that nothing is returned from has done its part."""
+    if len(found.sets) == 1:
+        return found.sets
+    keys = [sort_variables(projection, key) for key in projection.order]
+    if not independent:
+        return [found.having({str(item.variable) for item in projection.items}.union(*keys))]
+    for variables in keys:
+        found.having(variables)
+    return found.sets
 
 
 def _shown_variables(projection: s.Projection) -> list[str]:
@@ -81,39 +100,48 @@ def _by_variable(
 ) -> None:
     totals: dict[s.Item, Any] = {}
     # A total is the same for every row, so it orders nothing.
-    keys = {k: s.variables_in(k.expr) for k in projection.order if not s.aggregates_in(k.expr)}
+    sums = {item.column for item in projection.items if isinstance(item.expr, s.Total)}
+    keys = [k for k in projection.order if not (s.aggregates_in(k) or s.variables_in(k) & sums)]
+    cells: list[list[Any]] = []
     for each in sets:
-        items = [item for item in projection.items if item.variable in each.slots]
-        if not items:
-            continue
+        items, order = list(projection.items), keys
+        if len(sets) > 1:
+            known = each.slots | first.keys()
+            items = [item for item in items if item.variable in each.slots]
+            order = [key for key in keys if sort_variables(projection, key) <= known]
         for item in items:
             if isinstance(item.expr, s.Total):
-                totals[item] = plain(aggregate(item.expr, each.rows, env))
+                totals[item] = aggregate(item.expr, each.rows, env)
         listed = [item for item in items if item not in totals]
         names = list(dict.fromkeys(str(item.variable) for item in items))
-        known = each.slots | {item.column for item in listed}
-        order = tuple(key for key, needs in keys.items() if needs <= known)
-        mine = replace(projection, items=tuple(listed), order=order)
-        lines = sort(mine, lines_of(listed, each.rows, env), env)
-        if statement.classic:
-            lines = unique((tuple(line.row[n] for n in names), line) for line in paced(lines))
+        mine = replace(projection, items=tuple(listed), order=tuple(order))
+        lines = _distinct(names, sort(mine, lines_of(listed, each.rows, env), env))
         lines = page(projection, lines, first, env)
         result.matched |= bool(lines)
         if result.graph:
             result.graph.include(names, lines)
         for name in names:
             result.data[name] = _entries(name, listed, lines, in_row_order=bool(order))
+        if not listed:
+            continue
+        if len(listed) == len(projection.items):
+            cells += [line.cells for line in lines]
+            continue
         positions = list(map({item: n for n, item in enumerate(listed)}.get, projection.items))
-        result.rows += [
-            [None if position is None else plain(line.cells[position]) for position in positions]
-            for line in paced(lines if listed else ())
+        cells += [
+            [_BLANK if position is None else line.cells[position] for position in positions]
+            for line in paced(_distinct({str(item.variable) for item in listed}, lines))
         ]
     if totals:
-        result.data["aggregate"] = {_total_key(i, statement): value for i, value in totals.items()}
-        result.rows = result.rows or [[None] * len(projection.items)]
-        for position, item in enumerate(projection.items):
-            for row in result.rows if item in totals else ():
-                row[position] = totals[item]
+        result.data["aggregate"] = {_total_key(i, statement): plain(v) for i, v in totals.items()}
+        # On a row of its own: beside an object, a total would read as that object's.
+        cells.append([totals.get(item, _BLANK) for item in projection.items])
+    result.cells = cells
+    result.rows = [[None if c is _BLANK else plain(c) for c in row] for row in paced(cells)]
+
+
+def _distinct(names: Collection[str], lines: list[Line]) -> list[Line]:
+    return unique((tuple(line.row[name] for name in names), line) for line in paced(lines))
 
 
 def _entries(
@@ -179,11 +207,13 @@ def _total_key(item: s.Item, statement: s.Statement) -> str:
 
 def merge_contexts(results: dict[str, Result]) -> Result:
     """The results of one statement in several clusters, as one."""
-    merged = Result()
+    cells: list[list[Any]] = []
+    merged = Result(cells=cells)
     for context, result in results.items():
         merged.data |= {f"{context}_{key}": value for key, value in result.data.items()}
         merged.columns = ["context", *result.columns] if result.columns else []
         merged.rows += [[context, *row] for row in result.rows]
+        cells += [[context, *row] for row in result.cells or result.rows]
         merged.matched |= result.matched
         merged.written += result.written
         merged.notices += [f"{context}: {notice}" for notice in result.notices]

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
+from datetime import UTC, tzinfo
 from fractions import Fraction
 from typing import Any
 
@@ -17,6 +18,7 @@ from kubewright.language.values import (
     to_text,
     type_name,
 )
+from kubewright.model.durations import to_the_nanosecond
 from kubewright.model.quantities import Quantity
 
 _OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -28,7 +30,8 @@ _OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-def calculate(symbol: str, a: Any, b: Any) -> Any:
+def calculate(symbol: str, a: Any, b: Any, zone: tzinfo = UTC) -> Any:
+    """`zone` is that of text that spells a time and names none."""
     if a is None or b is None:
         return None
     kinds = {type(a), type(b)}
@@ -38,7 +41,7 @@ def calculate(symbol: str, a: Any, b: Any) -> Any:
         elif symbol == "+" and (kinds & {list, dict} or (str in kinds and kinds <= _TEXT)):
             result = _join(a, b)
         elif kinds & {Time, Duration}:
-            result = _temporal(symbol, a, b)
+            result = _temporal(symbol, a, b, zone)
         else:
             result = _quantities(symbol, a, b) if Quantity in kinds else None
     except (ZeroDivisionError, ValueError):
@@ -75,13 +78,15 @@ def _join(a: Any, b: Any) -> Any:
     return bounded(a + b) if type(a) is list else a + b
 
 
-def _temporal(symbol: str, a: Any, b: Any) -> Any:
+def _temporal(symbol: str, a: Any, b: Any, zone: tzinfo) -> Any:
     operation = _OPERATIONS[symbol]
     if symbol == "*" and is_number(a):
         a, b = b, a
     if symbol in "*/" and type(a) is Duration and is_number(b):
-        return _in_range(Duration(int(operation(a.seconds, b)), operation(a.drift, b)))
-    a, b = ((Time.parse(side) or side) if type(side) is str else side for side in (a, b))
+        scaled = operation(a.seconds, b)
+        seconds = int(scaled) if type(a.seconds) is int else to_the_nanosecond(Fraction(scaled))
+        return _in_range(Duration(seconds, operation(a.drift, b)))
+    a, b = ((Time.parse(side, zone) or side) if type(side) is str else side for side in (a, b))
     makes = {
         ("+", Time, Duration): Time,
         ("+", Duration, Time): Time,
@@ -92,7 +97,10 @@ def _temporal(symbol: str, a: Any, b: Any) -> Any:
     }.get((symbol, type(a), type(b)))
     if makes is None:
         return None
-    return _in_range(makes(operation(a.seconds, b.seconds), operation(a.drift, b.drift)))
+    exact, drift = operation(a.seconds, b.seconds), operation(a.drift, b.drift)
+    if makes is Time:
+        return _in_range(Time(math.floor(exact), drift))
+    return _in_range(Duration(to_the_nanosecond(exact), drift))
 
 
 def _in_range(value: Any) -> Any:

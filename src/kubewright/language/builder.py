@@ -23,8 +23,6 @@ class Builder(Transformer_NonRecursive[Token, list[s.Statement]]):
         super().__init__(visit_tokens=False)
         self._source = source
         self._templates = templates
-        self.additions: list[int] = []
-        """Offsets of spellings that Cyphernetes lacks and that leave no trace in the tree."""
 
     def _call_userfunc(self, tree: Tree[Token], new_children: Any = None) -> Any:
         # Lark's own version wraps our located errors, and passes no span.
@@ -67,7 +65,6 @@ class Builder(Transformer_NonRecursive[Token, list[s.Statement]]):
         return s.Assignment(span, target, None if _is_null(value) else value)
 
     def _remove(self, span: Span, *targets: s.Path) -> s.Set:
-        self.additions.append(span.start)
         return s.Set(span, tuple(s.Assignment(t.span, t, None) for t in targets), keep=False)
 
     def _delete(self, span: Span, *variables: s.Expr) -> s.Delete:
@@ -137,8 +134,6 @@ class Builder(Transformer_NonRecursive[Token, list[s.Statement]]):
     def _comparison(self, span: Span, *parts: Any) -> Any:
         tests: list[s.Expr] = []
         for left, token, right in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
-            if token == "<>" or tests:
-                self.additions.append(span.start)
             operator = "!=" if token == "<>" else str(token)
             own = span if len(parts) == 3 else Span(span.source, left.span.start, right.span.end)
             if operator in ("=", "!=") and (_is_null(left) or _is_null(right)):
@@ -148,7 +143,6 @@ class Builder(Transformer_NonRecursive[Token, list[s.Statement]]):
         return self._and_(span, *tests) if tests else parts[0]
 
     def _is_null(self, span: Span, operand: s.Expr, negated: Any) -> s.IsNull:
-        self.additions.append(span.start)
         return s.IsNull(span, operand, bool(negated))
 
     def _matches(self, span: Span, left: s.Expr, _: Token, right: s.Expr) -> s.Compare:
@@ -181,6 +175,9 @@ class Builder(Transformer_NonRecursive[Token, list[s.Statement]]):
         if not steps:
             return base
         placed = [self._field(step) if type(step) is Token else step for step in steps]
+        if isinstance(base, s.Path) and not base.spreads:  # `(p.a).b` is `p.a.b`
+            placed[:0] = zip(base.steps, base.spans, strict=True)
+            base = base.base
         return s.Path(span, base, *zip(*placed, strict=True))
 
     def _field(self, token: Token) -> tuple[s.Step, Span]:
@@ -192,8 +189,6 @@ class Builder(Transformer_NonRecursive[Token, list[s.Statement]]):
 
     def _subscript(self, span: Span, key: s.Expr) -> tuple[s.Step, Span]:
         value = s.constant(key)
-        if type(value) is not int and not isinstance(key, s.Template):
-            self.additions.append(span.start)
         step: s.Step = value if type(value) in (int, str) else key
         return step, span
 
@@ -216,10 +211,7 @@ class Builder(Transformer_NonRecursive[Token, list[s.Statement]]):
         return s.Literal(span, int(token.lstrip("0") or 0) if token.isdigit() else number)
 
     def _string(self, span: Span, token: Token) -> s.Literal | s.Text:
-        escapes = _ESCAPES
-        if token[0] == "'":
-            self.additions.append(span.start)
-            escapes = escapes | {"'": "'"}
+        escapes = _ESCAPES | {token[0]: token[0]}
         parts = [
             _ESCAPE.sub(lambda found: escapes.get(found[1], found[0]), part)
             if isinstance(part, str)
@@ -230,7 +222,6 @@ class Builder(Transformer_NonRecursive[Token, list[s.Statement]]):
 
     def _name(self, span: Span) -> s.Literal | s.Text:
         if span.text[0] == "`" == span.text[-1]:
-            self.additions.append(span.start)
             return s.Literal(span, span.text[1:-1])
         parts = [
             part.replace("\\.", ".") if isinstance(part, str) else part
@@ -276,7 +267,6 @@ class Builder(Transformer_NonRecursive[Token, list[s.Statement]]):
         return s.MapOf(span, entries)
 
     def _group(self, span: Span, inner: s.Expr) -> s.Expr:
-        self.additions.append(span.start)
         return inner
 
     def _call(self, span: Span, token: Token, distinct: Any, *arguments: Any) -> s.Expr:
@@ -293,7 +283,7 @@ class Builder(Transformer_NonRecursive[Token, list[s.Statement]]):
         if name in AGGREGATES:
             return s.Aggregate(span, name, None if star else arguments[0], bool(distinct))
         if isinstance(arguments[0], s.PatternTest):
-            return self._group(span, arguments[0])
+            return arguments[0]
         return s.IsNull(span, arguments[0], negated=True)
 
     def _total(self, span: Span, name: Token, argument: s.Expr) -> s.Total:

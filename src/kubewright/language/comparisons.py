@@ -81,12 +81,37 @@ def _ordering(test: _Test) -> Comparison:
             return test(a, b)
         if type(a) in _TEMPORAL or type(b) in _TEMPORAL:
             return _temporal(test, a, b, clock)
-        if type(a) is str and type(b) is str and (Time.parse(a) or Time.parse(b)):
-            return _temporal(test, a, b, clock)
-        ordered = _quantities(test, a, b)
-        return ordered if Quantity in (type(a), type(b)) else bool(ordered)
+        if type(a) is str and type(b) is str:
+            return _texts(test, a, b, clock)
+        return _quantities(test, a, b)
 
     return compare
+
+
+def _texts(test: _Test, a: str, b: str, clock: Clock) -> bool | None:
+    """Two strings order by what both spell. If neither spells a size or a time, bytewise."""
+    sizes = Quantity.parse(a), Quantity.parse(b)
+    if sizes[0] and sizes[1]:
+        return test(sizes[0].amount, sizes[1].amount)
+    times = Time.parse(a, clock.zone), Time.parse(b, clock.zone)
+    if times[0] and times[1]:
+        return test(times[0].seconds, times[1].seconds)
+    if (left := Duration.parse(a)) and (right := Duration.parse(b)):
+        return test(left.seconds, right.seconds)
+    return None if any(sizes) or any(times) else test(a, b)
+
+
+def misread(value: Any, other: Any, clock: Clock) -> str | None:
+    """What `value` should have been, if `other` is a time or a duration and it is not."""
+    if value is None or type(value) in _TEMPORAL:
+        return None
+    if type(other) is str and not Quantity.parse(other):
+        other = Time.parse(other, clock.zone)
+    if type(other) not in _TEMPORAL or (type(value) is str and Time.parse(value, clock.zone)):
+        return None
+    if type(other) is Time:
+        return 'a time such as "2030-01-01" or "2030-01-01T12:00:00Z"'
+    return None if type(value) is str and Duration.parse(value) else "a time or a duration"
 
 
 def _quantities(test: _Test, a: Any, b: Any) -> bool | None:
@@ -96,7 +121,8 @@ def _quantities(test: _Test, a: Any, b: Any) -> bool | None:
 
 def _temporal(test: _Test, a: Any, b: Any, clock: Clock) -> bool | None:
     left, right = (
-        (Time.parse(side) or Duration.parse(side)) if type(side) is str else side for side in (a, b)
+        (Time.parse(side, clock.zone) or Duration.parse(side)) if type(side) is str else side
+        for side in (a, b)
     )
     if not isinstance(left, _TEMPORAL) or not isinstance(right, _TEMPORAL):
         return None
@@ -117,7 +143,7 @@ def _temporal(test: _Test, a: Any, b: Any, clock: Clock) -> bool | None:
 
 def ago(length: Duration, clock: Clock) -> Time:
     """Where a time is called for, a duration means that long ago."""
-    seconds = max(FIRST_SECOND, min(clock.now - length.seconds, LAST_SECOND))
+    seconds = max(FIRST_SECOND, min(math.floor(clock.now - length.seconds), LAST_SECOND))
     return Time(seconds, 1 - length.drift)
 
 

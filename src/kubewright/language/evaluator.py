@@ -8,12 +8,13 @@ from typing import Any, TypeAlias
 
 from kubewright.language import syntax as s
 from kubewright.language.arithmetic import calculate
-from kubewright.language.comparisons import COMPARISONS, Members, equal
+from kubewright.language.comparisons import COMPARISONS, Members, equal, misread
 from kubewright.language.functions import FUNCTIONS
 from kubewright.language.source import QueryError
 from kubewright.language.times import Clock
 from kubewright.language.values import (
     BadValue,
+    Node,
     as_number,
     bounded,
     identity,
@@ -232,7 +233,18 @@ def _compare(node: s.Compare) -> Evaluator:
     spread_left, spread_right = _spreads(node.left), _spreads(node.right)
     if not spread_left and not spread_right:
         left, right = compiled(node.left), compiled(node.right)
-        return _locating(node, lambda row, env: test(left(row, env), right(row, env), env.clock))
+
+        def single(row: Row, env: Env) -> bool | None:
+            a, b = left(row, env), right(row, env)
+            try:
+                answer = test(a, b, env.clock)
+            except BadValue as error:
+                raise located(error, node, env) from None
+            if answer is None and a is not None and b is not None:
+                _report_misread(node, a, b, row, env)
+            return answer
+
+        return single
     lefts = _candidates(node.left, spread=spread_left)
     rights = _candidates(node.right, spread=spread_right)
 
@@ -242,11 +254,28 @@ def _compare(node: s.Compare) -> Evaluator:
             return None
         for a in these:
             pace()
-            if any(test(a, b, env.clock) for b in those):
-                return True
+            for b in those:
+                if answer := test(a, b, env.clock):
+                    return True
+                if answer is None:
+                    _report_misread(node, a, b, row, env)
         return False
 
     return _locating(node, any_element)
+
+
+def _report_misread(node: s.Compare, a: Any, b: Any, row: Row, env: Env) -> None:
+    """An expiry date with a typo never comes, so its object is named. Its text may be secret."""
+    for side, value, other in ((node.left, a, b), (node.right, b, a)):
+        if wanted := misread(value, other, env.clock):
+            read = [row.get(name) for name in sorted(s.variables_in(side))]
+            # An alias or an element of a list does not say which object it came from.
+            objects = [each for each in read if type(each) is Node] or [
+                each for each in row.values() if type(each) is Node
+            ]
+            where = ", ".join(str(each.ref) for each in objects)
+            text = f"{' '.join(side.span.text.split())} is not {wanted}, so it does not compare"
+            env.notices[f"{where}: {text}" if where else text] = None
 
 
 def _in(node: s.Compare) -> Evaluator:
@@ -301,7 +330,7 @@ def _arithmetic(node: s.Arithmetic) -> Evaluator:
         value = first(row, env)
         for symbol, operand in rest:
             pace()
-            value = calculate(symbol, value, operand(row, env))
+            value = calculate(symbol, value, operand(row, env), env.clock.zone)
         return value
 
     return _locating(node, run)

@@ -6,6 +6,7 @@ import secrets
 import string
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Any
 
 from kubewright.language.times import Clock, Duration, Time
@@ -15,8 +16,8 @@ from kubewright.language.values import (
     Node,
     as_number,
     as_quantity,
-    plain,
     sized,
+    stored,
     to_text,
     type_name,
 )
@@ -53,6 +54,8 @@ class Function:
         for argument, wanted in zip(arguments, self.parameters, strict=False):
             if wanted is not object and type(argument) is not wanted:
                 raise BadValue(f"{self.name}() needs {type_name(wanted())}, not", argument)
+        if self.name == "datetime":
+            return self.body(*arguments, clock.zone)
         return self.body(*arguments)
 
 
@@ -127,7 +130,7 @@ def _hash(value: Any) -> str:
     def number(text: str) -> float:
         return int(float(text)) if float(text).is_integer() else float(text)
 
-    return digest(json.loads(json.dumps(plain(value, exact=True)), parse_float=number))
+    return digest(json.loads(json.dumps(stored(value)), parse_float=number))
 
 
 def _quantity(value: Any) -> Quantity:
@@ -137,17 +140,17 @@ def _quantity(value: Any) -> Quantity:
     return quantity
 
 
-def _datetime(value: Any) -> Time:
-    time = Time.parse(value.strip()) if type(value) is str else value
+def _datetime(value: Any, zone: tzinfo) -> Time:
+    time = Time.parse(value.strip(), zone) if type(value) is str else value
     if type(time) is not Time:
-        raise BadValue('a time looks like "2030-01-01T00:00:00Z", not', value)
+        raise BadValue('a time looks like "2030-01-01" or "2030-01-01T12:00:00Z", not', value)
     return time
 
 
 def _duration(value: Any) -> Duration:
     length = Duration.parse(value.strip()) if type(value) is str else value
     if type(length) is not Duration:
-        raise BadValue('a duration looks like "90m", "24h", "7d" or "P1DT12H", not', value)
+        raise BadValue('a duration looks like "90m", "1.5h", "7d", "2w" or "P1DT12H", not', value)
     return length
 
 

@@ -1,7 +1,6 @@
 """From text to checked statements."""
 
 import re
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sized
 from contextlib import suppress
@@ -15,7 +14,6 @@ from platformdirs import user_cache_path
 from kubewright.language import syntax as s
 from kubewright.language.builder import Builder
 from kubewright.language.checker import check
-from kubewright.language.classic import is_classic
 from kubewright.language.source import QueryError, Span
 from kubewright.language.syntax import Dialect, Statement
 from kubewright.language.templates import TEMPLATE
@@ -77,15 +75,10 @@ def parse(text: str, dialect: Dialect = Dialect.QUERY) -> list[Statement]:
             "this is not valid UTF-8", Span(_SURROGATE.sub("?", source), *found.span())
         )
     templates = [] if dialect is Dialect.QUERY else list(TEMPLATE.finditer(source))
-    builder = Builder(source, templates)
-    statements = builder.transform(_parse_tree(source, masked=bool(templates)))
-    additions = sorted(builder.additions)
+    statements = Builder(source, templates).transform(_parse_tree(source, masked=bool(templates)))
     for statement in statements:
         _check_size(statement)
         check(statement, dialect)
-        _, start, end = statement.span
-        plain = bisect_left(additions, start) == bisect_left(additions, end)
-        statement.classic = plain and is_classic(statement)
     return statements
 
 

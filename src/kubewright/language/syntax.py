@@ -301,8 +301,6 @@ class Statement(Syntax):
     explain: bool
     contexts: tuple[str, ...]
     clauses: tuple[Clause, ...]
-    classic: bool = False
-    """Valid in Cyphernetes, so its unconnected chains are independent of each other."""
     has_self: bool = False
     """Whether `self` is the watched object."""
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from fractions import Fraction
 from typing import Any
 
@@ -161,25 +161,25 @@ def subscript(value: Any, key: Any, clock: Clock) -> Any:
     raise BadValue("a subscript is a string or an integer, not", key)
 
 
-def plain(value: Any, *, exact: bool = False) -> Any:
-    """As JSON. With `exact`, quantities are not rounded."""
+def plain(value: Any, spell: Callable[[Quantity], str] = str) -> Any:
+    """As JSON. Nothing is rounded."""
     kind = type(value)
     if kind is Node:
         return value.obj
     if kind is list:
         pace()
-        return [plain(item, exact=exact) for item in value]
+        return [plain(item, spell) for item in value]
     if kind is dict:
         pace()
-        return {key: plain(item, exact=exact) for key, item in value.items()}
-    if kind is Quantity and exact:
-        return value.exact()
-    return str(value) if kind in (Time, Duration, Quantity) else value
+        return {key: plain(item, spell) for key, item in value.items()}
+    if kind is Quantity:
+        return spell(value)
+    return str(value) if kind is Time or kind is Duration else value
 
 
 def stored(value: Any) -> Any:
-    """As JSON to write to an object."""
-    return plain(value, exact=True)
+    """As JSON to write to an object, where memory is a whole number of bytes."""
+    return plain(value, Quantity.stored)
 
 
 def to_text(value: Any) -> str:

@@ -30,7 +30,24 @@ class Quantity:
         return cls(Fraction(number + exponent) * _UNITS[unit], _UNITS[unit] > 1)
 
     def __str__(self) -> str:
-        """For people: memory is rounded to one decimal of its largest binary unit."""
+        """Exact, down to the nano that Kubernetes keeps. The short form wherever that is."""
+        text = self.rounded()
+        if Quantity.parse(text) == self:
+            return text
+        nanos = math.ceil(self.amount * 10**9)
+        if not self.is_bytes:
+            return f"{nanos}n"
+        return _decimal(nanos, 9) if nanos % 10**9 else _whole_bytes(nanos // 10**9)
+
+    def stored(self) -> str:
+        """For writing to an object, which cannot have a part of a byte. `hash()` uses this too."""
+        if not self.is_bytes or self.amount.denominator == 1:
+            return str(self)
+        text = self.rounded()
+        return text if Quantity.parse(text) == self else _whole_bytes(math.ceil(self.amount))
+
+    def rounded(self) -> str:
+        """For a table: CPU to a milli, and memory to one decimal of its largest binary unit."""
         if not self.is_bytes:
             return self._cores()
         size = abs(self.amount)
@@ -42,22 +59,18 @@ class Quantity:
                 return f"{float(self.amount / scale):.1f}".removesuffix(".0") + unit
         return str(math.ceil(self.amount))
 
-    def exact(self) -> str:
-        """For writing to an object, where rounding would change a limit."""
-        text = str(self)
-        if Quantity.parse(text) == self:
-            return text
-        if not self.is_bytes:
-            return f"{math.ceil(self.amount * 10**9)}n"
-        size = math.ceil(self.amount)
-        for unit, scale in [*reversed(_BINARY.items()), *reversed(_DECIMAL.items())]:
-            if size % scale == 0:
-                return f"{size // scale}{unit}"
-        return str(size)
-
     def _cores(self) -> str:
         millis = math.ceil(self.amount * 1000)  # Kubernetes rounds up too
-        if 0 < abs(millis) < 1000:
-            return f"{millis}m"
-        whole, part = divmod(abs(millis), 1000)
-        return f"{'-' * (millis < 0)}{whole}.{part:03}".rstrip("0").removesuffix(".")
+        return f"{millis}m" if 0 < abs(millis) < 1000 else _decimal(millis, 3)
+
+
+def _decimal(scaled: int, places: int) -> str:
+    whole, part = divmod(abs(scaled), 10**places)
+    return f"{'-' * (scaled < 0)}{whole}.{part:0{places}}".rstrip("0").removesuffix(".")
+
+
+def _whole_bytes(size: int) -> str:
+    for unit, scale in [*reversed(_BINARY.items()), *reversed(_DECIMAL.items())]:
+        if size % scale == 0:
+            return f"{size // scale}{unit}"
+    return str(size)
