@@ -9,6 +9,7 @@ from tests.operators.eevee.world import (
     BOOTSTRAP,
     NEVER,
     NIGHTLY,
+    RECOVERY_JOB,
     STORE,
     VOLUME,
     credential,
@@ -31,6 +32,7 @@ class VolumeScenario(Scenario):
         super().__init__(trial)
         self.replicas = self.jobs_made = self.jobs_started = 0
         self.backups_are_on = self.job_has_volume = self.pod_has_volume = False
+        self.may_be_mixed = False
 
     def operator(self, context):
         return eevee_operator(context, Settings(namespace=self.namespace, image="kubewright:test"))
@@ -44,13 +46,17 @@ class VolumeScenario(Scenario):
             self.replicas = 0 if write.method == "DELETE" else spec.get("replicas", self.replicas)
         elif write.resource == "cronjobs" and "suspend" in spec:
             self.backups_are_on = not spec["suspend"]
+        elif (
+            write.resource == "jobs" and write.body.get("metadata", {}).get("name") == RECOVERY_JOB
+        ):
+            assert not (self.job_has_volume or self.replicas), "it recovers a volume that is in use"
         elif write.resource == "jobs" and spec:
             self.jobs_made += write.method == "POST"
             if not spec.get("suspend"):
                 self.jobs_started += 1
                 self.job_has_volume = True
             assert max(self.jobs_made, self.jobs_started) == 1, "it restores a second time"
-        if self.job_has_volume:
+        if self.job_has_volume or self.may_be_mixed:
             assert not (self.replicas or self.pod_has_volume), "it restores under the module"
             assert not self.backups_are_on, "a backup could start during the restore"
 
@@ -153,7 +159,7 @@ class Restore(VolumeScenario):
 
 
 class LostJob(VolumeScenario):
-    """Someone deletes the running Job, and its pod outlives it."""
+    """Someone deletes the running Job, and its pod outlives it. The volume is then recovered."""
 
     async def story(self):
         lab = self.lab
@@ -164,8 +170,11 @@ class LostJob(VolumeScenario):
         await place_on_node(lab.client, self.namespace, pod)
         await lab.delete("job", "undo-restore")
         await self.says("backuprestore", "undo", "Failed", "may have run")
-        self.job_has_volume = False
+        self.job_has_volume, self.may_be_mixed = False, True
         await see_off(lab.client, self.namespace, pod)
+        pod = await self.pod("recover")
+        self.may_be_mixed = False
+        await lab.patch("pod", pod, status={"phase": "Succeeded"})
         await self.trial.reaches(self.module, {"replicas": 1, "backups": None})
 
 

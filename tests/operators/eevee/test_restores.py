@@ -4,6 +4,7 @@ from tests.operators.eevee.world import (
     BOOTSTRAP,
     FIXTURES,
     NIGHTLY,
+    RECOVERY_JOB,
     VOLUME,
     container_of,
     env_of,
@@ -94,8 +95,9 @@ async def test_restores_wait_for_a_backup_and_each_other_and_a_failure_is_quoted
         await world.says(BotModule, "echo", "Restoring", message="second-restore is restoring")
         await world.replicas(0)
         await see_off(client, world.namespace, pod.name)
+        await world.end_job(RECOVERY_JOB)
         await world.replicas(1)
-    assert jobs_made(world) == 2
+    assert jobs_made(world) == 3  # the second restore took the place of the first's recovery
 
 
 async def test_a_restore_waits_for_its_module_but_a_missing_backup_is_final(stocked):
@@ -125,8 +127,9 @@ async def test_a_job_that_ran_and_went_while_the_operator_was_down_is_not_replay
     await world.remove(Job, JOB)
     async with world.running():
         await world.says(BackupRestore, "undo", "Failed", message="may have run")
+        await world.end_job(RECOVERY_JOB)
         await world.replicas(1)
-    assert jobs_made(world) == 1
+    assert jobs_made(world) == 2 and not await world.get(Job, JOB)
 
 
 async def test_a_bootstrap_holds_the_module_and_its_backups_until_it_succeeds(stocked):

@@ -24,6 +24,7 @@ VOLUME = {"persistentVolumeClaim": {}}
 STORE = {"s3Store": {"name": "store"}}
 BOOTSTRAP = VOLUME | {"bootstrapFromBackup": STORE}
 NIGHTLY = {"backupSchedule": {"name": "nightly"}}
+RECOVERY_JOB = "eevee-echo-recover"
 NEVER = "0 0 31 2 *"
 
 

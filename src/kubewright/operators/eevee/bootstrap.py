@@ -1,7 +1,7 @@
 """Filling a module's volume from the latest backup, before anything has used it.
 
-The claim's annotation is the only record. It is set before the Job is deleted and before the
-Deployment is made, so a crash neither repeats a bootstrap nor aims one at a used volume.
+The claim's `bootstrapped` annotation is the only record. It is set before the Job is deleted and
+before the Deployment is made, so a crash neither repeats a bootstrap nor aims one at a used volume.
 """
 
 import kubewright as kw
@@ -13,6 +13,7 @@ from kubewright.operators.eevee.api import (
     BotModule,
     BotModuleReference,
 )
+from kubewright.operators.eevee.handover import lend
 from kubewright.operators.eevee.settings import Settings
 
 
@@ -28,7 +29,7 @@ async def bootstrap(
         raise kw.Stalled("BootstrapConfigInvalid", "there is no persistentVolumeClaim to fill")
     if volumes.is_marked_used(claim):
         return None
-    job = await _own_job(it, cluster)
+    job = await jobs.own(it, names.bootstrap_job(it.name), cluster)
     if job and job.succeeded:
         return None
     if not volumes.is_unused(claim):
@@ -37,19 +38,14 @@ async def bootstrap(
         why = await jobs.failure_of(job, cluster)
         raise kw.Stalled("BootstrapRestoreFailed", f"{why}; delete the Job to try again")
     if not await cluster.get(Job, names.bootstrap_job(it.name)):  # else an earlier module's
-        await _start(it, source, cluster, settings)
+        await _start(it, source, claim, cluster, settings)
     raise kw.Progressing("Bootstrapping", f"waiting for Job {names.bootstrap_job(it.name)}")
 
 
 async def clear_away(it: BotModule, cluster: kw.Cluster) -> None:
     """Once the claim is marked as used, its bootstrap Job has nothing more to say."""
-    if job := await _own_job(it, cluster):
+    if job := await jobs.own(it, names.bootstrap_job(it.name), cluster):
         await cluster.delete(job)
-
-
-async def _own_job(it: BotModule, cluster: kw.Cluster) -> Job | None:
-    job = await cluster.get(Job, names.bootstrap_job(it.name))
-    return job if job and job.is_owned_by(it) else None
 
 
 def _ask_if_interrupted(it: BotModule, claim: PersistentVolumeClaim) -> None:
@@ -64,7 +60,11 @@ def _ask_if_interrupted(it: BotModule, claim: PersistentVolumeClaim) -> None:
 
 
 async def _start(
-    it: BotModule, source: BootstrapFromBackup, cluster: kw.Cluster, settings: Settings
+    it: BotModule,
+    source: BootstrapFromBackup,
+    claim: PersistentVolumeClaim,
+    cluster: kw.Cluster,
+    settings: Settings,
 ) -> None:
     image = source.image or settings.image
     if not image:
@@ -85,4 +85,5 @@ async def _start(
         image_pull_policy=source.image_pull_policy,
     )
     spec = jobs.restore_spec(restore, latest, it, store, settings)
+    await lend(it, claim, names.bootstrap_job(it.name), cluster)
     await cluster.create(Job(names.bootstrap_job(it.name), labels=names.APP, spec=spec), owner=it)

@@ -17,6 +17,7 @@ from kubewright.operators.eevee.volumes import is_single_node
 
 _TRIES = 3
 _BACKUP_SECONDS = 3600
+_RIGHTS_TO_WRITE = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID")
 
 
 def backup_spec(
@@ -47,12 +48,23 @@ def restore_spec(
         "RESTORE_BACKUP_ID": backup_id,
         "RESTORE_CLEAN": str(restore.clean_restore).lower(),
     }
-    rights = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID")
+    container = _container("restore", restore, module, store, variables, *_RIGHTS_TO_WRITE)
+    return _writing_spec(container, module, settings)
+
+
+def recovery_spec(image: str, module: BotModule, settings: Settings) -> Obj:
+    """It needs no store, so it works when the store or its credentials are what went wrong."""
+    path = module.spec.volume_mount_path
+    container = _program("recover", module, {"BACKUP_PVC_PATH": path}, *_RIGHTS_TO_WRITE)
+    return _writing_spec(container | {"image": image}, module, settings)
+
+
+def _writing_spec(container: Obj, module: BotModule, settings: Settings) -> Obj:
     return _spec(
         module,
         names.RESTORES_VOLUME,
         _TRIES * settings.restore_seconds,
-        containers=[_container("restore", restore, module, store, variables, *rights)],
+        containers=[container],
         activeDeadlineSeconds=settings.restore_seconds,
         # The scheduler then also keeps away a backup that someone starts by hand.
         affinity={"podAntiAffinity": pods.same_node(module)},
@@ -64,6 +76,11 @@ def backup_id_of(job: Job) -> str | None:
         if variable["name"] == "RESTORE_BACKUP_ID":
             return str(variable.get("value", "")).replace("$$", "$")
     return None
+
+
+async def own(module: BotModule, name: str, cluster: kw.Cluster) -> Job | None:
+    job = await cluster.get(Job, name)
+    return job if job and job.is_owned_by(module) else None
 
 
 async def failure_of(job: Job, cluster: kw.Cluster) -> str:
@@ -130,12 +147,17 @@ def _container(
         "S3_SECRET_KEY": credential(store.spec.access_key),
         "BACKUP_PVC_PATH": module.spec.volume_mount_path,
     }
+    image = {"image": spec.image, "imagePullPolicy": spec.image_pull_policy}
+    return _program(program, module, shared | variables, *capabilities) | image
+
+
+def _program(
+    program: str, module: BotModule, variables: dict[str, str | int | Obj], *capabilities: str
+) -> Obj:
     return {
         "name": program,
-        "image": spec.image,
-        "imagePullPolicy": spec.image_pull_policy,
         "command": [f"/usr/local/bin/{program}.sh"],
-        "env": pods.environment(shared | variables),
+        "env": pods.environment(variables),
         # Root, since the files belong to whichever user the module's image runs as.
         "securityContext": pods.confined(*capabilities) | {"runAsUser": 0},
         "volumeMounts": [{"name": pods.DATA, "mountPath": module.spec.volume_mount_path}],

@@ -1,4 +1,4 @@
-"""botmodule: its volume first, then any restore or bootstrap, then its Deployment."""
+"""botmodule: its volume first, then any restore, bootstrap or recovery, then its Deployment."""
 
 from dataclasses import replace
 from typing import Literal, TypeVar
@@ -10,11 +10,14 @@ from kubewright.operators.eevee.api import BotModule, BotModuleStatus
 from kubewright.operators.eevee.bootstrap import bootstrap, clear_away
 from kubewright.operators.eevee.deployments import belongs_to, deployment_for, deployment_of
 from kubewright.operators.eevee.handover import make_way
+from kubewright.operators.eevee.recovery import recover
 from kubewright.operators.eevee.references import blaming_the_spec
 from kubewright.operators.eevee.settings import Settings
 from kubewright.operators.eevee.stores import TIMEOUT
 
 Labelled = TypeVar("Labelled", BotModule, PersistentVolumeClaim)
+
+_BEFORE_BOOTSTRAP = ("Disabled", "Restoring", "Recovering", "RecoveryFailed")
 
 
 def modules(settings: Settings) -> kw.Reconciler[BotModule]:
@@ -44,8 +47,10 @@ async def _run(
     if existing and not it.spec.enabled:
         await cluster.delete(existing)
         existing = None
-    await make_way(it, existing, restores, cluster)
+    await make_way(it, claim, existing, restores, cluster)
     if not it.spec.enabled:
+        if claim and not claim.terminating:  # its backups go on
+            await recover(it, claim, existing, cluster, settings)
         return kw.Stalled("Disabled", "spec.enabled is false")
     if claim and claim.terminating:
         return kw.Waiting("VolumeTerminating", f"{claim.name} is being deleted")
@@ -55,6 +60,7 @@ async def _run(
     source = it.spec.bootstrap_from_backup
     if source and not existing:
         await bootstrap(it, source, claim, cluster, settings)
+    claim = claim and await recover(it, claim, existing, cluster, settings)
     if source and claim:  # done with it, even if something else now keeps the module from starting
         claim = await volumes.mark_used(claim, cluster)
     deployment = await deployment_for(it, claim, cluster, settings)
@@ -97,7 +103,7 @@ async def _status(
     status: Literal["True", "False", "Unknown"]
     if claim and volumes.is_marked_used(claim):
         status, reason, message = "True", "Bootstrapped", "the volume is restored, or was in use"
-    elif isinstance(outcome, kw.Ready) or outcome.reason in ("Disabled", "Restoring"):
+    elif isinstance(outcome, kw.Ready) or outcome.reason in _BEFORE_BOOTSTRAP:
         return None  # no bootstrap was tried
     else:
         status = "Unknown" if isinstance(outcome, kw.Progressing) else "False"

@@ -10,6 +10,8 @@ SHARES_VOLUME = "eevee.bot/volume"
 RESTORES_VOLUME = "eevee.bot/restores-volume"
 BOOTSTRAPPED = "eevee.bot/bootstrapped"
 """On a claim: "false" from its creation until something has been restored to it or run on it."""
+UNFINISHED_RESTORE = "eevee.bot/unfinished-restore"
+"""On a claim: a Job that may have left the volume half-restored, or "none"."""
 CONFIG_DIGEST = "eevee.bot/config-digest"
 
 
@@ -23,6 +25,10 @@ def claim(module: str) -> str:
 
 def bootstrap_job(module: str) -> str:
     return shortened(f"eevee-{module}-bootstrap-restore")
+
+
+def recovery_job(module: str) -> str:
+    return shortened(f"eevee-{module}-recover")
 
 
 def restore_job(restore: str) -> str:

@@ -77,6 +77,7 @@ async def _cron_job(
     held = (
         claim is None
         or volumes.is_unused(claim)
+        or volumes.unfinished_restore(claim) is not None
         or (module.spec.bootstrap_from_backup is not None and not volumes.is_marked_used(claim))
         or bool(await volumes.restores_of(module.name, cluster))
     )

@@ -17,7 +17,7 @@ class Settings:
     """The operator's own."""
     watch_other_namespaces: bool = False
     image: str = ""
-    """The operator's own, which restores for a bootstrap that names no other."""
+    """The operator's own, which recovers volumes, and restores for a bootstrap that names none."""
     restore_seconds: int = 600
     api_host: str = ""
     """The interface that the HTTP API listens on; empty for all."""

@@ -10,6 +10,8 @@ from kubewright.operators.eevee.api import BackupRestore, BotModule
 
 Workload = TypeVar("Workload", Pod, Job, CronJob)
 
+NO_RESTORE = "none"
+
 _POD_SPECS = {
     Pod: "spec",
     Job: "spec.template.spec",
@@ -47,6 +49,20 @@ def is_marked_used(claim: PersistentVolumeClaim) -> bool:
 
 async def mark_used(claim: PersistentVolumeClaim, cluster: kw.Cluster) -> PersistentVolumeClaim:
     return await cluster.patch(claim, {"metadata": {"annotations": {names.BOOTSTRAPPED: "true"}}})
+
+
+def unfinished_restore(claim: PersistentVolumeClaim) -> str | None:
+    """The name of a Job that was let at the volume, and is not known to have left it whole."""
+    job = claim.metadata.annotations.get(names.UNFINISHED_RESTORE, NO_RESTORE)
+    return None if job == NO_RESTORE else job
+
+
+async def mark_restoring(
+    claim: PersistentVolumeClaim, job: str | None, cluster: kw.Cluster
+) -> PersistentVolumeClaim:
+    """Before `job` may write to the volume; with None, once the volume is known to be whole."""
+    annotations = {names.UNFINISHED_RESTORE: job or NO_RESTORE}
+    return await cluster.patch(claim, {"metadata": {"annotations": annotations}})
 
 
 def is_single_node(claim: PersistentVolumeClaim) -> bool:

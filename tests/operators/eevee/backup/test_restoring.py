@@ -9,7 +9,7 @@ from tarfile import BLKTYPE, CHRTYPE, DIRTYPE, LNKTYPE, SYMTYPE
 import pytest
 
 from kubewright.operators.eevee.backup.archive import members
-from kubewright.operators.eevee.backup.restoring import Restore, restoring
+from kubewright.operators.eevee.backup.restoring import Restore, restoring, take_back
 from kubewright.operators.eevee.backup.volume import JOURNAL, WORK, BackupError
 from tests.operators.eevee.backup.helpers import (
     archive_of,
@@ -160,8 +160,16 @@ def test_a_failure_at_any_step_leaves_the_volume_as_it_was(archive, tmp_path, cl
     assert failures > 20
 
 
+def begin_a_restore(volume):
+    with restoring(volume):
+        pass
+
+
+@pytest.mark.parametrize("next_run", [begin_a_restore, take_back])
 @pytest.mark.parametrize("clean", [False, True])
-def test_the_next_run_takes_back_a_restore_that_was_killed_at_any_step(archive, volume, clean):
+def test_the_next_run_takes_back_a_restore_that_was_killed_at_any_step(
+    archive, volume, clean, next_run
+):
     before, half_done = state(volume), 0
     for number in count():
         killed = Restore(volume)  # outside `restoring`, nothing cleans up after it
@@ -180,8 +188,7 @@ def test_the_next_run_takes_back_a_restore_that_was_killed_at_any_step(archive, 
         for again in count():  # the taking back is killed at each step too
             with pytest.MonkeyPatch.context() as patch, suppress(SystemExit):
                 failing_call(patch, again, SystemExit())
-                with restoring(volume):
-                    pass
+                next_run(volume)
                 break
         assert state(volume) | {".": None} == before | {".": None}
     assert half_done > 5

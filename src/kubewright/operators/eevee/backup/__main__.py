@@ -1,4 +1,4 @@
-"""The programs of a backup or restore Job. They take their settings from the environment."""
+"""The programs of the eevee operator's Jobs. They take their settings from the environment."""
 
 import os
 import signal
@@ -11,7 +11,7 @@ from uuid import uuid4
 from kubewright.model.errors import KubewrightError
 from kubewright.operators.eevee.backup.archive import members
 from kubewright.operators.eevee.backup.packing import pack
-from kubewright.operators.eevee.backup.restoring import restoring
+from kubewright.operators.eevee.backup.restoring import restoring, take_back
 from kubewright.operators.eevee.backup.store import Store
 from kubewright.operators.eevee.backup.volume import BackupError
 
@@ -47,15 +47,20 @@ def restore() -> None:
     print(f"Restored backup {backup_id} of {namespace}/{module}")
 
 
+def recover() -> None:
+    _on_stop(signal.SIG_IGN)  # it takes a moment, and stopping would leave the volume mixed
+    print("Took back an unfinished restore" if take_back(_volume()) else "The volume is whole")
+
+
 def main() -> None:
-    programs = {"backup": backup, "restore": restore}
+    programs = {"backup": backup, "restore": restore, "recover": recover}
     if len(sys.argv) != 2 or sys.argv[1] not in programs:
-        sys.exit(f"Usage: python -m {__package__} backup|restore")
+        sys.exit(f"Usage: python -m {__package__} backup|restore|recover")
     _on_stop(_stop)
     try:
         programs[sys.argv[1]]()
     except (KubewrightError, OSError, _Stopped) as error:
-        _fail(f"The {sys.argv[1]} failed: {error}")
+        _fail(f"The {'recovery' if sys.argv[1] == 'recover' else sys.argv[1]} failed: {error}")
 
 
 def _store() -> Store:

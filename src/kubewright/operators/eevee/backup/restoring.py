@@ -7,6 +7,7 @@ A journal lists those beforehand, so that this run, or the next after a kill, ca
 import fcntl
 import json
 import os
+import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,6 +22,7 @@ from kubewright.operators.eevee.backup.attributes import Attributes, open_up
 from kubewright.operators.eevee.backup.unpacking import unpack
 from kubewright.operators.eevee.backup.volume import (
     JOURNAL,
+    LOST_AND_FOUND,
     NOT_DATA,
     WORK,
     BackupError,
@@ -49,14 +51,33 @@ class _Step(NamedTuple):
 
 @contextmanager
 def restoring(volume: Path) -> Iterator["Restore"]:
-    """Unless the block commits, the volume stays as it was before any unfinished restore."""
+    """Unless the block commits, the volume stays as it was before any unfinished restore.
+
+    If a module has run on what an unfinished restore left, it stays as the module left it.
+    """
     with claimed(volume, fcntl.LOCK_EX):
         restore = Restore(volume.resolve())
+        if restore.written_since_killed():
+            restore.set_aside()
         restore.tidy()
         try:
             yield restore
         finally:
             restore.finish()
+
+
+def take_back(volume: Path) -> bool:
+    """Leaves the volume whole, and returns whether a killed restore had left it mixed."""
+    with claimed(volume, fcntl.LOCK_EX):
+        restore = Restore(volume.resolve())
+        if written := restore.written_since_killed():
+            raise BackupError(
+                f"a restore was killed half-way, and taking it back would lose what has since been"
+                f" written to {written}; run a restore"
+            )
+        was_mixed = restore.is_unfinished()
+        restore.tidy()
+        return was_mixed
 
 
 class Restore:
@@ -111,18 +132,43 @@ class Restore:
             if Attributes.of(self._volume.stat()) != self._root:
                 self._root.give_to(self._volume)
 
+    def is_unfinished(self) -> bool:
+        return is_folder(self._work) and self._journal.is_file()
+
     def tidy(self) -> None:
         """Takes back an unfinished exchange, and removes the work folder."""
-        if is_folder(self._work) and self._journal.is_file():
-            try:
+        if self.is_unfinished():
+            with self._reading_journal():
                 self._undo()
-            except (OSError, ValueError, BackupError) as error:
-                raise BackupError(
-                    f"cannot take back an unfinished restore, whose old files are in "
-                    f"{self._volume / self._old}: {error}"
-                ) from None
         if os.path.lexists(self._work):
             _remove(self._work)
+
+    def written_since_killed(self) -> Path | None:
+        """A file that an unfinished exchange concerns, and that is newer than its journal."""
+        if not self.is_unfinished():
+            return None
+        began = self._journal.stat().st_mtime_ns
+        with self._reading_journal():
+            moved = [place for step, place, _, _ in self._steps() if step.leaves or step.arrives]
+            return next((path for each in moved for path in _written_after(began, each)), None)
+
+    def set_aside(self) -> None:
+        """Gives up an unfinished exchange. The files that it had moved out are kept."""
+        lost = self._volume / LOST_AND_FOUND
+        lost.mkdir(mode=0o700, exist_ok=True)
+        name = f"kubewright-restore-{self._journal.stat().st_mtime_ns}"
+        kept = self._work.rename(inside(self._volume, PurePosixPath(LOST_AND_FOUND, name)))
+        print(f"The volume was used after a restore was killed; its old files are in {kept}")
+
+    @contextmanager
+    def _reading_journal(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, BackupError) as error:
+            raise BackupError(
+                f"cannot take back an unfinished restore, whose old files are in "
+                f"{self._volume / self._old}: {error}"
+            ) from None
 
     def _plan(self, folder: PurePosixPath, clean: bool) -> Iterator[_Step]:
         here, staged = self._volume / folder, self._volume / self._new / folder
@@ -188,6 +234,19 @@ def _stale_companions(here: Path, present: set[str], staged: Path, arriving: set
                 if companion and (sqlite.is_log(companion) or (new and sqlite.is_database(new))):
                     stale.add(name)
     return stale
+
+
+def _written_after(nanoseconds: int, top: Path) -> Iterator[Path]:
+    """Only a write counts: renames change folders' times, and an archive can hold any time."""
+    waiting = [top] if os.path.lexists(top) else []
+    while waiting:
+        path = waiting.pop()
+        found = path.lstat()
+        if stat.S_ISDIR(found.st_mode):
+            with suppress(PermissionError):  # a restore that is not root's can shut itself out
+                waiting += list(path.iterdir())
+        elif nanoseconds < found.st_mtime_ns <= found.st_ctime_ns:
+            yield path
 
 
 def _sync(path: Path) -> None:

@@ -14,7 +14,8 @@ WORK = ".kubewright-restore"
 """A restore's own folder, at the root of the volume so that renames reach everywhere."""
 JOURNAL = f"{WORK}/journal"
 """Exists only while a restore is exchanging files."""
-NOT_DATA = ("lost+found", WORK)
+LOST_AND_FOUND = "lost+found"
+NOT_DATA = (LOST_AND_FOUND, WORK)
 """Names at the root that are never backed up, restored or cleaned."""
 
 
