@@ -81,6 +81,18 @@ def test_ctrl_c_cancels_a_line_or_a_query_and_not_the_shell(spawn, shop):
     leave(shell)
 
 
+def test_ctrl_c_stops_a_bulk_write_and_says_how_far_it_got(spawn, live_shop, kubectl):
+    shell, digits = spawn("shell", "-o", "csv"), list("0123456789")
+    rows = " ".join(f"UNWIND {digits} AS {name}" for name in "abcd")
+    type_in(shell, f"{rows} CREATE (:cm {{name: 'n' + a + b + c + d}});\r", "configmap/n0001")
+    shell.sendintr()
+    shell.expect(r"Cancelled.*Stopped: (\d+) written, [\d,]+ not written")
+    made = int(shell.match[1])
+    assert kubectl("get", "cm", "-n", live_shop, "-oname").stdout.count("configmap/n") == made
+    type_in(shell, "CREATE (after:ConfigMap);\r", "Created configmap/after")
+    leave(shell)
+
+
 def test_history_outlives_the_shell_and_leaves_out_secrets(spawn, shop, user_folder):
     shell = spawn("shell", "--from", shop, "-o", "csv")
     type_in(shell, "RETURN // why not\r6 * 7 AS n;\r", "n\r\n42")

@@ -3,7 +3,6 @@
 import atexit
 import errno
 import gc
-import io
 import os
 import sys
 import traceback
@@ -18,13 +17,15 @@ from typer.core import TyperCommand, TyperGroup
 from kubewright.cli.completion import VARIABLE, prepare_answers
 from kubewright.cli.go_flags import GoCommand
 from kubewright.cli.options import Options, with_options
-from kubewright.cli.terminal import say_error
+from kubewright.cli.streams import OutputError, guard_streams
+from kubewright.cli.terminal import Interrupted, notes_of, say_error, say_notes
 from kubewright.model.errors import KubewrightError
 
 FAILED = 2
 """Not 1, which `--fail-if-any` keeps for a match."""
 INTERRUPTED = 130
 PIPE_CLOSED = 141
+_SIGNALLED = 128
 _OBJECTS_PER_COLLECTION = 20_000
 """At Python's 700, the collector goes over modules and decoded objects again and again."""
 _NAMES = ["query", "shell", "run", "web", "check", "plan", "crds", "demo", "completion", "version"]
@@ -35,19 +36,22 @@ _NAMES += ["operator", "sandbox"]
 def _exit_codes() -> Iterator[None]:
     try:
         yield
-        sys.stdout.flush()
     except KubewrightError as error:
         say_error(error)
         sys.exit(FAILED)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
+    except Interrupted as stop:
+        say_notes(stop)
+        sys.exit(_SIGNALLED + stop.signal)
+    except OutputError as error:
+        # `| head` closes the pipe on purpose, so that is told only if writes are at stake.
+        if (notes := notes_of(error)) or not error.is_broken_pipe:
+            say_error(". ".join([str(error), *notes]))
+        sys.exit(PIPE_CLOSED if error.is_broken_pipe else FAILED)
     except OSError as error:
-        if error.errno not in (errno.EPIPE, errno.ENOSPC):
+        if error.errno != errno.ENOSPC:
             raise
-        # Python flushes once more on its way out, and would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if error.errno == errno.EPIPE:
-            sys.exit(PIPE_CLOSED)
         say_error(error.strerror)
         sys.exit(FAILED)
 
@@ -128,10 +132,10 @@ def kubectl_cypher() -> None:
 def _run(program: typer.Typer, name: str) -> None:
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)  # the system takes the memory back faster than a last collection
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    guard_streams()
     try:
-        program(prog_name=name)
+        with _exit_codes():  # --help and --version print before any command is invoked
+            program(prog_name=name)
     except Exception:
         traceback.print_exc()
         sys.exit(FAILED)

@@ -14,6 +14,7 @@ from kubewright.cli.terminal import PROGRESS
 from kubewright.graph.preview import Preview
 from kubewright.model.changes import Writer
 from kubewright.model.errors import KubewrightError
+from kubewright.model.objects import namespace_of
 from kubewright.model.reader import Reader
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ class Place:
     writer: Writer | None = None
     """None for files, and under --dry-run: then writes go to a `preview`."""
     dry_writer: Writer | None = None
+    file_namespaces: frozenset[str] | None = None
+    """The namespaces that the files' objects are in. None for a cluster."""
 
     def preview(self) -> Preview:
         """A writer that changes nothing. A cluster checks each change as a dry run."""
@@ -57,7 +60,7 @@ async def open_place(
 ) -> AsyncIterator[Place]:
     """The files in `sources` if there are any, else the cluster. Opening sends no request."""
     if sources:
-        yield _files(options, sources)
+        yield await _files(options, sources)
         return
     _load_aiohttp()
     from kubewright.kube.client import Client
@@ -92,11 +95,19 @@ def _load_aiohttp() -> None:
             os.environ["SSL_CERT_FILE"] = given
 
 
-def _files(options: Options, sources: Sequence[str]) -> Place:
+async def _files(options: Options, sources: Sequence[str]) -> Place:
     from kubewright.cli.manifest_files import read_manifests
     from kubewright.kube.files import FileReader
 
     if options.context:
         raise KubewrightError("--from reads files and --context names a cluster; give only one")
-    reader = FileReader(read_manifests(sources), options.namespace or "")
-    return Place("files", "" if options.all_namespaces else options.namespace or "", lambda: reader)
+    manifests, given = read_manifests(sources), options.namespace or ""
+    reader = FileReader(manifests, given)
+    unplaced = {kind.name for kind in await reader.catalog() if not kind.namespaced}
+    used = frozenset(
+        namespace_of(each.obj) or given or "default"
+        for each in manifests
+        if each.obj["kind"] not in unplaced or namespace_of(each.obj)
+    )
+    namespace = "" if options.all_namespaces else given
+    return Place("files", namespace, lambda: reader, file_namespaces=used)

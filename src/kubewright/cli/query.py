@@ -71,6 +71,7 @@ def query(
 
     async def run() -> bool:
         async with Workbench(options, sources, max_rows) as workbench:
+            workbench.require_namespaces = fail_if_any  # or a typo would pass the check
             return await workbench.run(statements, parameters, Printer(form, raw=raw).print)
 
     if asyncio.run(run()) and fail_if_any:

@@ -12,6 +12,14 @@ from kubewright.model.text import printable
 _QUIET_SECONDS = 0.5
 
 
+class Interrupted(Exception):
+    """Ctrl-C or another signal stopped a script, in good order."""
+
+    def __init__(self, signal: int) -> None:
+        super().__init__()
+        self.signal = signal
+
+
 class Style(StrEnum):
     BOLD = "1"
     DIM = "2"
@@ -46,6 +54,17 @@ def say(text: str, style: Style | None = None) -> None:
 
 def say_error(error: object) -> None:
     say(f"error: {error}", Style.RED)
+    say_notes(error)
+
+
+def notes_of(error: object) -> list[str]:
+    """What was added to an exception on its way up, such as how far a script had got."""
+    return list(getattr(error, "__notes__", ()))
+
+
+def say_notes(error: object) -> None:
+    for note in notes_of(error):
+        say(note, Style.YELLOW)
 
 
 class _Progress:

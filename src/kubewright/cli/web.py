@@ -45,6 +45,7 @@ def web(
 async def _serve(options: Options, host: str, port: int, read_only: bool) -> None:
     import asyncio
 
+    from kubewright.cli.stopping import stoppable
     from kubewright.cli.workbench import Workbench
     from kubewright.runtime.logs import configure_logging
     from kubewright.web.console import Console
@@ -58,12 +59,15 @@ async def _serve(options: Options, host: str, port: int, read_only: bool) -> Non
 
     configure_logging("warning", json=False, colours=not options.no_color)
     token = os.environ.get("KUBEWRIGHT_WEB_TOKEN")
-    async with Workbench(options, None, None) as bench:
+    # SIGTERM unwinds as Ctrl-C does, so that a write in progress logs how far it got.
+    async with stoppable(), Workbench(options, None, None) as bench:
         home = await bench.place()
         console = Console(connect, home.namespace, bench.custom, options.dry_run, read_only)
-        async with console, serving(console, host, port, token) as url:
+        async with console, serving(console, host, port, token) as link:
             say(f"The console for context {home.name} is ready. Ctrl-C stops it.")
+            if token is None:
+                say("Paste this link into your browser. Whoever has it acts with your credentials.")
             if not is_loopback(host):
                 say("warning: this is plain HTTP, so put TLS in front of it", Style.YELLOW)
-            print(url, flush=True)
+            print(link, flush=True)
             await asyncio.Event().wait()

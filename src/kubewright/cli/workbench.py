@@ -3,23 +3,31 @@
 import asyncio
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from kubewright.cli.options import LogLevel, Options
 from kubewright.cli.places import Place, open_place
 from kubewright.cli.relationships import load_custom_rules
 from kubewright.cli.terminal import PROGRESS, Style, say
-from kubewright.graph.api import Session, check_parameters
+from kubewright.graph.api import check_parameters
 from kubewright.graph.decision import MAX_ROWS, Inputs
 from kubewright.graph.preview import Preview
 from kubewright.graph.results import Result, merge_contexts
+from kubewright.graph.user_session import UserSession
 from kubewright.language.source import QueryError
 from kubewright.language.syntax import Statement
 from kubewright.model.changes import Written
 from kubewright.model.errors import KubewrightError
 from kubewright.model.text import printable
+
+if TYPE_CHECKING:
+    from kubewright.cli.stopping import StoppableTally
+    from kubewright.graph.tally import StatementTally
+
+_Tallies: TypeAlias = Mapping[str | None, "StatementTally"]
+"""One statement's, by context. Empty if it only reads or previews."""
 
 _VERBS = {"created": "create", "patched": "patch", "deleted": "delete"}
 _REDRAW_SECONDS = 0.25
@@ -36,6 +44,8 @@ class Workbench:
         self.graph = False
         self.namespace: str | None = None
         """Overrides every place's own. Empty for all namespaces."""
+        self.require_namespaces = False
+        """Whether a namespace that does not exist is an error even for a read."""
         self.custom = load_custom_rules(options.relationships)
         self._options = replace(options, dry_run=False)
         self._quiet = options.loglevel not in (None, LogLevel.DEBUG, LogLevel.INFO)
@@ -68,43 +78,79 @@ class Workbench:
         statements: Sequence[Statement],
         parameters: Mapping[str, Any],
         show: Callable[[Result], None],
+        tally: "StoppableTally | None" = None,
     ) -> bool:
-        """Whether any statement matched. Parameters and contexts are checked before any runs."""
+        """Whether any statement matched. Parameters and contexts are checked before any runs.
+
+        `tally` is for statements that are part of a longer script.
+        """
         check_parameters(statements, parameters)
         for statement in statements:
             if statement.contexts and self._sources:
                 raise QueryError("IN names clusters, and --from reads files", statement.span)
             for context in statement.contexts or (None,):
                 await self.place(context)
+        if tally or not any(map(self._really_writes, statements)):
+            return await self._run_all(statements, parameters, show, tally)
+        from kubewright.cli.stopping import stoppable
+
+        async with stoppable() as tally:
+            return await self._run_all(statements, parameters, show, tally)
+
+    def _really_writes(self, statement: Statement) -> bool:
+        return statement.writes and not (statement.explain or self.dry_run or self._sources)
+
+    async def _run_all(
+        self,
+        statements: Sequence[Statement],
+        parameters: Mapping[str, Any],
+        show: Callable[[Result], None],
+        tally: "StoppableTally | None",
+    ) -> bool:
+        tallies = [
+            {context: tally.add_statement(context) for context in each.contexts or (None,)}
+            if tally and self._really_writes(each)
+            else {}
+            for each in statements
+        ]
         previews = {
             place.name: place.preview()
             for place in self._places.values()
             if self.dry_run or place.writer is None
         }
         matched = False
-        for statement in statements:
+        for statement, own in zip(statements, tallies, strict=True):
+            if tally:
+                tally.check()
             PROGRESS.start()
             ticking = asyncio.create_task(_keep_drawing())
             try:
-                result = await self._run_everywhere(statement, parameters, previews)
+                result = await self._run_everywhere(statement, parameters, previews, own)
             finally:
                 ticking.cancel()
                 PROGRESS.stop()
                 _report(previews, name_contexts=bool(statement.contexts))
             if statement.writes and not statement.explain and not result.written:
                 self._tell("Nothing to change." if result.matched else "Nothing matched.")
-            show(result)
+            for notice in result.notices:
+                say(f"warning: {printable(notice)}", Style.YELLOW)
+            with tally.printing() if tally else nullcontext():
+                show(result)
             matched |= result.matched
         return matched
 
     async def _run_everywhere(
-        self, statement: Statement, parameters: Mapping[str, Any], previews: dict[str, Preview]
+        self,
+        statement: Statement,
+        parameters: Mapping[str, Any],
+        previews: dict[str, Preview],
+        tallies: _Tallies,
     ) -> Result:
         async def run_in(context: str | None) -> Result:
             place = self._places[context]
             namespace = self.namespace_in(place)
             inputs = Inputs(namespace, parameters, max_rows=self._max_rows, graph=self.graph)
-            session = self._session(place, previews.get(place.name), context)
+            session = self._session(place, previews.get(place.name), context, tallies)
             return await session.run(statement, inputs)
 
         if not statement.contexts:
@@ -124,15 +170,23 @@ class Workbench:
             raise KubewrightError("\n".join(failures))
         return merge_contexts(results)
 
-    def _session(self, place: Place, preview: Preview | None, context: str | None) -> Session:
+    def _session(
+        self, place: Place, preview: Preview | None, context: str | None, tallies: _Tallies
+    ) -> UserSession:
         def notify(written: Written) -> None:
             if written.action != "unchanged":
                 notice = _notice(written, previewed=preview is not None)
                 self._tell(printable(f"{notice} (context {context})" if context else notice))
 
-        if preview is None:
-            return Session(place.fresh_reader, place.writer, self.custom, notify)
-        return Session(lambda: preview.over(place.fresh_reader()), preview, self.custom, notify)
+        return UserSession(
+            (lambda: preview.over(place.fresh_reader())) if preview else place.fresh_reader,
+            preview or place.writer,
+            self.custom,
+            notify,
+            tally=tallies.get(context),
+            file_namespaces=place.file_namespaces,
+            require_namespaces=self.require_namespaces,
+        )
 
     def _tell(self, notice: str) -> None:
         if not self._quiet:

@@ -2,6 +2,8 @@
 
 from kubewright.language.tokens import significant
 
+_WRITING_WORDS = ("create", "merge", "set", "remove", "delete")
+
 
 def is_command(text: str) -> bool:
     """A backslash command, or one of the words that need no backslash."""
@@ -11,6 +13,13 @@ def is_command(text: str) -> bool:
 
 def is_macro_call(text: str) -> bool:
     return text.lstrip().startswith(":")
+
+
+def may_write(text: str) -> bool:
+    """By its words alone, since an entry is parsed only when its turn comes."""
+    if is_command(text) or is_macro_call(text):
+        return is_macro_call(text)
+    return any(token[0].lower() in _WRITING_WORDS for token in significant(text))
 
 
 def is_complete(text: str) -> bool:

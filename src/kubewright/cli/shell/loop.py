@@ -2,15 +2,18 @@
 
 import asyncio
 import os
+import signal
 import sys
+from contextlib import nullcontext
 
 from kubewright.cli.options import Format
 from kubewright.cli.relationships import user_file
 from kubewright.cli.shell.commands import run_command
-from kubewright.cli.shell.entries import is_command, is_macro_call, split_entries
+from kubewright.cli.shell.entries import is_command, is_macro_call, may_write, split_entries
 from kubewright.cli.shell.macros import BUILT_IN, Macro, expand_call, read_macros
 from kubewright.cli.shell.state import Shell
-from kubewright.cli.terminal import say, say_error
+from kubewright.cli.stopping import stoppable
+from kubewright.cli.terminal import Interrupted, say, say_error, say_notes
 from kubewright.cli.workbench import Workbench
 from kubewright.kube.files import read_text
 from kubewright.model.errors import KubewrightError
@@ -51,7 +54,12 @@ def _converse(shell: Shell, runner: asyncio.Runner) -> None:
         except EOFError:
             return
         except KeyboardInterrupt:
-            say("\nCancelled. Changes that were already sent stay.")
+            say("\nCancelled.")
+        except Interrupted as stop:
+            if stop.signal != signal.SIGINT:
+                raise
+            say("\nCancelled.")
+            say_notes(stop)
         except KubewrightError as error:
             say_error(error)
 
@@ -59,11 +67,17 @@ def _converse(shell: Shell, runner: asyncio.Runner) -> None:
 async def _perform(shell: Shell, text: str) -> None:
     """An error skips what follows, which may count on what failed."""
     entries, rest = split_entries(text)
-    for entry in filter(None, [*entries, rest.strip()]):
-        if is_command(entry):
-            await run_command(shell, entry)
-        else:
-            query = expand_call(entry, shell.macros) if is_macro_call(entry) else entry
-            await shell.run_query(query)
-        if shell.finished:
-            return
+    entries = list(filter(None, [*entries, rest.strip()]))
+    writing = [position for position, entry in enumerate(entries) if may_write(entry)]
+    async with stoppable() if writing else nullcontext() as tally:
+        for position, entry in enumerate(entries):
+            if tally:
+                tally.check()
+                tally.more_follows = position < writing[-1]
+            if is_command(entry):
+                await run_command(shell, entry)
+            else:
+                query = expand_call(entry, shell.macros) if is_macro_call(entry) else entry
+                await shell.run_query(query, tally)
+            if shell.finished:
+                return

@@ -7,6 +7,7 @@ from kubewright.cli.formats import Printer
 from kubewright.cli.options import Format
 from kubewright.cli.shell.drawing import draw
 from kubewright.cli.shell.macros import Macro
+from kubewright.cli.stopping import StoppableTally
 from kubewright.cli.terminal import Style, say
 from kubewright.cli.workbench import Workbench
 from kubewright.graph.results import Result
@@ -25,7 +26,7 @@ class Shell:
     vi: bool = False
     finished: bool = False
 
-    async def run_query(self, text: str) -> None:
+    async def run_query(self, text: str, tally: StoppableTally | None) -> None:
         started = time.monotonic()
         statements = parse(text)
         printer = Printer(self.form, raw=self.raw)
@@ -35,6 +36,6 @@ class Shell:
             if result.graph and result.graph.nodes:
                 print(f"\n{draw(result.graph, left_to_right=self.left_to_right)}", flush=True)
 
-        await self.workbench.run(statements, {}, show)
+        await self.workbench.run(statements, {}, show, tally)
         if self.timing and statements:
             say(f"Took {time.monotonic() - started:.3f} s", Style.DIM)
