@@ -2,7 +2,7 @@ import { render } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { QueryPage } from "./query/page";
 import { RulesPage } from "./rules/page";
-import { hasToken, keepToken } from "./common/api";
+import { hasToken, keepToken, takeTokenFromAddress, tokenIn } from "./common/api";
 import { useAnswer, useOnEvent } from "./common/hooks";
 import type { Settings } from "./common/types";
 import { Badge, Failure, Notice } from "./common/widgets";
@@ -19,7 +19,7 @@ function SignIn({ onToken }: { onToken: () => void }) {
   const [refused, setRefused] = useState(hasToken);
   const submit = (event: Event) => {
     event.preventDefault();
-    keepToken(token);
+    keepToken(tokenIn(token) ?? token);
     setRefused(true); // seen only if this form stays
     onToken();
   };
@@ -32,7 +32,7 @@ function SignIn({ onToken }: { onToken: () => void }) {
         This console needs its token.
         <input
           type="password"
-          placeholder="KUBEWRIGHT_WEB_TOKEN"
+          placeholder="The printed link, or KUBEWRIGHT_WEB_TOKEN"
           required
           pattern="[!-~]+"
           onInput={(event) => setToken(event.currentTarget.value)}
@@ -98,4 +98,7 @@ function Namespaces({ current, onChange }: { current: string; onChange: (to: str
   );
 }
 
+takeTokenFromAddress();
+// After a restart, the new link differs only in its fragment, so pasting it loads nothing.
+addEventListener("hashchange", () => takeTokenFromAddress() && location.reload());
 render(<App />, document.body);

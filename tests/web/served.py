@@ -92,17 +92,26 @@ class Reply(NamedTuple):
 
 
 class Served:
-    def __init__(self, kubeconfig, *flags, env=None, program=(sys.executable, "-m", "kubewright")):
+    def __init__(
+        self,
+        kubeconfig,
+        *flags,
+        env=None,
+        program=(sys.executable, "-m", "kubewright"),
+        stderr=None,
+    ):
         self.process = subprocess.Popen(
             [*program, "web", "--port=0", *flags],
             env=os.environ | {"KUBECONFIG": str(kubeconfig)} | (env or {}),
             cwd=kubeconfig.parent,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
+            stderr=stderr,
             text=True,
         )
-        self.url = self.process.stdout.readline().strip()
-        assert self.url, "the console did not start"
+        self.link = self.process.stdout.readline().strip()
+        assert self.link, "the console did not start"
+        self.url, _, self.token = self.link.partition("/#token=")
 
     def __enter__(self):
         return self
@@ -114,7 +123,10 @@ class Served:
     @contextmanager
     def _open(self, path, body, headers):
         sent = body if isinstance(body, bytes | None) else json.dumps(body)
-        headers = {"Content-Type": "application/json"} | (headers or {})
+        usual = {"Content-Type": "application/json", "Authorization": f"Bearer {self.token}"}
+        headers = {
+            name: text for name, text in (usual | (headers or {})).items() if text is not None
+        }
         with closing(http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=60)) as link:
             link.request("GET" if body is None else "POST", path, sent, headers)
             yield link.getresponse()

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from kubewright.web import page_api, public_api
 from tests.web.served import Served
 
 TOKEN = "correct-horse-battery"
@@ -54,6 +55,7 @@ def test_the_page_may_load_nothing_foreign_or_inline(console):
 
 def test_a_token_is_asked_of_every_route(sandbox):
     with Served(sandbox.kubeconfig, env={"KUBEWRIGHT_WEB_TOKEN": TOKEN}) as console:
+        assert TOKEN not in console.link
         for path, body in [
             ("/api/query", QUERY),
             ("/api/page/rules", None),
@@ -62,6 +64,35 @@ def test_a_token_is_asked_of_every_route(sandbox):
             given = ["", "Bearer wrong", "Bearer é", f"Basic {TOKEN}", f"Bearer {TOKEN}"]
             statuses = [console.ask(path, body, {"Authorization": each}).status for each in given]
             assert statuses == [401, 401, 401, 401, 200]
+
+
+def test_by_default_only_health_and_the_page_need_no_token(console):
+    anonymous = {"Authorization": None}
+    statuses = {
+        (route.method, route.path): console.ask(
+            route.path, QUERY if route.method == "POST" else None, anonymous
+        ).status
+        for route in (*public_api.routes, *page_api.routes)
+    }
+    assert statuses.pop(("GET", "/api/health")) == 200
+    assert len(statuses) > 15 and set(statuses.values()) == {401}
+    for path in ("/", "/console.js", "/console.css"):
+        reply = console.ask(path, None, anonymous)
+        assert reply.status == 200 and console.token not in reply.text + str(reply.headers)
+    assert console.ask(f"/api/context?token={console.token}", None, anonymous).status == 401
+    assert "Set-Cookie" not in console.ask("/api/context").headers
+
+
+def test_each_start_makes_a_token_that_only_its_link_holds(sandbox, console, tmp_path):
+    log = tmp_path / "stderr"
+    with log.open("w") as stderr, Served(sandbox.kubeconfig, "-l", "debug", stderr=stderr) as other:
+        assert len(other.token) >= 32
+        assert other.ask("/api/namespaces").status == 200
+        assert (
+            console.ask("/api/context", None, {"Authorization": f"Bearer {other.token}"}).status
+            == 401
+        )
+    assert "GET namespaces" in log.read_text() and other.token not in log.read_text()
 
 
 @pytest.mark.parametrize(

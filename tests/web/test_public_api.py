@@ -1,9 +1,12 @@
 """The routes that Cyphernetes' `web` has."""
 
 import json
+import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support import wait_for
 from tests.web.served import Served, names
 
 
@@ -83,3 +86,57 @@ def test_the_namespace_and_dry_run_can_be_switched(own, sandbox, namespace):
     assert own.ask("/api/config", {"dryRun": True}).ok == {"dryRun": True}
     create("dry")
     assert {"real", "dry"} & set(names(sandbox, other, "configmaps")) == {"real"}
+    assert own.ask("/api/config", {"dryRun": False}).ok == {"dryRun": False}
+
+
+def test_no_request_makes_the_console_less_safe_than_its_flags(sandbox, namespace):
+    with Served(sandbox.kubeconfig, "--dry-run", "-n", namespace) as console:
+        refused = console.ask("/api/config", {"dryRun": False})
+        assert refused.status == 403 and "--dry-run" in refused.json["error"]
+        assert console.ask("/api/config", {"dryRun": True}).ok == {"dryRun": True}
+        assert console.ask("/api/namespace", {"namespace": ""}).status == 403
+        assert console.ask("/api/context").ok["namespace"] == namespace
+        assert console.ask("/api/query", {"query": "CREATE (made:ConfigMap)"}).ok
+    assert "made" not in names(sandbox, namespace, "configmaps")
+
+
+def test_a_misspelt_namespace_is_a_notice(console, shop):
+    notices = ["there is no namespace defualt; did you mean default?"]
+    query = "MATCH (p:Pod) RETURN p.name"
+    assert console.page("run", query=query, namespace="defualt").ok["notices"] == notices
+    assert console.page("run", query=query, namespace=shop).ok["notices"] == []
+    with console.live(query=query, namespace="defualt") as states:
+        assert next(states)["notices"] == notices
+    query = 'MATCH (p:Pod {namespace: "defualt"}) DELETE p'
+    assert console.ask("/api/query", {"query": query}).ok["notices"] == notices
+
+
+def creating(namespace, names):
+    return (
+        f'UNWIND {json.dumps(names)} AS n CREATE (:ConfigMap {{name: n, namespace: "{namespace}"}})'
+    )
+
+
+def test_a_write_that_fails_part_way_says_how_far_it_got(console, namespace):
+    reply = console.ask("/api/query", {"query": creating(namespace, ["a", "B", "c"])})
+    assert (reply.status, reply.json["stopped"]) == (
+        500,
+        f"Stopped: 1 written, 2 not written (ConfigMap {namespace}/B; ConfigMap {namespace}/c)",
+    )
+
+
+def test_a_console_that_is_stopped_during_a_write_logs_how_far_it_got(sandbox, namespace, tmp_path):
+    log, query = tmp_path / "stderr", creating(namespace, [f"c{n}" for n in range(5000)])
+    with (
+        log.open("w") as stderr,
+        ThreadPoolExecutor() as pool,
+        Served(sandbox.kubeconfig, stderr=stderr) as console,
+    ):
+        pool.submit(console.ask, "/api/query", {"query": query})
+        wait_for(lambda: "c0" in names(sandbox, namespace, "configmaps"))
+        console.process.terminate()
+        assert console.process.wait(30) == 143
+    last = log.read_text().splitlines()[-1].replace(",", "")
+    written, left = map(int, re.search(r"(\d+) written (\d+) not written", last).groups())
+    stored = len(set(names(sandbox, namespace, "configmaps")) - {"kube-root-ca.crt"})
+    assert written <= stored <= 5000 - left <= written + 1

@@ -15,8 +15,21 @@ const UNREACHABLE = { error: "The console does not answer. Is `kubewright web` s
 export const faultOf = (error: unknown): Fault =>
   error instanceof Refused ? error.fault : UNREACHABLE;
 
+// Unlike a cookie, this is out of reach of other servers on the same host.
 export const keepToken = (token: string) => sessionStorage.setItem("token", token);
 export const hasToken = () => sessionStorage.getItem("token") !== null;
+
+/** The token in the link that `kubewright web` prints. */
+export const tokenIn = (link: string) => /#token=([!-~]+)$/.exec(link)?.[1];
+
+/** Moves the link's token out of the address bar and the tab's history. False if it has none. */
+export function takeTokenFromAddress() {
+  const token = tokenIn(location.hash);
+  if (!token) return false;
+  keepToken(token);
+  history.replaceState(null, "", location.pathname);
+  return true;
+}
 
 async function send(path: string, body?: object, signal?: AbortSignal) {
   const headers = new Headers({ "Content-Type": "application/json" });

@@ -23,17 +23,24 @@ export type Result = {
 
 export type Change = Ref & { action: "created" | "patched" | "deleted"; context?: string };
 export type Difference = Change & { lines: string[]; hidden: boolean };
-export type Proposal = { differences: Difference[]; ticket: string | null };
+export type Proposal = { differences: Difference[]; ticket: string | null; notices: string[] };
 
 export type View = {
   results: Result[];
   hidden: boolean;
+  notices: string[];
   written?: Change[];
   expansions?: Picture[];
 };
 
 export type Place = { line: number; column: number; length: number; message: string };
-export type Fault = { error: string; at?: Place; hidden?: boolean; written?: Change[] };
+export type Fault = {
+  error: string;
+  at?: Place;
+  stopped?: string;
+  hidden?: boolean;
+  written?: Change[];
+};
 
 export type ChangeRecord = {
   time: string;

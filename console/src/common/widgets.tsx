@@ -59,8 +59,19 @@ export function Notice(props: { tone?: Health["state"]; children: ComponentChild
 
 export const Failure = ({ fault }: { fault: Fault }) => (
   <Notice tone="bad">
-    <pre>{fault.error}</pre>
+    <pre>{[fault.error, fault.stopped].filter(Boolean).join("\n")}</pre>
   </Notice>
+);
+
+/** What the user must be told although the query did not fail. */
+export const Warnings = ({ notices }: { notices: string[] }) => (
+  <>
+    {notices.map((text) => (
+      <Notice key={text} tone="pending">
+        {text}
+      </Notice>
+    ))}
+  </>
 );
 
 export function Secrecy({ shown, onChange }: { shown: boolean; onChange: (to: boolean) => void }) {

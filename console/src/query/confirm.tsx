@@ -1,5 +1,5 @@
 import { Diffs, tally } from "../common/diffs";
-import { Dialog, Notice, Secrecy, Spinner } from "../common/widgets";
+import { Dialog, Notice, Secrecy, Spinner, Warnings } from "../common/widgets";
 import { count } from "../common/words";
 import type { Outcome, Running } from "./running";
 
@@ -7,7 +7,7 @@ type Props = { context: string; outcome: Outcome; running: Running };
 
 export function ConfirmDialog({ context, outcome, running }: Props) {
   const { asked } = outcome;
-  const { differences, ticket } = outcome.proposal!;
+  const { differences, ticket, notices } = outcome.proposal!;
   const contexts = new Set(differences.map((each) => each.context ?? context));
   const deletes = differences.some(({ action }) => action === "deleted");
   const actions = (
@@ -37,6 +37,7 @@ export function ConfirmDialog({ context, outcome, running }: Props) {
       {(asked.reveal || differences.some(({ hidden }) => hidden)) && (
         <Secrecy shown={asked.reveal} onChange={(reveal) => running.run({ ...asked, reveal })} />
       )}
+      <Warnings notices={notices} />
       <Diffs differences={differences} />
     </Dialog>
   );

@@ -4,7 +4,7 @@ import { combine } from "../graph/model";
 import { Code } from "../common/code";
 import { describe } from "../common/diffs";
 import type { Change, Ref, Result } from "../common/types";
-import { CopyButton, Empty, Failure, Notice, Secrecy } from "../common/widgets";
+import { CopyButton, Empty, Failure, Notice, Secrecy, Warnings } from "../common/widgets";
 import { count, figure, keyOf, refOf } from "../common/words";
 import { Inspector } from "./inspector";
 import type { Outcome, Running } from "./running";
@@ -49,6 +49,7 @@ export function OutcomePanel({ outcome, running }: { outcome: Outcome; running: 
           This query computes with Secret values, so it waits until you show them.
         </Notice>
       )}
+      {view && <Warnings notices={view.notices} />}
       {written && (view || written.length > 0) && <Written changes={written} />}
       {outcome.writes && !view && !fault && !outcome.proposal && !running.busy && (
         <Notice>Nothing was written.</Notice>

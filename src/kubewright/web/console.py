@@ -15,6 +15,7 @@ from kubewright.kube.writer import ApiWriter
 from kubewright.model.errors import UnknownKind
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.runtime.cache import Caches
+from kubewright.web.messages import Refusal
 
 
 @dataclass
@@ -30,6 +31,24 @@ class Console:
     _clusters: dict[str, Caches] = field(init=False, default_factory=dict)
     _exits: AsyncExitStack = field(init=False, default_factory=AsyncExitStack)
     _opening: asyncio.Lock = field(init=False, default_factory=asyncio.Lock)
+
+    def __post_init__(self) -> None:
+        self._only_dry_runs = self.dry_run
+        self._may_span_namespaces = not self.namespace
+
+    def set_dry_run(self, dry_run: bool) -> None:
+        """A request may make the console safer than its flags did, and never less safe."""
+        if self._only_dry_runs and not dry_run:
+            raise Refusal(403, "the console was started with --dry-run, so dry run stays on")
+        self.dry_run = dry_run
+
+    def set_namespace(self, namespace: str) -> None:
+        """An unset variable in one script must not spread another's DELETE over the cluster."""
+        if not namespace and not self._may_span_namespaces:
+            raise Refusal(
+                403, "an empty namespace means all, which needs a console started with -A"
+            )
+        self.namespace = namespace
 
     async def __aenter__(self) -> Self:
         self.home = await self._open(None)

@@ -1,4 +1,8 @@
-"""Who may use the console. It acts with its user's credentials, so other pages must not."""
+"""Who may use the console. It acts with its user's credentials, so no other page or user may.
+
+The token travels in a header and never in a cookie, which a browser would also send to every
+other server on the same host, whatever its port.
+"""
 
 import hmac
 from contextlib import suppress
@@ -31,7 +35,7 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def guard(token: str | None, *, loopback: bool) -> Middleware:
+def guard(token: str, *, loopback: bool) -> Middleware:
     """Off loopback the machine's names are unknown, and the token stands in for that check."""
 
     @web.middleware
@@ -41,7 +45,7 @@ def guard(token: str | None, *, loopback: bool) -> Middleware:
             raise Refusal(403, "the console answers only to localhost and loopback addresses")
         if request.path.startswith("/api"):
             _check_origin(request, host)
-            if token:
+            if request.path != "/api/health":
                 _check_token(request, token)
             if request.method == "POST" and request.content_type != "application/json":
                 raise Refusal(415, "the Content-Type must be application/json")

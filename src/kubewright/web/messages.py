@@ -33,8 +33,13 @@ async def body_of(request: web.Request, shape: type[T]) -> T:
 
 
 def describe(error: KubewrightError) -> Obj:
-    """`at` is where the query is at fault, in characters from line 1, column 1."""
+    """`at` is where the query is at fault, in characters from line 1, column 1.
+
+    `stopped` is what a script that failed part-way did and did not write.
+    """
     found: Obj = {"error": str(error)}
+    if notes := getattr(error, "__notes__", None):
+        found["stopped"] = " ".join(notes)
     if isinstance(error, Refusal):
         found |= error.details
     fault = error.__cause__ if isinstance(error, Refusal) else error

@@ -120,7 +120,7 @@ async def run(request: web.Request) -> web.Response:
     if not differences:
         return web.json_response(await run_view(ran, console.home.live()) | {"written": []})
     proposal = {"differences": differences, "ticket": None if console.dry_run else ticket}
-    return web.json_response({"proposal": proposal})
+    return web.json_response({"proposal": proposal | {"notices": ran.notices}})
 
 
 @routes.post("/api/page/confirm")

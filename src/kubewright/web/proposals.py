@@ -58,7 +58,7 @@ class Proposals:
         def access(cluster: Caches) -> Access:
             return Access(cluster.live, writers.setdefault(cluster, _AsShown(cluster.writer())))
 
-        run = Run(self._console, shown.script, access)
+        run = Run(self._console, shown.script, access, stores=True)
         try:
             await run.finish()
             if any(writer.has_more for writer in writers.values()):

@@ -38,7 +38,7 @@ async def query(request: web.Request) -> web.Response:
     console, asked = request.app[CONSOLE], await body_of(request, _Query)
     script = Script(await statements_in(asked.query), console.namespace, asked.reveal)
     access = Previews().access if console.dry_run else lambda each: Access(each.live, each.writer())
-    finishing = Run(console, script, access).finish()
+    finishing = Run(console, script, access, stores=not console.dry_run).finish()
     # A caller who goes away must not leave a write half done.
     run = await (asyncio.shield(finishing) if script.writes else finishing)
     result = run.results[-1][1] if run.results else Result()
@@ -46,7 +46,8 @@ async def query(request: web.Request) -> web.Response:
         "result": json.dumps(result.data, sort_keys=True),
         "graph": json.dumps(_graph(result.graph or Subgraph())),
     }
-    return web.json_response(reply | ({"hidden": True} if run.hides else {}))
+    remarks = {"hidden": run.hides, "notices": run.notices}
+    return web.json_response(reply | {key: value for key, value in remarks.items() if value})
 
 
 def _graph(graph: Subgraph) -> Obj:
@@ -101,7 +102,7 @@ async def health(request: web.Request) -> web.Response:
 async def config(request: web.Request) -> web.Response:
     console = request.app[CONSOLE]
     if request.method == "POST":
-        console.dry_run = (await body_of(request, _Config)).dry_run
+        console.set_dry_run((await body_of(request, _Config)).dry_run)
     return web.json_response({"dryRun": console.dry_run})
 
 
@@ -119,5 +120,5 @@ async def namespaces(request: web.Request) -> web.Response:
 @routes.post("/api/namespace")
 async def set_namespace(request: web.Request) -> web.Response:
     console = request.app[CONSOLE]
-    console.namespace = (await body_of(request, _Namespace)).namespace
+    console.set_namespace((await body_of(request, _Namespace)).namespace)
     return web.json_response({"namespace": console.namespace})

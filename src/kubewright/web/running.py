@@ -5,11 +5,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from kubewright.graph.api import Session, check_parameters
+import structlog
+
+from kubewright.graph.api import check_parameters
 from kubewright.graph.decision import Decision, Inputs
 from kubewright.graph.plan import Plan
 from kubewright.graph.preview import Preview
 from kubewright.graph.results import Result, merge_contexts
+from kubewright.graph.tally import StatementTally, Tally
+from kubewright.graph.user_session import UserSession
 from kubewright.language.parser import parse
 from kubewright.language.source import QueryError
 from kubewright.language.syntax import Statement
@@ -20,6 +24,8 @@ from kubewright.runtime.cache import Caches
 from kubewright.web.console import Console, preview_in
 from kubewright.web.masking import Masked, computes_with_values
 from kubewright.web.messages import Refusal
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -61,17 +67,27 @@ class Run:
     results are withheld, and its errors and diffs name paths only.
     """
 
-    def __init__(self, console: Console, script: Script, access: Callable[[Caches], Access]):
+    def __init__(
+        self,
+        console: Console,
+        script: Script,
+        access: Callable[[Caches], Access],
+        *,
+        stores: bool = False,
+    ):
+        """`stores` says that its writes are real, so that a failure must say how far they got."""
         self.console = console
         self.script = script
         self.results: list[tuple[Statement, Result]] = []
         self.written: list[tuple[Caches, Written]] = []
         """Complete also after a failure."""
+        self.notices: list[str] = []
         self.sensitive = False
         self.wake_at: float | None = None
         """When a comparison with the clock would come out otherwise."""
         self.masks = not script.reveal and not script.writes
         self._access = access
+        self._stores = stores
 
     @property
     def hides(self) -> bool:
@@ -83,31 +99,57 @@ class Run:
         statements = self.script.statements
         # Every context is opened first, so that a misspelt one stops the script before it writes.
         named = {name: await self.console.cluster(name) for s in statements for name in s.contexts}
-        for statement in statements:
-            if statement.contexts:
-                each = {
-                    name: await self._run(statement, named[name]) for name in statement.contexts
-                }
-                result = merge_contexts(each)
-            else:
-                result = await self._run(statement, self.console.home)
-            if result.columns and (self.masks or not self.hides):
-                self.results.append((statement, result))
+        tally = Tally()
+        tallies = [
+            {name: tally.add_statement(name) for name in each.contexts or (None,)}
+            if self._stores and each.writes and not each.explain
+            else {}
+            for each in statements
+        ]
+        try:
+            for statement, own in zip(statements, tallies, strict=True):
+                await self._run_everywhere(statement, named, own)
+        except BaseException as error:
+            if tally.is_worth_telling:
+                error.add_note(f"Stopped: {tally.summary()}")
+                log.warning("a query stopped part-way", writes=tally.summary())
+            raise
         return self
 
-    async def _run(self, statement: Statement, cluster: Caches) -> Result:
+    async def _run_everywhere(
+        self,
+        statement: Statement,
+        named: dict[str, Caches],
+        tallies: dict[str | None, StatementTally],
+    ) -> None:
+        if statement.contexts:
+            each = {
+                name: await self._run(statement, named[name], tallies.get(name))
+                for name in statement.contexts
+            }
+            result = merge_contexts(each)
+        else:
+            result = await self._run(statement, self.console.home, tallies.get(None))
+        self.notices += [notice for notice in result.notices if notice not in self.notices]
+        if result.columns and (self.masks or not self.hides):
+            self.results.append((statement, result))
+
+    async def _run(
+        self, statement: Statement, cluster: Caches, tally: StatementTally | None
+    ) -> Result:
         fresh_reader, writer = self._access(cluster)
         session = _Session(
             (lambda: Masked(fresh_reader())) if self.masks else fresh_reader,
             writer,
             self.console.custom,
             lambda written: self.written.append((cluster, written)),
+            tally=tally,
         )
         session.part_of = self
         return await session.run(statement, Inputs(self.script.namespace, graph=True))
 
 
-class _Session(Session):
+class _Session(UserSession):
     part_of: Run
 
     async def execute(self, plan: Plan, inputs: Inputs) -> tuple[Decision, Result]:

@@ -27,7 +27,7 @@ _ASSETS = {
 }
 
 
-def application(console: Console, token: str | None, *, loopback: bool) -> web.Application:
+def application(console: Console, token: str, *, loopback: bool) -> web.Application:
     app = web.Application(
         middlewares=[errors_as_json, guard(token, loopback=loopback)],
         client_max_size=8 * MAX_QUERY_BYTES,  # JSON may spell one byte as six
@@ -54,21 +54,31 @@ async def _front_end(request: web.Request) -> web.Response:
 
 @asynccontextmanager
 async def serving(console: Console, host: str, port: int, token: str | None) -> AsyncIterator[str]:
-    """Gives the console's address. A port that is taken gives way to the next."""
+    """Gives the link to the console. A port that is taken gives way to the next.
+
+    With no `token` it makes one, and the link carries that in its fragment, which a browser puts
+    in no request and no Referer. A token that was given outlives the process, so no link has it.
+    """
     if token is None and not is_loopback(host):
         raise KubewrightError(
-            f"anyone who reaches {host} would act with your credentials; set KUBEWRIGHT_WEB_TOKEN"
+            f"on {host} the console is a service, whose output may be logged, so it prints no "
+            "token; set KUBEWRIGHT_WEB_TOKEN"
         )
     if token is not None and (len(token) < _SHORTEST_TOKEN or not _is_plain(token)):
         raise KubewrightError(
             f"a token is {_SHORTEST_TOKEN} or more ASCII characters, with no space"
         )
+    fragment = ""
+    if token is None:
+        token = secrets.token_hex(24)
+        fragment = f"/#token={token}"
     app = application(console, token, loopback=is_loopback(host))
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.5)
     await runner.setup()
     try:
         await _listen(runner, host, port)
-        yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+        name = f"[{host}]" if ":" in host else host
+        yield f"http://{name}:{runner.addresses[0][1]}{fragment}"
     finally:
         await runner.cleanup()
 

@@ -29,14 +29,14 @@ async def run_view(run: Run, reader: Reader) -> Obj:
         view = await asyncio.to_thread(_result_view, result, at_home)
         graph = await picture(result.graph, reader) if result.graph and at_home else None
         results.append(view | {"graph": graph})
-    return {"results": results, "hidden": run.hides}
+    return {"results": results, "hidden": run.hides, "notices": run.notices}
 
 
 def _result_view(result: Result, links: bool) -> Obj:
     data, shown, total = _first_entries(result.data)
     return {
         "columns": result.columns,
-        "rows": [[_cell(value, links) for value in row] for row in result.rows[:MAX_ROWS]],
+        "rows": [[_cell(value, links) for value in row] for row in result.for_people()[:MAX_ROWS]],
         "total": len(result.rows),
         "document": {
             "json": escape_unsafe(json.dumps(data, ensure_ascii=False, indent=2, sort_keys=True)),

@@ -39,7 +39,7 @@ class Tab:
         self.rows = page.locator("tr[aria-rowindex]")
 
     def open(self, console, namespace=None):
-        self.page.goto(console.url)
+        self.page.goto(console.link)
         if namespace:
             self.page.get_by_role("combobox", name="Namespace").select_option(namespace)
         return self

@@ -65,9 +65,10 @@ def test_a_page_from_another_origin_cannot_run_a_query(
         return page.evaluate(send, [url, {"method": "POST", "body": body} | options])
 
     as_json = {"headers": {"Content-Type": "application/json"}}
+    signed = {"headers": as_json["headers"] | {"Authorization": f"Bearer {console.token}"}}
     with other_origin(tmp_path) as elsewhere, browser.new_page() as page:
         page.goto(elsewhere)
-        assert post(page, **as_json) == "failed"
+        assert post(page, **as_json) == post(page, **signed) == "failed"
         assert post(page, mode="no-cors") == "failed"
         page.set_content(
             f"<form method=post enctype=text/plain action={url}>"
@@ -83,7 +84,7 @@ def test_a_page_from_another_origin_cannot_run_a_query(
             page.set_content(f"<iframe src={console.url}></iframe>")
 
         page.goto(console.url)  # the same request works from the console's own page
-        assert post(page, **as_json) == 200
+        assert post(page, **signed) == 200
     assert "planted" in names(sandbox, namespace, "cm")
 
 
@@ -126,3 +127,42 @@ def test_a_console_with_a_token_asks_for_it(tab, sandbox):
         field.press("Enter")
         tab.run("RETURN 1")
         expect(tab.column(1)).to_have_text("1")
+
+
+def test_the_link_opens_the_console_and_its_token_goes_nowhere_else(tab, console, tmp_path):
+    page, sent = tab.page, []
+    page.on("request", sent.append)
+    tab.open(console).run("RETURN 1")
+    expect(tab.column(1)).to_have_text("1")
+    assert page.url == f"{console.url}/"
+    page.reload()
+    expect(tab.editor).to_be_visible()
+    with other_origin(tmp_path) as elsewhere:
+        page.evaluate("url => { location.href = url }", elsewhere)
+        page.wait_for_url(f"{elsewhere}/")
+        stored = page.evaluate("JSON.stringify([sessionStorage, localStorage, document.referrer])")
+        assert console.token not in stored + str(sent[-1].all_headers())
+    assert page.context.cookies() == []
+    assert not [each.url for each in sent if console.token in each.url.partition("#")[0]]
+    page.go_back()
+    assert page.url == f"{console.url}/"
+
+
+def test_a_tab_without_the_token_takes_the_link(tab, console):
+    field = tab.page.get_by_label("This console needs its token")
+    tab.page.goto(console.url)
+    expect(field).to_be_visible()
+    tab.page.goto(console.link)  # only the fragment differs
+    expect(tab.editor).to_be_visible()
+    assert console.token not in tab.page.url
+
+    tab.page.evaluate("sessionStorage.clear()")
+    tab.page.reload()
+    field.fill(console.link)
+    field.press("Enter")
+    expect(tab.editor).to_be_visible()
+
+
+def test_a_misspelt_namespace_is_named_above_the_result(tab, console):
+    tab.open(console).run('MATCH (p:Pod {namespace: "defualt"}) RETURN p.name')
+    tab.sees("there is no namespace defualt; did you mean default?")
