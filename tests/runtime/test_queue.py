@@ -104,3 +104,28 @@ async def test_stopping_starts_nothing_and_cancels_after_the_grace(grace, ended)
 @pytest.mark.parametrize(("failures", "most"), [(1, 0.1), (4, 0.8), (5000, 60)])
 def test_backoff_doubles_up_to_a_limit(failures, most):
     assert most * 0.8 <= backoff(failures, 0.1, 60) <= most
+
+
+async def test_a_hundred_busy_queues_do_not_slow_each_step_of_a_quiet_one():
+    """Counted in the others' runs, of which there would be 1,600 for each of its steps."""
+    runs, seen = [], []
+
+    async def busy(key):
+        runs.append(key)
+
+    async def quiet(key):
+        for _ in range(20):
+            await asyncio.sleep(0)
+        seen.append(len(runs))
+
+    queues = [WorkQueue(busy, concurrency=16, name="test") for _ in range(100)]
+    for queue in queues:
+        for key in range(100):
+            queue.add(key)
+    queues.append(WorkQueue(quiet, concurrency=16, name="test"))
+    queues[-1].add("key")
+    for queue in queues:
+        queue.start()
+    await eventually(lambda: all(queue.idle for queue in queues))
+    assert len(runs) == 10_000
+    assert seen[0] < 500

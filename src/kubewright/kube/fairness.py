@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 
 _AT_ONCE = 64
 
-_current_flow: ContextVar[Hashable] = ContextVar("flow", default=None)
+_current_flow: ContextVar[tuple[Hashable, int] | None] = ContextVar("flow", default=None)
 
 
 @contextmanager
-def flow(name: Hashable) -> Iterator[None]:
+def flow(name: Hashable, at_most: int = _AT_ONCE) -> Iterator[None]:
     """The requests made within, also by tasks started there, count against this flow's share."""
-    token = _current_flow.set(name)
+    token = _current_flow.set((name, at_most))
     try:
         yield
     finally:
@@ -24,6 +24,7 @@ def flow(name: Hashable) -> Iterator[None]:
 
 @dataclass(slots=True)
 class _Flow:
+    at_most: int
     sending: int = 0
     waiting: deque[asyncio.Future[None]] = field(default_factory=deque)
 
@@ -40,10 +41,11 @@ class FairShares:
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
-        if (name := _current_flow.get()) is None:
+        if (current := _current_flow.get()) is None:
             yield
             return
-        own = self._flows.get(name) or self._flows.setdefault(name, _Flow())
+        name, at_most = current
+        own = self._flows.get(name) or self._flows.setdefault(name, _Flow(at_most))
         admitted = asyncio.get_running_loop().create_future()
         own.waiting.append(admitted)
         self._admit(own)
@@ -59,7 +61,7 @@ class FairShares:
 
     def _admit(self, own: _Flow) -> None:
         share = max(1, _AT_ONCE // max(1, len(self._flows)))
-        while own.waiting and own.sending < share:
+        while own.waiting and own.sending < min(share, own.at_most):
             if not (admitted := own.waiting.popleft()).cancelled():
                 own.sending += 1
                 admitted.set_result(None)

@@ -6,7 +6,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Awaitable, Callable, Hashable
 from contextvars import Context
 from typing import Any, Generic, TypeVar
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 import structlog
 
@@ -19,6 +19,27 @@ K = TypeVar("K", bound=Hashable)
 log = structlog.get_logger()
 
 _by_name: dict[str, WeakSet["WorkQueue[Any]"]] = defaultdict(WeakSet)
+_FEW_WORKERS = 48
+
+
+class _Turns:
+    """Makes the queues of one event loop take turns at starting work, once there is much of it.
+
+    The loop gives every task a step in each round. With a thousand busy workers, each step of a
+    run in a quiet queue would wait for a thousand whole runs.
+    """
+
+    def __init__(self) -> None:
+        self.workers = 0
+        self._turn = asyncio.Lock()
+
+    async def wait(self, own: asyncio.Lock) -> None:
+        """`own` is the queue's lock, which keeps it to one place in the line."""
+        async with own, self._turn:
+            await asyncio.sleep(0)
+
+
+_turns: WeakKeyDictionary[asyncio.AbstractEventLoop, _Turns] = WeakKeyDictionary()
 
 
 class WorkQueue(Generic[K]):
@@ -44,6 +65,7 @@ class WorkQueue(Generic[K]):
         self._retries: dict[K, asyncio.TimerHandle] = {}
         self._failures: dict[K, int] = {}
         self._workers: set[asyncio.Task[None]] = set()
+        self._in_line = asyncio.Lock()
         self._started = False
         self._stopped = False
         self._waited = QUEUE_WAIT.labels(name)
@@ -126,8 +148,15 @@ class WorkQueue(Generic[K]):
             self._workers.add(asyncio.create_task(self._drain(), context=Context()))
 
     async def _drain(self) -> None:
+        loop = asyncio.get_running_loop()
+        turns = _turns.get(loop) or _turns.setdefault(loop, _Turns())
+        turns.workers += 1
         try:
-            while due := self._fresh or self._backlog:
+            while self._fresh or self._backlog:
+                if turns.workers > _FEW_WORKERS:
+                    await turns.wait(self._in_line)
+                if not (due := self._fresh or self._backlog):
+                    break
                 key, since = due.popitem(last=False)
                 began = time.monotonic()
                 self._waited.observe(began - since)
@@ -135,6 +164,7 @@ class WorkQueue(Generic[K]):
                 self._worked.observe(time.monotonic() - began)
                 await asyncio.sleep(0)  # work on a warm cache never yields by itself
         finally:
+            turns.workers -= 1
             self._workers.discard(asyncio.current_task())
 
     async def _run(self, key: K) -> None:

@@ -1,12 +1,14 @@
 """What a rule tells of itself: its status, its Events, its log lines and the metrics."""
 
 from collections.abc import Hashable
+from contextlib import nullcontext
 from functools import cached_property
 from itertools import islice
 
 import structlog
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
+from kubewright.kube.fairness import flow
 from kubewright.model.changes import Patch, Written
 from kubewright.model.errors import Stale
 from kubewright.model.fields import IDENTITY
@@ -25,6 +27,8 @@ _RECENT = 10
 _LONGEST_MESSAGE = 1024
 _LONGEST_QUERY = 8192
 _BATCH_SECONDS = 0.5
+_COUNTER_WRITES_AT_ONCE = 4
+"""For all rules together. A hundred busy ones would keep the API server busy with counters."""
 _HARMLESS = ("Conflict",)
 """The rule has done all that it may, so it stays Ready."""
 _NOTICES_PER_RUN = 3
@@ -248,8 +252,10 @@ class Report:
         if patch := patch_between(self._stored, status):
             before = self._rule | {"status": self._stored}
             change = Patch(ref=self._ref, patch={"status": patch}, before=before, any_version=True)
+            urgent = "conditions" in patch
             try:
-                after = (await self._context.caches.writer().write(change)).after
+                with nullcontext() if urgent else flow("status", _COUNTER_WRITES_AT_ONCE):
+                    after = (await self._context.caches.writer().write(change)).after
             except Stale:
                 return  # the rule is gone
             self._rule, self._stored = IDENTITY.project(after or before), status
