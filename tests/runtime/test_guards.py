@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 import kubewright as kw
-from kubewright.kinds import ConfigMap, Secret
+from kubewright.kinds import ConfigMap, Namespace, Secret
 from tests.runtime.helpers import install
 from tests.support import eventually
 
@@ -231,3 +231,21 @@ async def test_reading_its_children_is_a_loop_only_if_it_names_more_after_them(l
             await eventually(lambda: runs)
             await stalled_in_loop(library, 1)
         assert max(name.count("-a") for name in await library.names()) == 5
+
+
+async def test_cascade_orphan_keeps_a_child_in_another_namespace(library):
+    cluster, here = library.cluster, library.cluster.namespace
+    await cluster.create(Namespace(f"{here}-far"))
+
+    @kw.reconciler(Shelf, owns=[Secret])
+    async def lend(it, cluster):
+        if it.namespace != here:
+            return kw.Waiting("Ignored")
+        return kw.Ready(children=[Secret(it.name, f"{here}-far")])
+
+    async with kw.running(lend, kubeconfig=library.sandbox.kubeconfig):
+        for name in ("orphan", "background"):
+            await cluster.create(shelf(name))
+            await library.all_say("Reconciled")
+            await library.kubectl("delete", "-n", here, f"shelf/{name}", f"--cascade={name}")
+    assert [each.name for each in await cluster.list(Secret, f"{here}-far")] == ["orphan"]

@@ -15,7 +15,7 @@ import structlog
 from kubewright.kube.fairness import flow
 from kubewright.model.changes import Change, Patch, Writer
 from kubewright.model.errors import AlreadyExists, ApiError, KubewrightError, Stale
-from kubewright.model.objects import Obj, Ref, key_of, uid_of
+from kubewright.model.objects import Obj, Ref, finalizers_of, key_of, uid_of
 from kubewright.model.patches import merge_patch, patch_between
 from kubewright.model.reader import Selection
 from kubewright.runtime import metrics
@@ -72,6 +72,8 @@ class Controller:
         kind = setting.reconciler.kind
         self._writes_status = issubclass(kind, Resource) and kind.kind_info.has_status
         self._memories: dict[Key, _Memory] = {}
+        self._orphaning: set[str] = set()
+        """The uids of objects deleted with `--cascade=orphan`, which shows only for a moment."""
         self._queue = WorkQueue(
             self._work, concurrency=setting.reconciler.concurrency, name=self._name
         )
@@ -124,6 +126,10 @@ class Controller:
 
     def _hear(self, old: Obj | None, new: Obj | None, listed: bool) -> None:
         key = key_of(new or old or {})
+        if new and "orphan" in finalizers_of(new):
+            self._orphaning.add(uid_of(new))
+        elif old and not new:
+            self._orphaning.discard(uid_of(old))
         memory = self._memories.get(key)
         if old and new and memory and memory.running:
             ours: Obj = {"metadata": dict.fromkeys(("resourceVersion", "managedFields"))}
@@ -200,7 +206,7 @@ class Controller:
             await self._guard.before(obj)
             if not memory.has_run:
                 triggers.recall((await self._children(obj)).values())
-            if outcome := await run.run():
+            if outcome := await run.run(orphaning=uid_of(obj) in self._orphaning):
                 await self._report(obj, memory, outcome, writer)
         except Undecided:
             return

@@ -70,11 +70,14 @@ class Reconciliation:
         """The children that the function has applied itself."""
         self.children = setting.children_of(obj, reader)
 
-    async def run(self) -> Outcome[Any] | None:
-        """What to report; None once a deleted object needs nothing more. Raises to be retried."""
+    async def run(self, *, orphaning: bool) -> Outcome[Any] | None:
+        """What to report; None once a deleted object needs nothing more. Raises to be retried.
+
+        `orphaning` says that the object was deleted with `--cascade=orphan`.
+        """
         try:
             if is_terminating(self._obj):
-                return await self._finalize()
+                return await self._finalize(orphaning=orphaning)
             return await self._reconcile()
         except Invalid as error:  # trying again would not help; a change in what was read may
             return Stalled("Invalid", str(error))
@@ -172,7 +175,7 @@ class Reconciliation:
             for ref, child in (await self.children.surplus(wanted)).items():
                 await self.children.prune(ref, child)
 
-    async def _finalize(self) -> Outcome[Any] | None:
+    async def _finalize(self, *, orphaning: bool) -> Outcome[Any] | None:
         if self._finalizer not in finalizers_of(self._obj):
             return None
         # It cannot be run again once the object has gone, so it gets no cache's answers.
@@ -181,7 +184,7 @@ class Reconciliation:
             await self._apply_all(unfinished)
             return unfinished
         for ref, child in (await self.children.surplus({})).items():
-            if self.children.outlives_owner(ref):
+            if self.children.outlives_owner(ref) and not orphaning:
                 await self.children.prune(ref, child)
         writer, kind = self._setting.writer, self._setting.kind
         now = await read_one(self._reader, self._ref)  # the cleanup may have written to it
