@@ -25,6 +25,7 @@ MADE_BY = "kubewright.dev/made-by"
 """A lineage as an annotation, for reconcilers, which have no other place to store one."""
 
 _REMEMBERED = 50_000
+_MAKES_PODS_THROUGH = {"Deployment": "ReplicaSet", "CronJob": "Job"}
 
 
 class Maker(NamedTuple):
@@ -60,13 +61,21 @@ class Lineages:
         self.on_loop: dict[Maker, Callable[[LoopError], None]] = {}
         """Whom to tell, so that all the makers in a loop stop, not only the one that met it."""
         self._made: dict[int, Lineage] = {}
-        """By the hash of the uid, which takes a third of the room."""
+        """By the hash of the uid, which takes less room, and of what `of` calls `above`."""
         self._being_made: dict[tuple[str, str, str], Lineage] = {}
         """A watch can tell of an object before the answer to its creation does."""
 
     def of(self, obj: Obj) -> Lineage:
-        made = self._made.get(hash(uid_of(obj)))
-        return made or self._being_made.get((obj["kind"], *key_of(obj)), ())
+        """What a controller makes for a made object, such as a Job's Pod, has that one's."""
+        namespace, name = key_of(obj)
+        found = self._made.get(hash(uid_of(obj)))
+        found = found or self._being_made.get((obj["kind"], namespace, name))
+        for owner in obj["metadata"].get("ownerReferences") or ():
+            if not found and owner.get("controller"):
+                # A ReplicaSet is named after its Deployment, and a Job after its CronJob.
+                above = owner["kind"], namespace, owner["name"].rpartition("-")[0]
+                found = self._made.get(hash(owner["uid"])) or self._made.get(hash(above))
+        return found or ()
 
     def is_from_loop(self, uid: str, makers: list[Maker]) -> bool:
         """Whether these makers made the object for one that they had also made."""
@@ -89,6 +98,8 @@ class Lineages:
             self._being_made.pop(key, None)
         if written.after:
             self._made[hash(uid_of(written.after))] = lineage
+            if between := _MAKES_PODS_THROUGH.get(change.ref.kind.name):
+                self._made[hash((between, *key[1:]))] = lineage
         if len(self._made) > _REMEMBERED:
             self._made = dict(islice(self._made.items(), _REMEMBERED // 4, None))
         return written

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.operators.dynamic.lab import ready_condition
+from tests.operators.dynamic.lab import pod, ready_condition
 
 TWO = 'VERB (:ConfigMap {name: self.name + "-a"}) VERB (:ConfigMap {name: self.name + "-b"})'
 NEXT = 'MERGE (:%s {name: self.name + "-a"})'
@@ -68,6 +68,17 @@ async def test_names_need_not_show_where_an_object_came_from(lab):
     query = "CREATE (:Secret {name: self.metadata.uid})"
     await lab.rule(reason="Loop", resourceKind="secrets", onCreate=query)
     assert len(await lab.names("secrets")) == 6
+
+
+async def test_a_loop_through_a_controller_is_stopped(lab):
+    await lab.create("pod", pod("x"))
+    query = """
+    MERGE (:Deployment {name: "d" + self.metadata.uid, spec: {
+      selector: {matchLabels: {of: self.metadata.uid}},
+      template: {metadata: {labels: {of: self.metadata.uid}},
+                 spec: {containers: [{name: "main", image: "app:1"}]}}}})"""
+    await lab.rule(reason="Loop", resourceKind="pods", reconcile=query)
+    assert len(await lab.names("deployments")) == 5
 
 
 async def test_a_long_chain_of_different_rules_is_no_loop(lab):

@@ -123,6 +123,9 @@ class Rule:
         )
         for query in self.queries:
             fields |= self.fields_for(query)
+        if any(each.kind.group for plan in self.plans.values() for each in plan.makings.values()):
+            # To notice a loop through a controller: a Job for each Pod, say.
+            fields |= Fields.of("metadata.ownerReferences")
         namespace = self.subject.spec.namespace if self.kind.namespaced else ""
         return Selection(self.kind, namespace or "", fields=fields)
 
