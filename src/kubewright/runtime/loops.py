@@ -8,15 +8,17 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 from kubewright.model.changes import Apply, Change, Create, Writer, Written
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import Obj, annotations_of, key_of, name_of, uid_of
 from kubewright.model.patches import merge_patch
-from kubewright.runtime.cache import Caches
-from kubewright.runtime.tracking import Transition
+
+if TYPE_CHECKING:  # `kubewright check` gets here, and must not load the HTTP client
+    from kubewright.runtime.cache import Caches
+    from kubewright.runtime.tracking import Transition
 
 GENERATIONS = 5
 LOOP = "Loop"
@@ -105,10 +107,10 @@ class Lineages:
         return written
 
 
-_by_caches: WeakKeyDictionary[Caches, Lineages] = WeakKeyDictionary()
+_by_caches: WeakKeyDictionary["Caches", Lineages] = WeakKeyDictionary()
 
 
-def lineages_in(caches: Caches) -> Lineages:
+def lineages_in(caches: "Caches") -> Lineages:
     """One for all the rules or reconcilers of an operator, since they can feed each other."""
     return _by_caches.get(caches) or _by_caches.setdefault(caches, Lineages())
 
@@ -128,7 +130,7 @@ class Triggers:
         self._created: dict[str, Lineage] = {}
         self._foreign = False
 
-    def note(self, change: Transition, lineages: Lineages) -> None:
+    def note(self, change: "Transition", lineages: Lineages) -> None:
         old, new = change
         if new is None:
             self.deleted.add(name_of(old or {}))
