@@ -1,8 +1,11 @@
 """Text that a query compares with a time, and that is none."""
 
 import pytest
+from structlog.testing import capture_logs
 
+import kubewright as kw
 from tests.graph.helpers import ask, obj
+from tests.support import apply
 
 EXPIRES = "o.metadata.annotations.expires"
 
@@ -51,3 +54,13 @@ async def test_many_notices_are_counted():
     maps = [expiring("ConfigMap", f"c{n}", "soon") for n in range(150)]
     result = await ask(maps, f"MATCH (o:ConfigMap) WHERE {EXPIRES} < datetime() RETURN o.name")
     assert (len(result.notices), result.notices[-1]) == (101, "50 more notices are left out")
+
+
+async def test_a_python_program_hears_of_it_in_its_log(sandbox, namespace):
+    apply(sandbox, *MAPS, namespace=namespace)
+    text = f"MATCH (o:ConfigMap) WHERE {EXPIRES} < datetime() RETURN o.name AS name"
+    async with kw.connect(sandbox.kubeconfig, namespace=namespace) as cluster:
+        with capture_logs() as lines:
+            assert await kw.query(text, cluster) == [{"name": "past"}]
+    (notice,) = (line["notice"] for line in lines if line["event"] == "notice")
+    assert notice.startswith(f"ConfigMap {namespace}/typo: ")

@@ -10,6 +10,7 @@ import structlog
 
 from kubewright.cli.kaniop_flags import KaniopFlags
 from kubewright.kube.config import Config
+from kubewright.model.container import memory_limit
 from kubewright.model.errors import KubewrightError, UnknownKind
 from kubewright.operators.dynamic.settings import Settings, lease_of
 from kubewright.runtime.leases import Election
@@ -42,6 +43,8 @@ def operate(
     ]
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
+        if limit := memory_limit():
+            log.info("queries share a memory limit", bytes=limit)
         with asyncio.Runner(loop_factory=new_event_loop) as runner:
             runner.run(serve(operators, config, options))
     except Exception as error:

@@ -9,7 +9,7 @@ from datetime import UTC, tzinfo
 from functools import partial
 from typing import Any
 
-from kubewright.graph.intents import Intent, Intents
+from kubewright.graph.intents import Intent, Intents, Keep, Merge
 from kubewright.graph.matcher import Matcher
 from kubewright.graph.plan import Plan, Search
 from kubewright.graph.projection import project
@@ -21,10 +21,12 @@ from kubewright.language import syntax as s
 from kubewright.language.evaluator import Env, Row, evaluate, holds
 from kubewright.language.source import QueryError
 from kubewright.language.times import Clock
-from kubewright.language.values import Node
+from kubewright.language.values import TEXT_COPIES, Node, weight
+from kubewright.model.changes import Create, Patch
+from kubewright.model.container import memory_limit
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import Obj, Ref
-from kubewright.model.pacing import paced
+from kubewright.model.pacing import paced, reserve
 from kubewright.model.reader import Reader
 
 MAX_ROWS = 1_000_000
@@ -96,6 +98,8 @@ class Decision:
         if self.plan.statement.writes:
             self._matcher.check_relationships()
         self.intents = self._asked.all()
+        if self.intents and memory_limit():
+            reserve(TEXT_COPIES * max(weight(_sent(each)) for each in paced(self.intents)))
         if self._unmatched and self._rows.empty:
             outcome = "nothing more was written" if self.intents else "nothing was written"
             advice = "to act on each alone, write two statements"
@@ -119,6 +123,7 @@ class Decision:
         )
         self._matcher.check_relationships()  # only now, since RETURN may hold a pattern
         result.notices = self.notices
+        self._rows.clear()  # callers keep the decision while their next statement runs
         return result
 
     def _clause(self, clause: s.Clause) -> None:
@@ -226,6 +231,15 @@ class Decision:
         ]
 
 
+def _sent(intent: Intent) -> Obj:
+    """What its request spells out. A string that is held once may be there many times."""
+    if isinstance(intent, Create | Merge):
+        return intent.body
+    if isinstance(intent, Patch):
+        return intent.patch
+    return intent.fields if isinstance(intent, Keep) else {}
+
+
 def _partial_match(sets: list[RowSet]) -> str | None:
     """Says which chains matched and which did not, if there are both."""
     found, missing = (
@@ -249,5 +263,5 @@ def _as_written(written: Mapping[Ref, Obj], lists: dict[int, list[Any]], value: 
     if type(value) is not list:
         return value
     if id(value) not in lists:
-        lists[id(value)] = [_as_written(written, lists, item) for item in value]
+        lists[id(value)] = [_as_written(written, lists, item) for item in paced(value)]
     return lists[id(value)]

@@ -14,10 +14,13 @@ from kubewright.graph.intents import Intent, Keep, Merge
 from kubewright.graph.overlay import Overlay
 from kubewright.graph.plan import Plan
 from kubewright.graph.results import Result
+from kubewright.language.values import weight
+from kubewright.model.budget import RunMemory
 from kubewright.model.changes import Delete, Patch, Written
+from kubewright.model.container import memory_limit
 from kubewright.model.errors import LimitExceeded, Stale
 from kubewright.model.objects import Obj, Ref
-from kubewright.model.pacing import run_paced
+from kubewright.model.pacing import keep, run_paced
 from kubewright.model.reader import Reader
 
 T = TypeVar("T")
@@ -54,7 +57,14 @@ class Executor(ABC):
         return 1
 
     async def execute(self, plan: Plan, inputs: Inputs) -> tuple[Decision, Result]:
-        progress = _Progress()
+        # A rule parses its statements once. A query is parsed anew for each run.
+        with RunMemory(plan.statement if plan.watched else plan.statement.span.text) as memory:
+            return await self._execute(plan, inputs, memory)
+
+    async def _execute(
+        self, plan: Plan, inputs: Inputs, memory: RunMemory
+    ) -> tuple[Decision, Result]:
+        progress = _Progress(memory)
         decision: Decision | None = None
         for attempt in range(_ATTEMPTS):
             if attempt > 1:  # or writers that collided would collide again
@@ -65,7 +75,7 @@ class Executor(ABC):
             if watched and plan.watched:
                 watched = progress.originals.get(Ref.to(plan.watched, watched)) or watched
             decision = Decision(plan, seen, inputs, watched).following(decision)
-            await _run(decision.decide)
+            await _run(decision.decide, memory)
             if attempt == 0 and self.doubts(decision):
                 continue
             await self.before_writes(decision)
@@ -78,7 +88,7 @@ class Executor(ABC):
             assert progress.stale
             raise progress.stale
         shape = partial(decision.result, progress.latest)
-        result = await _run(shape) if plan.statement.returns else shape()
+        result = await _run(shape, memory) if plan.statement.returns else shape()
         result.written = progress.written
         return decision, result
 
@@ -123,12 +133,16 @@ class Executor(ABC):
             progress.originals.setdefault(ref, original)
         if written.after:
             progress.latest[ref] = written.after
+            if memory_limit():
+                size = await _run(partial(weight, written.after))
+                await keep(progress.memory, size)
 
 
 class _Progress:
     """What a statement has written so far, over all its attempts."""
 
-    def __init__(self) -> None:
+    def __init__(self, memory: RunMemory) -> None:
+        self.memory = memory
         self.done: set[tuple[Ref, type]] = set()
         self.written: list[Written] = []
         self.originals: dict[Ref, Obj | None] = {}
@@ -136,8 +150,8 @@ class _Progress:
         self.stale: Stale | None = None
 
 
-async def _run(function: Callable[[], T]) -> T:
+async def _run(function: Callable[[], T], memory: RunMemory | None = None) -> T:
     try:
-        return await run_paced(function)
+        return await run_paced(function, memory)
     except RecursionError:
         raise LimitExceeded("a value in this statement nests too deeply") from None

@@ -1,13 +1,14 @@
 """WITH and RETURN: columns, grouping, DISTINCT, order and paging."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from kubewright.language import syntax as s
 from kubewright.language.aggregates import AGGREGATES, sum_path
 from kubewright.language.evaluator import Env, Row, compiled, evaluate, located
-from kubewright.language.values import BadValue, Node, identity, sort_key
-from kubewright.model.pacing import paced
+from kubewright.language.values import SMALL_OBJECT, BadValue, Node, identity, sort_key
+from kubewright.model.pacing import pace, paced, reserve
 
 T = TypeVar("T")
 
@@ -55,6 +56,7 @@ def sort(projection: s.Projection, lines: list[Line], env: Env) -> list[Line]:
             scopes = (row | dict(zip(columns, cells, strict=True)) for cells, row in paced(lines))
             values = [evaluate(key.expr, scope, env) for scope in scopes]
         keys = [sort_key(value) for value in paced(values)]
+        reserve(SMALL_OBJECT * len(lines))
         ranks = sorted(range(len(lines)), key=keys.__getitem__, reverse=key.descending)
         lines = [lines[rank] for rank in ranks]
     return lines
@@ -85,6 +87,11 @@ def _grouped(
     ]
 
 
+def _order_of(names: list[str], row: Row) -> list[Any]:
+    pace()
+    return [sort_key(row[name]) for name in names]
+
+
 def aggregate(node: s.Aggregate | s.Total, rows: list[Row], env: Env, ordered: bool = True) -> Any:
     if node.argument is None:
         return len(rows)
@@ -96,12 +103,14 @@ def aggregate(node: s.Aggregate | s.Total, rows: list[Row], env: Env, ordered: b
             )
             if node.name == "count":
                 return len(rows)
-            return sum_path([evaluate(node.argument, row, env) for row in rows], node.argument)
+            return sum_path(
+                [evaluate(node.argument, row, env) for row in paced(rows)], node.argument
+            )
         if node.name == "collect" and not ordered and len(rows) > 1:
             # So that a hash of the list does not depend on how its objects were reached.
             names = sorted(s.variables_in(node.argument))
             names = [name for name in names if any(type(row[name]) is Node for row in rows)]
-            rows = sorted(rows, key=lambda row: [sort_key(row[name]) for name in names])
+            rows = sorted(rows, key=partial(_order_of, names))
         values = [v for row in paced(rows) if (v := evaluate(node.argument, row, env)) is not None]
         if node.distinct:
             values = unique((identity(value), value) for value in paced(values))

@@ -9,7 +9,7 @@ from kubewright.language import syntax as s
 from kubewright.language.arithmetic import calculate
 from kubewright.language.times import Duration
 from kubewright.language.values import BadValue, as_number, as_quantity, sort_key
-from kubewright.model.pacing import pace
+from kubewright.model.pacing import pace, paced
 from kubewright.model.quantities import Quantity
 
 _IN_BYTES = ("memory", "storage", "ephemeral-storage")
@@ -55,11 +55,11 @@ def sum_path(values: list[Any], path: s.Expr) -> Any:
     field = path.steps[-1] if isinstance(path, s.Path) else None
     if field != "cpu" and field not in _IN_BYTES:
         return _sum(found)
-    total = _sum([as_quantity(value) or value for value in found])
+    total = _sum([as_quantity(value) or value for value in paced(found)])
     return replace(total, is_bytes=field != "cpu") if type(total) is Quantity else total
 
 
 def _flatten(value: Any) -> list[Any]:
     if type(value) is list:
-        return [each for item in value for each in _flatten(item)]
+        return [each for item in value for each in paced(_flatten(item))]
     return [] if value is None else [value]

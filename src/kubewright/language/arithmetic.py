@@ -10,6 +10,8 @@ from typing import Any
 from kubewright.language.times import FIRST_SECOND, LAST_SECOND, Duration, Time
 from kubewright.language.values import (
     MAX_INTEGER,
+    POINTER,
+    SMALL_OBJECT,
     BadValue,
     as_quantity,
     bounded,
@@ -17,8 +19,10 @@ from kubewright.language.values import (
     sized,
     to_text,
     type_name,
+    width,
 )
 from kubewright.model.durations import to_the_nanosecond
+from kubewright.model.pacing import reserve
 from kubewright.model.quantities import Quantity
 
 _OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -71,10 +75,13 @@ def _join(a: Any, b: Any) -> Any:
     if type(a) is list or type(b) is list:
         a, b = (side if type(side) is list else [side] for side in (a, b))
     elif type(a) is dict or type(b) is dict:
-        return a | b if type(a) is type(b) else None
+        if type(a) is not type(b):
+            return None
+        reserve(SMALL_OBJECT * (len(a) + len(b)))
+        return a | b
     else:
         a, b = to_text(a), to_text(b)
-    sized(len(a) + len(b))
+    sized(len(a) + len(b), POINTER if type(a) is list else width(a, b))
     return bounded(a + b) if type(a) is list else a + b
 
 

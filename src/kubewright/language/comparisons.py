@@ -17,7 +17,7 @@ from kubewright.language.values import (
     plain,
     printed,
 )
-from kubewright.model.pacing import pace, paced
+from kubewright.model.pacing import pace, paced, reserve
 from kubewright.model.quantities import Quantity
 
 Comparison: TypeAlias = Callable[[Any, Any, Clock], bool | None]
@@ -185,6 +185,11 @@ class Members:
         return [*self._filed.get(key, ()), *self._filed.get(None, ())]
 
 
+def _search(text: str, pattern: str) -> object:
+    reserve(len(text))  # RE2 searches a copy in UTF-8
+    return compile_regex(pattern).search(text)
+
+
 def _textual(test: Callable[[str, str], object]) -> Comparison:
     return lambda a, b, _: None if a is None or b is None else bool(test(printed(a), printed(b)))
 
@@ -200,5 +205,5 @@ COMPARISONS: dict[str, Comparison] = {
     "CONTAINS": _textual(operator.contains),
     "STARTS WITH": _textual(str.startswith),
     "ENDS WITH": _textual(str.endswith),
-    "=~": _textual(lambda text, pattern: compile_regex(pattern).search(text)),
+    "=~": _textual(_search),
 }

@@ -13,6 +13,7 @@ from kubewright.language.functions import FUNCTIONS
 from kubewright.language.source import QueryError
 from kubewright.language.times import Clock
 from kubewright.language.values import (
+    POINTER,
     BadValue,
     Node,
     as_number,
@@ -22,10 +23,11 @@ from kubewright.language.values import (
     sized,
     subscript,
     to_text,
+    width,
 )
 from kubewright.model.errors import did_you_mean
 from kubewright.model.objects import Obj
-from kubewright.model.pacing import pace
+from kubewright.model.pacing import pace, reserve
 
 Row: TypeAlias = dict[Any, Any]
 """Values by variable name. A group's row also holds each aggregate's value under its node."""
@@ -141,7 +143,7 @@ def _template(node: s.Template) -> Evaluator:
 def _text(node: s.Text) -> Evaluator:
     def run(row: Row, env: Env) -> str:
         parts = [p if isinstance(p, str) else to_text(_read_template(p, env)) for p in node.parts]
-        sized(sum(map(len, parts)))
+        sized(sum(map(len, parts)), width(*parts))
         text = "".join(parts)
         if node.is_name and not _VALID_NAME.fullmatch(text):
             raise BadValue("only a valid name may stand as a kind or field, not", text)
@@ -205,6 +207,7 @@ def _elements(node: s.Path) -> Evaluator:
             if step is s.Wildcard.EACH:
                 lists = [value for value in values if type(value) is list]
                 has_list |= bool(lists)
+                reserve(3 * POINTER * sum(map(len, lists)))  # each later step copies them
                 values = [item for value in lists for item in value]
             else:
                 key = evaluate(step, row, env) if isinstance(step, s.Expr) else step

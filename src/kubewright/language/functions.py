@@ -7,11 +7,15 @@ import string
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import tzinfo
+from functools import partial
 from typing import Any
 
 from kubewright.language.times import Clock, Duration, Time
 from kubewright.language.values import (
     MAX_INTEGER,
+    POINTER,
+    SMALL_OBJECT,
+    TEXT_COPIES,
     BadValue,
     Node,
     as_number,
@@ -20,7 +24,10 @@ from kubewright.language.values import (
     stored,
     to_text,
     type_name,
+    weight,
+    width,
 )
+from kubewright.model.pacing import paced, reserve
 from kubewright.model.patches import digest
 from kubewright.model.quantities import Quantity
 
@@ -68,7 +75,9 @@ def _size(value: Any) -> int:
 def _keys(value: Any) -> list[str]:
     if type(value) not in (dict, Node):
         raise BadValue("keys() needs a map, not", value)
-    return sorted(value.obj if type(value) is Node else value)
+    fields = value.obj if type(value) is Node else value
+    reserve(POINTER * len(fields))
+    return sorted(fields)
 
 
 def _number(value: Any) -> Any:
@@ -92,26 +101,34 @@ def _integer(value: Any) -> int:
 
 
 def _split(text: str, separator: str) -> list[str]:
+    parts = text.count(separator) + 1
+    reserve(SMALL_OBJECT * parts + len(text) * width(text))
     return text.split(separator) if separator else list(text)
 
 
 def _join(items: list[Any], separator: str) -> str:
-    texts = [to_text(item) for item in items if item is not None]
-    sized(sum(map(len, texts)) + len(separator) * len(texts))
+    texts = [to_text(item) for item in paced(items) if item is not None]
+    sized(sum(map(len, texts)) + len(separator) * len(texts), width(separator, *texts))
     return separator.join(texts)
 
 
 def _replace(text: str, old: str, new: str) -> str:
-    sized(len(text) + text.count(old) * (len(new) - len(old)))
+    sized(len(text) + text.count(old) * (len(new) - len(old)), width(text, new))
     return text.replace(old, new)
 
 
 def _base64_encode(text: str) -> str:
-    sized(len(text) * 4 // 3)
+    sized(len(text) * 4 // 3, TEXT_COPIES * width(text))
     return base64.b64encode(text.encode(errors="replace")).decode()
 
 
+def _recased(change: Callable[[str], str], text: str) -> str:
+    reserve(len(text) * width(text) ** 2)  # beyond ASCII, a letter may become several
+    return change(text)
+
+
 def _base64_decode(text: str) -> str:
+    reserve(TEXT_COPIES * len(text) + SMALL_OBJECT * sum(map(text.count, string.whitespace)))
     try:
         return base64.b64decode("".join(text.split()), validate=True).decode()
     except ValueError:
@@ -130,7 +147,9 @@ def _hash(value: Any) -> str:
     def number(text: str) -> float:
         return int(float(text)) if float(text).is_integer() else float(text)
 
-    return digest(json.loads(json.dumps(stored(value)), parse_float=number))
+    value = stored(value)
+    reserve(TEXT_COPIES * weight([value]))
+    return digest(json.loads(json.dumps(value), parse_float=number))
 
 
 def _quantity(value: Any) -> Quantity:
@@ -163,8 +182,8 @@ FUNCTIONS = {
         Function("toString", (object,), to_text),
         Function("toInteger", (object,), _integer),
         Function("toFloat", (object,), lambda value: float(_number(value))),
-        Function("toLower", (str,), str.lower),
-        Function("toUpper", (str,), str.upper),
+        Function("toLower", (str,), partial(_recased, str.lower)),
+        Function("toUpper", (str,), partial(_recased, str.upper)),
         Function("split", (str, str), _split),
         Function("join", (list, str), _join),
         Function("replace", (str, str, str), _replace),

@@ -9,7 +9,7 @@ from typing import Any
 from kubewright.language.times import Clock, Duration, Time
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, key_of
-from kubewright.model.pacing import pace
+from kubewright.model.pacing import pace, reserve
 from kubewright.model.quantities import Quantity
 
 MAX_INTEGER = 2**63 - 1
@@ -17,6 +17,11 @@ MAX_SIZE = 1 << 24
 """Characters or elements in one computed string or list."""
 SHORTHANDS = ("name", "namespace")
 """Fields of `metadata` that a node also has at its top, as in `p.name`."""
+POINTER = 8
+SMALL_OBJECT = 72
+"""Bytes for a short string, a tuple or an entry of a map, and the pointer to it."""
+TEXT_COPIES = 4
+"""Turning a value into JSON holds its parts, their sum and its encoding at once."""
 _MAX_WEIGHT = 1 << 28
 _ELEMENT_WEIGHT = 16
 _MAX_DEPTH = 200
@@ -106,16 +111,27 @@ def as_quantity(value: Any) -> Quantity | None:
     return value if type(value) is Quantity else None
 
 
-def sized(size: int) -> None:
-    """Call before building a value, so that doubling cannot exhaust memory."""
+def sized(size: int, bytes_each: int) -> None:
+    """Call before building a string or list, so that doubling cannot exhaust memory."""
     if size > MAX_SIZE:
         raise BadValue(f"a value may hold at most {MAX_SIZE:,} characters or elements")
+    reserve(size * bytes_each)
+
+
+def width(*texts: str) -> int:
+    """The most bytes that a character takes in a string made of these."""
+    return 1 if all(map(str.isascii, texts)) else 4
+
+
+def weight(value: list[Any] | dict[str, Any]) -> int:
+    """About the bytes that it takes when spelt out, with each part as often as it occurs."""
+    return _measure(value, {})[0]
 
 
 def bounded(value: Any) -> Any:
     """A new list or map, if it is small enough to spell out. `[a, a]` doubles at no cost."""
-    weight, depth = _measure(value, {})
-    if weight > _MAX_WEIGHT or depth > _MAX_DEPTH:
+    size, depth = _measure(value, {})
+    if size > _MAX_WEIGHT or depth > _MAX_DEPTH:
         raise BadValue(f"a value may take at most 256 MiB, and nest {_MAX_DEPTH} deep")
     return value
 
@@ -123,14 +139,16 @@ def bounded(value: Any) -> Any:
 def _measure(value: Any, known: dict[int, tuple[int, int]]) -> tuple[int, int]:
     if id(value) not in known:
         pace()
-        weight, depth = _ELEMENT_WEIGHT * len(value), 0
+        size, depth = _ELEMENT_WEIGHT * len(value), 0
+        if type(value) is dict:
+            size += sum(map(len, value))
         for item in value.values() if type(value) is dict else value:
             if type(item) is str:
-                weight += len(item)
+                size += len(item)
             elif type(item) is list or type(item) is dict:
-                item_weight, item_depth = _measure(item, known)
-                weight, depth = weight + item_weight, max(depth, item_depth)
-        known[id(value)] = weight, depth + 1
+                item_size, item_depth = _measure(item, known)
+                size, depth = size + item_size, max(depth, item_depth)
+        known[id(value)] = size, depth + 1
     return known[id(value)]
 
 
@@ -141,7 +159,7 @@ def member(value: Any, key: str, clock: Clock) -> Any:
     if kind is Node:
         return (value.obj["metadata"] if key in SHORTHANDS else value.obj).get(key)
     if kind is list:
-        pace()
+        reserve(POINTER * len(value))
         return [found for item in value if (found := member(item, key, clock)) is not None]
     if kind is Time:
         if key not in ("hour", "dayOfWeek"):
@@ -167,10 +185,10 @@ def plain(value: Any, spell: Callable[[Quantity], str] = str) -> Any:
     if kind is Node:
         return value.obj
     if kind is list:
-        pace()
+        reserve(POINTER * len(value))
         return [plain(item, spell) for item in value]
     if kind is dict:
-        pace()
+        reserve(SMALL_OBJECT * len(value))
         return {key: plain(item, spell) for key, item in value.items()}
     if kind is Quantity:
         return spell(value)
@@ -187,6 +205,8 @@ def to_text(value: Any) -> str:
     value = plain(value)
     if type(value) is str:
         return value
+    if type(value) is list or type(value) is dict:
+        reserve(TEXT_COPIES * weight(value))
     return json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 
 
@@ -200,20 +220,27 @@ def printed(value: Any) -> str:
     if kind is Node:
         return printed(value.obj)
     if kind is list:
-        return f"[{' '.join(map(printed, value))}]"
+        return _joined("[", list(map(printed, value)))
     if kind is dict:
-        return f"map[{' '.join(f'{key}:{printed(value[key])}' for key in sorted(value))}]"
+        pairs = [(key, printed(value[key])) for key in sorted(value)]
+        reserve(sum(len(text) * width(key, text) for key, text in pairs))
+        return _joined("map[", [f"{key}:{text}" for key, text in pairs])
     return to_text(int(value) if kind is float and value.is_integer() else value)
+
+
+def _joined(opening: str, parts: list[str]) -> str:
+    reserve(2 * (sum(map(len, parts)) + len(parts)) * width(*parts))
+    return f"{opening}{' '.join(parts)}]"
 
 
 def identity(value: Any) -> Hashable:
     """Equal for values that DISTINCT and grouping count as one."""
     kind = type(value)
     if kind is list:
-        pace()
+        reserve(2 * POINTER * len(value))
         return (list, *map(identity, value))
     if kind is dict:
-        pace()
+        reserve(2 * SMALL_OBJECT * len(value))
         return frozenset((key, identity(item)) for key, item in value.items())
     hashable: Hashable = (bool, value) if kind is bool else value
     return hashable
@@ -236,7 +263,7 @@ def sort_key(value: Any) -> tuple[Any, ...]:
         return (3 if kind is Duration else 4, value.seconds)
     if kind is Node:
         return (6, *key_of(value.obj), value.kind.resource)
-    pace()
+    reserve(SMALL_OBJECT * len(value))
     if kind is list:
         return (7, *map(sort_key, value))
     return (8, *((key, sort_key(value[key])) for key in sorted(value)))

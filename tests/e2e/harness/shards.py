@@ -11,7 +11,7 @@ SHARDS = {
     "eevee": ["tests/e2e/test_eevee.py"],
     "harness": ["tests/e2e/test_harness.py", "tests/e2e/test_private_cluster.py"],
     "image": ["tests/e2e/test_image.py"],
-    "install": ["tests/e2e/test_install.py"],
+    "install": ["tests/e2e/test_install.py", "tests/e2e/test_memory.py"],
     "kanidm-core": ["tests/e2e/kanidm/test_core.py"],
     "kanidm-ha": ["tests/e2e/kanidm/test_ha.py"],
     "kanidm-backup": ["tests/e2e/kanidm/test_backup.py"],

@@ -1,0 +1,34 @@
+"""A real process that is told the chart's memory limit. tests/e2e has the kernel enforce it."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.install.scenario import CHART
+from tests.operators.dynamic.greedy import GREEDY, check_greedy_rules_fail_alone
+from tests.operators.dynamic.lab import Lab
+from tests.replicas import Replica
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the budget is for containers")
+
+
+async def test_a_rule_that_outgrows_the_charts_limit_fails_alone(
+    installed, sandbox, client, namespace, tmp_path
+):
+    limit = yaml.safe_load(Path(CHART, "values.yaml").read_text())["resources"]["limits"]["memory"]
+    lab = Lab(sandbox, client, namespace)
+    env = {"KUBEWRIGHT_MEMORY_LIMIT": limit}
+    with Replica(sandbox, tmp_path, f"--shard={namespace}", env=env) as operator:
+        await operator.said("ready")
+        try:
+            await check_greedy_rules_fail_alone(lab, {"kubewright.dev/shard": namespace})
+            status = Path(f"/proc/{operator.process.pid}/status").read_text()
+        finally:
+            for name in ("neighbour", *GREEDY):
+                await lab.delete("dynamicoperator", name)
+                await lab.gone("dynamicoperator", name)
+    kibibytes = {name: int(size) for name, size in re.findall(r"(\w+):\s+(\d+) kB", status)}
+    assert kibibytes["VmHWM"] - kibibytes["RssFile"] < 128 * 1024
