@@ -249,3 +249,18 @@ async def test_cascade_orphan_keeps_a_child_in_another_namespace(library):
             await library.all_say("Reconciled")
             await library.kubectl("delete", "-n", here, f"shelf/{name}", f"--cascade={name}")
     assert [each.name for each in await cluster.list(Secret, f"{here}-far")] == ["orphan"]
+
+
+async def test_two_reconcilers_that_feed_each_other_stop(library):
+    @kw.reconciler(Shelf, owns=[Secret])
+    async def one(it, cluster):
+        return kw.Ready(children=[Secret(f"{it.name}-a")])
+
+    @kw.reconciler(Secret, owns=[Shelf], name="two.example.dev")
+    async def two(it, cluster):
+        return kw.Ready(children=[shelf(f"{it.name}-a")])
+
+    await library.cluster.create(Secret("s"))
+    async with library.running(one, two):
+        assert "and two.example.dev keep being triggered" in await stalled_in_loop(library, 1)
+    assert len(await library.names(Shelf) + await library.names()) == 6

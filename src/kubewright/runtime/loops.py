@@ -159,7 +159,8 @@ class Triggers:
 class LoopWriter:
     """The writer of one run. `cause` gives the lineage of what triggered a creation.
 
-    With `store`, an object from the second generation on carries its lineage in an annotation.
+    With `store`, an object from this maker's third generation on carries its lineage in an
+    annotation. Two generations are common, and those objects are left unmarked.
     """
 
     def __init__(
@@ -182,7 +183,7 @@ class LoopWriter:
             return await self._writer.write(change)
         cause = self._cause(change)
         lineage = (*cause, self._maker)
-        if self._store and self._maker in cause:
+        if self._store and cause.count(self._maker) > 1:
             stored = {MADE_BY: " ".join(each.name for each in lineage)}
             body = merge_patch(change.body, {"metadata": {"annotations": stored}})
             change = replace(change, body=body)

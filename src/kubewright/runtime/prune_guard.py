@@ -197,9 +197,10 @@ def _uids(objects: Iterable[Obj]) -> Uids:
 
 
 def _token_shown(owner: Obj) -> str:
-    """The one in its status, if that is about its present spec."""
-    for condition in (owner.get("status") or {}).get("conditions") or ():
-        current = condition.get("observedGeneration") == owner["metadata"].get("generation")
-        if current and condition.get("reason") == UNCONFIRMED:
-            return str(condition["message"].rpartition("=")[2])
+    """The one in its first condition, which is Ready, if that is about its present spec."""
+    match owner:
+        case {"status": {"conditions": [{"reason": reason, "message": str(message)} as said, *_]}}:
+            current = said.get("observedGeneration") == owner["metadata"].get("generation")
+            if current and reason == UNCONFIRMED:
+                return message.rpartition("=")[2]
     return ""
