@@ -29,6 +29,8 @@ class Merge:
     sensitive: bool
     read: Fields = IDENTITY
     """What the statement reads of its kind. Asking for the same gives the version that it saw."""
+    reads_itself: bool = False
+    """Whether its values may come from the object itself, so that nothing else has them."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -57,6 +59,7 @@ class Intents:
         self._before: dict[Ref, Obj] = {}
         self._after: dict[Ref, Obj] = {}
         self._kept: dict[Ref, Obj] = {}
+        self._matched_too: set[Ref] = set()
 
     def all(self) -> list[Intent]:
         """In the order in which the statement first asked for each, but new Namespaces first."""
@@ -71,7 +74,8 @@ class Intents:
             elif verb is Create:
                 body, merge = self._stated[ref]
                 body = _textual(ref.kind, _swept(self._after.get(ref, body), body))
-                make = partial(Merge, read=self._plan.fields_of(ref.kind)) if merge else Create
+                read, own = self._plan.fields_of(ref.kind), ref in self._matched_too
+                make = partial(Merge, read=read, reads_itself=own) if merge else Create
                 intents.append(make(ref=ref, body=body, sensitive=sensitive))
             elif verb is Keep:
                 fields, before = _textual(ref.kind, self._kept[ref]), self._before[ref]
@@ -143,8 +147,8 @@ class Intents:
         if not kind.namespaced:
             del body["metadata"]["namespace"]
         uid = uid_of(body)
-        matched = (each.obj for each in row.values() if type(each) is Node)
-        original = next((obj for obj in matched if uid_of(obj) == uid), None) if uid else None
+        matched = [each for each in row.values() if type(each) is Node]
+        original = next((each.obj for each in matched if uid and uid_of(each.obj) == uid), None)
         body["metadata"] = copied_metadata(body["metadata"], original)
         if not name_of(body):
             raise QueryError("a new object needs a name", pattern.span)
@@ -153,6 +157,8 @@ class Intents:
             raise QueryError(f"{node.ref} is both changed and stated whole", pattern.span)
         if not same(self._stated.setdefault(node.ref, (body, merge))[0], body):
             raise QueryError(f"two rows state {node.ref} differently", pattern.span)
+        if any(each.kind == kind and each.ref == node.ref for each in matched):
+            self._matched_too.add(node.ref)
         self._order[node.ref, Create] = None
         return node
 

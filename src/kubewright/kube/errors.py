@@ -44,7 +44,7 @@ _QUOTES_NO_VALUE = re.compile(
             r"must have at most \d+ (?:bytes|items)|may not be more than \d+ bytes",
             r"must be no more than \d+ (?:bytes|characters)|request is too large",
             r"a valid config key must consist of alphanumeric characters, '-', '_' or '\.'",
-            r"must consist of (?:lower case )?alphanumeric characters",
+            r"(?:must )?consist of (?:lower case )?alphanumeric characters",
             r"illegal base64 data|invalid character|unexpected end of JSON input",
             r"cannot unmarshal (?:string|number|bool|array|object)"
             r"(?: into Go struct field [\w.]+ of type [\w.\[\]]+)?",

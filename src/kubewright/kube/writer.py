@@ -1,5 +1,6 @@
 """The Writer that carries out changes on the API server."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -12,6 +13,7 @@ from kubewright.model.changes import Action, Apply, Change, Create, Delete, Patc
 from kubewright.model.errors import (
     AlreadyExists,
     ApiError,
+    Cause,
     FieldConflict,
     Forbidden,
     Invalid,
@@ -34,6 +36,7 @@ _APPLY = "application/apply-patch+yaml"
 _NO_SUCH_VERSION = str(2**63 - 1)
 """An apply ignores the version when it creates, and so with this one it can only create."""
 _STATUS_TRIES = 5
+_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?")
 
 
 class ApiWriter:
@@ -65,7 +68,7 @@ class ApiWriter:
         except ApiError as error:
             if not change.conceals or error is attempt.stale:
                 raise
-            safe = concealed(error, change.ref)
+            safe = concealed(_naming_bad_base64(error, change), change.ref)
         finally:
             if attempt.written and self._observe and not (self._dry_run or only_asks):
                 self._observe(attempt.written)
@@ -287,6 +290,20 @@ def _identified(body: Obj, ref: Ref) -> Obj:
     identity = {"apiVersion": ref.kind.api_version, "metadata": place}
     identified: Obj = merge_patch({"kind": ref.kind.name} | body, identity)
     return identified
+
+
+def _naming_bad_base64(error: ApiError, change: Change) -> ApiError:
+    """The server names no field for the commonest mistake in a Secret: plain text under `data`."""
+    if "illegal base64" not in error.message or isinstance(change, Delete):
+        return error
+    body = change.patch if isinstance(change, Patch) else change.body
+    top = "data" if change.ref.kind.resource == "secrets" else "binaryData"
+    causes = [
+        Cause("FieldValueInvalid", f"{top}[{key}]", "illegal base64 data")
+        for key, value in (body.get(top) or {}).items()
+        if isinstance(value, str) and not _BASE64.fullmatch(value.replace("\n", ""))
+    ]
+    return Invalid(error.message, code=error.code, reason=error.reason, causes=causes)
 
 
 def _failed_a_guard(error: ApiError) -> bool:

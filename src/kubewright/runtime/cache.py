@@ -10,11 +10,14 @@ from kubewright.kube.live import LiveReader
 from kubewright.kube.writer import ApiWriter
 from kubewright.model.changes import Create, Writer, Written
 from kubewright.model.errors import Forbidden, Unavailable
+from kubewright.model.fields import Fields
 from kubewright.model.kinds import Catalog, Kind, Shape
+from kubewright.model.objects import Obj, Ref
 from kubewright.model.reader import Reader, Selection
 from kubewright.runtime.kind_cache import KindCache
 from kubewright.runtime.metrics import CACHE_OBJECTS, WATCHES
 from kubewright.runtime.tracking import CachedTable, OnChange, OnLost, Subscription, Tracker
+from kubewright.runtime.turns import Turns
 
 __all__ = ["Caches", "Subscription", "Tracker", "measure_caches"]
 
@@ -33,6 +36,7 @@ class Caches:
         """Then by identity, version, and the one name that it holds, if it holds only one."""
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
+        self._turns = Turns(self._last_known)
 
     async def __aenter__(self) -> Self:
         self._keep(asyncio.create_task(self._sweep_for_ever()))
@@ -59,7 +63,13 @@ class Caches:
 
     def writer(self, identity: str = "", manager: str = "kubewright") -> Writer:
         """A read after one of its writes sees that write."""
-        return ApiWriter(self.client(identity), observe=self._observe, manager=manager)
+        writer = ApiWriter(self.client(identity), observe=self._observe, manager=manager)
+        return self._turns.writer(writer)
+
+    def _last_known(self, ref: Ref) -> Iterator[tuple[Obj, Fields]]:
+        for cache in self._caches.get(ref.kind, {}).values():
+            if cache.kind.version == ref.kind.version and (found := cache.last_known(ref[1:])):
+                yield found
 
     async def subscribe(
         self, selection: Selection, on_change: OnChange, on_lost: OnLost, identity: str = ""

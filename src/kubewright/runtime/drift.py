@@ -11,11 +11,21 @@ from kubewright.model.objects import Obj
 from kubewright.model.patches import merge_patch, restrict, same
 
 
+def is_applied_by(entry: Obj, manager: str) -> bool:
+    """For an entry of `managedFields`."""
+    applied = entry.get("operation") == "Apply" and not entry.get("subresource")
+    return applied and entry.get("manager") == manager
+
+
+def applied_entry(live: Obj, manager: str, fields: Obj) -> Obj:
+    identity = {"manager": manager, "operation": "Apply", "apiVersion": live["apiVersion"]}
+    return identity | {"fieldsType": "FieldsV1", "fieldsV1": fields}
+
+
 def applied_fields(live: Obj, manager: str) -> Obj | None:
     """What `manager` holds by server-side apply; None if it never applied this object."""
     for entry in live["metadata"].get("managedFields") or ():
-        applied = entry.get("operation") == "Apply" and not entry.get("subresource")
-        if applied and entry.get("manager") == manager:
+        if is_applied_by(entry, manager):
             fields: Obj = entry.get("fieldsV1") or {}
             return fields
     return None
@@ -31,16 +41,16 @@ def taken_over(live: Obj, manager: str) -> list[Obj]:
         ours = merge_patch(ours, {key: fields[key] for key in fields if key not in left})
         if left:
             entries.append(entry | {"fieldsV1": left})
-    identity = {"manager": manager, "operation": "Apply", "apiVersion": live["apiVersion"]}
-    return [*entries, identity | {"fieldsType": "FieldsV1", "fieldsV1": ours}]
+    return [*entries, applied_entry(live, manager, ours)]
 
 
 def still_held(stated: Any, live: Any, fields: Obj | None) -> bool:
     """Whether `fields` cover all of `stated`, which must be what was last applied."""
-    if fields is None:
-        return stated in ([], {})  # these leave no trace
+    if fields is None and not isinstance(stated, dict):
+        return bool(stated == [])  # it leaves no trace
     if not fields:
-        # A map is either held as one value, or all that was in it has been taken.
+        # A map is held as one value, perhaps by a controller that has added a key to it, or all
+        # that was in it has been taken.
         return not isinstance(stated, dict) or not stated or same(restrict(live, stated), stated)
     if isinstance(stated, dict):
         below = live if isinstance(live, dict) else {}

@@ -10,7 +10,7 @@ import structlog
 
 from kubewright.kube.exec import run_in
 from kubewright.kube.writer import ApiWriter
-from kubewright.model.changes import Change, Writer, Written
+from kubewright.model.changes import Apply, Change, Delete, Writer, Written
 from kubewright.model.objects import Obj, Ref
 from kubewright.runtime.process import Context
 
@@ -35,6 +35,7 @@ class EffectWriter:
         self._leadership = context.leadership
         self._dry_run = dry_run
         self._marks = {"dry_run": True} if dry_run else {}
+        self._as_if_deleted: set[Ref] = set()
         self.changed = False
         """Whether it has made a write or begun an effect."""
 
@@ -42,11 +43,17 @@ class EffectWriter:
         """The same writer, with a `changed` of its own. Its writes pass through `wrap`."""
         own = copy(self)
         own.changed = False
+        own._as_if_deleted = set()
         own._writer = wrap(self._writer)
         return own
 
     async def write(self, change: Change) -> Written:
-        written = await self._writer.write(change)
+        if isinstance(change, Apply) and not change.before and change.ref in self._as_if_deleted:
+            written = Written(change, "created", None)  # the server still has the old one
+        else:
+            written = await self._writer.write(change)
+        if self._dry_run and isinstance(change, Delete):
+            self._as_if_deleted.add(change.ref)
         if written.action != "unchanged":
             self.changed = not self._dry_run
             log.info(written.action, target=str(change.ref), **self._marks)

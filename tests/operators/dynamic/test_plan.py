@@ -121,3 +121,28 @@ async def test_a_handler_that_is_not_due_is_shown_on_request(lab, plan):
     assert "--event onUpdate" in now.stderr
     later = await plan("--event", "onupdate", **spec)
     assert planned(later) == [("deleted", f"ServiceAccount {lab.namespace}/a")]
+
+
+async def test_it_shows_a_replacement_a_repair_and_notices(lab, plan):
+    query = """MATCH (src:Secret {name: "source"})
+               MERGE (:Secret {name: "of-" + self.name, type: src.type, data: src.data})
+               MERGE (:ConfigMap {name: "of-" + self.name, data: {a: "1"}});
+               MATCH (a:Secret {name: "source"}), (b:Secret {absent: "yes"}) DELETE a, b"""
+    spec = {"reconcile": query, "onCreate": "RETURN 1"}
+    await lab.rule(**SPEC | spec)
+    await lab.has("configmaps", ["old", "of-a", "of-claimed", "of-taken"])
+    await lab.at_rest()
+    await lab.stop()
+    await lab.delete("secret", "source")
+    await lab.create("secret", "source", type="example/new", stringData={"key": VALUE})
+    await lab.patch("configmap", "of-a", data={"added": "1"})
+    copy = await lab.get("secret", "of-a")
+    ran = await plan(**spec)
+    assert ran.returncode == 0, ran.stderr
+    assert [each for each in planned(ran) if each[1].endswith("/of-a")] == [
+        ("created", f"Secret {lab.namespace}/of-a"),
+        ("deleted", f"Secret {lab.namespace}/of-a"),
+        ("patched", f"ConfigMap {lab.namespace}/of-a"),
+    ]
+    assert f"note: ServiceAccount {lab.namespace}/a: " in ran.stderr
+    assert await lab.get("secret", "of-a") == copy

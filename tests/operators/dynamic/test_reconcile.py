@@ -32,10 +32,10 @@ async def test_merge_repairs_stated_fields_and_drops_those_no_longer_stated(lab)
     await lab.create("secret", "a", labels=ON)
     await lab.rule(resourceKind="secrets", reconcile=MIRROR)
     await lab.until("configmap", "a")
-    await lab.patch("configmap", "a", data={"colour": "blue", "theirs": "1"})
-    await lab.until("configmap", "a", lambda c: c["data"] == {"colour": "red", "theirs": "1"})
+    await lab.patch("configmap", "a", data={"colour": "blue", "added": "1"}, labels={"theirs": "1"})
+    await lab.until("configmap", "a", lambda c: c["data"] == {"colour": "red"})
     await lab.patch("secret", "a", labels={"colour": None})
-    await lab.until("configmap", "a", lambda c: c["data"] == {"theirs": "1"})
+    assert labels(await lab.until("configmap", "a", lambda c: "data" not in c)) == {"theirs": "1"}
 
 
 async def test_a_settled_rule_writes_nothing_though_the_server_rewrites_its_values(lab):
@@ -133,23 +133,26 @@ async def test_a_claim_is_never_pruned_and_has_no_owner(lab):
     )
 
 
-async def test_an_immutable_field_is_reported_and_the_run_goes_on(lab):
-    await lab.create("configmap", "a", data={"type": "example/one"})
+async def test_an_immutable_field_of_a_claim_is_reported_and_the_run_goes_on(lab):
+    await lab.create("configmap", "a", data={"class": "one"})
     await lab.rule(
         resourceKind="configmaps",
         selector={"matchExpressions": [{"key": "other", "operator": "DoesNotExist"}]},
-        reconcile="""MATCH (self {name: "a"}) MERGE (:Secret {name: "s", type: self.data.type});
+        reconcile="""MATCH (self {name: "a"}) MERGE (:pvc {name: "c", spec: {
+                       storageClassName: self.data.class, accessModes: ["ReadWriteOnce"],
+                       resources: {requests: {storage: "1Gi"}}}});
                      MATCH (self {name: "a"})
                      MERGE (:sa {name: "after", metadata: {annotations: self.data}})""",
     )
-    made = await lab.until("secret", "s")
-    await lab.patch("configmap", "a", data={"type": "example/two"})
-    await lab.until(
-        "sa", "after", lambda sa: sa["metadata"]["annotations"]["type"] == "example/two"
-    )
+    made = await lab.until("pvc", "c")
+    await lab.patch("configmap", "a", data={"class": "two"})
+    await lab.until("sa", "after", lambda sa: sa["metadata"]["annotations"]["class"] == "two")
     status = await lab.status(lambda status: status["recentFailures"])
     assert "cannot be changed in place" in status["recentFailures"][0]["message"]
-    assert await lab.get("secret", "s") == made
+    assert ready_condition(await lab.judged(reason="Immutable"))["status"] == "False"
+    claim = await lab.get("pvc", "c")
+    assert (claim["metadata"]["uid"], claim["spec"]) == (made["metadata"]["uid"], made["spec"])
+    assert not lab.requests("delete")
 
 
 async def test_create_makes_an_object_whenever_it_is_absent_and_leaves_it_alone(lab):

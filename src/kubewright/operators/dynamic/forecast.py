@@ -10,6 +10,7 @@ from kubewright.model.objects import Obj, Ref, is_terminating, key_of, uid_of
 from kubewright.model.reader import Reader, read_one
 from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.delivery import Seen, seen_in
+from kubewright.operators.dynamic.edits import stall_warning
 from kubewright.operators.dynamic.ledger import read_records
 from kubewright.operators.dynamic.limits import LimitedWriter
 from kubewright.operators.dynamic.ownership import KEEPS, OWNS
@@ -60,6 +61,8 @@ async def forecast(
         records = Records()
     objects = [obj for obj in (await reader.open(rule.selection)).all() if subject.selects(obj)]
     found = Forecast(len(objects))
+    if not event and (warning := await stall_warning(rule, records, fresh_reader, max_rows)):
+        found.failures.append(warning)
     writer = LimitedWriter(preview, subject, records)
     world = World(
         preview.over(reader),

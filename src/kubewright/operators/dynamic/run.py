@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,12 +14,13 @@ from kubewright.graph.intents import Intent, Keep, Merge
 from kubewright.graph.overlay import Overlay
 from kubewright.graph.plan import Plan
 from kubewright.language import syntax as s
-from kubewright.model.changes import Apply, Change, Create, Delete, Writer, Written
+from kubewright.model.changes import Apply, Change, Create, Delete, Patch, Writer, Written
 from kubewright.model.errors import AlreadyExists, Forbidden, KubewrightError, Stale
 from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.objects import (
     Obj,
     Ref,
+    annotations_of,
     finalizers_of,
     is_terminating,
     key_of,
@@ -28,15 +29,19 @@ from kubewright.model.objects import (
     owner_reference,
     uid_of,
 )
+from kubewright.model.patches import blend, leaves
 from kubewright.model.reader import Reader, read_one
-from kubewright.operators.dynamic.ownership import Announce, Ownership, with_owner
+from kubewright.operators.dynamic.owned_objects import with_owner
+from kubewright.operators.dynamic.owner import Reads
+from kubewright.operators.dynamic.ownership import Announce, Ownership
 from kubewright.operators.dynamic.problems import Problem, problem_from
 from kubewright.operators.dynamic.records import Records
 from kubewright.operators.dynamic.rule import Rule
-from kubewright.runtime.ownership import may_prune
+from kubewright.runtime.namespaces import is_namespace
+from kubewright.runtime.ownership import OPERATOR_MANAGER, OWNER, NameTaken, may_prune
 
 _WRITES_AT_ONCE = 16
-_OWNERS = Fields.of("metadata.ownerReferences")
+_OWNERS = Fields.of("metadata.ownerReferences", ("metadata", "annotations", OWNER))
 
 
 class World(NamedTuple):
@@ -90,7 +95,11 @@ class Run(Executor):
         self._gone = gone
         self._awaited: dict[Ref, None] = {}
         self._always_live = False
-        self._statement: s.Statement | None = None
+        self._is_live = False
+        """Whether the decision that is being carried out read from the API server itself."""
+        self._plan: Plan
+        self._made: set[str] = set()
+        """The Namespaces that a handler's MERGE has made, in this run or an earlier one."""
 
     @classmethod
     def for_departed(cls, rule: Rule, ref: Ref, world: World) -> "Run":
@@ -125,7 +134,7 @@ class Run(Executor):
         """What a `reconcile` waits for, and what it had to leave alone."""
         awaited = ", ".join(map(str, list(self._awaited)[:5])) if self.field == "reconcile" else ""
         waiting = [Problem("Waiting", f"waiting for {awaited}")] if awaited else []
-        return waiting + list(self._ownership.notes.values())
+        return waiting + list(self._ownership.owner.notes.values())
 
     async def abandon(self) -> None:
         """Prunes all that is owned for the object, once the server confirms that it has left."""
@@ -141,8 +150,7 @@ class Run(Executor):
         rule, world = self._rule, self._world
         inputs = Inputs(self._namespace(), zone=rule.zone, max_rows=world.max_rows)
         for statement in rule.queries[self.field]:
-            self._statement = statement
-            plan = rule.plans.get(statement) or await make_plan(
+            self._plan = plan = rule.plans.get(statement) or await make_plan(
                 statement, world.cached, rule.custom, rule.kind, self._watched
             )
             decision, _ = await self.execute(plan, inputs)
@@ -151,6 +159,11 @@ class Run(Executor):
             self.wake_at = min(filter(None, (self.wake_at, decision.clock.wake_at)), default=None)
             if world.statement_delay:
                 await asyncio.sleep(world.statement_delay)
+        ownership = self._ownership
+        if self.field == "reconcile" and (taken := ownership.objects.namespaces.taken):
+            raise Problem("NameTaken", f"reconcile: {taken[0]}, and nothing is put into it")
+        for failure in ownership.objects.failures.values():
+            raise failure
 
     def _namespace(self) -> str:
         if self._rule.kind.resource == "namespaces" and self.field in ("reconcile", "onSchedule"):
@@ -173,7 +186,8 @@ class Run(Executor):
         await self._prune()
 
     async def view(self, *, live: bool) -> View:
-        reader = self._world.live() if live or self._always_live else self._world.cached
+        self._is_live = live or self._always_live
+        reader = self._world.live() if self._is_live else self._world.cached
         if not self._gone:
             current = await read_one(reader, self._ref, self._fields)
             if current and uid_of(current) == uid_of(self._watched):
@@ -209,23 +223,50 @@ class Run(Executor):
     async def commit(self, intent: Intent, reader: Reader) -> Written | None:
         if self._gone and self._is_too_late(intent):
             return None
+        if not self._may_write(intent):
+            return None
+        reads, statement = Reads(reader, self._is_live, self._world.live), self._plan.statement
         try:
             match intent:
                 case Keep():
-                    return await self._ownership.keep(intent, reader, self._statement)
+                    read = self._read_of(intent.ref)
+                    return await self._ownership.fields.keep(intent, read, reads, statement)
                 case Merge() if self.field == "reconcile":
-                    return await self._ownership.merge(
-                        intent, self._watched, reader, self._statement
+                    return await self._ownership.objects.merge(
+                        intent, self._watched, reads, statement
                     )
+                case Merge() if is_namespace(intent.ref):
+                    return await self._merge_namespace(intent, reader)
                 case Merge():
                     return await self._merge(intent, reader)
                 case Create():
                     return await self._create(intent, reader)
+                case Patch():
+                    named = Fields.of(*(path for path, _ in leaves(intent.patch) if path))
+                    read = self._read_of(intent.ref) | named
+                    intent = replace(intent, manager=OPERATOR_MANAGER, read=read)
             return await self._writer.write(intent)
         except Forbidden as error:
             if any(cause.reason == "NamespaceTerminating" for cause in error.causes):
                 return None
             raise
+
+    def _may_write(self, intent: Intent) -> bool:
+        """Once `reconcile` has met someone else's Namespace, it only sees to those that it owns.
+
+        Anything else, such as a ClusterRoleBinding, may have been meant for the one that it lacks.
+        """
+        ref, namespaces = intent.ref, self._ownership.objects.namespaces
+        if self.field == "reconcile" and namespaces.taken:
+            return ref.namespace in namespaces.owned or (
+                is_namespace(ref) and type(intent) is Merge
+            )
+        namespaces.check(ref)
+        return True
+
+    def _read_of(self, ref: Ref) -> Fields:
+        read = self._plan.fields_of(ref.kind)
+        return read | self._rule.subject.selector_fields if ref == self._ref else read
 
     def _is_too_late(self, intent: Intent) -> bool:
         """An object that is gone is no reason to delete anything, unless that is the event."""
@@ -233,8 +274,11 @@ class Run(Executor):
         return intent.ref == self._ref or (isinstance(intent, Delete) and not expected)
 
     def _owned(self, ref: Ref, body: Obj) -> Obj:
-        """The collector would take a child of an object that is being deleted along with it."""
-        owns = self.field not in ("onDelete", "reconcile")
+        """The collector would take a child of an object that is being deleted along with it.
+
+        A Namespace that MERGE made stays when the watched object goes, and so does what is in it.
+        """
+        owns = self.field not in ("onDelete", "reconcile") and ref.namespace not in self._made
         reference = owner_reference(self._watched, ref.namespace) if owns else None
         return with_owner(body, reference) if reference else body
 
@@ -251,6 +295,21 @@ class Run(Executor):
         except AlreadyExists:
             return None
 
+    async def _merge_namespace(self, intent: Merge, reader: Reader) -> Written | None:
+        """A handler may label any Namespace, but fill only its own and the watched object's."""
+        ref, mark, written = intent.ref, self._ownership.owner.mark, None
+        with suppress(NameTaken), self._ownership.objects.namespaces.stating(ref):
+            before = await read_one(reader, ref, _OWNERS | intent.read)
+            ours = not before or annotations_of(before).get(OWNER) == mark
+            if ours:
+                self._made.add(ref.name)
+                body = blend(intent.body, {"metadata": {"annotations": {OWNER: mark}}})
+                intent = replace(intent, body=body)
+            written = await self._apply(intent, before)
+            if not ours and ref != self._ref and ref.name != self._ref.namespace:
+                raise NameTaken(f'{ref} lacks the annotation {OWNER}: "{mark}"')
+        return written
+
     async def _merge(self, intent: Merge, reader: Reader) -> Written:
         """Outside `reconcile` it is a plain apply, which never adopts an object that it finds."""
         ref, body = intent.ref, intent.body
@@ -258,6 +317,10 @@ class Run(Executor):
         owners = before["metadata"].get("ownerReferences", ()) if before else ()
         ours = not before or any(each["uid"] == uid_of(self._watched) for each in owners)
         body = self._owned(ref, body) if ours and may_prune(ref.kind) else body
+        return await self._apply(replace(intent, body=body), before)
+
+    async def _apply(self, intent: Merge, before: Obj | None) -> Written:
+        ref, body = intent.ref, intent.body
         manager = f"kubewright/{self._rule.subject.name}"[:128]
         return await self._writer.write(
             Apply(ref=ref, body=body, before=before, manager=manager, sensitive=intent.sensitive)
@@ -270,6 +333,8 @@ def _as_problem(field: str) -> Iterator[None]:
         yield
     except (Stale, Problem):
         raise
+    except NameTaken as error:
+        raise Problem("NameTaken", f"{field}: {error}") from error
     except KubewrightError as error:
         raise problem_from(error, field) from error
 
