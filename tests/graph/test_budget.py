@@ -1,14 +1,16 @@
 """The memory that runs share. Each test allows this process a little more than it has."""
 
 import asyncio
+import gc
 import sys
 
 import pytest
 
 import kubewright as kw
-from kubewright.model.container import cgroup_limit, memory_in_use, memory_limit
+from kubewright.model.container import cgroup_limit, memory_in_use, memory_limit, return_free_memory
 from kubewright.model.errors import KubewrightError, LimitExceeded
 from tests.graph.helpers import ask, files, obj, previewing, run
+from tests.support import eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the budget is for containers")
 
@@ -20,7 +22,9 @@ COLLECTED = f"{MEBIBYTE} MATCH (p:Pod) WITH collect(a) AS many"
 @pytest.fixture
 def room(monkeypatch):
     def allow(mebibytes):
-        limit = (memory_in_use() + mebibytes * 2**20) * 5 // 4
+        gc.collect()
+        return_free_memory()
+        limit = int((memory_in_use() + 1.5 * mebibytes * 2**20) / 0.85)
         monkeypatch.setenv("KUBEWRIGHT_MEMORY_LIMIT", str(limit))
 
     return allow
@@ -63,12 +67,25 @@ async def test_the_largest_statement_fails_even_if_another_asks_for_the_last_byt
     room(60)
     before = memory_in_use()
     large = asyncio.create_task(ask(PODS, holding))
-    while memory_in_use() < before + 40 * 2**20 and not large.done():
-        await asyncio.sleep(0)
+    await eventually(lambda: memory_in_use() > before + 40 * 2**20)
     assert not large.done()
     assert (await ask(PODS, copies(25))).rows == [[25]]
     with pytest.raises(LimitExceeded):
         await large
+
+
+async def test_what_failed_runs_leave_of_the_heap_fails_no_neighbour(room):
+    """Whatever else is allocated meanwhile, and kept, stops Python from returning their memory."""
+    kept = []
+    room(30)
+    for attempt in range(4):
+        text = f"MATCH (a:Pod), (b:Pod) UNWIND [1, 2, 3, 4, 5, 6, 7, 8, {attempt}] AS n RETURN 1"
+        large = asyncio.create_task(ask(PODS, text))
+        while not large.done():
+            kept.append([bytes(400) for _ in range(40)])
+            await asyncio.sleep(0)
+        assert isinstance(large.exception(), LimitExceeded)
+    assert (await ask(PODS, copies(2))).rows == [[2]]
 
 
 async def test_runs_of_one_statement_that_fit_one_at_a_time_all_succeed(room):

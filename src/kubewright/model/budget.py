@@ -20,8 +20,14 @@ from kubewright.model.container import memory_in_use, memory_limit, return_free_
 from kubewright.model.errors import KubewrightError, LimitExceeded
 from kubewright.model.quantities import Quantity
 
-_USABLE = 0.8
+_USABLE = 0.85
 """Of the limit. The rest is for the program's code, the kernel, and growth between two checks."""
+_LEFT_FREE = 0.5
+"""Of its own size, what a run must leave free.
+
+Python can return little of what a failed run held, though it reuses it. So the larger a run, the
+sooner it has to stop, or those that it failed for would find the process at the limit for good.
+"""
 _SMALL_RUNS_PER_LIMIT = 256
 _BYTES_PER_OBJECT = 64
 _POLL_SECONDS = 0.02
@@ -44,7 +50,8 @@ class RunMemory:
         self._statement = (statement, get_ident())  # an Event works within one thread
         self._turn: asyncio.Event | None = None
         self._limit: int | None = None
-        self._began = self._queued = False
+        self._queued_for: asyncio.Event | None = None
+        self._began = False
         self._in_use = self._objects = 0
         """Of the process, when it was last measured."""
         self._grown = self._made = self._kept = self._asked = 0
@@ -80,7 +87,7 @@ class RunMemory:
             return
         in_use = memory_in_use()
         # Counting them takes longer the larger the heap, and matters only when room is short.
-        objects = sys.getallocatedblocks() if in_use > self._limit * _USABLE / 2 else 0
+        objects = sys.getallocatedblocks() if in_use > self._limit / 3 else 0
         if ran:
             self._grown = max(0, self._grown + in_use - self._in_use)
             if objects and self._objects:
@@ -105,15 +112,15 @@ class RunMemory:
                 self.measure(ran=False)
         if not self._limit:
             return None
-        self._asked, self._queued = size, False
+        self._asked, self._queued_for = size, None
         if in_turn and self._is_large:
             if _resting.get(self._statement, 0) > monotonic():
                 raise self._exceeded()
             if self._statement not in _turns:
                 self._turn = _turns[self._statement] = asyncio.Event()
             if not self._turn:
-                self._asked, self._queued = 0, True
-                return _turns[self._statement].wait()
+                self._asked, self._queued_for = 0, _turns[self._statement]
+                return self._queued_for.wait()
         if self._fail_if_largest():
             return asyncio.sleep(_POLL_SECONDS)
         self._asked = 0
@@ -127,13 +134,14 @@ class RunMemory:
 
     def _fail_if_largest(self) -> bool:
         """True if room is short and another run must give way."""
-        if not self._is_short() or not (largest := _largest()):
+        largest = _largest()
+        if largest is None or not self._is_short(largest):
             return False
         if largest is not self:
             return True
         return_free_memory()
         self.measure(ran=False)
-        if not self._is_short():
+        if not self._is_short(self):
             return False
         now = monotonic()
         for statement in [each for each, until in _resting.items() if until < now]:
@@ -141,9 +149,10 @@ class RunMemory:
         _resting[self._statement] = now + _REST_SECONDS
         raise self._exceeded()
 
-    def _is_short(self) -> bool:
+    def _is_short(self, largest: "RunMemory") -> bool:
         assert self._limit
-        return self._in_use + sum(run._asked for run in _measured) > self._limit * _USABLE
+        wanted = sum(run._asked for run in _measured) + largest._size * _LEFT_FREE
+        return self._in_use + wanted > self._limit * _USABLE
 
     def _exceeded(self) -> LimitExceeded:
         limit = Quantity(Fraction(self._limit or 0), is_bytes=True)
@@ -156,8 +165,10 @@ class RunMemory:
 def _largest() -> RunMemory | None:
     """By statement first: many runs of one rule may together hold more than another's one."""
     large = [run for run in _measured if run._is_large]
+    if not large:
+        return None
     totals: Counter[Hashable] = Counter()
     for run in large:
         totals[run._statement] += run._size
-    active = [run for run in large if not run._queued]
+    active = [run for run in large if not run._queued_for or run._queued_for.is_set()]
     return max(active, key=lambda run: (totals[run._statement], run._size), default=None)
