@@ -61,9 +61,10 @@ def test_projection_keeps_identity_and_every_element():
         ("1500M", 15 * 10**8, "1.4Gi", "1500M"),
     ],
 )
-def test_a_quantity_prints_rounded_and_is_written_exactly(text, amount, printed, written):
+def test_a_quantity_is_exact_unless_it_is_rounded_for_a_table(text, amount, printed, written):
     quantity = Quantity.parse(text)
-    assert (quantity.amount, str(quantity), quantity.exact()) == (amount, printed, written)
+    assert (quantity.amount, quantity.rounded(), quantity.stored()) == (amount, printed, written)
+    assert str(quantity) == written
 
 
 @pytest.mark.parametrize("text", ["", "1K", "1 Gi", "Gi", "1e3m", "٣"])
