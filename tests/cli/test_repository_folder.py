@@ -24,6 +24,7 @@ MANIFESTS = {
 OTHERS = {
     "chart/Chart.yaml": "apiVersion: v2\nname: shop\nversion: 1.0.0\n",
     "chart/values.yaml": "kind: DaemonSet\nmetadata: {}\n",
+    "chart/files/extra.json": json.dumps([{"apiVersion": "v1", "kind": "Pod"}]),
     "chart/templates/web.yaml": "{{- if .Values.on }}\n" + STRAY + "{{- end }}\n",
     "chart/templates/tests/quoted.yaml": STRAY.replace("stray", '"{{ .Release.Name }}"'),
     "deploy/base/kustomization.yaml": "resources: [web.yaml]\n",
@@ -78,8 +79,8 @@ def test_only_manifests_are_read_and_the_rest_are_counted(cli, encoding):
     assert (ran.code, ran.out) == (0, "name,replicas\nfixed,2\nweb,2\n\nk\napps\n"), ran.err
     assert ran.err.splitlines() == [
         f"Skipped {len(OTHERS)} files that are not manifests: azure-pipelines.yml, "
-        f"chart/Chart.yaml, chart/templates/tests/quoted.yaml and {len(OTHERS) - 3} more",
-        "warning: `helm template` renders 2 of them; pipe its output in",
+        f"chart/Chart.yaml, chart/files/extra.json and {len(OTHERS) - 3} more",
+        "warning: `helm template` renders 3 of them; pipe its output in",
         "warning: `kustomize build` renders 4 of them; pipe its output in",
     ]
 

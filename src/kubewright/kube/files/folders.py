@@ -49,7 +49,7 @@ def read_folder(
     for file in files:
         if patches and os.path.realpath(file) in patches:
             skip(Skipped(file, "kustomize build"))
-        elif _is_helm_template(file):
+        elif _is_helm_input(file):
             skip(Skipped(file, "helm template"))
         elif _is_chart_file(file) or not (documents := _documents_if_manifests(file, budget)):
             skip(Skipped(file))
@@ -90,10 +90,11 @@ def _is_chart_file(file: Path) -> bool:
     return bool(_CHART_FILE.fullmatch(file.name)) and _holds(file.parent, "Chart.yaml")
 
 
-def _is_helm_template(file: Path) -> bool:
-    """One with no action in it is rendered as it stands, and so is a manifest."""
-    folders = (each for each in file.absolute().parents if each.name == "templates")
-    return any(_holds(each.parent, "Chart.yaml") for each in folders) and "{{" in read_text(file)
+def _is_helm_input(file: Path) -> bool:
+    """A template, or data for one. A template with no action in it is a manifest as it stands."""
+    folders = (each for each in file.absolute().parents if each.name in ("templates", "files"))
+    within = {each.name for each in folders if _holds(each.parent, "Chart.yaml")}
+    return "{{" in read_text(file) if "templates" in within else bool(within)
 
 
 def _inputs(kustomization: Path) -> Iterator[str]:
