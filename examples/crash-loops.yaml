@@ -2,10 +2,6 @@
 #   kubectl label deployment worker example.com/stop-crash-loops=true
 # An annotation tells why, and the earlier size. Scale it up again once it is fixed.
 apiVersion: v1
-kind: Namespace
-metadata: {name: automation}
----
-apiVersion: v1
 kind: ServiceAccount
 metadata: {name: crash-loops, namespace: automation}
 ---

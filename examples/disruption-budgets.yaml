@@ -1,10 +1,6 @@
 # Gives each Deployment with several replicas a PodDisruptionBudget, so that draining nodes
 # takes its pods one at a time. The budget goes when fewer than two replicas are left.
 apiVersion: v1
-kind: Namespace
-metadata: {name: automation}
----
-apiVersion: v1
 kind: ServiceAccount
 metadata: {name: disruption-budgets, namespace: automation}
 ---

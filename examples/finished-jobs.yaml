@@ -1,10 +1,6 @@
 # Deletes a Job, and its pods, an hour after it succeeds or fails:
 #   kubectl label job import example.com/clean-up=true
 apiVersion: v1
-kind: Namespace
-metadata: {name: automation}
----
-apiVersion: v1
 kind: ServiceAccount
 metadata: {name: finished-jobs, namespace: automation}
 ---

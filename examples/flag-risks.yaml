@@ -3,10 +3,6 @@
 #   kubectl get deployments -A -l example.com/latest-image
 #   kubectl get deployments -A -l example.com/missing-limits
 apiVersion: v1
-kind: Namespace
-metadata: {name: automation}
----
-apiVersion: v1
 kind: ServiceAccount
 metadata: {name: flag-risks, namespace: automation}
 ---

@@ -1,14 +1,10 @@
-# A whole operator in YAML. Apply this file, and then ask for a database:
+# A whole operator in YAML. Apply crds/mysql.yaml and this file, and then ask for a database:
 #   apiVersion: example.com/v1
 #   kind: MySQL
 #   metadata: {name: shop}
 #   spec: {version: "8.4", backupSchedule: "0 3 * * *"}
 # Deleting a MySQL keeps its data, its backups and its password; one of the same name gets them.
 # The servers do not replicate: the endpoint and the backups are those of the first.
-apiVersion: v1
-kind: Namespace
-metadata: {name: automation}
----
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: mysql, namespace: automation}
@@ -31,48 +27,6 @@ kind: ClusterRoleBinding
 metadata: {name: automation-mysql}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automation-mysql}
 subjects: [{kind: ServiceAccount, name: mysql, namespace: automation}]
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: mysqls.example.com}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {kind: MySQL, plural: mysqls}
-  versions:
-    - name: v1
-      served: true
-      storage: true
-      subresources: {status: {}}
-      additionalPrinterColumns:
-        - {name: Ready, type: integer, jsonPath: .status.readyReplicas}
-        - {name: Endpoint, type: string, jsonPath: .status.endpoint}
-        - {name: Backup, type: date, jsonPath: .status.lastBackupTime}
-      schema:
-        openAPIV3Schema:
-          type: object
-          required: [spec]
-          properties:
-            metadata:
-              type: object
-              properties:
-                name: {type: string, maxLength: 39, pattern: "^[a-z][-a-z0-9]*$"}
-            spec:
-              type: object
-              required: [version]
-              properties:
-                version: {type: string, pattern: "^[0-9]+([.][0-9]+)*$"}
-                replicas: {type: integer, minimum: 0, default: 1}
-                port: {type: integer, minimum: 1024, maximum: 65535, default: 3306}
-                resources: {type: object, x-kubernetes-preserve-unknown-fields: true}
-                backupSchedule: {type: string}
-            status:
-              type: object
-              properties:
-                readyReplicas: {type: integer}
-                endpoint: {type: string}
-                lastBackupTime: {type: string, format: date-time}
-                errors: {type: array, items: {type: string}}
 ---
 apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator

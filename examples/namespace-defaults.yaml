@@ -2,10 +2,6 @@
 #   kubectl label namespace shop example.com/defaults=true
 # The policy admits traffic from the same namespace only. Both go with the label.
 apiVersion: v1
-kind: Namespace
-metadata: {name: automation}
----
-apiVersion: v1
 kind: ServiceAccount
 metadata: {name: namespace-defaults, namespace: automation}
 ---

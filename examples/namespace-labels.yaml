@@ -2,10 +2,6 @@
 # copies when the namespace loses them. A value that a workload sets for itself stays.
 # Pod templates are not touched, so nothing restarts.
 apiVersion: v1
-kind: Namespace
-metadata: {name: automation}
----
-apiVersion: v1
 kind: ServiceAccount
 metadata: {name: namespace-labels, namespace: automation}
 ---

@@ -4,10 +4,6 @@
 # A copy follows the source, is repaired when edited or deleted, and goes with the label.
 # A Secret of that name that a namespace already has is left alone, and reported in the status.
 apiVersion: v1
-kind: Namespace
-metadata: {name: automation}
----
-apiVersion: v1
 kind: ServiceAccount
 metadata: {name: pull-secret, namespace: automation}
 ---

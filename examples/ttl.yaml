@@ -2,10 +2,6 @@
 #   kubectl annotate deployment preview example.com/ttl=36h
 # The query suits any kind: change resourceKind and the ClusterRole.
 apiVersion: v1
-kind: Namespace
-metadata: {name: automation}
----
-apiVersion: v1
 kind: ServiceAccount
 metadata: {name: ttl, namespace: automation}
 ---

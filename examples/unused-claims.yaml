@@ -3,10 +3,6 @@
 # It is in use while a pod or a workload names it, even one that is scaled to zero.
 # A use that begins and ends while the operator is down goes unseen.
 apiVersion: v1
-kind: Namespace
-metadata: {name: automation}
----
-apiVersion: v1
 kind: ServiceAccount
 metadata: {name: unused-claims, namespace: automation}
 ---
@@ -17,9 +13,11 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get, list, watch, patch, delete]
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
-  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get, list, watch]}
-  - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [get, list, watch]}
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets, replicasets]
+    verbs: [get, list, watch]
+  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -39,12 +37,15 @@ spec:
   onCreate: REMOVE self.metadata.annotations["example.com/unused-since"]
   reconcile: |
     MATCH (self)
-    WHERE (self)--(:Pod) OR (self)--(:Deployment) OR (self)--(:StatefulSet) OR (self)--(:CronJob)
+    WHERE (self)--(:Pod) OR (self)--(:Deployment) OR (self)--(:StatefulSet) OR (self)--(:DaemonSet)
+       OR (self)--(:ReplicaSet) OR (self)--(:ReplicationController)
+       OR (self)--(:CronJob) OR (self)--(:Job)
     REMOVE self.metadata.annotations["example.com/unused-since"];
 
     WITH datetime(self.metadata.annotations["example.com/unused-since"]) AS since
     WHERE NOT ((self)--(:Pod) OR (self)--(:Deployment) OR (self)--(:StatefulSet)
-               OR (self)--(:CronJob))
+               OR (self)--(:DaemonSet) OR (self)--(:ReplicaSet) OR (self)--(:ReplicationController)
+               OR (self)--(:CronJob) OR (self)--(:Job))
     SET self.metadata.annotations["example.com/unused-since"] = coalesce(since, datetime())
     WITH since WHERE since + duration("7d") <= datetime()
     DELETE self

@@ -1,5 +1,7 @@
 """Applies an example as it is shipped, and holds it to what every example promises."""
 
+import asyncio
+import re
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -8,10 +10,11 @@ from pathlib import Path
 import yaml
 
 from tests.operators.dynamic.lab import WRITES, workload
-from tests.support import eventually
+from tests.support import apply, eventually
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 READS = {"get", "list", "watch"}
+OWN_KINDS = {"dynamicoperator", "serviceaccount", "clusterrole", "clusterrolebinding", "secret"}
 
 
 @cache
@@ -105,11 +108,27 @@ class Example:
 
 @asynccontextmanager
 async def shipped(lab, name):
-    """The block must give the rule cause to use each of its rights, and leave it settled."""
+    """The block must give the rule cause to use each of its rights, and leave it settled.
+
+    Then the example is deleted, which must remove only the rule and its account.
+    """
     example = Example(lab, name)
-    lab.sandbox.kubectl("apply", "--filename", str(EXAMPLES / f"{name}.yaml"))
+    apply(
+        lab.sandbox, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "automation"}}
+    )
+    file = ["--filename", str(EXAMPLES / f"{name}.yaml")]
+    lab.sandbox.kubectl("apply", *file)
     await lab.judged(example.rule)
     yield example
     await example.check_settled()
     await eventually(example.check_every_right_used, timeout=2)
     example.check_nothing_refused()
+
+    await lab.at_rest()
+    before = example.writes()
+    deleted = await asyncio.to_thread(
+        lab.sandbox.kubectl, "delete", *file, "--timeout=30s", "-oname"
+    )
+    assert {re.split("[./]", line)[0] for line in deleted.stdout.split()} <= OWN_KINDS
+    assert all(line.endswith(name) for line in deleted.stdout.split())
+    assert example.writes() == before

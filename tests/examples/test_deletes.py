@@ -53,7 +53,7 @@ def mounts(name):
 
 async def test_a_claim_goes_after_seven_days_without_use(lab):
     long_ago = ago(days=8)
-    used = {"by-pod", "by-deployment", "data-set-0", "by-cronjob"}
+    used = {"by-pod", "by-deployment", "data-set-0", "by-cronjob", "by-job", "by-daemonset"}
     unused = {"old", "recent", "typo"}
     for name in used | unused:
         await lab.create("pvc", labelled(claim(name), OPT_IN))
@@ -71,6 +71,12 @@ async def test_a_claim_goes_after_seven_days_without_use(lab):
         template["template"]["spec"] |= mounts("by-cronjob")
         spec = {"schedule": "@yearly", "jobTemplate": {"spec": template}}
         await lab.create("cronjob", "nightly", spec=spec)
+        paused = job("paused")
+        paused["spec"]["template"]["spec"] |= mounts("by-job")
+        await lab.create("job", paused | {"spec": paused["spec"] | {"suspend": True}})
+        nowhere = workload("nowhere", **mounts("by-daemonset"))
+        del nowhere["spec"]["replicas"]
+        await lab.create("daemonset", nowhere)
         for name in used:
             await lab.until("pvc", name, lambda found: SINCE not in annotations(found))
             await lab.patch("pvc", name, annotations={SINCE: long_ago})

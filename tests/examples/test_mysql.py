@@ -2,7 +2,7 @@
 
 import base64
 
-from tests.examples.shipped import ago, shipped
+from tests.examples.shipped import EXAMPLES, ago, shipped
 
 NAME = "shop-mysql"
 SPEC = {
@@ -32,6 +32,7 @@ async def lasting(lab):
 
 
 async def test_a_mysql_is_built_reported_on_and_keeps_its_data_when_made_again(lab):
+    lab.sandbox.kubectl("apply", "--filename", str(EXAMPLES / "crds/mysql.yaml"))
     async with shipped(lab, "mysql") as example:
         await lab.judged(example.rule, "Watching")
         await lab.create("mysql", "shop", spec=SPEC)
@@ -57,6 +58,10 @@ async def test_a_mysql_is_built_reported_on_and_keeps_its_data_when_made_again(l
                 await lab.until(kind, NAME, lambda obj, uid=uid: owners(obj) == [uid])
         await status_has(lab, readyReplicas=0, errors=[])
     assert await lasting(lab) == kept
+    for kind, name in [("mysql", "shop"), ("secret", NAME), *((kind, NAME) for kind in OWNED)]:
+        assert not {"finalizers", "deletionTimestamp"} & set(
+            (await lab.get(kind, name))["metadata"]
+        )
 
 
 def owners(obj):

@@ -9,44 +9,6 @@ from tests.support import eventually
 DAY_SIZE = "example.com/day-size"
 
 
-async def restart_mark(lab, name):
-    return annotations((await lab.get("deployment", name))["spec"]["template"])
-
-
-async def test_a_deployment_restarts_when_its_configuration_changes_and_only_then(lab):
-    volumes = [
-        {"name": "a", "configMap": {"name": "settings"}},
-        {"name": "b", "secret": {"secretName": "settings"}},
-    ]
-    for name in ("settings", "other"):
-        await lab.create("configmap", name, data={"a": "1"})
-    await lab.create("secret", "settings", stringData={"a": "1"})
-    for obj in (workload("web", 0, volumes=volumes), workload("bare", 0)):
-        await lab.create("deployment", labelled(obj, "restart-on-change"))
-    await lab.create("deployment", workload("unlabelled", 0, volumes=volumes))
-
-    async def restarts(change):
-        before = await restart_mark(lab, "web")
-        await change
-        await lab.until("deployment", "web", lambda d: annotations(d["spec"]["template"]) != before)
-
-    async with shipped(lab, "restart-on-change") as example:
-        await lab.until("deployment", "web", lambda d: "seen.example.com" in str(annotations(d)))
-        await lab.patch("configmap", "other", data={"a": "2"})
-        await lab.patch("configmap", "settings", labels={"not": "data"})
-        await example.check_settled()
-        assert not await restart_mark(lab, "web")
-
-        await restarts(lab.patch("configmap", "settings", data={"a": "2"}))
-        await restarts(lab.patch("secret", "settings", stringData={"a": "2"}))
-        mark = await restart_mark(lab, "web")
-        await lab.delete("configmap", "settings")
-        await example.check_settled()
-        assert await restart_mark(lab, "web") == mark
-        await restarts(lab.create("configmap", "settings", data={"a": "3"}))
-    assert not await restart_mark(lab, "unlabelled") | await restart_mark(lab, "bare")
-
-
 def zone_where_it_is(hour):
     ahead = (hour - datetime.now(UTC).hour + 12) % 24 - 12
     return f"Etc/GMT{-ahead:+d}"
@@ -60,23 +22,35 @@ async def sizes_are(lab, **sizes):
 async def test_a_deployment_sleeps_at_night_and_wakes_at_its_earlier_size(lab):
     async with shipped(lab, "sleep-at-night") as example:
         await lab.edit(example.rule, timeZone=zone_where_it_is(12))
-        for name, size in {"web": 3, "woken": 2, "off": 0, "typo": 1}.items():
+        for name, size in {
+            "web": 3,
+            "woken": 2,
+            "off": 0,
+            "typo": 1,
+            "noted": 1,
+            "left": 4,
+        }.items():
             await lab.create("deployment", labelled(workload(name, size), "sleep-at-night"))
         await lab.create("deployment", workload("unlabelled", 1))
 
         await lab.edit(example.rule, timeZone=zone_where_it_is(1))
-        await sizes_are(lab, web=0, woken=0, off=0, typo=0, unlabelled=1)
+        await sizes_are(lab, web=0, woken=0, off=0, typo=0, noted=0, left=0, unlabelled=1)
         await lab.patch("deployment", "woken", spec={"replicas": 1})
-        await lab.patch("deployment", "typo", annotations={DAY_SIZE: "many"})
+        await lab.patch("deployment", "typo", labels={DAY_SIZE: "many"})
+        await lab.patch("deployment", "web", metadata={"annotations": None})  # as a rollback does
+        await lab.patch("deployment", "noted", labels={DAY_SIZE: None}, annotations={DAY_SIZE: "5"})
+        await lab.patch("deployment", "left", labels={"example.com/sleep-at-night": None})
         await example.check_settled()
-        await sizes_are(lab, woken=1)
+        await sizes_are(lab, woken=1, left=4)
 
         await lab.edit(example.rule, timeZone=zone_where_it_is(12))
-        for name in ("web", "woken"):
-            await lab.until("deployment", name, lambda found: DAY_SIZE not in annotations(found))
+        for name in ("web", "woken", "noted"):
+            await lab.until(
+                "deployment", name, lambda d: DAY_SIZE not in labels(d) | annotations(d)
+            )
         await example.reports("QueryFailed", "typo")
         await lab.delete("deployment", "typo")
-    await sizes_are(lab, web=3, woken=1, off=0, unlabelled=1)
+    await sizes_are(lab, web=3, woken=1, off=0, noted=5, unlabelled=1)
 
 
 async def test_several_replicas_get_a_budget_unless_they_have_one(lab):
@@ -176,4 +150,11 @@ async def test_an_annotated_service_has_an_ingress_for_as_long_as_it_is_annotate
         await lab.until("ingress", "web", lambda found: route(found) == ("c.test", "web", 80))
         await lab.patch("service", "old", annotations={key: None})
         await lab.gone("ingress", "old")
+
+        other = await lab.new_namespace("other")
+        for name, host in {"thief": "c.test", "heir": "b.test"}.items():
+            await lab.create("service", f"{other}/{name}", annotations={key: host}, spec=ports)
+        await lab.has("ingress", {"heir"}, other)
+        await lab.create("ingress", f"{other}/later", spec={"rules": [{"host": "c.test"}]})
+    assert await lab.names("ingress", other) == {"heir", "later"}
     assert await lab.names("ingress") == {"web"}

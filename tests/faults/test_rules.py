@@ -17,10 +17,11 @@ SCENARIOS = (Handlers, PullSecret, MySQL, DeleteLimit, KeptLabel)
 @pytest.fixture(scope="module", autouse=True)
 def prepared(sandbox):
     """The examples without their rules, of which each trial installs a copy."""
-    kinds = ("Namespace", "ServiceAccount", "ClusterRole", "ClusterRoleBinding")
-    kinds += ("CustomResourceDefinition",)
+    kinds = ("ServiceAccount", "ClusterRole", "ClusterRoleBinding")
+    home = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "automation"}}
+    crds = documents("crds/mysql", "CustomResourceDefinition")
     needed = [d for kind in kinds for e in ("pull-secret", "mysql") for d in documents(e, kind)]
-    apply(sandbox, *manifests(), *needed)
+    apply(sandbox, *manifests(), home, *crds, *needed)
     sandbox.kubectl("wait", "--for=condition=Established", "crd", "--all")
 
 
