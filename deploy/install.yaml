@@ -1,6 +1,6 @@
 # Written by `make crdgen`.
-# Apply it with `kubectl apply -f`, and undo that with `kubewright operator remove`.
-# `kubectl delete -f` would delete every rule, and leave objects stuck in Terminating.
+# Apply it with `kubectl apply -f`, and undo that with `kubewright operator remove`, which keeps
+# the rules. `kubectl delete -f` also deletes the CRDs, and with them every rule.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -517,6 +517,41 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - ""
+  resourceNames:
+  - cyphernetes-system
+  resources:
+  - namespaces
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - kubewright-dynamic
+  - kubewright-dynamic-kinds
+  resources:
+  - clusterroles
+  - clusterrolebindings
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - kubewright-dynamic-impersonate
+  resources:
+  - roles
+  - rolebindings
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -700,6 +735,37 @@ rules:
   - leases
   verbs:
   - update
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resourceNames:
+  - kubewright-dynamic
+  resources:
+  - serviceaccounts
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - kubewright-dynamic-election
+  resources:
+  - roles
+  - rolebindings
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -789,6 +855,11 @@ spec:
         - --metrics-bind-address=:8443
         - --metrics-secure=true
         - --shard=default
+        env:
+        - name: KUBEWRIGHT_INSTALLATION
+          value: Deployment/cyphernetes-system/kubewright-dynamic,Namespace/cyphernetes-system,ServiceAccount/cyphernetes-system/kubewright-dynamic,Role/cyphernetes-system/kubewright-dynamic-election,RoleBinding/cyphernetes-system/kubewright-dynamic-election,ClusterRole/kubewright-dynamic,ClusterRoleBinding/kubewright-dynamic
+        - name: KUBEWRIGHT_GRANTS
+          value: ClusterRole/kubewright-dynamic-kinds,ClusterRoleBinding/kubewright-dynamic-kinds
         image: localhost/kubewright:0.1.0
         imagePullPolicy: IfNotPresent
         livenessProbe:
@@ -839,8 +910,66 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       serviceAccountName: kubewright-dynamic
+      terminationGracePeriodSeconds: 60
       volumes:
       - emptyDir:
           medium: Memory
           sizeLimit: 8Mi
         name: tmp
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
+  labels:
+    app.kubernetes.io/component: warning
+    app.kubernetes.io/instance: kubewright
+    app.kubernetes.io/managed-by: kubewright
+    app.kubernetes.io/name: kubewright
+    app.kubernetes.io/part-of: kubewright
+    app.kubernetes.io/version: 0.1.0
+  name: kubewright-finalizers
+spec:
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: oldObject != null && has(oldObject.metadata.finalizers)
+    name: has-finalizers
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - '*'
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - '*'
+      scope: '*'
+  validations:
+  - expression: '!oldObject.metadata.finalizers.exists(f, f.endsWith(''.kubewright.dev/if-stuck-run-kubewright-operator-remove'') || variables.again && f.startsWith(''kubewright.dev/''))'
+    message: 'this waits for the Kubewright operator; if that is not running, start it, or uninstall it with: kubewright operator remove -n cyphernetes-system'
+  variables:
+  - expression: has(oldObject.metadata.deletionTimestamp)
+    name: again
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
+  labels:
+    app.kubernetes.io/component: warning
+    app.kubernetes.io/instance: kubewright
+    app.kubernetes.io/managed-by: kubewright
+    app.kubernetes.io/name: kubewright
+    app.kubernetes.io/part-of: kubewright
+    app.kubernetes.io/version: 0.1.0
+  name: kubewright-finalizers
+spec:
+  policyName: kubewright-finalizers
+  validationActions:
+  - Warn

@@ -23,8 +23,8 @@ from tests.e2e.harness.programs import CHECKOUT, run
 
 _NOTICE = "# Written by `make crdgen`.\n"
 _WARNING = """\
-# Apply it with `kubectl apply -f`, and undo that with `kubewright operator remove`.
-# `kubectl delete -f` would delete every rule, and leave objects stuck in Terminating.
+# Apply it with `kubectl apply -f`, and undo that with `kubewright operator remove`, which keeps
+# the rules. `kubectl delete -f` also deletes the CRDs, and with them every rule.
 """
 
 
@@ -56,6 +56,7 @@ def _render(*flags: str) -> list[Obj]:
     fixed = ["--namespace", NAMESPACE, "--no-hooks", "--set=installCRDs=false"]
     text = run(helm_path(), "template", "kubewright", CHART, *fixed, *flags).stdout
     text = text.replace(f"{MANAGED_BY}: Helm", f"{MANAGED_BY}: {MANAGER}")
+    text = text.replace(" --helm-release kubewright", "")  # from the command in a warning
     return [obj for obj in yaml.safe_load_all(text) if obj]
 
 

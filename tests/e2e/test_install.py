@@ -11,7 +11,14 @@ from kubewright.cli.operator import NAMESPACE
 from tests.e2e.harness import images
 from tests.e2e.harness.programs import CHECKOUT, run
 from tests.e2e.pods import finish, pod, python, settled_pods
-from tests.install.scenario import CHART, INSTALL_YAML, Holding, check_the_guides_rules, names
+from tests.install.scenario import (
+    CHART,
+    INSTALL_YAML,
+    Holding,
+    check_the_guides_rules,
+    install_yaml,
+    names,
+)
 from tests.support import apply, wait_for
 
 OURS = "--selector=app.kubernetes.io/part-of=kubewright"
@@ -24,7 +31,7 @@ def home(cluster):
     cluster.kubectl("label", "namespace", name, "pod-security.kubernetes.io/enforce=restricted")
     yield name
     cluster.helm("uninstall", "kw", "-n", name, "--ignore-not-found")
-    cluster.kubectl("delete", "namespace", name, "--wait=false")
+    cluster.kubectl("delete", "namespace", name, "--wait=false", "--ignore-not-found")
 
 
 def helm_install(cluster, home, values):
@@ -79,6 +86,45 @@ def test_install_yaml_runs_the_guide_and_remove_leaves_nothing_held(cluster, kub
     assert names(cluster, "pods", "-n", NAMESPACE, "--field-selector=status.phase=Running") == set()
     holding.check_released()
     kubectl("delete", "namespace", namespace, NAMESPACE, "--timeout=1m")
+
+
+def test_kubectl_delete_of_install_yaml_leaves_nothing_held(cluster, kubectl, home, namespace):
+    """Its namespace goes at once with its roles, its ledgers and the account of the pods' token."""
+    default_image = f"localhost/kubewright:{version('kubewright')}"
+    manifests = install_yaml(home).replace(default_image, cluster.image)
+    apply(cluster, manifests.replace("replicas: 1", "replicas: 2"))
+    kubectl("rollout", "status", "deployment/kubewright-dynamic", "-n", home, "--timeout=3m")
+    holding = Holding(cluster, namespace)
+    kubectl("delete", "--filename=-", "--timeout=2m", input=manifests)
+    assert holding.finalizers("secrets,configmaps") == {}
+    assert names(cluster, "clusterroles,clusterrolebindings", OURS) == set()
+
+
+def test_helm_template_applied_and_then_pruned_releases_only_at_the_end(
+    cluster, kubectl, home, namespace
+):
+    """Argo CD prunes in the foreground, which stops the pods before their Deployment goes."""
+    repository, _, tag = cluster.image.rpartition(":")
+    values = json.dumps(KINDS | {"image": {"repository": repository, "tag": tag}})
+    apply(cluster, cluster.helm("template", "kw", CHART, "-n", home, "-f-", input=values).stdout)
+    job, operator = ["job/kw-kubewright-uninstall", "-n", home], "deploy/kw-kubewright-dynamic"
+    kubectl("wait", "--for=condition=Complete", "--timeout=2m", *job)
+    assert "Helm is not uninstalling" in kubectl("logs", *job).stdout
+    kubectl("delete", *job)
+    holding = Holding(cluster, namespace)
+    before = holding.finalizers()
+    kubectl("scale", operator, "--replicas=0", "-n", home)
+    wait_for(lambda: not names(cluster, "pods", "-n", home), 90)
+    assert holding.finalizers() == before
+
+    kubectl("scale", operator, "--replicas=1", "-n", home)
+    holding.add("second")
+    holding.until_held("second")
+    pruned = "deployments,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings"
+    pruned += ",validatingadmissionpolicies,validatingadmissionpolicybindings"
+    kubectl("delete", pruned, OURS, "-n", home, "--cascade=foreground", "--timeout=2m")
+    holding.check_released()
+    kubectl("delete", "namespace", namespace, "--timeout=1m")
 
 
 def test_eevee_answers_at_its_service_to_the_bearer_of_its_token(cluster, home, image):

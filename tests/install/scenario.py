@@ -2,6 +2,9 @@
 
 import json
 
+import yaml
+
+from kubewright.cli.operator import NAMESPACE
 from tests.e2e.harness.programs import CHECKOUT
 from tests.e2e.pods import pod
 from tests.operators.dynamic.guide import GUIDE
@@ -22,6 +25,14 @@ def rule(name, **spec):
         "metadata": {"name": name},
         "spec": spec,
     }
+
+
+def install_yaml(home):
+    """For the namespace `home`, and with rights to what `Holding` needs."""
+    objects = list(yaml.safe_load_all(INSTALL_YAML.read_text().replace(NAMESPACE, home)))
+    (role,) = [o for o in objects if "rules" in o and o["metadata"]["name"].endswith("-kinds")]
+    role["rules"] = [role["rules"][0] | {"apiGroups": [""], "resources": ["secrets", "configmaps"]}]
+    return yaml.safe_dump_all(objects)
 
 
 def names(cluster, kind, *flags):
@@ -83,7 +94,7 @@ def check_the_guides_rules(cluster, namespace, end_pod=None):
 class Holding:
     """A rule that holds a Secret, and logs its events. It needs configmaps and secrets."""
 
-    def __init__(self, cluster, namespace, **spec):
+    def __init__(self, cluster, namespace, shard=None, **spec):
         self._cluster = cluster
         self._namespace = namespace
         self._here = ["--namespace", namespace]
@@ -97,7 +108,9 @@ class Holding:
         }
         watch = {"resourceKind": "secrets", "namespace": namespace}
         selector = {"selector": {"matchLabels": {"held": "yes"}}}
-        apply(cluster, rule("holder", **watch, **selector, **events, **spec), namespace=namespace)
+        holder = rule("holder", **watch, **selector, **events, **spec)
+        holder["metadata"]["labels"] = shard and {"kubewright.dev/shard": shard}
+        apply(cluster, holder, namespace=namespace)
         self.until_held("holder", "first", "for-first")
         wait_for(lambda: "true" in json.dumps(self.ledgers()), PATIENCE)
 
@@ -113,8 +126,8 @@ class Holding:
         found = self._cluster.get("ruleledgers")["items"]
         return [each for each in found if each["spec"]["rule"] == f"{self._namespace}/holder"]
 
-    def finalizers(self):
-        found = self._cluster.get("dynamicoperators,secrets,configmaps", *self._here)["items"]
+    def finalizers(self, kinds="dynamicoperators,secrets,configmaps"):
+        found = self._cluster.get(kinds, *self._here)["items"]
         metadata = [each["metadata"] for each in found]
         return {each["name"]: each["finalizers"] for each in metadata if "finalizers" in each}
 

@@ -25,6 +25,10 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def _variables(container):
+    return {each["name"]: each.get("value", "a-token") for each in container.get("env", ())}
+
+
 class Stage(Cluster):
     def __init__(self, sandbox):
         super().__init__(sandbox.kubeconfig, "localhost/kubewright:test")
@@ -38,15 +42,22 @@ class Stage(Cluster):
         command = ["upgrade", "--install", "kw", CHART, "-n", namespace, "--values=-", *flags]
         return self.helm(*command, input=json.dumps(values or {}), check=check)
 
-    def uninstall(self, namespace):
-        """With the chart's hook, run under the rights that it really has."""
+    def uninstall(self, namespace, job="uninstall"):
+        """With the chart's hook."""
         with ThreadPoolExecutor() as pool:
             helm = pool.submit(self.helm, "uninstall", "kw", "-n", namespace, "--timeout=40s")
-            selector = "app.kubernetes.io/component=uninstall"
-            spec = self.pod(namespace, selector)["spec"]
-            run(*self._command(namespace, spec), *spec["containers"][0]["args"])
-            self.end_pod(namespace, selector, "Succeeded")
+            self.run_job(namespace, job)
             helm.result()
+
+    def run_job(self, namespace, component):
+        """Under the rights that it really has. Returns what it said."""
+        selector = f"app.kubernetes.io/component={component}"
+        spec = self.pod(namespace, selector)["spec"]
+        (container,) = spec["containers"]
+        variables = [f"{name}={value}" for name, value in _variables(container).items()]
+        said = run("env", *variables, *self._command(namespace, spec), *container["args"]).stderr
+        self.end_pod(namespace, selector, "Succeeded")
+        return said
 
     def pod(self, namespace, selector):
         return wait_for(lambda: self.get("pods", "-n", namespace, "-l", selector)["items"])[0]
@@ -58,19 +69,24 @@ class Stage(Cluster):
 
     @contextmanager
     def running(self, namespace, selector="app.kubernetes.io/component=dynamic", *flags):
-        """A pod's arguments, variables and account, on loopback. Gives the port of its metrics."""
+        """Gives the port of its metrics."""
+        port = free_port()
+        metrics = f"--metrics-bind-address=127.0.0.1:{port}"
+        with self.process(namespace, selector, metrics, *flags):
+            yield port
+
+    @contextmanager
+    def process(self, namespace, selector="app.kubernetes.io/component=dynamic", *flags):
+        """A pod's arguments, variables and account, on loopback. It ends as a pod does."""
         spec = self.pod(namespace, selector)["spec"]
         (container,) = spec["containers"]
-        variables = {
-            each["name"]: each.get("value", "a-token") for each in container.get("env", ())
-        }
+        variables = _variables(container)
         variables |= {"HTTP_API_HOST": "127.0.0.1", "HTTP_API_PORT": str(free_port())}
-        port = free_port()
-        local = ["--health-probe-bind-address=0", f"--metrics-bind-address=127.0.0.1:{port}"]
+        local = ["--health-probe-bind-address=0", "--metrics-bind-address=127.0.0.1:0"]
         command = [*self._command(namespace, spec), *container["args"], *local, *flags]
         with subprocess.Popen(command, env=os.environ | variables) as process:
             try:
-                yield port
+                yield process
             finally:
                 process.terminate()
         assert process.returncode == 0
@@ -99,11 +115,11 @@ class Stage(Cluster):
     def reset(self):
         """Removes every installation. Rules go too, whatever still holds them."""
         self.kubectl("delete", EVERYTHING, *OURS, "--wait=false")
-        found = self.kubectl("get", "dynamicoperators", "-A", "-ojson", check=False).stdout
-        for each in json.loads(found or "{}").get("items", ()):
-            address = [each["metadata"]["name"], "-n", each["metadata"]["namespace"]]
-            patch = ["--type=merge", '--patch={"metadata": {"finalizers": null}}']
-            self.kubectl("patch", "dynamicoperator", *address, *patch)
+        for held in (["dynamicoperators", "-A"], [EVERYTHING, *OURS]):
+            found = self.kubectl("get", *held, "-ojson", check=False).stdout
+            if json.loads(found or "{}").get("items"):
+                patch = ["--type=merge", '--patch={"metadata": {"finalizers": null}}']
+                self.kubectl("patch", "--filename=-", *patch, input=found)
         policies = "validatingadmissionpolicies,validatingadmissionpolicybindings"
         self.kubectl("delete", f"crds,{policies}", "--all", "--wait=false")
         wait_for(lambda: not self.get("crds")["items"])

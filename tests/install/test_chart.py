@@ -86,15 +86,17 @@ def test_each_shard_has_a_deployment_and_a_lease_and_the_extras_reach_them():
     dynamic = {"shards": shards, "extraArgs": ["--max-rows=5", "a: #b"], "extraEnv": [variable]}
     objects = render({"dynamic": dynamic, "otlp": {"endpoint": "http://t:4318"}}, "r" * 53)
     assert max(len(name) for _, name in objects) <= 63
-    deployments = [each["spec"] for (kind, _), each in objects.items() if kind == "Deployment"]
-    for shard, spec in zip(shards, deployments, strict=True):
+    deployments = [(n, each["spec"]) for (kind, n), each in objects.items() if kind == "Deployment"]
+    for shard, (name, spec) in zip(shards, deployments, strict=True):
         assert spec["selector"]["matchLabels"]["kubewright.dev/shard"] == shard
         (container,) = spec["template"]["spec"]["containers"]
         assert container["args"][-3:] == [f"--shard={shard}", *dynamic["extraArgs"]]
         endpoint = {"name": "OTEL_EXPORTER_OTLP_ENDPOINT", "value": "http://t:4318"}
-        assert container["env"] == [endpoint, variable]
+        installation, grants, *others = container["env"]
+        assert installation["value"].startswith(f"Deployment/ops/{name},")
+        assert (grants["name"], others) == ("KUBEWRIGHT_GRANTS", [endpoint, variable])
     (election,) = [o for (k, n), o in objects.items() if k == "Role" and n.endswith("election")]
-    assert election["rules"][-1]["resourceNames"] == list(map(lease_of, shards))
+    assert election["rules"][1]["resourceNames"] == list(map(lease_of, shards))
 
 
 @pytest.mark.parametrize(
@@ -142,3 +144,13 @@ def test_the_webhooks_certificate_comes_from_the_chart_or_from_cert_manager(mana
     registration = objects["ValidatingWebhookConfiguration", name]
     assert ("annotations" in registration["metadata"]) == managed
     assert all(("caBundle" in each["clientConfig"]) != managed for each in registration["webhooks"])
+
+
+def test_neither_helm_nor_argo_cd_deletes_what_holds_users_data():
+    objects = render({"eevee": {"enabled": True}, "kanidm": {"enabled": True}})
+    kept = [each for (kind, _), each in objects.items() if kind == "CustomResourceDefinition"]
+    assert len(kept) == 13
+    for each in [*kept, objects["Secret", "eevee-operator-api-token"]]:
+        assert each["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
+        options = each["metadata"]["annotations"]["argocd.argoproj.io/sync-options"]
+        assert set(options.split(",")) == {"Prune=false", "Delete=false"}

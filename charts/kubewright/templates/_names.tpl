@@ -32,7 +32,13 @@ A template that says "takes an operator" takes this, with the chart's root as `r
   "namespace" ($own.namespace | default $root.Release.Namespace)
   "account" (merge (dict "name" ($account.name | default $name)) $account)
   "own" $own
+  "hasFinalizers" (ne $component "eevee")
   | toYaml -}}
+{{- end -}}
+
+{{/* Takes an operator, with `shard` if it has one. */}}
+{{- define "kubewright.deploymentName" -}}
+{{ .name }}{{ if and .shard (ne .shard "default") }}-{{ .shard }}{{ end }}
 {{- end -}}
 
 {{/* Takes an operator. */}}

@@ -41,6 +41,9 @@ subjects:
   resources: [leases]
   resourceNames: {{ toJson .leases }}
   verbs: [update]
+{{- if .hasFinalizers }}
+{{ include "kubewright.rules.ownNamespace" . }}
+{{- end }}
 {{- end -}}
 
 {{- define "kubewright.rules.reviews" -}}

@@ -39,6 +39,9 @@ Takes an operator, with any of these added: `shard`, `args`, `env`, `ports`, `an
 {{- $selector := merge (include "kubewright.selector" . | fromYaml) $shard -}}
 {{- $labels := merge (include "kubewright.labels" . | fromYaml) $shard -}}
 {{- $env := .env | default list -}}
+{{- if .hasFinalizers -}}
+{{- $env = concat $env (include "kubewright.installation" . | fromYamlArray) -}}
+{{- end -}}
 {{- with $values.otlp.endpoint -}}
 {{- $env = append $env (dict "name" "OTEL_EXPORTER_OTLP_ENDPOINT" "value" .) -}}
 {{- end }}
@@ -46,7 +49,7 @@ Takes an operator, with any of these added: `shard`, `args`, `env`, `ports`, `an
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: {{ .name }}{{ if and .shard (ne .shard "default") }}-{{ .shard }}{{ end }}
+  name: {{ include "kubewright.deploymentName" . }}
   namespace: {{ .namespace | quote }}
   labels: {{- toYaml $labels | nindent 4 }}
 spec:
@@ -61,6 +64,10 @@ spec:
       {{- end }}
     spec:
       {{- include "kubewright.pod" . | nindent 6 }}
+      {{- if .hasFinalizers }}
+      {{- /* Time to release them, if the pod is stopping because its Deployment was deleted. */}}
+      terminationGracePeriodSeconds: 60
+      {{- end }}
       {{- if gt (int $values.replicaCount) 1 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname

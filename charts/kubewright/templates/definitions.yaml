@@ -1,6 +1,6 @@
 {{- /*
 Templates, since Helm never upgrades what is in crds/. Deleting a CRD deletes all its objects, and
-deleting the policy would leave rules open to anyone, so Helm is told to keep them.
+deleting the policy would leave rules open to anyone, so Helm and Argo CD are told to keep them.
 */ -}}
 {{- if .Values.installCRDs }}
 {{- $wanted := list }}
@@ -23,6 +23,6 @@ deleting the policy would leave rules open to anyone, so Helm is told to keep th
 {{- end }}
 {{- range $wanted }}
 ---
-{{ merge . (dict "metadata" (dict "annotations" (dict "helm.sh/resource-policy" "keep"))) | toYaml }}
+{{ merge . (dict "metadata" (dict "annotations" (dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false"))) | toYaml }}
 {{- end }}
 {{- end }}

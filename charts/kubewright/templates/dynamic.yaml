@@ -48,7 +48,7 @@
 {{- $leases = append $leases (eq . "default" | ternary "8ab42d44.cyphernet.es" (print . ".dynamic.kubewright.dev")) }}
 {{- end }}
 {{ include "kubewright.account" (set $operator "leases" $leases) }}
-{{ include "kubewright.grant" (dict "operator" $operator "name" $name "rules" (include "kubewright.rules.dynamic" .)) }}
+{{ include "kubewright.grant" (dict "operator" $operator "name" $name "rules" (print (include "kubewright.rules.dynamic" .) "\n" (include "kubewright.rules.ownRoles" $operator))) }}
 {{- with include "kubewright.rules.kinds" . }}
 {{ include "kubewright.grant" (dict "operator" $operator "name" (print $name "-kinds") "rules" .) }}
 {{- end }}

@@ -21,6 +21,7 @@ metadata:
   annotations:
     {{- /* Modules outlive the operator, and cannot start without it. */}}
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 data:
   token: {{ lookup "v1" "Secret" $namespace $secret | dig "data" "token" "" | default (randAlphaNum 48 | b64enc) }}
 {{- end }}

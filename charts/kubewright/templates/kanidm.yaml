@@ -2,7 +2,7 @@
 {{- $own := .Values.kanidm }}
 {{- $operator := set (include "kubewright.operator" (list . "kanidm") | fromYaml) "root" . }}
 {{ include "kubewright.account" (set $operator "leases" (list "kaniop-leader")) }}
-{{ include "kubewright.grant" (dict "operator" $operator "name" $operator.name "rules" (.Files.Get "files/kanidm/rules.yaml")) }}
+{{ include "kubewright.grant" (dict "operator" $operator "name" $operator.name "rules" (print (.Files.Get "files/kanidm/rules.yaml") (include "kubewright.rules.ownRoles" $operator))) }}
 
 {{- $args := list
   (printf "--cluster-domain=%s" $own.clusterDomain)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from kubewright.cli.options import Options, not_empty, with_options
+from kubewright.cli.run import operator_names
 from kubewright.model.errors import KubewrightError
 
 NAMESPACE = "cyphernetes-system"
@@ -59,13 +60,29 @@ def remove(
         str | None,
         _text(metavar="NAME", meaning="Stop this release's operator, and leave the rest to Helm."),
     ] = None,
+    helm_revision: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="For the chart's hook: act only if Helm is uninstalling."
+        ),
+    ] = None,
+    operators: Annotated[
+        str, typer.Option(metavar="NAMES", help="Which to remove, with commas.")
+    ] = "dynamic",
 ) -> None:
     """Remove the operator and release its finalizers. CRDs, rules and their progress stay."""
     from kubewright.cli.install import workload
-    from kubewright.cli.install.session import in_session
+    from kubewright.cli.install.session import Session, in_session
 
-    namespace = _home(options)
-    in_session(options, lambda session: workload.remove(session, namespace, helm_release))
+    if helm_revision and not helm_release:
+        raise KubewrightError("--helm-revision needs --helm-release")
+    namespace, names = _home(options), operator_names(operators)
+
+    async def remove_each(session: Session) -> None:
+        for name in names:
+            await workload.remove(session, name, namespace, helm_release, helm_revision)
+
+    in_session(options, remove_each)
 
 
 @app.command()

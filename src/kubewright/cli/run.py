@@ -77,6 +77,12 @@ def operator_names(text: str) -> list[str]:
     return names
 
 
+def way_out(operator: str) -> str:
+    """The end of the name of the finalizer on that operator's RBAC, for whoever finds it stuck."""
+    flag = "" if operator == "dynamic" else f"--operators-{operator}"
+    return f"if-stuck-run-kubewright-operator-remove{flag}"
+
+
 def _with_their_variables(context: typer.Context, operators: str) -> str:
     if "kanidm" in operator_names(operators):
         context.default_map = defaults_from_environment()
@@ -169,6 +175,7 @@ def run(
     from kubewright.kube.config import load_config
     from kubewright.operators.dynamic.settings import Settings
     from kubewright.runtime import process
+    from kubewright.runtime.installation import Installation
     from kubewright.runtime.leases import Election
     from kubewright.runtime.logs import configure_logging
 
@@ -210,6 +217,7 @@ def run(
         health_probe_bind_address=health_probe_bind_address,
         metrics_bind_address=metrics_bind_address,
         metrics_secure=metrics_secure,
+        installation=Installation.from_environment(way_out(names[0])),
     )
     elected = leader_elect or kaniop.leader_election
     operate(names, config, settings, kaniop, serving, election if elected else None)

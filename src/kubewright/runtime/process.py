@@ -4,7 +4,7 @@ import asyncio
 import signal
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -24,11 +24,14 @@ from kubewright.runtime import metrics
 from kubewright.runtime.cache import Caches, measure_caches
 from kubewright.runtime.endpoints import metrics_route, probe_routes, self_signed, serving
 from kubewright.runtime.events import Events
+from kubewright.runtime.finalizers import Holder
 from kubewright.runtime.health import Health
+from kubewright.runtime.installation import Installation
 from kubewright.runtime.leadership import Alarm, Leadership, deadly_alarm
 from kubewright.runtime.leases import Election, Elector
 from kubewright.runtime.threads import in_own_thread
 from kubewright.runtime.traces import trace_request, tracing
+from kubewright.runtime.uninstall import Uninstaller
 
 log = structlog.get_logger()
 
@@ -43,6 +46,8 @@ class Options:
     """The probes and the metrics together, over HTTP and to anyone."""
     metrics_secure: bool = True
     """HTTPS, and only for callers whom RBAC allows to get `/metrics`."""
+    installation: Installation | None = field(default_factory=Installation.from_environment)
+    """When it is deleted, the operators stop and release their finalizers."""
 
 
 class Context:
@@ -61,6 +66,10 @@ class Context:
         self.events = events
         self.leadership = leadership
         self.registry = registry
+        self.holders: list[Holder] = []
+        """Each is asked to release its finalizers if the installation is deleted."""
+        self.revocations: list[Callable[[str], AbstractAsyncContextManager[None]]] = []
+        """Entered while the grants of a namespace go, or with "" the cluster-wide ones."""
         self._tasks: set[asyncio.Task[object]] = set()
         self._death: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
 
@@ -147,7 +156,7 @@ def _observe(
 
 
 async def serve(operators: Sequence[Operator | Elected], config: Config, options: Options) -> None:
-    """Runs the operators until SIGTERM, SIGINT or cancellation.
+    """Runs the operators until SIGTERM, SIGINT, cancellation, or their installation is deleted.
 
     Raises if a background task fails or a Lease is lost.
     """
@@ -157,17 +166,22 @@ async def serve(operators: Sequence[Operator | Elected], config: Config, options
         own = await stack.enter_async_context(connected(config))
         own.spawn(health.monitor())
         await stack.enter_async_context(_endpoints(own, health, options))
+        contexts = [own]
+        uninstaller = None
+        if options.installation:
+            uninstaller = Uninstaller(options.installation, own.caches, contexts)
+            # Deleting the RBAC stops the operators, and the pod's SIGTERM may come at any time.
+            stack.callback(asyncio.get_running_loop().remove_signal_handler, signal.SIGTERM)
+            stack.push_async_callback(uninstaller.release_if_deleted)
         elected = any(isinstance(each, Elected) for each in operators)
         alarm = stack.enter_context(deadly_alarm()) if elected else Alarm()
-        contexts = [own]
-        async with _until_signalled():
+        async with _until_signalled(ignore_sigterm_after=bool(uninstaller)):
             try:
                 for each in operators:
-                    mounted = _mounted(each, own, health, alarm)
-                    contexts.append(await stack.enter_async_context(mounted))
+                    await stack.enter_async_context(_mounted(each, contexts, health, alarm))
                 health.ready = True
                 log.info("ready")
-                await _first_failure(contexts)
+                await _first_to_end(contexts, uninstaller)
             finally:
                 health.ready = False
                 for context in contexts:
@@ -192,9 +206,13 @@ async def _endpoints(own: Context, health: Health, options: Options) -> AsyncIte
 
 @asynccontextmanager
 async def _mounted(
-    operator: Operator | Elected, own: Context, health: Health, alarm: Alarm
-) -> AsyncIterator[Context]:
-    """The Lease is released last, once work has stopped and its Events have been sent."""
+    operator: Operator | Elected, contexts: list[Context], health: Health, alarm: Alarm
+) -> AsyncIterator[None]:
+    """Adds the operator's context to `contexts`, whose first is the process's own.
+
+    The Lease is released last, once work has stopped and its Events have been sent.
+    """
+    own = contexts[0]
     config, leadership = own.client.config, None
     async with AsyncExitStack() as stack:
         if isinstance(operator, Elected):
@@ -205,24 +223,29 @@ async def _mounted(
             campaign = elector.campaigning(Client(config, on_request=_count))
             await stack.enter_async_context(in_own_thread(campaign))
         context = await stack.enter_async_context(connected(config, leadership, own.registry))
+        contexts.append(context)
         context.spawn(context.leadership.wait_for_loss())
         health.caches.append(context.caches)
         stack.callback(health.caches.remove, context.caches)
         await stack.enter_async_context(operator(context))
-        yield context
+        yield
 
 
-async def _first_failure(contexts: list[Context]) -> None:
+async def _first_to_end(contexts: list[Context], uninstaller: Uninstaller | None) -> None:
+    """Raises the first failure of a background task, or returns if the installation is deleted."""
     waits = [asyncio.create_task(each.wait_for_failure()) for each in contexts]
+    if uninstaller:
+        waits.append(asyncio.create_task(uninstaller.until_deleted()))
     try:
-        await asyncio.gather(*waits)
+        ended, _ = await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.gather(*ended)
     finally:
         for wait in waits:
             wait.cancel()
 
 
 @asynccontextmanager
-async def _until_signalled() -> AsyncIterator[None]:
+async def _until_signalled(*, ignore_sigterm_after: bool) -> AsyncIterator[None]:
     """A signal ends the block quietly. After that, signals have their usual effect again."""
     loop = asyncio.get_running_loop()
     signals = (signal.SIGTERM, signal.SIGINT)
@@ -242,4 +265,7 @@ async def _until_signalled() -> AsyncIterator[None]:
             raise
     finally:
         for each in signals:
-            loop.remove_signal_handler(each)
+            if each == signal.SIGTERM and ignore_sigterm_after:
+                loop.add_signal_handler(each, lambda: None)
+            else:
+                loop.remove_signal_handler(each)

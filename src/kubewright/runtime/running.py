@@ -20,6 +20,7 @@ from kubewright.runtime.controller import Controller
 from kubewright.runtime.crds import CRDS, spelt_as
 from kubewright.runtime.declaration import Reconciler
 from kubewright.runtime.effects import EffectWriter
+from kubewright.runtime.finalizers import KindHolder
 from kubewright.runtime.lease_rights import require_lease_rights
 from kubewright.runtime.leases import Election
 from kubewright.runtime.live import FreshReader
@@ -128,6 +129,8 @@ async def operating(
     kinds = [await kind_of(each.kind, context.caches.reader()) for each in reconcilers]
     async with AsyncExitStack() as stack:
         for each, kind in zip(reconcilers, kinds, strict=True):
+            if not dry_run:
+                context.holders.append(KindHolder(kind, namespace, f"{each.name}/finalizer"))
             setting = Setting(each, kind, namespace, context.caches, writer)
             await stack.enter_async_context(Controller(context, setting))
         yield

@@ -23,6 +23,7 @@ class Session:
     def __init__(self, client: Client, *, dry_run: bool) -> None:
         self.client = client
         self.dry_run = dry_run
+        self._previewed: set[tuple[Ref, str]] = set()
 
     def live(self, identity: str = "") -> Reader:
         return LiveReader(self._client_for(identity))
@@ -34,6 +35,11 @@ class Session:
         return self.client.impersonating(identity) if identity else self.client
 
     def announce(self, ref: Ref, action: str) -> None:
+        """Two steps of a dry run can find the same thing to do, since the first left it undone."""
+        if self.dry_run:
+            if (ref, action) in self._previewed:
+                return
+            self._previewed.add((ref, action))
         print(printable(f"{ref} {action}" + " (dry run)" * self.dry_run), flush=True)
 
     async def ref(self, obj: Obj) -> Ref:

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from kubewright.cli.install.definitions import definitions, install
+from kubewright.cli.install.finalizers import release_installation, release_users_objects
+from kubewright.cli.install.helm import is_uninstalling
 from kubewright.cli.install.session import Session
 from kubewright.cli.operator import NAMESPACE
 from kubewright.cli.terminal import say
@@ -18,8 +20,7 @@ from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, labels_of, name_of, namespace_of
 from kubewright.model.reader import Selection
 from kubewright.model.selectors import Selector
-from kubewright.operators.dynamic.holds import NAMESPACES
-from kubewright.operators.dynamic.removal import release_everything
+from kubewright.runtime.installation import DEPLOYMENTS, NAMESPACES
 
 WORKLOAD_FILE = Path(__file__).with_name("workload.json")
 MANAGED_BY = "app.kubernetes.io/managed-by"
@@ -27,9 +28,7 @@ MANAGER = "kubewright"
 """What `MANAGED_BY` says of the objects of `operator deploy` and of install.yaml."""
 
 _INSTANCE = "app.kubernetes.io/instance"
-_OPERATOR = {"app.kubernetes.io/part-of": "kubewright", "app.kubernetes.io/component": "dynamic"}
 _KINDS_ROLE = ("ClusterRole", "kubewright-dynamic-kinds")
-_DEPLOYMENTS = Kind("apps", "v1", "Deployment", "deployments")
 _REPLICA_SETS = Kind("apps", "v1", "ReplicaSet", "replicasets")
 _PODS = Kind("", "v1", "Pod", "pods")
 
@@ -48,7 +47,7 @@ def _adapted(obj: Obj, kinds: Sequence[Kind], image: str | None) -> Obj:
             for kind in kinds
             for rule, resource in ((whole, kind.plural), (status, f"{kind.plural}/status"))
         ]
-    elif image and obj["kind"] == _DEPLOYMENTS.name:
+    elif image and obj["kind"] == DEPLOYMENTS.name:
         obj["spec"]["template"]["spec"]["containers"][0]["image"] = image
     return obj
 
@@ -56,7 +55,7 @@ def _adapted(obj: Obj, kinds: Sequence[Kind], image: str | None) -> Obj:
 async def deploy(session: Session, namespace: str, spellings: list[str], image: str | None) -> None:
     catalog = await session.client.catalog()
     kinds = list(dict.fromkeys(map(catalog.resolve, spellings)))
-    for other in await _find(session, _DEPLOYMENTS, "", _OPERATOR):
+    for other in await _find(session, DEPLOYMENTS, "", _labels_of("dynamic")):
         if not _belongs(other, namespace, None):
             raise KubewrightError(f"{_introduce(other)}, and two would run each rule twice")
     home = Ref(NAMESPACES, "", namespace)
@@ -73,27 +72,42 @@ async def deploy(session: Session, namespace: str, spellings: list[str], image: 
         say(f"To see it start: kubectl rollout status deployment/kubewright-dynamic -n {namespace}")
 
 
-async def remove(session: Session, namespace: str, helm_release: str | None) -> None:
-    """The operator stops first, or it would put its finalizers back."""
-    labels = _OPERATOR | _marks(helm_release)
-    own = await _find(session, _DEPLOYMENTS, namespace, labels)
-    other = await _another_running(session, namespace, helm_release)
+async def remove(
+    session: Session, operator: str, namespace: str, helm_release: str | None, revision: int | None
+) -> None:
+    """The operator stops first, or it would put its finalizers back.
+
+    Only the chart's hook gives a `revision`. Applying the output of `helm template` runs that
+    hook too, so it acts only while Helm is uninstalling the release.
+    """
+    if revision and not await is_uninstalling(session, namespace, helm_release or "", revision):
+        say(f"Nothing was removed: Helm is not uninstalling the release {helm_release}.")
+        return
+    labels = _labels_of(operator) | _marks(helm_release)
+    own = await _find(session, DEPLOYMENTS, namespace, labels)
+    other = await _another_running(session, operator, namespace, helm_release)
     if other and not own and not helm_release:
         raise KubewrightError(f"nothing was removed: {_introduce(other)}")
     for deployment in own:
-        await session.delete(Ref.to(_DEPLOYMENTS, deployment), deployment)
+        await session.delete(Ref.to(DEPLOYMENTS, deployment), deployment)
     await session.wait(partial(_still_running, session, namespace, labels))
     if other:
         say(f"The finalizers stay: {_introduce(other)}")
     else:
-        await release_everything(session.live, session.writer)
-    if helm_release or other:  # cluster-wide roles have one name, so they may be the other's
+        await release_users_objects(session, operator, search=revision is None)
+    await release_installation(session, operator)
+    # Cluster-wide roles have one name, so they may be the other's.
+    if helm_release or other or operator != "dynamic":
         return
     for obj in reversed(_objects(namespace)):
         ref = await session.ref(obj)
-        found = await session.client.get(ref) if ref.kind != _DEPLOYMENTS else None
+        found = await session.client.get(ref) if ref.kind != DEPLOYMENTS else None
         if found and labels_of(found).get(MANAGED_BY) == MANAGER:
             await session.delete(ref, found)
+
+
+def _labels_of(operator: str) -> dict[str, str]:
+    return {"app.kubernetes.io/part-of": "kubewright", "app.kubernetes.io/component": operator}
 
 
 def _marks(helm_release: str | None) -> dict[str, str]:
@@ -111,14 +125,14 @@ def _introduce(deployment: Obj) -> str:
     if labels.get(MANAGED_BY) == "Helm":
         command = ["helm", "uninstall", labels.get(_INSTANCE, "")]
     how = shlex.join([*command, "-n", namespace])
-    return f"an operator is installed as {Ref.to(_DEPLOYMENTS, deployment)} (`{how}` removes it)"
+    return f"an operator is installed as {Ref.to(DEPLOYMENTS, deployment)} (`{how}` removes it)"
 
 
 async def _another_running(
-    session: Session, namespace: str, helm_release: str | None
+    session: Session, operator: str, namespace: str, helm_release: str | None
 ) -> Obj | None:
     with suppress(Forbidden):  # Helm's hook may look only in its own namespace
-        for each in await _find(session, _DEPLOYMENTS, "", _OPERATOR):
+        for each in await _find(session, DEPLOYMENTS, "", _labels_of(operator)):
             if each["spec"]["replicas"] and not _belongs(each, namespace, helm_release):
                 return each
     return None

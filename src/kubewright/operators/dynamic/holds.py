@@ -19,10 +19,14 @@ from kubewright.operators.dynamic.records import Records
 from kubewright.operators.dynamic.report import Report
 from kubewright.runtime.cache import Caches, Subscription
 from kubewright.runtime.finalizers import add_finalizer, remove_finalizers
+from kubewright.runtime.installation import NAMESPACES
 from kubewright.runtime.queue import WorkQueue
 
+RULE_FINALIZER = "kubewright.dev/rule"
+"""Keeps a deleted rule until its own finalizers are released."""
 UPSTREAM_FINALIZER = "dynamicoperator.cyphernetes-operator.cyphernet.es/finalizer"
-NAMESPACES = Kind("", "v1", "Namespace", "namespaces", False)
+FINALIZER_MANAGER = "kubewright-finalizers"
+"""A field manager of their own, so that managedFields never shows them as a change of content."""
 
 _FINALIZED = ("finalized",)
 """Resource and namespace (empty for all) where our finalizer may be -> whether CREATE put it."""
@@ -132,8 +136,7 @@ class Holds(Releaser):
         report: Report,
         max_hold: float,
     ) -> None:
-        # As a manager of their own, so that managedFields never shows them as a change of content.
-        writer = partial(caches.writer, manager="kubewright-finalizers")
+        writer = partial(caches.writer, manager=FINALIZER_MANAGER)
         super().__init__(uid, records, caches.live, writer, bookkeeping)
         self._caches = caches
         self._report = report

@@ -3,9 +3,10 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from itertools import count
+from weakref import WeakValueDictionary
 
 import structlog
 
@@ -24,10 +25,11 @@ from kubewright.model.objects import (
 from kubewright.model.reader import Selection, read_one
 from kubewright.operators.dynamic.api import LEDGERS, RULES
 from kubewright.operators.dynamic.bookkeeping import Bookkeeping
-from kubewright.operators.dynamic.holds import UPSTREAM_FINALIZER
+from kubewright.operators.dynamic.holds import FINALIZER_MANAGER, RULE_FINALIZER, UPSTREAM_FINALIZER
 from kubewright.operators.dynamic.installation import check_installation, has_ledger_crd
 from kubewright.operators.dynamic.ledger import RULE_LABEL
 from kubewright.operators.dynamic.problems import problem_from
+from kubewright.operators.dynamic.removal import release_everything, release_objects
 from kubewright.operators.dynamic.report import Metrics
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.operators.dynamic.shards import (
@@ -40,16 +42,13 @@ from kubewright.operators.dynamic.shards import (
 from kubewright.operators.dynamic.standby import Warmth
 from kubewright.operators.dynamic.tenure import Shared, Tenure
 from kubewright.runtime.backoff import backoff
-from kubewright.runtime.cache import Subscription, Tracker
+from kubewright.runtime.cache import Caches, Subscription, Tracker
 from kubewright.runtime.crds import CRDS
 from kubewright.runtime.finalizers import add_finalizer, remove_finalizers
 from kubewright.runtime.process import Context
 from kubewright.runtime.queue import WorkQueue
 
 log = structlog.get_logger()
-
-RULE_FINALIZER = "kubewright.dev/rule"
-"""Keeps a deleted rule until its own finalizers are released."""
 
 _METADATA = ("generation", "labels", "finalizers", "deletionGracePeriodSeconds")
 _RULES = Selection(RULES, fields=Fields.of("spec", "status", *(("metadata", k) for k in _METADATA)))
@@ -59,6 +58,8 @@ _RULES = Selection(RULES, fields=Fields.of("spec", "status", *(("metadata", k) f
 async def dynamic_operator(context: Context, settings: Settings) -> AsyncIterator[None]:
     parse("")  # with no folder to keep them in, building the parser's tables stalls the first rule
     operator = _Operator(Shared(context, settings, Metrics(context.registry), Bookkeeping()))
+    context.holders.append(operator)
+    context.revocations.append(operator.released)
     try:
         await operator.start()
         yield
@@ -83,6 +84,7 @@ class _Operator:
         self._unclaimed: dict[str, float] = {}
         """When to say of another shard's new rule that nobody has taken it."""
         self._queue = WorkQueue(self._work, concurrency=32, name="rules")
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._watch: Subscription | None = None
         self._stopping = False
 
@@ -115,6 +117,45 @@ class _Operator:
         for tracker in self._trackers.values():
             tracker.clear()
         await asyncio.gather(*(tenure.close() for tenure in self._tenures.values()))
+
+    async def release(self, caches: Caches, *, last: bool) -> None:
+        """The operator has stopped because its installation is being deleted."""
+        known = {uid: each.records for uid, each in self._tenures.items() if each.records}
+        writer = partial(caches.writer, manager=FINALIZER_MANAGER)
+        shard = None if last else self._shard
+        await release_everything(caches.live, writer, shard=shard, known=known)
+
+    @asynccontextmanager
+    async def released(self, namespace: str) -> AsyncIterator[None]:
+        """While a grant is revoked, the rules that may rest on it are stopped and hold nothing.
+
+        A namespace's grant lets the operator act as the ServiceAccounts there. Afterwards each
+        rule starts again, and holds what it still has the rights to release.
+        """
+        async with AsyncExitStack() as stack:
+            for uid in list(self._tenures):
+                rule = self._cached(uid)
+                account = rule and rule["spec"].get("serviceAccountName")
+                if namespace and not (account and self._names[uid][0] == namespace):
+                    continue
+                stack.callback(self._wake, uid)
+                await stack.enter_async_context(self._lock(uid))
+                if tenure := self._tenures.get(uid):
+                    await self._forget(uid)
+                    await self._release_objects(tenure, rule)
+            yield
+
+    async def _release_objects(self, tenure: Tenure, rule: Obj | None) -> None:
+        """A failure is only logged: the right or the CRD goes whether or not this works."""
+        writer = partial(self._caches.writer, manager=FINALIZER_MANAGER)
+        try:
+            await release_objects(self._caches.live, writer, tenure.uid, rule, tenure.records)
+        except KubewrightError as error:
+            name = "/".join(self._names[tenure.uid])
+            log.warning("cannot release", rule=name, error=problem_from(error).message)
+
+    def _lock(self, uid: str) -> asyncio.Lock:
+        return self._locks.setdefault(uid, asyncio.Lock())
 
     async def _watch_rules(self) -> None:
         for failures in count(1):
@@ -164,6 +205,10 @@ class _Operator:
         return rule if rule and uid_of(rule) == uid else None
 
     async def _work(self, uid: str) -> None:
+        async with self._lock(uid):
+            await self._reconcile(uid)
+
+    async def _reconcile(self, uid: str) -> None:
         if self._watch is None or uid not in self._names:
             return await self._tenures[uid].halt() if uid in self._tenures else None
         rule = self._cached(uid)
@@ -208,7 +253,7 @@ class _Operator:
         check = partial(check_installation, reader, policy=self._shared.settings.require_policy)
         if is_terminating(rule):
             try:
-                await tenure.wind_up(rule)
+                await tenure.wind_up(await self._orphaning_if_crd_goes(rule))
             except NotFound:
                 if await has_ledger_crd(reader):
                     raise
@@ -217,7 +262,10 @@ class _Operator:
                 await remove_finalizers(writer, RULES, latest, [RULE_FINALIZER, UPSTREAM_FINALIZER])
             return await self._forget(uid)
         if not await has_ledger_crd(reader):
-            await check()  # without a ledger there are not even finalizers to see to
+            # After a restart, nothing would know where this rule's finalizers are.
+            await tenure.halt()
+            await self._release_objects(tenure, rule)
+            await check()
         if not rule["spec"].get("dryRun"):
             await add_finalizer(writer, RULES, rule, RULE_FINALIZER)
         subject = await tenure.adopt(rule)
@@ -226,6 +274,14 @@ class _Operator:
         missed = warmth.missed(rule, since) if warmth else ()
         await tenure.run(subject, partial(self._wake, uid), missed)
         return await tenure.report.flush()
+
+    async def _orphaning_if_crd_goes(self, rule: Obj) -> Obj:
+        """Deleting the CRD deletes every rule, but that is an uninstall, which prunes nothing."""
+        if rule["spec"].get("deletionPolicy") == "Delete":
+            crd = await read_one(self._caches.live(), Ref(CRDS, "", RULES.resource), IDENTITY)
+            if crd is None or is_terminating(crd):
+                return rule | {"spec": rule["spec"] | {"deletionPolicy": "Orphan"}}
+        return rule
 
     async def _await_new_kinds(self, uid: str) -> None:
         """Without the right to list CRDs, the retries find the kind, only later."""

@@ -3,7 +3,7 @@
 Rules and ledgers stay, so an operator that is installed later carries on from here.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from kubewright.model.changes import Patch, Writer
@@ -14,47 +14,78 @@ from kubewright.model.objects import Obj, Ref, labels_of, uid_of
 from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.operators.dynamic.api import LEDGERS, RULES
 from kubewright.operators.dynamic.bookkeeping import Bookkeeping
-from kubewright.operators.dynamic.holds import UPSTREAM_FINALIZER, Releaser
+from kubewright.operators.dynamic.holds import RULE_FINALIZER, UPSTREAM_FINALIZER, Releaser
 from kubewright.operators.dynamic.ledger import RULE_LABEL, read_records
-from kubewright.operators.dynamic.operator import RULE_FINALIZER
+from kubewright.operators.dynamic.records import Records
 from kubewright.operators.dynamic.rule import identity_of
+from kubewright.operators.dynamic.shards import holder_of, shard_of
 from kubewright.runtime.conditions import conditions_for
 from kubewright.runtime.finalizers import remove_finalizers
 
 _RULE_FIELDS = Fields.of(
-    "metadata.finalizers", "metadata.generation", "spec.serviceAccountName", "status"
+    *(("metadata", key) for key in ("finalizers", "generation", "labels")),
+    "spec.serviceAccountName",
+    "status",
 )
 
 
 async def release_everything(
-    live: Callable[[str], Reader], writer: Callable[[str], Writer]
+    live: Callable[[str], Reader],
+    writer: Callable[[str], Writer],
+    *,
+    shard: str | None = None,
+    known: Mapping[str, Records] | None = None,
 ) -> None:
-    """Takes our finalizers off every rule, and off what each holds or created.
+    """Takes our finalizers off every rule, or a shard's, and off what each holds or created.
 
-    No operator may be running. `live` and `writer` take an identity, as those of `Caches` do.
+    No operator may be running those rules. `live` and `writer` take an identity, as those of
+    `Caches` do. `known` has ledgers by rule uid, from the memory of an operator that has just
+    stopped, since the RuleLedger CRD may have been deleted with it.
     One rule's failure does not stop the others, and all are raised together at the end.
     """
+    known = known or {}
     rules = {uid_of(rule): rule for rule in await _all(live(""), RULES, _RULE_FIELDS)}
     chunks = await _all(live(""), LEDGERS, Fields.of("metadata.labels", "spec.rule"))
-    names = {labels_of(chunk).get(RULE_LABEL, ""): chunk["spec"]["rule"] for chunk in chunks}
+    names = {uid: uid for uid in known}  # also of rules that are gone
+    names |= {labels_of(chunk).get(RULE_LABEL, ""): chunk["spec"]["rule"] for chunk in chunks}
+    for uid, rule in list(rules.items()):
+        if shard and (holder_of(rule) or shard_of(rule)) != shard:
+            names.pop(uid, None)
+            del rules[uid]
     failures = []
-    for uid, name in names.items():  # also of rules that are gone
+    for uid, name in names.items():
         try:
-            records = await read_records(live(""), uid)
-            releaser = Releaser(uid, records, live, writer, Bookkeeping())
-            if rule := rules.get(uid):
-                account = rule["spec"].get("serviceAccountName")
-                releaser.fall_back_on(identity_of(rule["metadata"]["namespace"], account))
-            await releaser.release_all()
+            await release_objects(live, writer, uid, rules.get(uid), known.get(uid))
         except KubewrightError as error:
             failures.append(f"what the rule {name} holds: {error}")
     for rule in rules.values():
         try:
-            await _release_rule(rule, live, writer(""))
+            with suppress(NotFound):  # its CRD has gone
+                await _release_rule(rule, live, writer(""))
         except KubewrightError as error:
             failures.append(f"{Ref.to(RULES, rule)}: {error}")
     if failures:
         raise KubewrightError("\n  ".join(["could not release every finalizer", *failures]))
+
+
+async def release_objects(
+    live: Callable[[str], Reader],
+    writer: Callable[[str], Writer],
+    uid: str,
+    rule: Obj | None,
+    records: Records | None,
+) -> None:
+    """Takes one rule's finalizer off what it holds or created. It reads a ledger not given."""
+    if records is None:
+        try:
+            records = await read_records(live(""), uid)
+        except NotFound:
+            return
+    releaser = Releaser(uid, records, live, writer, Bookkeeping())
+    if rule:
+        account = rule["spec"].get("serviceAccountName")
+        releaser.fall_back_on(identity_of(rule["metadata"]["namespace"], account))
+    await releaser.release_all()
 
 
 async def _all(reader: Reader, kind: Kind, fields: Fields) -> Sequence[Obj]:
