@@ -56,6 +56,7 @@ def test_deploy_makes_what_the_chart_would(stage, home):
     template = ["template", "kubewright", CHART, "-n", home, "--no-hooks", "--values=-"]
     chart = stage.helm(*template, input=json.dumps(values)).stdout
     chart = chart.replace("managed-by: Helm", "managed-by: kubewright")
+    chart = chart.replace(" --helm-release kubewright", "")  # from the command in a warning
     difference = stage.kubectl("diff", "--server-side", "-f", "-", input=chart, check=False)
     assert (difference.returncode, difference.stdout, difference.stderr) == (0, "", "")
 
