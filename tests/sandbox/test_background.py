@@ -44,13 +44,17 @@ def test_two_ups_share_one_sandbox_that_stays_until_down(scratch, background):
     assert (again.returncode, again.stderr) == (0, "No sandbox is running.\n")
 
 
-def test_a_sandbox_that_lost_a_program_ends_and_up_starts_afresh(scratch, broken_binaries):
+def test_a_sandbox_that_lost_a_program_ends_and_up_starts_afresh(
+    scratch, broken_binaries, background
+):
     assert run("up").returncode == 0
     os.kill(wait_until_running("/etcd ", scratch), signal.SIGKILL)
     wait_until_clean(scratch)
 
     failed = wait_for(lambda: (up := run("up", "--binaries", broken_binaries)).returncode and up)
-    assert failed.stdout == ""
+    script = 'eval "$0" || echo "$KUBECONFIG"'
+    after = subprocess.check_output(["sh", "-c", script, failed.stdout], text=True)
+    assert after == f"{background.kubeconfig}\n" and not background.kubeconfig.exists()
     assert "kube-apiserver exited with status 3" in failed.stderr
     assert "Traceback" not in failed.stderr
     wait_until_clean(scratch)

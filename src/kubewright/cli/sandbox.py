@@ -32,10 +32,16 @@ def up(
     from kubewright.sandbox.background import BackgroundSandbox
 
     sandbox = BackgroundSandbox()
-    state = "is ready" if sandbox.up(binaries) else "is already running"
+    export = f"export KUBECONFIG={shlex.quote(str(sandbox.kubeconfig))}"
+    try:
+        state = "is ready" if sandbox.up(binaries) else "is already running"
+    except Exception:
+        # An `eval` of nothing succeeds, and the commands after it would act on a real cluster.
+        typer.echo(f"{export}; false")
+        raise
     typer.echo(f"The sandbox {state}. Stop it with `kubewright sandbox down`.", err=True)
     typer.echo(f"A matching kubectl is at {sandbox.kubectl_path}", err=True)
-    typer.echo(f"export KUBECONFIG={shlex.quote(str(sandbox.kubeconfig))}")
+    typer.echo(export)
 
 
 @app.command()
