@@ -90,7 +90,7 @@ spec:
   #oauth2ClientNamespaceSelector: {matchLabels: {team: identity}}
   # The same for service accounts.
   #serviceAccountNamespaceSelector: {matchLabels: {team: identity}}
-  # Where the database is. The first that is given is used, and with none it is an emptyDir.
+  # Where the database is. The first that is given is used; with none, a claim of 1Gi.
   storage:
     # As in a pod's volume. The database is lost with the pod.
     #emptyDir: {sizeLimit: 1Gi}

@@ -1,11 +1,15 @@
 """A server's life: its first passwords, a new certificate and a new release."""
 
 import re
+import ssl
+from contextlib import suppress
 from secrets import token_hex
 
 import pytest
 
 from kubewright.sandbox.credentials import Authority
+from tests.cli.test_manual import blocks
+from tests.e2e.kanidm.conftest import LOCKED_DOWN
 from tests.e2e.kanidm.site import PATIENCE, Servers
 from tests.e2e.pods import settled_pods
 from tests.support import wait_for
@@ -75,7 +79,7 @@ def test_a_renewed_certificate_is_served(single, tmp_path):
 
 
 def test_only_the_next_release_follows_and_an_empty_database_gets_new_passwords(site):
-    servers = Servers(site, "scratch")
+    servers = Servers(site, "scratch", storage={"emptyDir": {}})
     servers.says()
     pods, password = servers.pod_uids(), servers.password("admin")
     servers.edit(image=site.images.previous_release)
@@ -87,3 +91,33 @@ def test_only_the_next_release_follows_and_an_empty_database_gets_new_passwords(
     assert site.images.next_release.endswith(servers.says()["status"]["version"]["imageTag"])
     check_passwords_work(servers)
     site.kubectl("delete", "kanidm", "scratch", "--timeout=1m")
+
+
+def test_a_server_with_no_claim_keeps_running_and_is_moved_to_one_whole(site, tmp_path):
+    # With emptyDir, the StatefulSet is the one that 0.1.0 made for a Kanidm with no storage.
+    servers = Servers(site, "my-idm", storage={"emptyDir": {}}, **LOCKED_DOWN)
+    servers.says()
+    servers.edit(storage=None)
+    servers.says("DatabaseNotOnClaim")
+    pods, password = servers.pod_uids(), servers.password("admin")
+    with servers.api() as api:
+        api.add_person("kept")
+    reload, move = (each for each in blocks("kanidm.md", "sh") if "kanidmd scripting" in each)
+    servers.renew_certificate(Authority(tmp_path / "renewed"))
+
+    def serves_the_new_certificate():
+        site.cluster.shell(reload, site.namespace, tmp_path)
+        with servers.api(user=None) as api, suppress(ssl.SSLError):
+            return api.call("GET", "/status")
+
+    wait_for(serves_the_new_certificate, PATIENCE)
+    assert servers.pod_uids() == pods
+
+    site.cluster.shell(move, site.namespace, tmp_path)
+    servers.says()
+    assert servers.pod_uids() != pods
+    assert site.get("pvc", "kanidm-data-my-idm-default-0")["status"]["phase"] == "Bound"
+    assert servers.password("admin") == password
+    with servers.api() as api:
+        assert api.has_person("kept")
+    site.kubectl("delete", "kanidm", "my-idm", "--timeout=1m")

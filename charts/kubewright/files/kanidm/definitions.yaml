@@ -922,7 +922,7 @@
                       type: object
                   type: object
                 storage:
-                  description: Where the database is. The first that is given is used, and with none it is an emptyDir.
+                  description: Where the database is. The first that is given is used; with none, a claim of 1Gi.
                   properties:
                     emptyDir:
                       description: As in a pod's volume. The database is lost with the pod.
@@ -1031,6 +1031,12 @@
                       description: Where it came from.
                       type: string
                   type: object
+                domainSource:
+                  description: The pod or external node whose domain that is.
+                  type: string
+                domainUuid:
+                  description: Under replication, the domain that a server has to hold before it gets traffic.
+                  type: string
                 lastRestoreUid:
                   description: The KanidmRestore that last paused the servers.
                   type: string

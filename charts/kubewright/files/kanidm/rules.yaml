@@ -41,11 +41,19 @@
   - ""
   resources:
   - namespaces
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - pods
   verbs:
   - get
   - list
   - watch
+  - patch
 - apiGroups:
   - ""
   resources:
@@ -61,6 +69,7 @@
   - get
   - list
   - watch
+  - create
   - delete
 - apiGroups:
   - ""

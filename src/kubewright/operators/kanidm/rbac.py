@@ -16,10 +16,11 @@ RBAC = [
     rule("kaniop.rs", _PLURALS, *READ, "patch"),
     rule("kaniop.rs", [f"{each}/status" for each in _PLURALS], "patch"),
     rule("", ["secrets", "configmaps", "services"], *_OWN),
-    rule("", ["namespaces", "pods"], *READ),
+    rule("", ["namespaces"], *READ),
+    rule("", ["pods"], *READ, "patch"),
     # A WebSocket opens with a GET, and newer API servers ask for both.
     rule("", ["pods/exec"], "get", "create"),
-    rule("", ["persistentvolumeclaims"], *READ, "delete"),
+    rule("", ["persistentvolumeclaims"], *READ, "create", "delete"),
     rule("", ["events"], "create", "patch"),
     rule("apps", ["deployments", "statefulsets"], *_OWN),
     rule("batch", ["jobs"], *_OWN),

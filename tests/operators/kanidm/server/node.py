@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 import kubewright as kw
-from kubewright.kinds import PersistentVolumeClaim, Pod, Secret
+from kubewright.kinds import PersistentVolumeClaim, Pod, Secret, Service
 
 READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 
@@ -52,15 +52,30 @@ class Node:
         self.certificate_days = 365
         """Of a server's first certificate."""
         self.broken_images = set()
+        self.can_replicate = True
 
     async def run(self):
         while True:
             for pod in await self._cluster.list(Pod):
-                if pod.metadata.uid not in self._started:
+                if pod.metadata.uid not in self._started and "job-name" not in pod.metadata.labels:
                     with suppress(kw.Stale, kw.Unready, KeyError):
                         await self._start(pod)
-            self._replicate()
+            if self.can_replicate:
+                self._replicate(await self.served())
             await asyncio.sleep(0.1)
+
+    async def served(self):
+        """The pods that the Service selects, which alone get requests and have names in DNS."""
+        service = await self._cluster.get(Service, "idm")
+        selector = service and service.get("spec.selector")
+        pods = await self._cluster.list(Pod, labels=selector) if selector else []
+        return [each.name for each in pods]
+
+    async def empty(self, name):
+        """As if its container had started again, and found nothing on its claim."""
+        pod, old = await self._cluster.need(Pod, name), self.databases[name]
+        self._by_volume = {key: each for key, each in self._by_volume.items() if each is not old}
+        await self._load(pod)
 
     async def _start(self, pod):
         [main, *_] = pod.get("spec.containers")
@@ -97,10 +112,11 @@ class Node:
         shown = self.databases[other].certificate
         return next((each for each in self.peers(pod).values() if shown in each.values()), {})
 
-    def _replicate(self):
+    def _replicate(self, served):
         for pod, own in self.databases.items():
             for other, theirs in self.databases.items():
-                if self.trusts(pod, other).get("automatic_refresh") and self.trusts(other, pod):
+                copies = self.trusts(pod, other).get("automatic_refresh")
+                if copies and self.trusts(other, pod) and other in served:
                     own.domain = theirs.domain
 
     async def run_in(self, client, pod, container, command):

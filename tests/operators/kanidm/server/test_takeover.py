@@ -9,7 +9,7 @@ IN_GROUP = LABELS | {"kanidm.kaniop.rs/replica-group": "main"}
 
 async def left_by_kaniop(site, *, lasting=True, selector=IN_GROUP, **spec):
     await site.add_tls()
-    it = await site.add_kanidm(storage=claim() if lasting else None, **spec)
+    it = await site.add_kanidm(**{"storage": claim() if lasting else None} | spec)
     pod = {
         "initContainers": [{"name": "kanidm-generate-replication-config", "image": "theirs"}],
         "containers": [{"name": "kanidm", "image": IMAGE}],
@@ -40,9 +40,9 @@ async def test_it_is_updated_in_place_and_the_passwords_stay(idle_site):
     assert (await site.get(Secret, "idm-admin-passwords")).text("ADMIN_PASSWORD") == "old"
 
 
-async def test_a_pod_that_holds_its_own_database_runs_until_its_spec_changes(idle_site):
+async def test_a_pod_that_was_asked_to_hold_its_database_runs_until_its_spec_changes(idle_site):
     site = idle_site
-    await left_by_kaniop(site, lasting=False)
+    await left_by_kaniop(site, lasting=False, storage={"emptyDir": {}})
     pods = await site.pod_uids()
     async with site.running():
         await site.comes_to()

@@ -143,13 +143,17 @@ async def test_settings_that_would_stop_the_server_are_not_rolled_out(site):
 
 
 @pytest.mark.parametrize(
-    ("first", "then"),
-    [(claim(), claim("2Gi")), (claim(), {"emptyDir": {}}), ({"emptyDir": {}}, claim())],
+    ("first", "then", "reason"),
+    [
+        (claim(), claim("2Gi"), "StorageChanged"),
+        (claim(), {"emptyDir": {}}, "StorageChanged"),
+        ({"emptyDir": {}}, claim(), "DatabaseNotOnClaim"),
+    ],
 )
-async def test_storage_that_cannot_change_is_kept(site, first, then):
+async def test_storage_that_cannot_change_is_kept(site, first, then, reason):
     await site.start(storage=first)
     before = await site.get(StatefulSet, "idm-main")
-    await site.change("StorageChanged", storage=dict.fromkeys(first) | then)
+    await site.change(reason, storage=dict.fromkeys(first) | then)
     after = await site.get(StatefulSet, "idm-main")
     assert (after.metadata.uid, after["spec"]) == (before.metadata.uid, before["spec"])
 

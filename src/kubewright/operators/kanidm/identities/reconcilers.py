@@ -149,8 +149,9 @@ class _Keeper:
         return bool(found and Selector.parse(selector.to_dict()).matches(found.metadata.labels))
 
     async def _visit(self, it: _Resource, kanidm: Kanidm, cluster: kw.Cluster) -> Visit[Any, Any]:
-        if kanidm.restoring:
-            message = f"Kanidm {kanidm.namespace}/{kanidm.name} is being restored"
+        if kanidm.restoring or kanidm.moving:
+            what = "restored" if kanidm.restoring else "moved to a claim"
+            message = f"Kanidm {kanidm.namespace}/{kanidm.name} is being {what}"
             raise kw.Waiting("KanidmRestoring", message)
         client = await self._connections.client(kanidm, cluster)
         peers = partial(self._peers, it, kanidm, cluster)

@@ -6,6 +6,7 @@ from kubewright.operators.kanidm.restore.api import KanidmRestore
 from kubewright.operators.kanidm.restore.jobs import LONGEST_NAME
 from kubewright.operators.kanidm.restore.target import Target
 from kubewright.operators.kanidm.server.references import Reference
+from kubewright.operators.kanidm.server.storage import WithoutClaim
 
 
 async def objection_to(it: KanidmRestore, target: Target, cluster: kw.Cluster) -> str | None:
@@ -21,6 +22,8 @@ async def objection_to(it: KanidmRestore, target: Target, cluster: kw.Cluster) -
         return "restoreImage needs a digest, or a tag other than latest"
     if kanidm.claim_template is None:
         return "the Kanidm needs storage.volumeClaimTemplate"
+    if unsaved := await WithoutClaim.find(kanidm, cluster):
+        return f"{unsaved.name} has no claim, and would lose its database; see the Kanidm's Ready"
     if kanidm.primary_group is None or not kanidm.primary_group.replicas:
         return "the Kanidm needs a replica group with primaryNode: true, and a replica in it"
     for other in await cluster.list(KanidmRestore):

@@ -9,16 +9,12 @@ from kubewright.model.objects import Obj
 from kubewright.operators.kanidm.restore.api import KanidmRestore
 from kubewright.operators.kanidm.server import names, toml
 from kubewright.operators.kanidm.server.api import Kanidm
+from kubewright.operators.kanidm.server.commands import server_in
+from kubewright.operators.kanidm.server.jobs import LABELS, container_statuses, job, step
 
 LONGEST_NAME = 63 - len("-restore")
 
-# Not the servers' labels, or their Service would send these pods requests.
-LABELS = {"app.kubernetes.io/name": "kanidm-restore", "app.kubernetes.io/managed-by": "kaniop"}
 _SCRATCH = "/scratch"
-_AS_THE_SERVERS = (
-    *("securityContext", "imagePullSecrets", "runtimeClassName", "hostUsers"),
-    *("nodeSelector", "tolerations"),
-)
 _FAULTS = {
     "load-copy": "the backup is damaged, or is of another Kanidm release",
     "verify-copy": "the backup is missing, unreadable or inconsistent",
@@ -74,41 +70,26 @@ class Jobs:
         ]
 
     def _step(self, name: str, action: str, *arguments: str, on_copy: bool = False) -> Obj:
-        [server] = (each for each in self._pod["containers"] if each["name"] == names.CONTAINER)
         mounts: list[Obj] = [
             {"name": "data", "mountPath": names.DATA, "readOnly": on_copy},
             {"name": "config", "mountPath": names.CONFIG.rpartition("/")[0], "readOnly": True},
             {"name": "scratch", "mountPath": _SCRATCH},
         ]
-        return {
-            "name": name,
+        server = server_in(self._pod["containers"])
+        scratch = [{"name": "KANIDM_DB_PATH", "value": f"{_SCRATCH}/copy.db"}]
+        return step(server, name, action, "-c", names.CONFIG, *arguments) | {
             "image": self._it.spec.restore_image,
-            "command": ["kanidmd", "database", action, "-c", names.CONFIG, *arguments],
-            "env": [{"name": "KANIDM_DB_PATH", "value": f"{_SCRATCH}/copy.db"}]
-            if on_copy
-            else None,
+            "env": scratch if on_copy else None,
             "volumeMounts": mounts,
-            "terminationMessagePolicy": "FallbackToLogsOnError",
-            **{key: server.get(key) for key in ("imagePullPolicy", "securityContext", "resources")},
         }
 
     def _job(self, role: str, steps: list[Obj], *, suspend: bool = False, **more: object) -> Job:
-        pod = {key: self._pod.get(key) for key in _AS_THE_SERVERS} | {
-            "restartPolicy": "Never",
-            "automountServiceAccountToken": False,
-            "enableServiceLinks": False,
-            "affinity": {"nodeAffinity": self._pod.get("affinity", {}).get("nodeAffinity")},
-            "initContainers": steps[:-1],
-            "containers": steps[-1:],
-            "volumes": [
-                {"name": "data", "persistentVolumeClaim": {"claimName": self._claim}},
-                {"name": "config", "configMap": {"name": _config_name(self._it)}},
-                {"name": "scratch", "emptyDir": {}},
-            ],
-        }
-        template = {"metadata": {"labels": LABELS}, "spec": pod | more}
-        spec = {"backoffLimit": 0, "suspend": suspend, "template": template}
-        return Job(f"{self._it.name}-{role}", labels=LABELS, spec=spec)
+        volumes: list[Obj] = [
+            {"name": "config", "configMap": {"name": _config_name(self._it)}},
+            {"name": "scratch", "emptyDir": {}},
+        ]
+        name = f"{self._it.name}-{role}"
+        return job(name, self._pod, self._claim, steps, volumes, suspend=suspend, **more)
 
 
 def claim_of(pod: Pod) -> str | None:
@@ -116,23 +97,11 @@ def claim_of(pod: Pod) -> str | None:
     return next((each["claimName"] for each in claims if each), None)
 
 
-def _containers(pods: list[Pod]) -> list[Obj]:
-    kinds = ("initContainerStatuses", "containerStatuses")
-    return [each for pod in pods for kind in kinds for each in pod.get(f"status.{kind}", ())]
-
-
 def failure_of(job: Job, pods: list[Pod]) -> str:
     """Not in kanidmd's words, which may quote the database."""
-    for each in _containers(pods):
+    for each in container_statuses(pods):
         if each["name"] in _FAULTS and each["state"].get("terminated", {}).get("exitCode"):
             log = f"kubectl logs job/{job.name} -c {each['name']}"
             return f"{_FAULTS[each['name']]}; see `{log}`"
     said = job.condition("Failed")
     return f"Job {job.name} failed: {said.message if said else 'no reason given'}"
-
-
-def progress_of(job: Job, pods: list[Pod]) -> str:
-    for each in _containers(pods):
-        if why := each["state"].get("waiting", {}).get("message"):
-            return f"Job {job.name} cannot start: {why}"
-    return f"waiting for Job {job.name}"

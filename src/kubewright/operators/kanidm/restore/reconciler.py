@@ -16,6 +16,7 @@ from kubewright.operators.kanidm.restore import jobs
 from kubewright.operators.kanidm.restore.api import KanidmRestore, KanidmRestoreStatus, Phase
 from kubewright.operators.kanidm.restore.checks import objection_to
 from kubewright.operators.kanidm.restore.target import Target
+from kubewright.operators.kanidm.server.jobs import progress_of
 
 Outcome = kw.Outcome[KanidmRestoreStatus]
 Made = TypeVar("Made", Job, ConfigMap)
@@ -160,7 +161,7 @@ class _Restore:
         pods = await self._cluster.list(Pod, labels={"job-name": job.name})
         if job.finished:
             raise _Failure(jobs.failure_of(job, pods))
-        raise kw.Progressing("Running", jobs.progress_of(job, pods))
+        raise kw.Progressing("Running", progress_of(job, pods))
 
     async def _enter(self, phase: Phase, message: str | None = None) -> None:
         it = self._it

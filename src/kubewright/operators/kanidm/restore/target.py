@@ -9,6 +9,7 @@ from kubewright.operators.kanidm.restore.api import KanidmRestore
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.api import RESTORE_IN_PROGRESS, Kanidm
 from kubewright.operators.kanidm.server.commands import is_ready
+from kubewright.operators.kanidm.server.jobs import LABELS
 
 
 class VolumeAttachment(kw.Object, api="storage.k8s.io/v1"): ...
@@ -58,7 +59,7 @@ class Target:
 
     async def wait_for_volume(self) -> None:
         """The pod of an earlier restore may outlive its Job, and still be writing."""
-        for pod in await self._cluster.list(Pod, labels=jobs.LABELS):
+        for pod in await self._cluster.list(Pod, labels=LABELS):
             if not pod.finished and jobs.claim_of(pod) == self.primary_claim:
                 raise kw.Progressing("Stopping", f"waiting for Pod {pod.name} to stop")
         claim = await self._cluster.need(PersistentVolumeClaim, self.primary_claim)

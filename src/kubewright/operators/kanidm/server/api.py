@@ -24,12 +24,14 @@ from kubewright.operators.kanidm.server.fields import (
 )
 
 RESTORE_IN_PROGRESS = "kanidm.kaniop.rs/restore-in-progress"
+MOVE_TO_CLAIM = "kanidm.kaniop.rs/move-to-claim"
 
 ReplicaState: TypeAlias = Literal[
     "ready", "pending", "certificateExpiring", "certificateHostInvalid"
 ]
 
 _TEAM = {"matchLabels": {"team": "identity"}}
+_DEFAULT_CLAIM = {"resources": {"requests": {"storage": "1Gi"}}}
 
 
 class KanidmSpec(kw.Model):
@@ -192,6 +194,10 @@ class KanidmStatus(kw.Status):
     mail_sender: MailSenderStatus | None = None
     last_restore_uid: str | None = None
     """The KanidmRestore that last paused the servers."""
+    domain_uuid: str | None = None
+    """Under replication, the domain that a server has to hold before it gets traffic."""
+    domain_source: str | None = None
+    """The pod or external node whose domain that is."""
 
 
 class Kanidm(
@@ -226,6 +232,10 @@ class Kanidm(
         return RESTORE_IN_PROGRESS in self.metadata.annotations
 
     @property
+    def moving(self) -> bool:
+        return MOVE_TO_CLAIM in self.metadata.annotations
+
+    @property
     def primary_group(self) -> ReplicaGroup | None:
         return next((each for each in self.spec.replica_groups if each.primary_node), None)
 
@@ -236,7 +246,8 @@ class Kanidm(
 
     @property
     def claim_template(self) -> ClaimTemplate | None:
-        """None unless the databases are on claims that outlive their pods."""
+        """None only if the spec asks for databases that go with their pods."""
         storage = self.spec.storage or Storage()
-        lasting = storage.empty_dir is None and storage.ephemeral is None
-        return storage.volume_claim_template if lasting else None
+        if storage.empty_dir is not None or storage.ephemeral is not None:
+            return None
+        return storage.volume_claim_template or ClaimTemplate(spec=_DEFAULT_CLAIM)

@@ -29,6 +29,8 @@ class Certificate:
     """The database that holds its key."""
     joined: bool = False
     """Whether that database has been seen to be a copy of the primary's."""
+    domain: str = ""
+    """The uuid of the domain that it held."""
 
     @classmethod
     def parse(cls, text: str | None) -> Self | None:
@@ -60,15 +62,18 @@ async def stored(replica: Replica, cluster: kw.Cluster) -> Certificate | None:
         return None
     notes = secret.metadata.annotations
     read_from, joined = notes.get(names.READ_FROM, ""), notes.get(names.JOINED) == "true"
-    return replace(certificate, read_from=read_from, joined=joined)
+    return replace(
+        certificate, read_from=read_from, joined=joined, domain=notes.get(names.DOMAIN, "")
+    )
 
 
 async def store(it: Kanidm, replica: Replica, known: Certificate, cluster: kw.Cluster) -> None:
     labels = names.labels(it) | {names.SECRET_TYPE: "replica-cert", names.REPLICA: replica.pod}
+    notes = {names.READ_FROM: known.read_from, names.JOINED: str(known.joined).lower()}
     secret = Secret(
         names.certificate(replica.pod),
         labels=labels,
-        annotations={names.READ_FROM: known.read_from, names.JOINED: str(known.joined).lower()},
+        annotations=notes | ({names.DOMAIN: known.domain} if known.domain else {}),
         stringData={_KEY: known.text},
     )
     await cluster.apply(secret)

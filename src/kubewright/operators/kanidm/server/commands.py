@@ -9,6 +9,7 @@ from kubewright.model.objects import Obj
 from kubewright.operators.kanidm.server import names
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_DOMAIN = r"domain_uuid\s*:\s*([0-9a-f-]{36})"
 
 
 class CommandFailed(kw.KubewrightError):
@@ -25,8 +26,16 @@ def age_of(pod: Pod) -> timedelta:
     return now - (pod.metadata.creation_timestamp or now)
 
 
+def server_in(containers: list[Obj]) -> Obj:
+    return next((each for each in containers if each["name"] == names.CONTAINER), {})
+
+
+def server_status(pod: Pod) -> Obj:
+    return server_in(pod.get("status.containerStatuses", []))
+
+
 def image_in(containers: list[Obj]) -> str:
-    return next((each["image"] for each in containers if each["name"] == names.CONTAINER), "")
+    return str(server_in(containers).get("image", ""))
 
 
 async def kanidmd(cluster: kw.Cluster, pod: Pod, *arguments: str, find: str = "") -> list[str]:
@@ -37,3 +46,8 @@ async def kanidmd(cluster: kw.Cluster, pod: Pod, *arguments: str, find: str = ""
         how = f"exited with {done.returncode}" if done.returncode else "gave no answer"
         raise CommandFailed(f"`kanidmd {' '.join(arguments)}` in {pod.name} {how}")
     return found
+
+
+async def domain_of(pod: Pod, cluster: kw.Cluster) -> str:
+    """The uuid that its database was given when it was made, or that it has copied since."""
+    return (await kanidmd(cluster, pod, "domain", "show", find=_DOMAIN))[0]

@@ -88,7 +88,7 @@ def config_for(
     files = {
         f"{own.pod}.toml": _file(it, own, dict(_peers(own, replicas, certificates)) | outsiders)
         for own in replicas
-        if own.group is group
+        if own.group.name == group.name
     }
     labels = names.labels(it) | {names.GROUP: group.name, names.SECRET_TYPE: "server-config"}
     return Secret(names.config(it, group), labels=labels, stringData=files)

@@ -135,7 +135,7 @@ class ClaimTemplate(kw.Model):
 
 
 class Storage(kw.Model):
-    """Where the database is. The first that is given is used, and with none it is an emptyDir."""
+    """Where the database is. The first that is given is used; with none, a claim of 1Gi."""
 
     empty_dir: Obj | None = Field(default=None, examples=[{"sizeLimit": "1Gi"}])
     """As in a pod's volume. The database is lost with the pod."""

@@ -13,6 +13,14 @@ READ_FROM = "kanidm.kaniop.rs/read-from"
 """On a Secret: the database that its values belong to."""
 JOINED = "kanidm.kaniop.rs/joined"
 """On a replica's certificate: whether its database is a copy of the primary's."""
+DOMAIN = "kanidm.kaniop.rs/domain-uuid"
+"""On a replica's certificate: the domain that its database held."""
+SERVING = "kanidm.kaniop.rs/serving"
+"""On a pod, for the Service to select: its server has the domain's data."""
+CHECKED = "kanidm.kaniop.rs/checked"
+"""On a pod that is serving: the domain that it showed, and its count of restarts then."""
+MADE_FOR = "kanidm.kaniop.rs/made-for"
+"""On a claim that a database is being moved to: the Kanidm's uid."""
 LEFT_AS = "kanidm.kaniop.rs/left-as"
 """On a StatefulSet of Kaniop's that is left running: a digest of what would replace it."""
 
@@ -55,6 +63,10 @@ def claim(pod_name: str) -> str:
 
 def config(kanidm: Kanidm, group: ReplicaGroup) -> str:
     return f"{stateful_set(kanidm, group)}-server-config"
+
+
+def move_job(kanidm: Kanidm) -> str:
+    return f"{kanidm.name}-move"
 
 
 def certificate(pod_name: str) -> str:

@@ -31,8 +31,9 @@ class HTTPRoute(_GatewayKind, api=_GATEWAY_API): ...
 class BackendTLSPolicy(_GatewayKind, api=_GATEWAY_API): ...
 
 
-async def ensure_services(it: Kanidm, cluster: kw.Cluster) -> None:
-    main, others = _service(it), list(_replica_services(it))
+async def ensure_services(it: Kanidm, cluster: kw.Cluster, *, selective: bool) -> None:
+    """If `selective`, only the pods that are labelled as serving get requests."""
+    main, others = _service(it, selective=selective), list(_replica_services(it))
     await replace(it, main, _is_headless, cluster)
     for each in others:
         await cluster.apply(each)
@@ -59,12 +60,12 @@ async def ensure_entrances(it: Kanidm, cluster: kw.Cluster) -> None:
             raise kw.Waiting("GatewayApiMissing", message, recheck=timedelta(minutes=1)) from None
 
 
-def _service(it: Kanidm) -> Service:
+def _service(it: Kanidm, *, selective: bool) -> Service:
     given = it.spec.service or ServiceSpec()
     spec = {
         "type": given.type,
         "clusterIP": "None" if it.replicated and given.type in (None, "ClusterIP") else None,
-        "selector": names.labels(it),
+        "selector": names.labels(it) | ({names.SERVING: "true"} if selective else {}),
         "ports": [_port(name, number) for name, number in ports(it).items()],
     }
     labels = (given.additional_labels or {}) | names.labels(it)

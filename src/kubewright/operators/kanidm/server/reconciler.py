@@ -12,16 +12,28 @@ from kubewright.model.objects import Obj
 from kubewright.operators.kanidm import metrics
 from kubewright.operators.kanidm.connections import Connections
 from kubewright.operators.kanidm.rest import KanidmError
-from kubewright.operators.kanidm.server import mail, names, networking, status
+from kubewright.operators.kanidm.server import mail, names, networking, status, traffic
 from kubewright.operators.kanidm.server.api import RESTORE_IN_PROGRESS, Kanidm, KanidmStatus
 from kubewright.operators.kanidm.server.appearance import ensure_appearance
 from kubewright.operators.kanidm.server.certificates import outsider
 from kubewright.operators.kanidm.server.checks import check_settings
-from kubewright.operators.kanidm.server.config import config_for, replicas_of
+from kubewright.operators.kanidm.server.config import Replica, config_for, replicas_of
 from kubewright.operators.kanidm.server.networking import BackendTLSPolicy, HTTPRoute
 from kubewright.operators.kanidm.server.passwords import ensure_passwords
-from kubewright.operators.kanidm.server.replication import Replication
-from kubewright.operators.kanidm.server.rollout import keep_only, roll_out
+from kubewright.operators.kanidm.server.replication import (
+    Member,
+    Replication,
+    is_starting,
+    members_of,
+)
+from kubewright.operators.kanidm.server.rollout import (
+    check_a_server_stays,
+    check_template,
+    keep_only,
+    roll_out,
+)
+from kubewright.operators.kanidm.server.storage import WithoutClaim, end_move
+from kubewright.operators.kanidm.server.traffic import Traffic
 from kubewright.operators.kanidm.server.upgrades import check_upgrade
 from kubewright.operators.kanidm.server.workloads import stateful_set_for, tls_hash_of
 from kubewright.operators.kanidm.settings import Settings
@@ -29,6 +41,8 @@ from kubewright.runtime.children import ChildTerminating, NameTaken
 
 _RESYNC = timedelta(hours=24)
 _SOONEST, _LATEST = timedelta(seconds=2), timedelta(seconds=60)
+_WHILE_STARTING = timedelta(seconds=1)
+"""No watch tells when a server that is not yet ready can say which domain it holds."""
 
 
 def servers(settings: Settings, connections: Connections) -> kw.Reconciler[Kanidm]:
@@ -39,8 +53,12 @@ def servers(settings: Settings, connections: Connections) -> kw.Reconciler[Kanid
         timeout=180,
     )
     async def reconcile(it: Kanidm, cluster: kw.Cluster) -> kw.Outcome[KanidmStatus]:
-        run = _Run(it, settings, connections, cluster)
-        metrics.SPEC_REPLICAS.labels("kanidm", it.namespace, it.name).set(len(run.replicas))
+        replicas = list(replicas_of(it, settings.cluster_domain))
+        metrics.SPEC_REPLICAS.labels("kanidm", it.namespace, it.name).set(len(replicas))
+        members = await members_of(it, replicas, cluster)
+        if not it.restoring:
+            it = await traffic.choose_source(await end_move(it, cluster), members, cluster)
+        run = _Run(it, replicas, members, connections, cluster)
         return await run.outcome()
 
     @reconcile.finalize
@@ -60,21 +78,27 @@ def servers(settings: Settings, connections: Connections) -> kw.Reconciler[Kanid
 
 class _Run:
     def __init__(
-        self, it: Kanidm, settings: Settings, connections: Connections, cluster: kw.Cluster
+        self,
+        it: Kanidm,
+        replicas: list[Replica],
+        members: list[Member],
+        connections: Connections,
+        cluster: kw.Cluster,
     ) -> None:
         self._it = it
         self._connections = connections
         self._cluster = cluster
         self._faults: list[kw.Unready[Any]] = []
         self._retry = _pause(it)
-        self.replicas = list(replicas_of(it, settings.cluster_domain))
+        self.replicas = replicas
+        self._replication = Replication(it, members, cluster)
 
     async def outcome(self) -> kw.Outcome[KanidmStatus]:
         it, cluster = self._it, self._cluster
         wanted = {each.pod for each in self.replicas}
         found = await cluster.list(Pod, labels=names.labels(it))
         pods = {each.name: each for each in found if each.name in wanted}
-        replication = await Replication.read(it, self.replicas, cluster)
+        replication, admitted = self._replication, Traffic(selective=False)
         it.status.replica_statuses = list(map(replication.status_of, self.replicas))
         amiss: kw.Unready[Any] | None
         if it.restoring:
@@ -82,8 +106,9 @@ class _Run:
             await status.observe(it, pods.values(), cluster)
             amiss = kw.Progressing("Restoring", "a KanidmRestore has paused it")
         else:
-            await self._run_servers(replication, pods)
-            amiss = await self._set_up(pods)
+            admitted = await traffic.admit(it, replication.members, found, wanted, cluster)
+            await self._run_servers(pods, admitted)
+            amiss = await self._set_up(pods, admitted)
         await status.conclude(it, amiss, cluster)
 
         unready = [*self._faults, *filter(None, [amiss])]
@@ -93,20 +118,26 @@ class _Run:
         # No watch tells of a server that has caught up with its peers.
         unwatched = any(each.state != "ready" for each in it.status.replica_statuses)
         pauses = [each.recheck for each in unready if isinstance(each.recheck, timedelta)]
-        recheck = min([*pauses, self._retry if unwatched else _RESYNC])
+        outside = [pod for pod in found if pod.name in admitted.kept_out and not it.moving]
+        if any(is_starting(pod) and pod.name not in admitted.domains for pod in outside):
+            pauses.append(_WHILE_STARTING)
+        recheck = min([*pauses, self._retry if unwatched or outside else _RESYNC])
         return replace(unready[0], status=it.status, recheck=recheck)
 
-    async def _run_servers(self, replication: Replication, pods: dict[str, Pod]) -> None:
+    async def _run_servers(self, pods: dict[str, Pod], admitted: Traffic) -> None:
+        for error in admitted.errors:
+            with self._attempt():
+                raise error
         with self._attempt():
-            await networking.ensure_services(self._it, self._cluster)
+            await networking.ensure_services(self._it, self._cluster, selective=admitted.selective)
         with self._attempt():
-            await self._roll_out(replication, pods)
+            await self._roll_out(pods)
         with self._attempt():
-            await replication.advance(pods)
+            await self._replication.advance(pods, admitted.domains)
         with self._attempt():
             await networking.ensure_entrances(self._it, self._cluster)
 
-    async def _roll_out(self, replication: Replication, pods: dict[str, Pod]) -> None:
+    async def _roll_out(self, pods: dict[str, Pod]) -> None:
         it, cluster = self._it, self._cluster
         check_settings(it, self.replicas)
         await check_upgrade(it, await status.stateful_sets(it, cluster), pods.values(), cluster)
@@ -114,21 +145,34 @@ class _Run:
         outsiders: Obj = {}
         for node in it.spec.external_replication_nodes:
             outsiders |= await outsider(node, cluster)
-        sets, faults = [], len(self._faults)
-        for group in it.spec.replica_groups:
-            config = config_for(it, group, self.replicas, replication.certificates, outsiders)
-            sets.append(stateful_set_for(it, group, config, tls_hash))
+        certificates, groups = self._replication.certificates, it.spec.replica_groups
+        configs = [config_for(it, each, self.replicas, certificates, outsiders) for each in groups]
+        sets = [stateful_set_for(it, *each, tls_hash) for each in zip(groups, configs, strict=True)]
+        if unsaved := await WithoutClaim.find(it, cluster):
+            if not it.moving:
+                raise unsaved.explained(it)
+            for each in sets:  # or the old pod would go, and none could take its place
+                await check_template(each, cluster)
+            raise await unsaved.move(it, sets, cluster)
+        await check_a_server_stays(it, cluster)
+        if it.replicated and await traffic.is_open(it, cluster):
+            why = f"waiting for Service {it.name} to select only servers with the domain's data"
+            raise kw.Progressing("RollingOut", why, recheck=self._retry)
+        faults = len(self._faults)
+        for config, stateful_set in zip(configs, sets, strict=True):
             with self._attempt():
                 if config:
                     await cluster.apply(config)
-                await roll_out(it, sets[-1], cluster)
+                await roll_out(it, stateful_set, cluster)
         if len(self._faults) == faults:
             await keep_only(it, StatefulSet, sets, cluster)
 
-    async def _set_up(self, pods: dict[str, Pod]) -> kw.Unready[Any] | None:
+    async def _set_up(self, pods: dict[str, Pod], admitted: Traffic) -> kw.Unready[Any] | None:
         """Does what takes running servers. Returns why they are not yet as the spec asks."""
         it, connections, cluster = self._it, self._connections, self._cluster
-        amiss = await status.observe(it, pods.values(), cluster)
+        amiss = await status.observe(it, pods.values(), cluster, admitted.kept_out)
+        if it.moving:  # a write that came after the copy would be lost
+            return kw.Progressing("Moving", "its database is being moved to a claim")
         can_log_in = False
         with self._attempt():
             can_log_in = await ensure_passwords(it, pods, connections, cluster, settled=not amiss)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from typing import TypeVar
 
 import kubewright as kw
-from kubewright.kinds import Deployment, StatefulSet
+from kubewright.kinds import Deployment, PersistentVolumeClaim, StatefulSet
 from kubewright.model.objects import Obj
 from kubewright.model.patches import digest, leaves, merge_patch, restrict
 from kubewright.model.quantities import Quantity
@@ -41,9 +41,9 @@ async def keep_only(
 async def roll_out(it: Kanidm, wanted: StatefulSet, cluster: kw.Cluster) -> None:
     """Raises Stalled for what cannot be done without risk to the data, after doing the rest."""
     if not it.ready:
-        await _check_template(wanted, cluster)
+        await check_template(wanted, cluster)
     existing = await cluster.get(StatefulSet, wanted.name)
-    if existing is None or not existing.is_owned_by(it):
+    if existing is None or existing.terminating or not existing.is_owned_by(it):
         await cluster.apply(wanted)
         return
     if existing.get("spec.replicas") < wanted.get("spec.replicas"):
@@ -54,6 +54,10 @@ async def roll_out(it: Kanidm, wanted: StatefulSet, cluster: kw.Cluster) -> None
         f"storage differs from that of StatefulSet {wanted.name}, which cannot change;"
         " undo that, or delete the StatefulSet with --cascade=orphan",
     )
+    if new and not old and not (existing.get("spec.replicas") or existing.get("status.replicas")):
+        await _make_way(existing, cluster)  # with no pod, it has no database to lose
+        await cluster.apply(wanted)
+        return
     if bool(old) != bool(new):
         raise storage_changed
     if not old and await _is_left_running(existing, wanted, cluster):
@@ -66,7 +70,8 @@ async def roll_out(it: Kanidm, wanted: StatefulSet, cluster: kw.Cluster) -> None
     body["spec"]["selector"] = selector = existing.get("spec.selector")
     body["spec"]["template"]["metadata"]["labels"] |= selector.get("matchLabels", {})
     applied = await cluster.apply(StatefulSet.from_dict(body))
-    if old and not _asks_the_same(old[0]["spec"], new[0]["spec"]):
+    is_stated = it.spec.storage and it.spec.storage.volume_claim_template
+    if old and is_stated and not _asks_the_same(old[0]["spec"], new[0]["spec"]):
         raise storage_changed
     if any(applied["spec"].get(key) != wanted["spec"][key] for key in ("selector", "serviceName")):
         if applied.get("spec.persistentVolumeClaimRetentionPolicy.whenDeleted") == "Delete":
@@ -79,7 +84,25 @@ async def roll_out(it: Kanidm, wanted: StatefulSet, cluster: kw.Cluster) -> None
         await cluster.apply(wanted)
 
 
-async def _check_template(wanted: StatefulSet, cluster: kw.Cluster) -> None:
+async def check_a_server_stays(it: Kanidm, cluster: kw.Cluster) -> None:
+    """Raises Stalled if groups that have databases are to be replaced by ones that have none."""
+    groups = it.spec.replica_groups
+    kept = {names.stateful_set(it, group) for group in groups}
+    leaving = [
+        each.name
+        for each in await cluster.list(StatefulSet, labels=names.labels(it))
+        if each.name not in kept and each.get("spec.volumeClaimTemplates") and not each.terminating
+    ]
+    claims = [names.claim(names.pod(it, group)) for group in groups]
+    if leaving and not any([await cluster.get(PersistentVolumeClaim, each) for each in claims]):
+        raise kw.Stalled(
+            "DatabaseLeftBehind",
+            f"the new replica groups would start empty; keep the group of StatefulSet {leaving[0]},"
+            " with primaryNode, until they have copied it, or delete the StatefulSet to start anew",
+        )
+
+
+async def check_template(wanted: StatefulSet, cluster: kw.Cluster) -> None:
     """Kubernetes 1.31 takes any template in a StatefulSet, and stops a pod that it cannot replace.
 
     It does check a Deployment's. Whatever else is said of one has no bearing on the servers.

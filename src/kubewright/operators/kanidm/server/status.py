@@ -8,9 +8,10 @@ import kubewright as kw
 from kubewright.kinds import Pod, Secret, StatefulSet
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.api import Kanidm
-from kubewright.operators.kanidm.server.commands import age_of
+from kubewright.operators.kanidm.server.commands import age_of, is_ready
 
 _FAILURE = "ReplicaFailure"
+_REVISION = "controller-revision-hash"
 _STARTING = ("ContainerCreating", "PodInitializing")
 _TIME_TO_SCHEDULE = timedelta(minutes=1)
 """A new pod cannot be scheduled until its volume has been made."""
@@ -24,8 +25,13 @@ async def stateful_sets(it: Kanidm, cluster: kw.Cluster) -> list[StatefulSet]:
     return [each for each in found if each and each.is_owned_by(it)]
 
 
-async def observe(it: Kanidm, pods: Collection[Pod], cluster: kw.Cluster) -> kw.Unready[Any] | None:
-    """Brings the counts of `it.status` up to date, and says what is amiss with the servers."""
+async def observe(
+    it: Kanidm, pods: Collection[Pod], cluster: kw.Cluster, kept_out: Collection[str] = ()
+) -> kw.Unready[Any] | None:
+    """Brings the counts of `it.status` up to date, and says what is amiss with the servers.
+
+    The pods that are `kept_out` of the Service do not count as available.
+    """
     status = it.status
     sets = await stateful_sets(it, cluster)
     wanted = sum(group.replicas for group in it.spec.replica_groups)
@@ -33,15 +39,24 @@ async def observe(it: Kanidm, pods: Collection[Pod], cluster: kw.Cluster) -> kw.
         sum(each.get(f"status.{count}", 0) for each in sets)
         for count in ("replicas", "availableReplicas", "updatedReplicas")
     )
+    outside = [each.name for each in pods if each.name in kept_out]
+    if outside:
+        serving = sum(is_ready(each) and each.name not in outside for each in pods)
+        status.available_replicas = min(status.available_replicas, serving)
     status.unavailable_replicas = max(wanted - status.available_replicas, 0)
     status.replica_column = f"{status.available_replicas}/{wanted}"
     if failure := next(_failures(pods), None):
         return kw.Waiting(_FAILURE, failure)
     all_there = len(sets) == len(it.spec.replica_groups) and status.replicas == wanted
-    if not (all_there and all(map(_is_rolled_out, sets))):
+    # The run read the pods before the StatefulSets, and all that it says of them may be older.
+    revisions = {each.get("status.updateRevision") for each in sets}
+    current = sum(each.metadata.labels.get(_REVISION) in revisions for each in pods)
+    if not (all_there and current == wanted and all(map(_is_rolled_out, sets))):
         return kw.Progressing("RollingOut", counted(it), recheck=_TIME_TO_SCHEDULE)
     if behind := [each.pod_name for each in status.replica_statuses if each.state != "ready"]:
         return kw.Progressing("Replicating", f"waiting for {behind[0]} to replicate")
+    if outside:
+        return kw.Progressing("Replicating", f"waiting for {outside[0]} to show the domain's data")
     return None
 
 

@@ -1,0 +1,60 @@
+"""Jobs that run `kanidmd database` on a server's claim, with that server's user and placement."""
+
+from collections.abc import Sequence
+
+from kubewright.kinds import Job, Pod
+from kubewright.model.objects import Obj
+
+# Not the servers' labels, or their Service would send these pods requests.
+LABELS = {"app.kubernetes.io/name": "kanidm-restore", "app.kubernetes.io/managed-by": "kaniop"}
+_AS_THE_SERVERS = (
+    *("securityContext", "imagePullSecrets", "runtimeClassName", "hostUsers"),
+    *("nodeSelector", "tolerations"),
+)
+
+
+def step(server: Obj, name: str, *arguments: str) -> Obj:
+    """A container, which still needs an image and mounts."""
+    return {
+        "name": name,
+        "command": ["kanidmd", "database", *arguments],
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        **{key: server.get(key) for key in ("imagePullPolicy", "securityContext", "resources")},
+    }
+
+
+def job(
+    name: str,
+    servers_pod: Obj,
+    claim: str,
+    steps: list[Obj],
+    volumes: Sequence[Obj] = (),
+    *,
+    suspend: bool = False,
+    **more: object,
+) -> Job:
+    """It runs the steps in turn, once. The claim is its volume `data`."""
+    pod = {key: servers_pod.get(key) for key in _AS_THE_SERVERS} | {
+        "restartPolicy": "Never",
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        "affinity": {"nodeAffinity": servers_pod.get("affinity", {}).get("nodeAffinity")},
+        "initContainers": steps[:-1],
+        "containers": steps[-1:],
+        "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}, *volumes],
+    }
+    template = {"metadata": {"labels": LABELS}, "spec": pod | more}
+    spec = {"backoffLimit": 0, "suspend": suspend, "template": template}
+    return Job(name, labels=LABELS, spec=spec)
+
+
+def container_statuses(pods: list[Pod]) -> list[Obj]:
+    kinds = ("initContainerStatuses", "containerStatuses")
+    return [each for pod in pods for kind in kinds for each in pod.get(f"status.{kind}", ())]
+
+
+def progress_of(job: Job, pods: list[Pod]) -> str:
+    for each in container_statuses(pods):
+        if why := each["state"].get("waiting", {}).get("message"):
+            return f"Job {job.name} cannot start: {why}"
+    return f"waiting for Job {job.name}"
