@@ -162,6 +162,9 @@ async def pull_secret(lab: Lab) -> Row:
     *rights, example = yaml.safe_load_all(_PULL_SECRET.read_text("utf-8"))
     (role,) = (each for each in rights if each["kind"] == "ClusterRole")
     role["rules"][-1]["resourceNames"].append("applied")
+    apply(
+        lab.sandbox, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "automation"}}
+    )
     apply(lab.sandbox, *rights)
     names, labels = [f"team-{n}" for n in range(size)], {"example.com/pull-secret": "true"}
     await lab.create("Namespace", ({"metadata": {"name": n, "labels": labels}} for n in names))

@@ -1,4 +1,4 @@
-"""Rewrites the built-in kinds and their fields from a new sandbox's API server.
+"""Rewrites the built-in kinds and their schemas from a new sandbox's API server.
 
 Run it after changing the default Kubernetes version: `python scripts/builtin_kinds.py`.
 """
@@ -11,10 +11,10 @@ import msgspec
 from kubewright import Sandbox
 from kubewright.kube.client import Client
 from kubewright.kube.config import load_config
-from kubewright.kube.files.builtin import DATA_FILE, Builtin
-from kubewright.kube.openapi import pack
+from kubewright.kube.files.builtin import DATA_FILE, Saved, schema_key
 from kubewright.model.kinds import Kind
 from kubewright.model.reader import Selection
+from kubewright.model.schemas import PackedSchemas
 
 CRDS = Kind("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions")
 
@@ -25,7 +25,15 @@ async def render(kubeconfig: Path) -> bytes:
         custom = {crd["spec"]["group"] for crd in (await client.list(Selection(CRDS))).items}
         served = [kind for kind in await client.catalog() if kind.group not in custom]
         kinds = sorted(served, key=lambda kind: (kind.group, kind.plural))
-        data = Builtin(kinds, pack({kind.resource: await client.shape(kind) for kind in kinds}))
+        groups = (await client.request("GET", "/apis"))["groups"]
+        versions = {"": ["v1"]} | {g["name"]: [v["version"] for v in g["versions"]] for g in groups}
+        schemas = {
+            schema_key(kind.at(version)): schema
+            for kind in kinds
+            for version in versions[kind.group]
+            if (schema := await client.schema(kind.at(version)))
+        }
+    data = Saved(kinds, PackedSchemas.of(schemas))
     return msgspec.json.encode(data).replace(b"},{", b"},\n{") + b"\n"
 
 

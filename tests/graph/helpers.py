@@ -2,9 +2,11 @@
 
 import re
 from contextlib import asynccontextmanager
+from functools import cache
 
 from kubewright.graph.api import Session
 from kubewright.graph.decision import Inputs
+from kubewright.graph.overlay import Overlay
 from kubewright.graph.preview import Preview
 from kubewright.kube.client import Client
 from kubewright.kube.config import load_config
@@ -13,6 +15,9 @@ from kubewright.kube.files.reader import FileReader
 from kubewright.kube.live import LiveReader
 from kubewright.kube.writer import ApiWriter
 from kubewright.language.parser import parse
+from kubewright.model.objects import key_of
+from kubewright.model.reader import ListTable
+from kubewright.model.schemas import ANY, Schema
 
 _GROUPS = {
     "apps/v1": ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"),
@@ -43,8 +48,50 @@ def reference(owner):
     return {"apiVersion": owner["apiVersion"], "kind": owner["kind"], **named}
 
 
-def files(objects):
+def checked_files(objects):
     return FileReader([Manifest(each, "test", 1) for each in objects], "default")
+
+
+@cache
+def _opened(schema):
+    if schema.type == "array":
+        return Schema("array", rest=_opened(schema.rest))
+    fields = {key: _opened(below) for key, below in schema.fields.items()}
+    return Schema("object", fields, ANY) if fields else ANY
+
+
+class AnyFields(Overlay):
+    """Allows every field and value, so that a test of matching can try any path on any kind."""
+
+    def __init__(self, base):
+        super().__init__(base, {})
+
+    async def schema(self, kind, *, refresh=False):
+        return _opened(await super().schema(kind))
+
+
+class _AsWritten(AnyFields):
+    def __init__(self, objects):
+        super().__init__(checked_files(objects))
+        self._written = objects
+        self._tables = {}
+
+    async def open(self, selection):
+        if selection not in self._tables:
+            self._tables[selection] = await self._table(selection)
+        return self._tables[selection]
+
+    async def _table(self, selection):
+        kind, catalog = selection.kind, await self.catalog()
+        home = {"namespace": "default"} if kind.namespaced else {}
+        mine = [o for o in self._written if catalog.find(o["apiVersion"], o["kind"]) == kind]
+        placed = (each | {"metadata": home | each["metadata"]} for each in mine)
+        return ListTable(filter(selection.matches, {key_of(o): o for o in placed}.values()))
+
+
+def files(objects):
+    """The objects just as they are written, with no default and no check of their fields."""
+    return _AsWritten(objects)
 
 
 async def run(session, text, namespace="default", **inputs):
@@ -53,8 +100,8 @@ async def run(session, text, namespace="default", **inputs):
     return results[-1]
 
 
-async def ask(objects, text, namespace="default", custom=(), **inputs):
-    reader = files(objects)
+async def ask(objects, text, namespace="default", custom=(), read=files, **inputs):
+    reader = read(objects)
     return await run(Session(lambda: reader, custom=custom), text, namespace, **inputs)
 
 

@@ -49,7 +49,7 @@ Services that are reachable: [[cart, NodePort], [legacy, ClusterIP], [web, Clust
 Deployments whose images: [[web, ["shop/web:2.1"], ["shop/web:2.2"]]]
 Image repositories: [[shop/web, ["shop/web:2.1", "shop/web:2.2"]]]
 Secrets that nothing: [[forgotten]]
-Claims that no pod: [[old-uploads, 20Gi]]
+Claims that nothing: [[old-uploads, 20Gi]]
 Pods that nothing: [[tools]]
 Delete Jobs: [deleted Job shop/migrate]
 Restart: [patched Deployment shop/web]

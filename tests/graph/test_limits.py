@@ -39,7 +39,7 @@ async def test_nesting_works_to_100_and_no_further(world_client, before, core, a
 
 
 async def test_a_path_of_100_steps_is_read_from_the_server(world_client):
-    text = f'MATCH (p:Pod {{name: "tools"}}) RETURN p.spec{".a" * 99} AS v'
+    text = f'MATCH (p:Pod {{name: "tools"}}) RETURN p.spec["a"]{".a" * 98} AS v'
     assert (await run(live(world_client), text, "shop")).rows == [[None]]
 
 

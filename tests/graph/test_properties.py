@@ -18,21 +18,21 @@ from kubewright.model.pacing import run_paced, wait
 from kubewright.model.reader import ListTable, Selection
 from kubewright.runtime.cache import Caches
 from tests.graph.generated import KINDS, Query, name, random_graph, space
-from tests.graph.helpers import files, previewing, run
+from tests.graph.helpers import AnyFields, files, previewing, run
 
 
 class Pruning:
     """Gives only the fields that were asked for, as the server's reader does."""
 
     def __init__(self, base):
-        self.catalog, self.shape, self._open = base.catalog, base.shape, base.open
+        self.catalog, self.schema, self._open = base.catalog, base.schema, base.open
 
     async def open(self, selection):
         return ListTable(map(selection.needs.project, (await self._open(selection)).all()))
 
 
 def over(reader):
-    return Session(lambda: reader)
+    return Session(lambda: AnyFields(reader))
 
 
 @pytest.mark.parametrize("seed", range(6))

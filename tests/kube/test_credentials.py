@@ -135,7 +135,9 @@ async def test_a_server_url_can_have_a_path_prefix(sandbox, tmp_path):
             address = proxy.stdout.readline().decode().split()[-1]
             cluster = {"server": f"http://{address}/k8s/c-1/"}
             async with connect(variant(sandbox, tmp_path, cluster=cluster)) as client:
-                assert "spec" in await client.shape((await client.catalog()).resolve("pods"))
+                assert (
+                    "spec" in (await client.schema((await client.catalog()).resolve("po"))).fields
+                )
         finally:
             proxy.kill()
 

@@ -18,7 +18,7 @@ def cached(sandbox, tmp_path, sent):
         options = {"cache_dir": folder, "on_request": lambda *call: sent.append(call)}
         async with connect(sandbox.kubeconfig, **options) as client:
             pod = (await client.catalog(refresh)).resolve("po")
-            return (astuple(pod), await client.shape(pod)), len(sent)
+            return (astuple(pod), list((await client.schema(pod)).fields)), len(sent)
 
     return cached
 
@@ -61,21 +61,23 @@ async def test_concurrent_callers_share_one_fetch(client, sent):
     catalogs = await asyncio.gather(*(client.catalog(refresh=True) for _ in range(5)))
     assert all(catalog is catalogs[0] for catalog in [*catalogs, await client.catalog()])
     assert len(sent) == 2
-    await asyncio.gather(client.shape(POD), client.shape(SECRET))
+    await asyncio.gather(client.schema(POD), client.schema(SECRET))
     assert len(sent) == 3
 
 
-async def test_a_shape_holds_the_declared_fields(client, widgets):
-    pod = await client.shape(POD)
-    assert "name" in pod["spec"]["volumes"]["configMap"]
-    assert pod["spec"]["containers"] is pod["spec"]["initContainers"]
-    assert pod["metadata"]["labels"] == {}
-    widget = await eventually(lambda: client.shape(widgets))
-    assert widget["spec"] == {"colour": {}, "size": {}}
-    assert await client.shape(Kind("nothing.test", "v1", "Nothing", "nothings")) == {}
-    catalog = await client.catalog()
-    versions = (await client.shape(catalog.resolve("crd")))["spec"]["versions"]
-    assert versions["schema"]["openAPIV3Schema"]["not"] == {}
+async def test_a_schema_holds_the_declared_fields(client, widgets):
+    pod = (await client.schema(POD)).fields
+    spec = pod["spec"].fields
+    assert "name" in spec["volumes"].element.fields["configMap"].fields
+    assert spec["containers"].element is spec["initContainers"].element
+    assert pod["metadata"].fields["labels"].is_flat_map
+    assert "Failed" in pod["status"].fields["phase"].enum
+    widget = await eventually(lambda: client.schema(widgets))
+    assert list(widget.fields["spec"].fields) == ["colour", "size"]
+    assert await client.schema(Kind("nothing.test", "v1", "Nothing", "nothings")) is None
+    definition = await client.schema((await client.catalog()).resolve("crd"))
+    version = definition.fields["spec"].fields["versions"].element
+    assert version.fields["schema"].fields["openAPIV3Schema"].fields["not"].type == "any"
 
 
 async def test_a_warm_cache_needs_no_request_until_it_is_old_or_refreshed(cached, tmp_path):
@@ -87,11 +89,42 @@ async def test_a_warm_cache_needs_no_request_until_it_is_old_or_refreshed(cached
         assert path.stat().st_size < 100_000
         os.utime(path, (0, 0))
     assert await cached() == (learned, 3)
+    assert await cached() == (learned, 0)
+
+
+async def test_a_schema_is_sent_again_only_if_its_hash_has_changed(sandbox, tmp_path, sent):
+    kind = Kind("hashed.test", "v1", "Fad", "fads")
+    definition = crd(kind)
+    apply(sandbox, definition)
+
+    async def fields():
+        sent.clear()
+        options = {"cache_dir": tmp_path, "on_request": lambda *call: sent.append(call)}
+        async with connect(sandbox.kubeconfig, **options) as client:
+            schema = await client.schema(kind, refresh=True)
+            return schema and list(schema.fields["spec"].fields)
+
+    first = await eventually(fields)
+    assert await fields() == first
+    assert [status for _, _, status, _ in sent] == [304]
+    schema = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    schema["properties"]["spec"]["properties"] = {"other": {"type": "string"}}
+    apply(sandbox, definition)
+
+    async def has_changed():
+        return await fields() == ["other"]
+
+    await eventually(has_changed)
 
 
 async def test_a_corrupt_or_unwritable_cache_is_only_slower(cached, tmp_path):
     cold = await cached()
-    for junk in (b"", b"\xff{", b"{}", b'[{"Pod": 7}]'):
+    for junk in (
+        b"",
+        b"\xff{",
+        b"{}",
+        b'{"hash": "", "schemas": {"parts": [], "roots": {"Pod": 7}}}',
+    ):
         for path in tmp_path.rglob("*.json"):
             path.write_bytes(junk)
         assert await cached() == cold
@@ -99,15 +132,15 @@ async def test_a_corrupt_or_unwritable_cache_is_only_slower(cached, tmp_path):
     assert await cached(tmp_path / "file") == cold
 
 
-async def test_a_kind_whose_group_has_just_gone_has_no_shape(sandbox, client):
+async def test_a_kind_whose_group_has_just_gone_has_no_schema(sandbox, client):
     """For a while the server answers for that group's schemas with 200 and no body."""
     kind = Kind("fleeting.test", "v1", "Fad", "fads")
     apply(sandbox, crd(kind))
-    await eventually(lambda: client.shape(kind))
+    await eventually(lambda: client.schema(kind))
     sandbox.kubectl("delete", "crd", kind.resource)
 
     async def has_none():
         async with connect(sandbox.kubeconfig) as fresh:
-            return await fresh.shape(kind) == {}
+            return await fresh.schema(kind) is None
 
     await eventually(has_none)

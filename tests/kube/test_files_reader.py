@@ -55,8 +55,9 @@ async def test_the_built_in_kinds_are_those_of_the_default_server(sandbox):
 
 async def test_built_in_kinds_and_fields_are_known_with_no_files():
     reader = FileReader([], "")
-    shape = await reader.shape((await reader.catalog()).resolve("deploy"))
-    assert "image" in shape["spec"]["template"]["spec"]["containers"]
+    schema = await reader.schema((await reader.catalog()).resolve("deploy"))
+    pod = schema.fields["spec"].fields["template"].fields["spec"]
+    assert "image" in pod.fields["containers"].element.fields
     assert await keys(reader, "pods") == []
 
 
@@ -87,7 +88,7 @@ async def test_a_crd_anywhere_among_the_files_defines_its_kind():
     kind = (await reader.catalog()).resolve("gs")
     assert (kind.resource, kind.version, kind.has_status) == ("geese.farm.dev", "v1", True)
     assert await keys(reader, "geese") == [("", "g")]
-    assert (await reader.shape(kind))["spec"] == {"secretName": {}}
+    assert list((await reader.schema(kind)).fields["spec"].fields) == ["secretName"]
 
 
 @pytest.mark.parametrize(("api", "kind"), [("v1", "Deployment"), ("apps/v1", "deployment")])

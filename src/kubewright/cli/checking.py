@@ -1,24 +1,30 @@
 """Finds the faults in queries and rules that show without a cluster."""
 
 import re
-from collections.abc import Awaitable, Sequence
-from difflib import SequenceMatcher
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
+from kubewright.cli.manifest_files import read_manifests
 from kubewright.cli.rule_files import is_rule, subject_of, where, with_caret
 from kubewright.cli.terminal import Style, say, say_error
 from kubewright.graph.compiler import make_plan
 from kubewright.graph.custom_rules import CustomRule
-from kubewright.kube.files import FileReader, Manifest, manifests_in, read_manifests, read_text
+from kubewright.graph.overlay import Overlay
+from kubewright.graph.typecheck.paths import SchemaMismatch
+from kubewright.kube.files import FileReader, Manifest, manifests_in, read_text
 from kubewright.kube.files.documents import origin_of
 from kubewright.language.parser import parse
 from kubewright.model.errors import KubewrightError, UnknownKind
-from kubewright.model.kinds import Catalog
+from kubewright.model.kinds import Catalog, Kind
+from kubewright.model.reader import Reader
 from kubewright.operators.dynamic.rule import prepare
+
+E = TypeVar("E", bound=BaseException)
 
 _MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 _LOOKS_LIKE_A_MANIFEST = re.compile(r"\A\s*\{|^apiVersion\s*:", re.MULTILINE)
-_TYPO = 0.85
 
 
 async def check_files(paths: Sequence[str], custom: Sequence[CustomRule]) -> bool:
@@ -35,48 +41,61 @@ async def check_files(paths: Sequence[str], custom: Sequence[CustomRule]) -> boo
     rules = list(filter(is_rule, manifests))
     if not rules and not queries:
         raise KubewrightError("there is no query and no DynamicOperator to check")
-    reader = FileReader(manifests, "")
-    catalog = await reader.catalog()
 
-    async def check_query(text: str) -> None:
+    async def check_query(text: str, reader: Reader) -> None:
         for statement in parse(text):
             await make_plan(statement, reader, custom)
 
-    async def check_rule(manifest: Manifest) -> None:
+    async def check_rule(manifest: Manifest, reader: Reader) -> None:
         await prepare(subject_of(manifest, "default"), reader, custom)
 
-    passed = [await _passes(name, check_query(text), catalog) for name, text in queries.items()]
-    passed += [await _passes(where(rule), check_rule(rule), catalog) for rule in rules]
-    return all(passed)
+    checks = [(name, partial(check_query, text)) for name, text in queries.items()]
+    checks += [(where(rule), partial(check_rule, rule)) for rule in rules]
+    reader = FileReader(manifests, "")
+    return all([await _passes(what, check, reader) for what, check in checks])
 
 
-async def _passes(what: str, checking: Awaitable[None], catalog: Catalog) -> bool:
-    try:
-        await checking
-    except KubewrightError as error:
-        kind = _unknown_kind(error)
-        if kind is None or _is_a_typo(kind, catalog):
-            say_error(f"{what}: {with_caret(error)}")
-            return False
-        hint = "add its CRD to the files to check the kinds and relationships too"
-        say(f"warning: {what}: {kind} is not a built-in kind; {hint}", Style.YELLOW)
-    say(f"ok: {what}")
-    return True
+async def _passes(what: str, check: Callable[[Reader], Awaitable[None]], files: Reader) -> bool:
+    """A kind that may be a CRD's is assumed to exist, so that the rest is still checked."""
+    reader = _Assuming(files)
+    while True:
+        try:
+            await check(reader)
+        except KubewrightError as error:
+            unknown = _cause(error, UnknownKind)
+            if unknown and not (await files.catalog()).is_typo(unknown.spelling):
+                hint = "add its CRD to the files to check its fields and relationships too"
+                problem = f"{unknown.spelling} is not a built-in kind; {hint}"
+                say(f"warning: {what}: {problem}", Style.YELLOW)
+                if reader.assume(unknown.spelling):
+                    continue
+            elif unknown or not reader.assumed or _cause(error, SchemaMismatch):
+                say_error(f"{what}: {with_caret(error)}")
+                return False
+        say(f"ok: {what}")
+        return True
 
 
-def _unknown_kind(error: BaseException) -> str | None:
-    while not isinstance(error, UnknownKind):
-        if error.__cause__ is None:
-            return None
+class _Assuming(Overlay):
+    """Also offers kinds of which only a name is known. All but their metadata is open."""
+
+    def __init__(self, files: Reader) -> None:
+        super().__init__(files, {})
+        self.assumed: list[Kind] = []
+
+    def assume(self, spelling: str) -> bool:
+        """False if that has been tried, and so does not help."""
+        name, _, group = spelling.partition(".")
+        kind = Kind(group.lower() or "unknown.invalid", "v1", name, name.lower())
+        new = kind not in self.assumed
+        self.assumed += [kind] * new
+        return new
+
+    async def catalog(self, *, refresh: bool = False) -> Catalog:
+        return Catalog([*await super().catalog(), *self.assumed])
+
+
+def _cause(error: BaseException | None, wanted: type[E]) -> E | None:
+    while error is not None and not isinstance(error, wanted):
         error = error.__cause__
-    return error.spelling
-
-
-def _is_a_typo(spelling: str, catalog: Catalog) -> bool:
-    """Any other unknown name may well be a CRD's."""
-    word = spelling.lower()
-    return "." not in word and any(
-        sorted(word) == sorted(name) or SequenceMatcher(None, word, name).ratio() >= _TYPO
-        for kind in catalog
-        for name in (kind.name.lower(), kind.plural)
-    )
+    return error

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from kubewright.kube.files import Manifest
-from kubewright.kube.openapi import shape_of_schema
+from kubewright.kube.openapi import schema_in_crd
 from kubewright.language.source import QueryError
 from kubewright.model.errors import KubewrightError, did_you_mean
-from kubewright.model.kinds import Shape
+from kubewright.model.schemas import ANY, Schema
 from kubewright.operators.dynamic.api import RULES, DynamicOperator
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import Subject
@@ -27,20 +27,21 @@ def subject_of(manifest: Manifest, namespace: str) -> Subject:
     if (obj["apiVersion"], obj["kind"]) != (RULES.api_version, RULES.name):
         raise KubewrightError(f"a rule has apiVersion {RULES.api_version} and kind {RULES.name}")
     (version,) = DynamicOperator.crd()["spec"]["versions"]
-    shape = shape_of_schema(version["schema"]["openAPIV3Schema"])
-    for fault in _unknown_fields(obj.get("spec"), shape["spec"], "spec"):
+    schema = schema_in_crd(version["schema"]["openAPIV3Schema"], ANY)
+    for fault in _unknown_fields(obj.get("spec"), schema.fields["spec"], "spec"):
         raise KubewrightError(fault)
     metadata = {"namespace": namespace} | obj["metadata"]
     return Subject(DynamicOperator.from_dict({"metadata": metadata, "spec": obj.get("spec") or {}}))
 
 
-def _unknown_fields(value: Any, shape: Shape, path: str) -> Iterator[str]:
+def _unknown_fields(value: Any, schema: Schema, path: str) -> Iterator[str]:
+    schema = schema.element
     for item in value if isinstance(value, list) else [value]:
-        for key, below in item.items() if shape and isinstance(item, dict) else ():
-            if key in shape:
-                yield from _unknown_fields(below, shape[key], f"{path}.{key}")
+        for key, below in item.items() if schema.fields and isinstance(item, dict) else ():
+            if field := schema.field(key):
+                yield from _unknown_fields(below, field, f"{path}.{key}")
             else:
-                yield f"unknown field {path}.{key}{did_you_mean(key, shape)}"
+                yield f"unknown field {path}.{key}{did_you_mean(key, schema.fields)}"
 
 
 def with_caret(error: KubewrightError) -> str:

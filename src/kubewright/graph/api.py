@@ -44,7 +44,7 @@ class Session(Executor):
         """Ignores `IN`: the caller runs the statement in a session for each context."""
         check_parameters([statement], inputs.parameters)
         reader = self._fresh_reader()
-        plan = await make_plan(statement, reader, self._custom)
+        plan = await make_plan(statement, reader, self._custom, parameters=inputs.parameters)
         if statement.explain:
             return explain(Decision(plan, reader, inputs, None))
         if statement.writes and self._writer is None:

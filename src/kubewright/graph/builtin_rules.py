@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
@@ -49,6 +50,7 @@ OWNERS = {
 }
 _SCALABLE = ("deployments.apps", "statefulsets.apps", "replicasets.apps", "replicationcontrollers")
 _RBAC = ".rbac.authorization.k8s.io"
+_PLACEHOLDER = re.compile(r"\$\{[^}]*\}")
 _CLAIM = re.compile(r"(.+)-\d+")
 
 
@@ -124,6 +126,13 @@ def _recipes() -> Iterator[tuple[str, str, Callable[[Kind, Kind], Rule]]]:
         yield binding, "serviceaccounts", subject
     grants = _names("ROLE_INSPEC_{a}", "roleRef.name", typed=True)
     yield f"rolebindings{_RBAC}", f"roles{_RBAC}", grants
+    for role in (f"roles{_RBAC}", f"clusterroles{_RBAC}"):
+        yield from ((role, granted, _resource_names) for granted in ("secrets", "configmaps"))
+
+    account = r"metadata.annotations.kubernetes\.io/service-account\.name"
+    yield "secrets", "serviceaccounts", _names("TOKEN_OF_SERVICEACCOUNT", account)
+    yield "storageclasses.storage.k8s.io", "secrets", _storage_secrets
+    yield "persistentvolumes", "secrets", _deletion_secret
 
 
 def _title(name: str, a: Kind, b: Kind) -> str:
@@ -191,3 +200,50 @@ def _claim_templates(sets: Kind, claims: Kind) -> Rule:
         lambda obj: [found[1]] if (found := _CLAIM.fullmatch(name_of(obj))) else [],
     )
     return Compares("PVC_TO_STATEFULSET", sets, claims, stems, stem)
+
+
+_WHOLE_NAME = Side(("metadata", "name"), lambda obj: [name_of(obj)])
+
+
+def _resource_names(roles: Kind, granted: Kind) -> Rule:
+    """A right to one object by name is the only trace of a program that reads it."""
+
+    def names(role: Obj) -> list[str]:
+        return [
+            name
+            for rule in values_at(role, ("rules",))
+            if {granted.plural, "*"}.intersection(values_at(rule, ("resources",)))
+            for name in values_at(rule, ("resourceNames",))
+        ]
+
+    title = _title("{a}_GRANT_{b}", roles, granted)
+    return Compares(title, roles, granted, Side(("rules",), names), _WHOLE_NAME)
+
+
+def _deletion_secret(volumes: Kind, secrets: Kind) -> Rule:
+    """A CSI provisioner notes here the Secret that it will need to delete the volume."""
+    key = "volume.kubernetes.io/provisioner-deletion-secret-"
+    spot = Spot(("metadata", "annotations"), f"{key}name", f"{key}namespace")
+    return Names("PV_PROVISIONED_WITH_SECRET", volumes, secrets, (spot,))
+
+
+def _storage_secrets(classes: Kind, secrets: Kind) -> Rule:
+    """Parameters such as `csi.storage.k8s.io/node-stage-secret-name` and `adminSecretName`.
+
+    Their values may hold `${pvc.name}` and its like, which here stand for any text.
+    """
+
+    def patterns(storage_class: Obj) -> list[str]:
+        parameters = map_at(storage_class, ("parameters",)) or {}
+        return [
+            _PLACEHOLDER.sub("*", f"{parameters.get(f'{key}space') or '*'}/{name}")
+            for key, name in parameters.items()
+            if key.lower().endswith(("secretname", "secret-name"))
+        ]
+
+    def matches(pattern: str, place: str) -> bool:
+        return fnmatchcase(place, pattern)
+
+    place = Side(("metadata", "name"), lambda obj: [f"{namespace_of(obj)}/{name_of(obj)}"])
+    named = Side(("parameters",), patterns)
+    return Compares("STORAGECLASS_USE_SECRET", classes, secrets, named, place, matches)

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from kubewright.graph.rules import Keys, Names, Rule, Spot
 from kubewright.model.errors import AmbiguousKind
-from kubewright.model.kinds import Catalog, Kind, Shape
+from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.pacing import pace
+from kubewright.model.schemas import Schema
 
 _REFERENCE = re.compile(r"(.+?)(?:Key)?Refs?")
 # Schemas qualify these two freely (`imagePullSecrets`, `tlsSecretName`), and a missed use
@@ -15,10 +16,10 @@ _REFERENCE = re.compile(r"(.+?)(?:Key)?Refs?")
 _QUALIFIED = re.compile(r".+(Secret|ConfigMap)s?")
 
 
-def derived_rules(kind: Kind, shape: Shape, catalog: Catalog) -> list[Rule]:
+def derived_rules(kind: Kind, schema: Schema, catalog: Catalog) -> list[Rule]:
     spots: dict[Kind, list[Spot]] = defaultdict(list)
     names = {name for each in catalog for name in (each.name.lower(), each.plural, each.singular)}
-    for word, spot in _candidates(shape, ()):
+    for word, spot in _candidates(schema, ()):
         qualified = _QUALIFIED.fullmatch(word)
         if word.lower() not in names and qualified:
             word = qualified[1]
@@ -41,12 +42,14 @@ def _resolve(word: str, holder: Kind, catalog: Catalog) -> Kind | None:
         )
 
 
-def _candidates(shape: Shape, above: Keys) -> Iterator[tuple[str, Spot]]:
+def _candidates(schema: Schema, above: Keys) -> Iterator[tuple[str, Spot]]:
     """Each place that names something, with the word that would have to be its kind."""
     pace()
-    for key, below in shape.items():
+    fields = schema.element.fields
+    for key, field in fields.items():
         if key == "metadata":
             continue
+        below = field.element.fields
         reference = _REFERENCE.fullmatch(key)
         if "name" in below or (reference and not below):
             namespace = "namespace" if "namespace" in below else None
@@ -54,6 +57,6 @@ def _candidates(shape: Shape, above: Keys) -> Iterator[tuple[str, Spot]]:
             yield reference[1] if reference else key, spot
         if not below and (reference or key.endswith("Name")):
             word = reference[1] if reference else key.removesuffix("Name")
-            namespace = f"{word}Namespace" if f"{word}Namespace" in shape else None
+            namespace = f"{word}Namespace" if f"{word}Namespace" in fields else None
             yield word, Spot(above, key, namespace)
-        yield from _candidates(below, (*above, key))
+        yield from _candidates(field, (*above, key))

@@ -2,9 +2,10 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 
-from kubewright.model.kinds import Catalog, Kind, Shape
+from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref, key_of
 from kubewright.model.reader import Index, ListTable, Reader, Selection, Table
+from kubewright.model.schemas import Schema
 
 
 class Overlay:
@@ -17,8 +18,8 @@ class Overlay:
     async def catalog(self, *, refresh: bool = False) -> Catalog:
         return await self._base.catalog(refresh=refresh)
 
-    async def shape(self, kind: Kind) -> Shape:
-        return await self._base.shape(kind)
+    async def schema(self, kind: Kind, *, refresh: bool = False) -> Schema | None:
+        return await self._base.schema(kind, refresh=refresh)
 
     async def open(self, selection: Selection) -> Table:
         base = await self._base.open(selection)

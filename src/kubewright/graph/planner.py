@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
+from kubewright.graph.absence import absence_tests
 from kubewright.graph.chains import are_independent, groups_of, splits
 from kubewright.graph.conditions import place
 from kubewright.graph.custom_rules import CustomRule
@@ -53,6 +54,10 @@ class Planner:
     @cached_property
     def _relationships(self) -> Relationships:
         return self._make_relationships()
+
+    @cached_property
+    def _absence_tests(self) -> set[s.NodePattern]:
+        return absence_tests(self._plan.statement)
 
     def run(self) -> Plan:
         plan, scope = self._plan, dict(self._lasting)
@@ -241,7 +246,8 @@ class Planner:
     def _link(self, step: Step, near: Step) -> None:
         relationships = self._relationships
         if not step.kinds:
-            step.links = {kind: relationships.around(kind) for kind in near.kinds}
+            any_use = step.node in self._absence_tests
+            step.links = {kind: relationships.around(kind, any_use=any_use) for kind in near.kinds}
             step.kinds = tuple(dict.fromkeys(far for each in step.links.values() for far in each))
         elif len(near.kinds) == len(step.kinds) == 1:
             (here,), (there,) = near.kinds, step.kinds

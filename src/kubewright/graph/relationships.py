@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from kubewright.graph.absence import could_be_a_crd, mentioned_by, used_from_outside
 from kubewright.graph.builtin_rules import OWNERS, builtin_rules, lives_in, owned_by
 from kubewright.graph.custom_rules import CustomRule, custom_rules
 from kubewright.graph.derived_rules import derived_rules
@@ -11,6 +12,7 @@ from kubewright.graph.rules import Link, Rule
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.pacing import wait
 from kubewright.model.reader import Reader
+from kubewright.model.schemas import ANY, Schema
 
 
 class Relationships:
@@ -19,7 +21,7 @@ class Relationships:
     def __init__(self, catalog: Catalog, reader: Reader, custom: Sequence[CustomRule] = ()) -> None:
         self._catalog = catalog
         self._reader = reader
-        self._derived: set[Kind] = set()
+        self._schemas: dict[Kind, Schema] = {}
         self._rules: dict[tuple[Kind, Kind], list[Rule]] = defaultdict(list)
         self._add(builtin_rules(catalog))
         self._hubs = list(dict.fromkeys(kind for pair in self._rules for kind in pair))
@@ -31,12 +33,12 @@ class Relationships:
             self._rules[rule.a, rule.b].append(rule)
 
     def _derive(self, kinds: Iterable[Kind]) -> None:
-        new = [kind for kind in dict.fromkeys(kinds) if kind not in self._derived]
+        new = [kind for kind in dict.fromkeys(kinds) if kind not in self._schemas]
         if new:
-            shapes = wait(asyncio.gather(*map(self._reader.shape, new)))
-            for kind, shape in zip(new, shapes, strict=True):
-                self._add(derived_rules(kind, shape, self._catalog))
-            self._derived.update(new)
+            schemas = wait(asyncio.gather(*map(self._reader.schema, new)))
+            for kind, schema in zip(new, schemas, strict=True):
+                self._schemas[kind] = schema or ANY
+                self._add(derived_rules(kind, self._schemas[kind], self._catalog))
 
     def every_rule(self) -> list[Rule]:
         """All but those that hold for any kind: ownership, and living in a Namespace."""
@@ -63,10 +65,11 @@ class Relationships:
             links.append(Link(owned_by(far, near), False))
         return links
 
-    def around(self, near: Kind) -> dict[Kind, list[Link]]:
+    def around(self, near: Kind, *, any_use: bool = False) -> dict[Kind, list[Link]]:
         """What a node with no kind stands for, next to `near`.
 
         Never the Namespace that holds it: `(s)->(x) DELETE x` must not take that along.
+        With `any_use`, also whatever might be using it, as `graph.absence` tells.
         """
         listable = [kind for kind in self._catalog if kind.listable and kind.plural != "events"]
         self._derive(listable)
@@ -78,6 +81,10 @@ class Relationships:
                 found[far] = self.between(near, far)
             elif _needs_owner_rule(near, far):
                 found[far] = [Link(owned_by(near, far), True)]
+        if any_use:
+            found[near] = found.get(near, []) + used_from_outside(near)
+            for far in (kind for kind in listable if could_be_a_crd(kind.group)):
+                found[far] = [*found.get(far, ()), mentioned_by(near, far, self._schemas[far])]
         return {kind: links for kind, links in found.items() if links}
 
     def detour(self, near: Kind, far: Kind) -> list[Kind]:

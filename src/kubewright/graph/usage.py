@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from kubewright.graph.rules import Keys
 from kubewright.language import syntax as s
+from kubewright.language.values import SHORTHANDS
 from kubewright.model.fields import Fields, merge_trees, tree_of
 from kubewright.model.kinds import Kind
 
@@ -113,7 +114,7 @@ class Usage:
         for step in path.steps:
             if isinstance(step, str):
                 origins = frozenset(
-                    (kind, (*keys, step) if keys or step != "name" else ("metadata", "name"))
+                    (kind, (*keys, step) if keys or step not in SHORTHANDS else ("metadata", step))
                     for kind, keys in origins
                 )
             elif isinstance(step, s.Expr):

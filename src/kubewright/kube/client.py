@@ -18,13 +18,15 @@ from kubewright.kube.discovery import Discovery
 from kubewright.kube.errors import Absent, Expired, error_from
 from kubewright.kube.kubeconfig import User
 from kubewright.kube.paths import collection_path, is_addressable, object_path, selector_params
+from kubewright.kube.schema_cache import SchemaCache
 from kubewright.kube.storage import DiskCache
 from kubewright.kube.transport import JSON, Fence, OnRequest, Request, Transport
 from kubewright.model.errors import Invalid, KubewrightError
 from kubewright.model.fields import EVERYTHING, Fields
-from kubewright.model.kinds import Catalog, Kind, Shape
+from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref, version_of
 from kubewright.model.reader import Selection
+from kubewright.model.schemas import Schema
 
 PAGE_SIZE = 500
 WATCH_GRACE_SECONDS = 5
@@ -82,7 +84,9 @@ class Client:
         self._is_borrowed = False
         # Local clusters come and go at one address, each with its own authority.
         server = f"{config.server} {config.cluster.certificate_authority_data}"
-        self._discovery = Discovery(self._get_bytes, DiskCache(cache_dir, server))
+        disk = DiskCache(cache_dir, server)
+        self._discovery = Discovery(self._get_bytes, disk)
+        self._schemas = SchemaCache(self._get_if_changed, disk)
 
     async def __aenter__(self) -> Self:
         return self
@@ -101,12 +105,14 @@ class Client:
         return other
 
     async def catalog(self, refresh: bool = False) -> Catalog:
-        """The kinds on offer. A refresh also forgets every shape."""
+        """The kinds on offer. After a refresh, each schema is confirmed before its next use."""
+        if refresh:
+            self._schemas.doubt_all()
         return await self._discovery.catalog(refresh)
 
-    async def shape(self, kind: Kind) -> Shape:
-        """The fields that the kind's schema declares; `{}` if the server publishes none."""
-        return await self._discovery.shape(kind)
+    async def schema(self, kind: Kind, *, refresh: bool = False) -> Schema | None:
+        """None if the server publishes none."""
+        return await self._schemas.get(kind, refresh)
 
     async def request(
         self,
@@ -207,6 +213,10 @@ class Client:
     ) -> bytes:
         request = Request("GET", path, params or {}, accept, self._identity)
         return await self._transport.fetch(request)
+
+    async def _get_if_changed(self, path: str, etag: str) -> tuple[bytes, str]:
+        headers = [*self._identity, *([("If-None-Match", etag)] if etag else [])]
+        return await self._transport.fetch_tagged(Request("GET", path, {}, JSON, headers))
 
 
 def _encode(body: Any) -> bytes:

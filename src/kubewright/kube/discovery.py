@@ -1,21 +1,16 @@
-"""Learning which kinds a server offers, and which fields they have."""
+"""Learning which kinds a server offers."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import suppress
-from typing import Any
 
 import msgspec
 
 from kubewright.kube.decoding import decode
 from kubewright.kube.flight import Flight
-from kubewright.kube.openapi import Packed, pack, shapes_of_document, unpack
-from kubewright.kube.paths import api_path
 from kubewright.kube.storage import DiskCache
 from kubewright.kube.transport import JSON
-from kubewright.model.errors import ApiError, NotFound
-from kubewright.model.kinds import Catalog, Kind, Shape
+from kubewright.model.errors import ApiError
+from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj
 
 AGGREGATED = "".join(
@@ -35,14 +30,6 @@ class _Found(msgspec.Struct):
             self.kinds.setdefault(kind.resource, kind)
 
 
-class _Components(msgspec.Struct):
-    schemas: dict[str, Any] = {}
-
-
-class _OpenApi(msgspec.Struct):
-    components: _Components = msgspec.field(default_factory=_Components)
-
-
 class Discovery:
     def __init__(self, fetch: Callable[[str, str], Awaitable[bytes]], disk: DiskCache) -> None:
         """`fetch` takes a path and an Accept header."""
@@ -50,39 +37,15 @@ class Discovery:
         self._disk = disk
         self._catalog: Catalog | None = None
         self._catalog_flight = Flight[Catalog]()
-        self._shapes: dict[str, Shape] = {}
-        self._shape_flights: dict[str, Flight[Shape]] = defaultdict(Flight)
 
     async def catalog(self, refresh: bool) -> Catalog:
         if not refresh:
-            if self._catalog is None and (found := self._disk.read(_CATALOG, _Found)):
+            recent = self._catalog is None and self._disk.is_recent(_CATALOG)
+            if recent and (found := self._disk.read(_CATALOG, _Found)):
                 self._catalog = Catalog(found.kinds.values(), found.unavailable)
             if self._catalog is not None:
                 return self._catalog
         return await self._catalog_flight.share(self._discover)
-
-    async def shape(self, kind: Kind) -> Shape:
-        path = api_path(kind)
-        if path not in self._shapes:
-            with suppress(IndexError):
-                self._shapes[path] = unpack(self._disk.read(path, Packed) or [])
-        shapes = self._shapes.get(path, {})
-        if kind.name not in shapes:  # a new CRD's schema is published a moment after its kind
-            shapes = await self._shape_flights[path].share(lambda: self._read_schemas(kind))
-        return shapes.get(kind.name, {})
-
-    async def _read_schemas(self, kind: Kind) -> Shape:
-        path = api_path(kind)
-        try:
-            answer = await self._fetch(f"/openapi/v3{path}", JSON)
-        except NotFound:
-            return {}
-        if not answer:  # the last CRD of its group has just been deleted
-            return {}
-        document = decode(answer, _OpenApi)
-        shapes = self._shapes[path] = shapes_of_document(document.components.schemas, kind)
-        self._disk.write(path, pack(shapes))
-        return shapes
 
     async def _discover(self) -> Catalog:
         found = _Found({}, set())
@@ -93,8 +56,6 @@ class Discovery:
                 _read_aggregated(root, found)
             else:
                 await self._ask_each_version(root, found)
-        self._shapes.clear()
-        self._disk.clear()
         self._disk.write(_CATALOG, found)
         self._catalog = Catalog(found.kinds.values(), found.unavailable)
         return self._catalog

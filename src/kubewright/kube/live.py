@@ -8,7 +8,7 @@ from functools import partial
 from kubewright.kube.client import Client
 from kubewright.kube.flight import Flight
 from kubewright.model.errors import Forbidden
-from kubewright.model.kinds import Catalog, Kind, Shape
+from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref
 from kubewright.model.reader import (
     BY_KEY,
@@ -18,6 +18,7 @@ from kubewright.model.reader import (
     Selection,
     Table,
 )
+from kubewright.model.schemas import Schema
 
 NARROW_READS = 8
 """How many names, or namespaces, are read one at a time before one list serves the rest."""
@@ -42,8 +43,8 @@ class LiveReader:
     async def catalog(self, *, refresh: bool = False) -> Catalog:
         return await self._client.catalog(refresh)
 
-    async def shape(self, kind: Kind) -> Shape:
-        return await self._client.shape(kind)
+    async def schema(self, kind: Kind, *, refresh: bool = False) -> Schema | None:
+        return await self._client.schema(kind, refresh=refresh)
 
     async def open(self, selection: Selection) -> Table:
         if selection in self._tables:

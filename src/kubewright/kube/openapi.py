@@ -1,72 +1,140 @@
-"""Reducing OpenAPI schemas to the field names that they declare. No I/O."""
+"""Reads schemas from the server's OpenAPI v3 documents, and from CRDs. No I/O."""
 
 from collections.abc import Mapping
-from types import MappingProxyType
-from typing import Any, TypeAlias
+from typing import Any
 
-from kubewright.model.kinds import Kind, Shape
+import msgspec
+from msgspec.structs import replace
 
-Packed: TypeAlias = list[dict[str, int]]
-"""Each distinct subtree once, after those that it refers to by position. The root is last."""
+from kubewright.kube.decoding import decode
+from kubewright.model.kinds import Kind
+from kubewright.model.schemas import ANY, FieldType, Schema
+
+_TYPES: dict[str, FieldType] = {
+    "string": "string",
+    "integer": "integer",
+    "number": "number",
+    "boolean": "boolean",
+}
+_BUILT_IN = "io.k8s."
+_TEXT = Schema("string")
 
 
-def shape_of_schema(
-    schema: Mapping[str, Any], definitions: Mapping[str, Any] = MappingProxyType({})
-) -> Shape:
-    """`definitions` holds what `$ref`s name. A schema that contains itself is cut there."""
-    return _shape(schema, definitions, {})
+class _Served(msgspec.Struct):
+    kind: str
+    version: str
+    group: str = ""
 
 
-def shapes_of_document(definitions: Mapping[str, Any], like: Kind) -> Shape:
-    """The shape of each kind in the group and version of `like`, by the kind's name."""
-    known: dict[str, Shape] = {}
+_SPELLINGS = {
+    "ref": "$ref",
+    "all_of": "allOf",
+    "additional": "additionalProperties",
+    "int_or_string": "x-kubernetes-int-or-string",
+    "keeps_unknown": "x-kubernetes-preserve-unknown-fields",
+    "embedded": "x-kubernetes-embedded-resource",
+    "served": "x-kubernetes-group-version-kind",
+}
+
+
+class _Definition(msgspec.Struct, rename=_SPELLINGS):
+    """Descriptions are most of a document, and are never decoded."""
+
+    type: str = ""
+    ref: str = ""
+    all_of: tuple["_Definition", ...] = ()
+    properties: dict[str, "_Definition"] | None = None
+    additional: "_Definition | bool | None" = None
+    items: "_Definition | None" = None
+    enum: list[Any] | None = None
+    format: str = ""
+    default: Any = None
+    nullable: bool = False
+    int_or_string: bool = False
+    keeps_unknown: bool = False
+    embedded: bool = False
+    served: tuple[_Served, ...] = ()
+
+
+class _Components(msgspec.Struct):
+    schemas: dict[str, _Definition] = {}
+
+
+class _Document(msgspec.Struct):
+    components: _Components = msgspec.field(default_factory=_Components)
+
+
+def schemas_in_document(document: bytes, like: Kind) -> dict[str, Schema]:
+    """The schema of each kind in the group and version of `like`, by the kind's name."""
+    definitions = decode(document, _Document).components.schemas
+    converter = _Converter(definitions, ANY)
     return {
-        served["kind"]: _shape({"$ref": name}, definitions, known)
-        for name, schema in definitions.items()
-        for served in schema.get("x-kubernetes-group-version-kind", ())
-        if (served.get("group", ""), served.get("version")) == (like.group, like.version)
+        served.kind: converter.named(name)
+        for name, definition in definitions.items()
+        for served in definition.served
+        if (served.group, served.version) == (like.group, like.version)
     }
 
 
-def _shape(schema: Any, definitions: Mapping[str, Any], known: dict[str, Shape]) -> Shape:
-    if not isinstance(schema, Mapping):
-        return {}
-    if isinstance(ref := schema.get("$ref"), str):
-        name = ref.rpartition("/")[2]
-        if name not in known:
-            known[name] = {}  # what a reference back to it finds
-            known[name] = _shape(definitions.get(name), definitions, known)
-        return known[name]
-    properties = schema.get("properties") or {}
-    shape = {key: _shape(below, definitions, known) for key, below in properties.items()}
-    for part in (schema.get("items"), *(schema.get("allOf") or ())):
-        shape = _union(shape, _shape(part, definitions, known))
-    return shape
+def schema_in_crd(written: Mapping[str, Any] | None, metadata: Schema) -> Schema:
+    """From one version's `openAPIV3Schema`, with the fields that the server adds to any object.
+
+    With none, all but `metadata` is open. Raises msgspec.ValidationError.
+    """
+    definition = msgspec.convert(written or {}, _Definition)
+    definition.embedded = True
+    return _Converter({}, metadata).convert(definition)
 
 
-def _union(a: Shape, b: Shape) -> Shape:
-    if a is b or not (a and b):
-        return a or b
-    return a | {key: _union(a.get(key, {}), below) for key, below in b.items()}
+class _Converter:
+    def __init__(self, definitions: Mapping[str, _Definition], metadata: Schema) -> None:
+        self._definitions = definitions
+        self._metadata = metadata
+        self._named: dict[str, Schema] = {}
 
+    def named(self, name: str) -> Schema:
+        if name not in self._named:
+            self._named[name] = ANY  # so a definition that contains itself is open from there
+            if name.endswith(".resource.Quantity"):
+                self._named[name] = Schema("quantity")
+            elif definition := self._definitions.get(name):
+                schema = self.convert(definition)
+                if name.startswith(_BUILT_IN) and schema.fields:
+                    schema = replace(schema, name=".".join(name.split(".")[-3:]))
+                self._named[name] = schema
+        return self._named[name]
 
-def pack(root: Shape) -> Packed:
-    positions: dict[tuple[tuple[str, int], ...], int] = {}
-    visited: dict[int, int] = {}
+    def convert(self, definition: _Definition) -> Schema:
+        # A reference that has a description beside it is wrapped in `allOf`. In a CRD, `allOf`
+        # and its like can only narrow what is declared outside them.
+        if reference := definition.ref or next((d.ref for d in definition.all_of if d.ref), ""):
+            return self.named(reference.rpartition("/")[2])
+        schema = self._typed(definition)
+        if definition.default is None:
+            return schema
+        return replace(schema, default=definition.default, nullable=definition.nullable)
 
-    def place(shape: Shape) -> int:
-        if id(shape) not in visited:
-            node = tuple((key, place(below)) for key, below in shape.items())
-            visited[id(shape)] = positions.setdefault(node, len(positions))
-        return visited[id(shape)]
+    def _typed(self, definition: _Definition) -> Schema:
+        if definition.int_or_string or definition.format == "int-or-string":
+            return Schema("int-or-string")
+        if definition.type in _TYPES:
+            enum = tuple(
+                each for each in definition.enum or () if isinstance(each, str | int | float)
+            )
+            kind = _TYPES[definition.type]
+            return Schema(kind, enum=enum, format=definition.format)
+        if definition.type == "array":
+            items = self.convert(definition.items) if definition.items else ANY
+            return Schema("array", rest=items)
+        if definition.type == "object" or definition.properties or definition.embedded:
+            return self._object(definition)
+        return ANY
 
-    place(root)
-    return [dict(node) for node in positions]
-
-
-def unpack(packed: Packed) -> Shape:
-    """Raises IndexError for what `pack` cannot have made."""
-    shapes: list[Shape] = []
-    for node in packed:
-        shapes.append({key: shapes[position] for key, position in node.items()})
-    return shapes[-1]
+    def _object(self, definition: _Definition) -> Schema:
+        fields = {key: self.convert(each) for key, each in (definition.properties or {}).items()}
+        rest = ANY if definition.additional or definition.keeps_unknown or not fields else None
+        if isinstance(definition.additional, _Definition):
+            rest = self.convert(definition.additional)
+        if definition.embedded and self._metadata is not ANY:
+            fields |= {"apiVersion": _TEXT, "kind": _TEXT, "metadata": self._metadata}
+        return Schema("object", fields, rest)

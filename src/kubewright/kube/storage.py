@@ -1,6 +1,7 @@
 """Files that several processes share."""
 
 import hashlib
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -26,30 +27,37 @@ def replace_file(path: Path, content: bytes) -> None:
 
 
 class DiskCache:
-    """What one server said lately. An entry that is old, corrupt or unreadable is a miss."""
+    """What one server said before. An entry that is corrupt or unreadable is a miss."""
 
     def __init__(self, root: Path | None, server: str) -> None:
         self._folder = root / _file_name(server) if root else None
 
+    def is_recent(self, key: str) -> bool:
+        """Whether the server said or confirmed it lately enough to use it without asking."""
+        if path := self._path(key):
+            with suppress(OSError):
+                return abs(time.time() - path.stat().st_mtime) < TTL_SECONDS
+        return False
+
     def read(self, key: str, model: type[T]) -> T | None:
-        if self._folder:
-            path = self._folder / f"{_file_name(key)}.json"
+        if path := self._path(key):
             with suppress(OSError, ValueError):
-                if abs(time.time() - path.stat().st_mtime) < TTL_SECONDS:
-                    return msgspec.json.decode(path.read_bytes(), type=model)
+                return msgspec.json.decode(path.read_bytes(), type=model)
         return None
 
     def write(self, key: str, value: object) -> None:
-        if self._folder:
+        if path := self._path(key):
             with suppress(OSError):
-                self._folder.mkdir(parents=True, exist_ok=True)
-                replace_file(self._folder / f"{_file_name(key)}.json", msgspec.json.encode(value))
+                path.parent.mkdir(parents=True, exist_ok=True)
+                replace_file(path, msgspec.json.encode(value))
 
-    def clear(self) -> None:
-        if self._folder:
+    def renew(self, key: str) -> None:
+        if path := self._path(key):
             with suppress(OSError):
-                for path in self._folder.glob("*.json"):
-                    path.unlink(missing_ok=True)
+                os.utime(path)
+
+    def _path(self, key: str) -> Path | None:
+        return self._folder / f"{_file_name(key)}.json" if self._folder else None
 
 
 def _file_name(text: str) -> str:

@@ -8,8 +8,10 @@ from kubewright.language.aggregates import AGGREGATES
 from kubewright.language.functions import FUNCTIONS
 from kubewright.language.parser import next_keywords
 from kubewright.language.tokens import significant, tokens
-from kubewright.model.kinds import Catalog, Shape
+from kubewright.language.values import SHORTHANDS
+from kubewright.model.kinds import Catalog
 from kubewright.model.reader import Reader
+from kubewright.model.schemas import ANY, Schema
 
 _PATH = r"\w+(?:\.[\w-]+|\[[^\[\]]*\])*"
 _NODE = re.compile(r"\(\s*([^\W\d]\w*)\s*(?::\s*([\w.-]+)|(?=\)\s*[-<]))")
@@ -45,8 +47,8 @@ async def suggest(before: str, after: str, reader: Reader) -> Suggestions:
         return _kinds(spelled, await reader.catalog())
     if role == "field":
         path = _PATH_BEFORE.search(head[-_LOOK_BACK:])
-        shape = await _shape_at(path[1], _bindings(statement), reader) if path else {}
-        return starting_with(typed, sorted(shape))
+        fields = await _fields_at(path[1], _bindings(statement), reader) if path else {}
+        return starting_with(typed, sorted(fields))
     keywords = next_keywords(head[start:])
     if "TRUE" not in keywords:  # no value can stand here
         names = _bindings(statement) if _wants_variable(head) else {}
@@ -78,14 +80,14 @@ def _bindings(statement: str) -> dict[str, str]:
     return found
 
 
-async def _shape_at(path: str, bindings: dict[str, str], reader: Reader) -> Shape:
+async def _fields_at(path: str, bindings: dict[str, str], reader: Reader) -> dict[str, Schema]:
     variable, *keys = re.sub(r"\[[^\]]*\]", "", path).split(".")
     meaning = bindings.pop(variable, "")  # so that `a AS b, b AS a` ends
     if meaning.startswith(":"):
-        shape = await reader.shape((await reader.catalog()).resolve(meaning[1:]))
-        shape = shape | {"name": {}}
+        schema = await reader.schema((await reader.catalog()).resolve(meaning[1:]))
+        fields = (schema or ANY).fields | dict.fromkeys(SHORTHANDS, ANY)
     else:
-        shape = await _shape_at(meaning, bindings, reader) if meaning else {}
+        fields = await _fields_at(meaning, bindings, reader) if meaning else {}
     for key in keys:
-        shape = shape.get(key, {})
-    return shape
+        fields = fields.get(key, ANY).element.fields
+    return fields

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from kubewright.language.comparisons import COMPARISONS, compile_regex
 from kubewright.language.times import Clock
@@ -32,6 +32,19 @@ _TEST = re.compile(
 _Select = Callable[[Any], Iterable[Any]]
 
 
+class TemplateStep(NamedTuple):
+    """How one step is written, for checking it against a schema."""
+
+    form: Literal["field", "key", "element", "member"]
+    """`.a`; `['a']`; an index or slice; `*` or a filter, which also take a map's values."""
+    name: str
+    start: int
+    end: int
+    """Offsets in the template's text. A field starts at its dot."""
+    tests: tuple["TemplatePath", ...] = ()
+    """The `@` paths of a filter."""
+
+
 @dataclass(frozen=True, slots=True)
 class TemplatePath:
     keys: tuple[str, ...]
@@ -39,6 +52,7 @@ class TemplatePath:
     steps: tuple[_Select, ...]
     many: bool
     """Whether it asks for a list, even if only one value matches."""
+    written: tuple[TemplateStep, ...]
 
     def read(self, root: Any) -> Any:
         """None if nothing is there."""
@@ -53,10 +67,11 @@ class TemplatePath:
 
 def parse_template(text: str) -> TemplatePath:
     """`text` is all of `{{$...}}`. Raises BadValue."""
-    return _parse_steps(text[2:-2].strip()[1:])
+    return _parse_steps(text[2:-2].strip()[1:], text.index("$") + 1)
 
 
-def _parse_steps(text: str) -> TemplatePath:
+def _parse_steps(text: str, offset: int) -> TemplatePath:
+    written: list[TemplateStep] = []
     keys: list[str] = []
     steps: list[_Select] = []
     many = filtered = False
@@ -66,24 +81,30 @@ def _parse_steps(text: str) -> TemplatePath:
         if not found:
             raise BadValue("this part of the template is not a JSONPath", text[position:])
         position = found.end()
+        step = TemplateStep("element", "", offset + found.start(), offset + position)
         if found["name"] or found["key"]:
             key = found["key"][1:-1] if found["key"] else found["name"].replace("\\.", ".")
             steps.append(_member(key))
+            step = step._replace(form="key" if found["key"] else "field", name=key)
             if not filtered:
                 keys.append(key)
         elif found["index"] or found["indexes"]:
             steps.append(_at([int(n) for n in (found["index"] or found["indexes"]).split(",")]))
             many |= bool(found["indexes"])
         elif found["filter"]:
-            steps.append(_filter(found["filter"]))
+            select, tests = _filter(found["filter"], offset + found.start("filter"))
+            steps.append(select)
+            step = step._replace(form="member", tests=tests)
             filtered = True
         elif found["each"]:
             steps.append(_elements)
+            step = step._replace(form="member")
             many = filtered = True
         else:
             steps.append(_slice(*(int(n) if n else None for n in found.group("start", "stop"))))
             many = True
-    return TemplatePath(tuple(keys), tuple(steps), many)
+        written.append(step)
+    return TemplatePath(tuple(keys), tuple(steps), many, tuple(written))
 
 
 def _elements(value: Any) -> Iterable[Any]:
@@ -110,28 +131,29 @@ def _slice(*bounds: int | None) -> _Select:
     return lambda value: value[slice(*bounds)] if isinstance(value, list) else ()
 
 
-def _filter(text: str) -> _Select:
+def _filter(text: str, offset: int) -> tuple[_Select, tuple[TemplatePath, ...]]:
+    paths = []
     alternatives: list[list[Callable[[Any], bool]]] = [[]]
     position = 0
     while True:
         found = _TEST.match(text, position)
         if not found:
             raise BadValue("a template's filter looks like @.name == 'web', not", text[position:])
-        alternatives[-1].append(_test(found))
+        paths.append(_parse_steps(found["path"], offset + found.start("path")))
+        alternatives[-1].append(_test(paths[-1], found))
         position = found.end()
         if found["joiner"] == "||":
             alternatives.append([])
         elif not found["joiner"]:
             break
-    return lambda value: [
-        each
-        for each in _elements(value)
-        if any(all(test(each) for test in tests) for tests in alternatives)
-    ]
+
+    def passes(each: Any) -> bool:
+        return any(all(test(each) for test in tests) for tests in alternatives)
+
+    return lambda value: filter(passes, _elements(value)), tuple(paths)
 
 
-def _test(found: re.Match[str]) -> Callable[[Any], bool]:
-    path = _parse_steps(found["path"])
+def _test(path: TemplatePath, found: re.Match[str]) -> Callable[[Any], bool]:
     if not found["operator"]:
         return lambda each: path.read(each) is not None
     wanted = _literal(found["value"])

@@ -3,12 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
 
 from kubewright.model.errors import AmbiguousKind, UnknownKind, did_you_mean
 
-Shape: TypeAlias = dict[str, "Shape"]
-"""The field names that a schema declares, as a tree. Lists are transparent; a leaf is `{}`."""
+_TYPO = 0.85
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +71,17 @@ class Catalog:
     def find(self, api_version: str, name: str) -> Kind | None:
         """The kind that a manifest or an owner reference names."""
         return self._by_kind_name.get((api_version.rpartition("/")[0], name))
+
+    def is_typo(self, spelling: str) -> bool:
+        """Whether a name that no kind has is close to one. Any other may well be a CRD's."""
+        from difflib import SequenceMatcher  # only failures pay for the import
+
+        word = spelling.lower()
+        return "." not in word and any(
+            sorted(word) == sorted(name) or SequenceMatcher(None, word, name).ratio() >= _TYPO
+            for kind in self
+            for name in (kind.name.lower(), kind.plural)
+        )
 
     def resolve(self, spelling: str) -> Kind:
         """By kind, plural, singular or short name, in any case, with or without its group."""

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from kubewright.model.fields import EVERYTHING, Fields
-from kubewright.model.kinds import Catalog, Kind, Shape
+from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref, key_of, labels_of, name_of, namespace_of
 from kubewright.model.patches import value_at
+from kubewright.model.schemas import Schema
 from kubewright.model.selectors import Selector
 
 
@@ -79,8 +80,8 @@ class Reader(Protocol):
     async def catalog(self, *, refresh: bool = False) -> Catalog:
         """The kinds on offer. Ask for a refresh before concluding that one is missing."""
 
-    async def shape(self, kind: Kind) -> Shape:
-        """The fields that this kind's schema declares; `{}` if it has no schema."""
+    async def schema(self, kind: Kind, *, refresh: bool = False) -> Schema | None:
+        """None if the server publishes none. Without `refresh` it may be out of date."""
 
     async def open(self, selection: Selection) -> Table: ...
 

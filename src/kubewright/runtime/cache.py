@@ -11,9 +11,10 @@ from kubewright.kube.writer import ApiWriter
 from kubewright.model.changes import Create, Writer, Written
 from kubewright.model.errors import Forbidden, Unavailable
 from kubewright.model.fields import Fields
-from kubewright.model.kinds import Catalog, Kind, Shape
+from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref
 from kubewright.model.reader import Reader, Selection
+from kubewright.model.schemas import Schema
 from kubewright.runtime.kind_cache import KindCache
 from kubewright.runtime.metrics import CACHE_OBJECTS, WATCHES
 from kubewright.runtime.tracking import CachedTable, OnChange, OnLost, Subscription, Tracker
@@ -167,8 +168,8 @@ class _CacheReader:
     async def catalog(self, *, refresh: bool = False) -> Catalog:
         return await self._caches.client(self._identity).catalog(refresh=refresh)
 
-    async def shape(self, kind: Kind) -> Shape:
-        return await self._caches.client(self._identity).shape(kind)
+    async def schema(self, kind: Kind, *, refresh: bool = False) -> Schema | None:
+        return await self._caches.client(self._identity).schema(kind, refresh=refresh)
 
     async def open(self, selection: Selection) -> CachedTable:
         return await self._caches.open(selection, self._identity, self._tracker)

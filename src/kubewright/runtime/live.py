@@ -1,7 +1,8 @@
 """Reading from the API server itself, where a cache's lag would do harm."""
 
-from kubewright.model.kinds import Catalog, Kind, Shape
+from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.reader import Reader, Selection, Table
+from kubewright.model.schemas import Schema
 from kubewright.runtime.cache import Caches
 
 
@@ -15,8 +16,8 @@ class FreshReader:
     async def catalog(self, *, refresh: bool = False) -> Catalog:
         return await self._caches.client().catalog(refresh)
 
-    async def shape(self, kind: Kind) -> Shape:
-        return await self._caches.client().shape(kind)
+    async def schema(self, kind: Kind, *, refresh: bool = False) -> Schema | None:
+        return await self._caches.client().schema(kind, refresh=refresh)
 
     async def open(self, selection: Selection) -> Table:
         if self._tracked:

@@ -15,6 +15,7 @@ from kubewright.model.changes import Apply
 from kubewright.model.errors import Invalid, KubewrightError, Stale, Unavailable, UnknownKind
 from kubewright.model.objects import Ref
 from kubewright.model.reader import read_one
+from kubewright.model.schemas import ANY
 from kubewright.runtime.cluster import Cluster
 from kubewright.runtime.controller import Controller
 from kubewright.runtime.crds import CRDS, spelt_as
@@ -141,8 +142,8 @@ async def require_own_crds(kinds: Sequence[type[Resource[Any, Any]]], context: C
     reader = context.caches.reader()
     await reader.catalog(refresh=True)  # or the schemas may come from an earlier start
     for each in kinds:
-        shape = await reader.shape(await kind_of(each, reader))
-        if "spec" in shape and "observedGeneration" not in shape.get("status", {}):
+        fields = (await reader.schema(await kind_of(each, reader)) or ANY).fields
+        if "spec" in fields and "observedGeneration" not in fields.get("status", ANY).fields:
             crd = each.kind_info.resource
             raise UnknownKind(f"the CRD {crd} is not Kubewright's; see `kubewright crds`")
 

@@ -1,24 +1,38 @@
-"""The kinds that every cluster has, and their fields, as `scripts/builtin_kinds.py` saved them."""
+"""The kinds that every cluster has, and their schemas, as `scripts/builtin_kinds.py` saved them."""
 
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
-from kubewright.kube.openapi import Packed, unpack
-from kubewright.model.kinds import Kind, Shape
+from kubewright.model.kinds import Kind
+from kubewright.model.schemas import PackedSchemas, Schema
 
 DATA_FILE = Path(__file__).with_name("builtin.json")
 
 
-class Builtin(msgspec.Struct):
+class Saved(msgspec.Struct):
     kinds: list[Kind]
-    shapes: Packed
-    """One tree, whose top-level keys are each kind's `resource`."""
+    schemas: PackedSchemas
+
+
+class Builtin(NamedTuple):
+    kinds: list[Kind]
+    """Each at its preferred version."""
+    schemas: dict[str, Schema]
+    """Of every version that is served, by `schema_key`."""
+
+    @property
+    def metadata(self) -> Schema:
+        return self.schemas["v1 Namespace"].fields["metadata"]
+
+
+def schema_key(kind: Kind) -> str:
+    return f"{kind.api_version} {kind.name}"
 
 
 @cache
-def builtin_shapes() -> dict[Kind, Shape]:
-    data = msgspec.json.decode(DATA_FILE.read_bytes(), type=Builtin)
-    shapes = unpack(data.shapes)
-    return {kind: shapes[kind.resource] for kind in data.kinds}
+def builtin() -> Builtin:
+    saved = msgspec.json.decode(DATA_FILE.read_bytes(), type=Saved)
+    return Builtin(saved.kinds, saved.schemas.unpack())

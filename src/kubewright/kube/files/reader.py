@@ -3,17 +3,20 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Annotated, Any
 
 import msgspec
 
-from kubewright.kube.files.builtin import builtin_shapes
+from kubewright.kube.files.builtin import builtin, schema_key
 from kubewright.kube.files.limits import FileError
 from kubewright.kube.files.manifests import Manifest
-from kubewright.kube.openapi import shape_of_schema
-from kubewright.model.kinds import Catalog, Kind, Shape
+from kubewright.kube.openapi import schema_in_crd
+from kubewright.model.defaults import WrongType, with_defaults
+from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, key_of, name_of, namespace_of
 from kubewright.model.reader import BY_KEY, BY_NAMESPACE, ListTable, Selection, Table
+from kubewright.model.schemas import Schema, either
 
 
 class _Names(msgspec.Struct, rename="camel"):
@@ -41,7 +44,8 @@ class FileReader:
     """Objects that name no namespace are in `namespace`, or "default". A later twin wins.
 
     It knows the built-in kinds, those that CRDs among the manifests define, and any other that
-    an object has.
+    an object has. When a kind is first read, its objects get the defaults that a server would
+    give them, and one with a value of the wrong type is an error.
     """
 
     def __init__(self, manifests: Sequence[Manifest], namespace: str) -> None:
@@ -49,36 +53,58 @@ class FileReader:
         for manifest in manifests:
             group = manifest.obj["apiVersion"].rpartition("/")[0]
             by_type[group, manifest.obj["kind"]].append(manifest)
-        crds = by_type.get(("apiextensions.k8s.io", "CustomResourceDefinition"), ())
-        self._shapes = builtin_shapes() | dict(map(_defined_kind, crds))
-        kinds = {(kind.group, kind.name): kind for kind in self._shapes}
-        self._objects: dict[Kind, dict[tuple[str, str], Obj]] = defaultdict(dict)
+        kinds = {(kind.group, kind.name): kind for kind in builtin().kinds}
+        self._schemas = dict(builtin().schemas)
+        for crd in by_type.get(("apiextensions.k8s.io", "CustomResourceDefinition"), ()):
+            kind, schemas = _defined_kind(crd)
+            kinds[kind.group, kind.name] = kind
+            self._schemas |= schemas
         for (group, name), found in by_type.items():
-            kind = kinds.get((group, name))
-            if kind is None:
-                _refuse_misspelling(found[0], group, self._shapes)
-                kind = _guessed_kind(found)
-                self._shapes[kind] = {}
-            for position, manifest in enumerate(found, 1):
-                obj = _placed(manifest.obj, kind, namespace or "default", position)
-                self._objects[kind][key_of(obj)] = obj
-        self._catalog = Catalog(self._shapes)
+            if (group, name) not in kinds:
+                _refuse_misspelling(found[0], group, kinds.values())
+                kinds[group, name] = _guessed_kind(found)
+        self._manifests = {kinds[type_]: found for type_, found in by_type.items()}
+        self._namespace = namespace or "default"
+        self._open_schema = schema_in_crd(None, builtin().metadata)
+        self._catalog = Catalog(kinds.values())
         self._tables: dict[Selection, Table] = {}
 
     async def catalog(self, *, refresh: bool = False) -> Catalog:
         return self._catalog
 
-    async def shape(self, kind: Kind) -> Shape:
-        return self._shapes.get(kind, {})
+    async def schema(self, kind: Kind, *, refresh: bool = False) -> Schema:
+        """No server converts the objects, so it allows the fields of each version that they use."""
+        versions = dict.fromkeys([kind.version, *map(_version, self._manifests.get(kind, ()))])
+        return reduce(either, (self._schema_at(kind.at(version)) for version in versions))
 
     async def open(self, selection: Selection) -> Table:
         if selection not in self._tables:
             whole = Selection(selection.kind)
             if whole not in self._tables:
-                self._tables[whole] = ListTable(self._objects[selection.kind].values())
+                self._tables[whole] = ListTable(self._objects(selection.kind))
             candidates = _candidates(self._tables[whole], selection)
             self._tables.setdefault(selection, ListTable(filter(selection.matches, candidates)))
         return self._tables[selection]
+
+    def _schema_at(self, kind: Kind) -> Schema:
+        return self._schemas.get(schema_key(kind), self._open_schema)
+
+    def _objects(self, kind: Kind) -> Iterable[Obj]:
+        objects = {}
+        for position, manifest in enumerate(self._manifests.get(kind, ()), 1):
+            obj = _placed(manifest.obj, kind, self._namespace, position)
+            try:
+                obj = with_defaults(obj, self._schema_at(kind.at(_version(manifest))))
+            except WrongType as error:
+                problem = f"{kind} {name_of(obj)}: {error}"
+                raise FileError(manifest.origin, manifest.line, problem) from None
+            objects[key_of(obj)] = obj
+        return objects.values()
+
+
+def _version(manifest: Manifest) -> str:
+    version: str = manifest.obj["apiVersion"].rpartition("/")[2]
+    return version
 
 
 def _candidates(table: Table, selection: Selection) -> Sequence[Obj]:
@@ -98,13 +124,17 @@ def _placed(obj: Obj, kind: Kind, namespace: str, position: int) -> Obj:
     return obj | {"metadata": metadata}
 
 
-def _defined_kind(crd: Manifest) -> tuple[Kind, Shape]:
+def _defined_kind(crd: Manifest) -> tuple[Kind, dict[str, Schema]]:
+    """The kind at its storage version, and the schema of each version by `schema_key`."""
     try:
         spec = msgspec.convert(crd.obj.get("spec"), _Definition)
-        version = max(spec.versions, key=lambda each: each.storage)
-        shape = shape_of_schema((version.schema or {}).get("openAPIV3Schema") or {})
-    except (msgspec.ValidationError, AttributeError, TypeError) as error:
+        schemas = {
+            each.name: schema_in_crd((each.schema or {}).get("openAPIV3Schema"), builtin().metadata)
+            for each in spec.versions
+        }
+    except msgspec.ValidationError as error:
         raise FileError(crd.origin, crd.line, f"this CRD's spec is not valid: {error}") from None
+    version = max(spec.versions, key=lambda each: each.storage)
     kind = Kind(
         spec.group,
         version.name,
@@ -115,9 +145,7 @@ def _defined_kind(crd: Manifest) -> tuple[Kind, Shape]:
         short_names=spec.names.short_names or (),
         has_status="status" in (version.subresources or ()),
     )
-    # The server adds the fields that every object has.
-    metadata = next(iter(builtin_shapes().values()))["metadata"]
-    return kind, shape and shape | {"apiVersion": {}, "kind": {}, "metadata": metadata}
+    return kind, {schema_key(kind.at(name)): schema for name, schema in schemas.items()}
 
 
 def _refuse_misspelling(manifest: Manifest, group: str, known: Iterable[Kind]) -> None:

@@ -13,6 +13,7 @@ from kubewright.model.fields import Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, name_of, namespace_of
 from kubewright.model.reader import BY_KEY, Selection
+from kubewright.model.schemas import ANY
 from kubewright.operators.dynamic.api import DynamicOperator
 from kubewright.operators.dynamic.holds import HELD_FIELDS
 from kubewright.operators.dynamic.installation import check_installation
@@ -114,8 +115,8 @@ class Warmth:
         reads = []
         for field, kind, clause in _made(rule):
             if clause.merge:
-                shape = await self._caches.reader(rule.subject.identity).shape(kind)
-                tops = [(top,) for top in shape if top not in ("metadata", "status")]
+                schema = await self._caches.reader(rule.subject.identity).schema(kind) or ANY
+                tops = [(top,) for top in schema.fields if top not in ("metadata", "status")]
                 reads.append(_Read(kind, Fields.of(*tops, *(("metadata", k) for k in _STATED))))
             elif field == "reconcile":
                 reads.append(_Read(kind, Fields.of()))

@@ -1,0 +1,1 @@
+"""Checks a statement's paths, conditions and written maps against the kinds' schemas."""
