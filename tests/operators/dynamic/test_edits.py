@@ -3,6 +3,8 @@
 import asyncio
 import json
 import shlex
+import subprocess
+import sys
 
 import pytest
 
@@ -182,3 +184,19 @@ async def test_a_ledger_from_before_this_check_is_taken_over_and_then_guarded(la
     await lab.judged(reason="Watching")
     await lab.edit(selector=TYPO)
     await assert_stalled(lab)
+    await lab.edit(selector=TYPO)
+    await assert_stalled(lab)
+
+
+async def test_plan_tells_beforehand(lab):
+    await settle(lab)
+    rule = await lab.get("dynamicoperator", "rule")
+    rule["spec"]["selector"] = {"matchLabels": {"taem": "shop"}}
+    command = [sys.executable, "-m", "kubewright", "plan", "-f", "-"]
+    command += ["--kubeconfig", lab.sandbox.kubeconfig]
+    ran = await asyncio.to_thread(
+        subprocess.run, command, input=json.dumps(rule), text=True, capture_output=True
+    )
+    assert "would prune 14 of the 14 objects" in ran.stderr
+    assert "14 to delete" in ran.stderr
+    assert ran.returncode == 1

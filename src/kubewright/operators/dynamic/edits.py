@@ -9,13 +9,14 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
+from kubewright.graph.overlay import Overlay
 from kubewright.graph.preview import Preview
 from kubewright.model.changes import Change, Delete, Written
 from kubewright.model.errors import Forbidden, Stale
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, Ref, is_terminating, key_of
 from kubewright.model.patches import digest
-from kubewright.model.reader import Reader, Selection
+from kubewright.model.reader import Reader, Selection, Table
 from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.ownership import KEEPS, OWNS
 from kubewright.operators.dynamic.problems import Problem
@@ -138,9 +139,15 @@ class EditCheck:
         records = self._records.copy((part, *key) for part in (OWNS, KEEPS))
         before, preview = self._owned_for(key, records), _NotingPreview(live, None)
         world = World(
-            preview.over(cached), lambda: preview.over(live()), preview, records, max_rows=max_rows
+            preview.over(cached),
+            lambda: preview.over(_CachedWherePossible(cached, live())),
+            preview,
+            records,
+            max_rows=max_rows,
+            before_prune=preview.begin_pruning,
         )
         if obj is None:
+            preview.begin_pruning()
             await Run.for_departed(self._rule, Ref(self._rule.kind, *key), world).abandon()
         else:
             run = Run(self._rule, "reconcile", obj, world)
@@ -223,17 +230,36 @@ def is_waiting(run: Run) -> bool:
     return any(each.reason == "Waiting" for each in run.troubles)
 
 
+class _CachedWherePossible(Overlay):
+    """A count need not be confirmed by the server. Only what no cache holds is asked of it."""
+
+    def __init__(self, cached: Reader, live: Reader) -> None:
+        super().__init__(cached, {})
+        self._live = live
+
+    async def open(self, selection: Selection) -> Table:
+        if selection.fields.reaches("metadata", "managedFields"):
+            return await self._live.open(selection)
+        return await super().open(selection)
+
+
 class _NotingPreview(Preview):
     """Also notes the writes that a preview with no server takes for no change."""
 
     def __init__(self, fresh_reader: Callable[[], Reader], server: None) -> None:
         super().__init__(fresh_reader, server)
         self.touched: set[Key] = set()
+        self.pruning = False
+
+    def begin_pruning(self) -> None:
+        self.pruning = True
 
     async def write(self, change: Change) -> Written:
         ref = change.ref
         part = OWNS if isinstance(change, Delete) else KEEPS
         self.touched.add((part, ref.kind.resource, ref.namespace, ref.name))
+        if isinstance(change, Delete) and self.pruning:  # nothing reads after that
+            return Written(change, "deleted", None)
         return await super().write(change)
 
 
