@@ -18,7 +18,7 @@ async def generations(lab, *kinds):
     ("field", "verb"), [("reconcile", "MERGE"), ("onCreate", "MERGE"), ("onCreate", "CREATE")]
 )
 async def test_it_stops_after_five_generations_until_it_is_edited(lab, field, verb):
-    await lab.create("configmap", "x")
+    await lab.until("configmap", "kube-root-ca.crt")
     rule = await lab.rule(
         reason="Loop", resourceKind="configmaps", **{field: TWO.replace("VERB", verb)}
     )

@@ -199,6 +199,8 @@ class Worker:
         except Stale:
             raise  # no failure: the retry sees what changed
         except Exception as error:
+            if self._loop:
+                return None  # the whole rule is being stopped, and will say why
             failure = problem_from(error)
             self._fail(ref, failure)
             if isinstance(error.__cause__, NotFound) and await self._kinds_have_changed():
