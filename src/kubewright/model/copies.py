@@ -11,7 +11,7 @@ _ABOUT_THE_ORIGINAL = {
     "kubewright.dev/owner",
     "kubewright.dev/applied",
     "kubewright.dev/made-by",
-    "kubewright.dev/repairs-template",
+    "kubewright.dev/repairs-spec",
     "kubectl.kubernetes.io/last-applied-configuration",  # for a Secret, it holds all the data
     "deployment.kubernetes.io/revision",
     "deprecated.daemonset.template.generation",

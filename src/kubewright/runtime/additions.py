@@ -18,14 +18,15 @@ from kubewright.runtime.drift import applied_entry, applied_fields, is_applied_b
 from kubewright.runtime.managers import Editor, editor_of
 from kubewright.runtime.ownership import may_prune
 
-REPAIRS_TEMPLATE = "kubewright.dev/repairs-template"
-"""Marks a workload in whose pod template all additions are drift.
+REPAIRS_SPEC = "kubewright.dev/repairs-spec"
+"""Marks an object in whose spec all additions are drift, whenever they were made.
 
-Release 0.1 let additions stay, and removing one restarts the pods, which an upgrade must not
-do. So a workload without this annotation keeps those that are older than this process.
+Release 0.1 let additions stay. Removing one may restart pods or resume a CronJob, which an
+upgrade must not do. So an object without this annotation keeps those that are older than this
+process, except in the fields of `_CLOSED`.
 """
+MARK = {"metadata": {"annotations": {REPAIRS_SPEC: "true"}}}
 _STARTED = timestamp()
-_WORKLOADS = ("deployments.apps", "statefulsets.apps", "daemonsets.apps")
 
 _RBAC = "rbac.authorization.k8s.io"
 _POLICIES = {
@@ -71,19 +72,19 @@ def governed_part(kind: Kind, stated: Obj, live: Obj) -> Obj:
 
 def additions_patch(kind: Kind, stated: Obj, live: Obj) -> Obj:
     """The merge patch that removes the additions; empty if there are none. `live` is whole."""
-    by = {editor: _fields_of(editor, kind, live) for editor in Editor}
-    if not by[Editor.PERSON] and not by[Editor.UNKNOWN]:
+    held = {editor: _fields_of(editor, live) for editor in Editor}
+    if not held[Editor.PERSON] and not held[Editor.UNKNOWN]:
         return {}
-    before = after = governed_part(kind, stated, live)
-    after = _cleaned(
-        after, stated, by[Editor.PERSON], _union([by[Editor.CONTROLLER], by[Editor.UNKNOWN]])
-    )
+    before = governed_part(kind, stated, live)
+    kept = _union([held[Editor.CONTROLLER], held[Editor.UNKNOWN]])
+    by_people = _fields_of(Editor.PERSON, live, old_spec=not is_unmarked(kind, live))
+    after = _cleaned(before, stated, by_people, kept)
     for path in _CLOSED.get(kind.resource, ()):
         names = [f"f:{key}" for key in path]
-        added = value_at(_union([by[Editor.PERSON], by[Editor.UNKNOWN]]), names)
+        added = value_at(_union([held[Editor.PERSON], held[Editor.UNKNOWN]]), names)
         if added is not None:
             added = reduce(lambda below, name: {name: below}, reversed(names), added)
-            after = _cleaned(after, stated, added, by[Editor.CONTROLLER])
+            after = _cleaned(after, stated, added, held[Editor.CONTROLLER])
     return patch_between(before, after)
 
 
@@ -95,7 +96,7 @@ def additions_taken_over(kind: Kind, stated: Obj, live: Obj, manager: str) -> li
     for entry in entries:
         alone = live | {"metadata": live["metadata"] | {"managedFields": [*controllers, entry]}}
         if additions_patch(kind, stated, alone):
-            fields = _fields_of(editor_of(entry), kind, alone)
+            fields = _fields_of(editor_of(entry), alone, old_spec=not is_unmarked(kind, live))
             taken.append(_unshared(fields, {"f:spec": {"f:replicas": {}}}))
             entry = entry | {"fieldsV1": restrict(fields, {"f:metadata": None})}
         if not is_applied_by(entry, manager):
@@ -114,33 +115,22 @@ def _unshared(fields: Obj, shared: Obj) -> Obj:
     return {name: below for name, below in rest.items() if below or not fields[name]}
 
 
-def is_workload(kind: Kind) -> bool:
-    return kind.resource in _WORKLOADS
+def is_unmarked(kind: Kind, obj: Obj) -> bool:
+    """Whether it is of a kind that gets the annotation REPAIRS_SPEC, and lacks it."""
+    takes_it = "spec" in obj and kind.resource not in _POLICIES and may_prune(kind)
+    return takes_it and REPAIRS_SPEC not in annotations_of(obj)
 
 
-def is_unmarked_workload(kind: Kind, live: Obj) -> bool:
-    return is_workload(kind) and REPAIRS_TEMPLATE not in annotations_of(live)
-
-
-def can_be_marked(kind: Kind, stated: Obj, live: Obj) -> bool:
-    """Whether a workload lacks REPAIRS_TEMPLATE, and adding it would restart nothing."""
-    if not is_unmarked_workload(kind, live):
-        return False
-    marked = merge_patch(live, {"metadata": {"annotations": {REPAIRS_TEMPLATE: "true"}}})
-    return not additions_patch(kind, stated, marked)
-
-
-def _fields_of(editor: Editor, kind: Kind, live: Obj) -> Obj:
-    held = []
-    for entry in live["metadata"].get("managedFields") or ():
-        if editor_of(entry) is editor:
-            fields = entry.get("fieldsV1") or {}
-            is_old = editor is Editor.PERSON and entry.get("time", "") < _STARTED
-            if is_old and is_unmarked_workload(kind, live):
-                fields = merge_patch(fields, {"f:spec": {"f:template": None}})
-                fields = {name: below for name, below in fields.items() if below}
-            held.append(fields)
-    return _union(held)
+def _fields_of(editor: Editor, live: Obj, *, old_spec: bool = True) -> Obj:
+    """Unless `old_spec`, without what was written to the spec before this process started."""
+    return _union(
+        merge_patch(
+            entry.get("fieldsV1") or {},
+            {} if old_spec or entry.get("time", "") >= _STARTED else {"f:spec": None},
+        )
+        for entry in live["metadata"].get("managedFields") or ()
+        if editor_of(entry) is editor
+    )
 
 
 def _union(trees: Iterable[Obj]) -> Obj:

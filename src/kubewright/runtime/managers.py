@@ -27,9 +27,9 @@ class Editor(Enum):
 
 def editor_of(entry: Obj) -> Editor:
     """Who wrote this entry of `managedFields`. Scaling and status are controllers' work."""
-    name = entry.get("manager", "")
+    name = entry.get("manager", "").removesuffix(".exe")
     if entry.get("subresource") in ("scale", "status"):
         return Editor.CONTROLLER
-    if _TOOLS.fullmatch(name):
+    if "@" in name or _TOOLS.fullmatch(name):
         return Editor.PERSON
     return Editor.CONTROLLER if _CONTROLLERS.search(name) else Editor.UNKNOWN

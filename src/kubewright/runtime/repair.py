@@ -12,18 +12,9 @@ from kubewright.model.changes import Apply, Create, Delete, Patch, Writer, Writt
 from kubewright.model.errors import AlreadyExists, Invalid, Stale
 from kubewright.model.objects import Obj, version_of
 from kubewright.model.patches import blend
-from kubewright.runtime.additions import (
-    REPAIRS_TEMPLATE,
-    additions_patch,
-    additions_taken_over,
-    can_be_marked,
-    is_unmarked_workload,
-    is_workload,
-)
+from kubewright.runtime.additions import MARK, additions_patch, additions_taken_over, is_unmarked
 from kubewright.runtime.ownership import OPERATOR_MANAGER
 from kubewright.runtime.stateful import why_not_replaceable
-
-_MARK = {"metadata": {"annotations": {REPAIRS_TEMPLATE: "true"}}}
 
 
 class Repair(ABC):
@@ -67,8 +58,8 @@ class Repair(ABC):
 
     async def _apply(self) -> Written:
         body, before = self._change.body, self._current
-        if is_workload(self._kind) and not (before and is_unmarked_workload(self._kind, before)):
-            body = blend(body, _MARK)
+        if is_unmarked(self._kind, body) and not (before and is_unmarked(self._kind, before)):
+            body = blend(body, MARK)
         written = await self._writer.write(replace(self._change, body=body, before=before))
         self._current = written.after
         return written
@@ -90,8 +81,10 @@ class Repair(ABC):
             written = written if patched.action == "unchanged" else patched
             # What is still there equals the server's default. It must not be removed at every run.
             await self._take_over_additions()
-        if self._current and can_be_marked(kind, stated, self._current):
-            await self._patch(_MARK)
+        live = self._current
+        unmarked = live and is_unmarked(kind, stated) and is_unmarked(kind, live)
+        if unmarked and not additions_patch(kind, stated, blend(live, MARK)):
+            await self._patch(MARK)
         return replace(written, after=self._current)
 
     async def _take_over_additions(self) -> bool:

@@ -3,7 +3,7 @@
 from kubewright.model.changes import Apply
 from kubewright.model.objects import Obj
 from kubewright.model.patches import merge_patch, value_at
-from kubewright.runtime.additions import additions_patch, is_unmarked_workload
+from kubewright.runtime.additions import additions_patch, is_unmarked
 from kubewright.runtime.drift import applied_fields
 
 _REPLACEABLE = {
@@ -35,7 +35,7 @@ def why_not_replaceable(change: Apply, live: Obj) -> str:
     volumes = value_at(spec, ("template", "spec", "volumes")) or ()
     if any("persistentVolumeClaim" in each for each in volumes):
         return "old and new pods would use its claim at once"
-    if is_unmarked_workload(kind, live):
+    if "template" in spec and is_unmarked(kind, live):
         return "an upgrade must restart no pods (delete it to have it made again)"
     return ""
 

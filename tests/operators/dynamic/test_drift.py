@@ -122,8 +122,9 @@ async def backdate(lab, **annotations):
 async def test_an_upgrade_restarts_no_pods_for_an_addition_that_it_finds(lab):
     await owning(lab, WEB, "deployment", "web")
     await lab.stop()
-    await edit(lab, "deployment", "web", "kubectl-set", [add(f"{CONTAINER}/workingDir", "/old")])
-    found = await backdate(lab, **{"kubewright.dev/repairs-template": None})
+    old = [add(f"{CONTAINER}/workingDir", "/old"), add("/spec/minReadySeconds", 1)]
+    await edit(lab, "deployment", "web", "kubectl-set", old)
+    found = await backdate(lab, **{"kubewright.dev/repairs-spec": None})
     await lab.start()
     await rerun(lab)
     assert (await lab.get("deployment", "web"))["spec"] == found["spec"]

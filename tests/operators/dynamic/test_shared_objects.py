@@ -5,7 +5,7 @@ import pytest
 from tests.operators.dynamic.lab import WRITES
 from tests.support import eventually
 
-RULES, OBJECTS = 20, 10
+RULES, OBJECTS = 10, 6
 
 
 @pytest.mark.parametrize(

@@ -320,10 +320,15 @@ class Run(Executor):
         return await self._apply(replace(intent, body=body), before)
 
     async def _apply(self, intent: Merge, before: Obj | None) -> Written:
-        ref, body = intent.ref, intent.body
-        manager = f"kubewright/{self._rule.subject.name}"[:128]
         return await self._writer.write(
-            Apply(ref=ref, body=body, before=before, manager=manager, sensitive=intent.sensitive)
+            Apply(
+                ref=intent.ref,
+                body=intent.body,
+                before=before,
+                manager=f"kubewright/{self._rule.subject.name}"[:128],
+                sensitive=intent.sensitive,
+                read=_OWNERS | self._read_of(intent.ref),
+            )
         )
 
 
