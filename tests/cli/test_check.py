@@ -37,6 +37,10 @@ def test_each_faulty_file_is_told_with_line_column_and_caret(cli, tmp_path):
         ("MATCH (d:Deploymnet) RETURN d", "did you mean Deployment?"),
         ("MATCH (d:Deployment)->(p:Pod) RETURN p", "(:Deployment)->(:ReplicaSet)->(:Pod)"),
         (POD_CLEANER.replace("resourceKind: pods", "resourceKind: pdos"), "did you mean pods?"),
+        ("MATCH (d:Deployment) WHERE d.spec.replica IS NULL DELETE d", "did you mean replicas?"),
+        (POD_CLEANER.replace("Failed", "Faild"), "did you mean Failed?"),
+        (POD_CLEANER.replace("$.metadata.name", "$.metadata.nmae"), "did you mean name?"),
+        ("MATCH (c:Certificate)->(s:Secret) RETURN c.spec.any, s.dtaa", "did you mean data?"),
         (POD_CLEANER + "  dryrun: true\n", "unknown field spec.dryrun; did you mean dryRun?"),
         (POD_CLEANER + "  dry_run: true\n", "unknown field spec.dry_run"),
         (POD_CLEANER + "  deleteLimit: {count: 1}\n", "spec.deleteLimit.per: Field required"),
@@ -68,3 +72,9 @@ def test_it_loads_no_network_library():
     loaded = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "lark" in loaded
     assert not loaded & {"aiohttp", "http.client", "boto3", "rattler"}
+
+
+def test_plan_refuses_a_misspelt_field(cli, shop):
+    ran = cli("plan", "-f", "-", "--from", shop, stdin=POD_CLEANER.replace("phase", "phsae"))
+    assert ran.code == 2
+    assert "p.status has no field phsae; did you mean phase?" in ran.err

@@ -2,7 +2,10 @@
 
 import json
 
+from kubewright.kube.live import LiveReader
 from tests.e2e.pods import finish, pod, python
+from tests.graph.helpers import connected
+from tests.graph.paths import accept_all_stored
 from tests.support import apply, wait_for
 
 
@@ -78,3 +81,14 @@ def test_a_restart_replaces_the_pods_of_a_helm_release(cluster, namespace, image
     cluster.restart()
     assert set(running()) - {before}
     wait_for(lambda: before not in running())
+
+
+async def test_the_field_check_accepts_all_that_a_kubelet_reports(cluster, namespace, image):
+    running = pod("running", image, command=python("import time; time.sleep(600)"))
+    apply(cluster, running, namespace=namespace)
+    cluster.kubectl(
+        "wait", "--for=condition=Ready", "pod/running", "--timeout=90s", "-n", namespace
+    )
+    async with connected(cluster.kubeconfig) as client:
+        counts = await accept_all_stored(LiveReader(client))
+    assert min(counts["Node"], counts["Pod"]) > 100

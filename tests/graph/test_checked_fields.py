@@ -5,6 +5,7 @@ import re
 import pytest
 import yaml
 
+import kubewright as kw
 from kubewright.graph.compiler import check_ahead, make_plan
 from kubewright.kube.client import Client
 from kubewright.kube.config import load_config
@@ -188,6 +189,12 @@ async def test_what_could_be_right_is_accepted(text):
 async def test_a_node_has_its_namespace_as_it_has_its_name(world_client):
     text = 'MATCH (d:DaemonSet) WHERE d.namespace = "staging" RETURN d.namespace, d.name'
     assert (await run(live(world_client), text, "")).rows == [["staging", "agent"]]
+
+
+async def test_the_python_api_checks_fields_too(world):
+    async with kw.connect(kubeconfig=world.kubeconfig) as cluster:
+        with pytest.raises(kw.KubewrightError, match="did you mean replicas"):
+            await kw.query(f"{D} WHERE d.spec.replica IS NULL RETURN d.name", cluster)
 
 
 async def test_values_that_double_at_each_clause_are_checked_quickly():

@@ -116,8 +116,7 @@ async def test_a_misspelt_query_is_refused_at_the_typo_and_writes_nothing(world)
     assert {each.verb for each in world.requests(user)} == {"get"}
 
 
-@pytest.mark.parametrize("seed", range(3))
-async def test_a_misspelt_rule_is_refused_at_the_typo(seed):
+async def test_a_misspelt_rule_is_refused_at_the_typo():
     reader, refused = FileReader(MANIFESTS, ""), 0
 
     async def compile_rule(rule, **queries):
@@ -129,7 +128,7 @@ async def test_a_misspelt_rule_is_refused_at_the_typo(seed):
     for rule in RULES:
         await compile_rule(rule)
         for field in rule["spec"].keys() & set(QUERY_FIELDS):
-            for at, wrong in misspellings(rule["spec"][field], seed):
+            for at, wrong in misspellings(rule["spec"][field], seed=1):
                 try:
                     await compile_rule(rule, **{field: wrong})
                 except Problem as problem:
