@@ -5,7 +5,15 @@ from dataclasses import dataclass, replace
 
 from kubewright.graph.overlay import Overlay
 from kubewright.model.changes import Action, Apply, Change, Create, Delete, Patch, Writer, Written
-from kubewright.model.errors import AlreadyExists, Cause, FieldConflict, Forbidden, NotFound
+from kubewright.model.defaults import WrongType, with_defaults
+from kubewright.model.errors import (
+    AlreadyExists,
+    Cause,
+    FieldConflict,
+    Forbidden,
+    Invalid,
+    NotFound,
+)
 from kubewright.model.objects import Obj, Ref, is_terminating
 from kubewright.model.patches import leaves, merge_patch, restrict, same
 from kubewright.model.reader import Reader, read_one
@@ -52,6 +60,8 @@ class Preview:
         if self._server is None and isinstance(change, Apply) and not change.force:
             _refuse_conflicts(change, before)
         written = _simulate(change, before)
+        if self._server is None and written.after and written.action != "unchanged":
+            written = replace(written, after=await self._as_stored(ref, written.after))
         if self._server and ref not in self._pending:
             try:
                 answer = await self._server.write(change)
@@ -65,6 +75,15 @@ class Preview:
         self._pending[ref] = written.after
         self.differences.append(Difference(ref, written.action, *shown, change.conceals))
         return written
+
+    async def _as_stored(self, ref: Ref, obj: Obj) -> Obj:
+        """Objects from files have their defaults, which a change must not seem to remove."""
+        schema = await self._fresh_reader().schema(ref.kind)
+        try:
+            stored: Obj = with_defaults(obj, schema) if schema else obj
+        except WrongType as error:
+            raise Invalid(f"{ref}: {error}") from None
+        return stored
 
     async def _current(self, change: Change) -> Obj | None:
         if change.ref in self._pending:

@@ -7,23 +7,25 @@ from contextlib import contextmanager
 
 from kubewright.runtime.cache import Caches
 from kubewright.runtime.metrics import LOOP_LAG
+from kubewright.runtime.waiting import Waited, counting_waits
 
 _BEAT_SECONDS = 1
 _BLOCKED_SECONDS = 30
 _OVERDUE_SECONDS = 60
 
-_deadlines: dict[object, tuple[float, str]] = {}
+_deadlines: dict[object, tuple[float, Waited, str]] = {}
 
 
 @contextmanager
 def bounded(what: str, timeout: float) -> Iterator[None]:
     """For work that its own timeout should end. If that fails, the process counts as stuck."""
     token = object()
-    _deadlines[token] = time.monotonic() + timeout + _OVERDUE_SECONDS, what
-    try:
-        yield
-    finally:
-        del _deadlines[token]
+    with counting_waits() as waited:
+        _deadlines[token] = time.monotonic() + timeout + _OVERDUE_SECONDS, waited, what
+        try:
+            yield
+        finally:
+            del _deadlines[token]
 
 
 class Health:
@@ -53,6 +55,6 @@ class Health:
             for cache in caches.kinds():
                 if any(feed.is_dead for feed in cache.feeds):
                     yield f"the watch of {cache.kind.resource} has died"
-        for deadline, what in _deadlines.values():
-            if self._beat > deadline:
+        for deadline, waited, what in _deadlines.values():
+            if self._beat > deadline + waited.seconds:
                 yield f"{what} is far past its timeout"

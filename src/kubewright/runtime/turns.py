@@ -16,6 +16,7 @@ from kubewright.model.fields import Fields
 from kubewright.model.objects import Obj, Ref, uid_of, version_of
 from kubewright.model.patches import alters, same
 from kubewright.runtime.store import age
+from kubewright.runtime.waiting import queued
 
 LastKnown: TypeAlias = Callable[[Ref], Iterable[tuple[Obj, Fields]]]
 """An object as each cache has it, this process's writes included, and the fields that it holds."""
@@ -32,8 +33,13 @@ class Turns:
         return _TurnTaker(self, writer)
 
     async def write(self, change: Apply | Patch, writer: Writer) -> Written:
-        async with self._locks.setdefault(change.ref, asyncio.Lock()):
+        turn = self._locks.setdefault(change.ref, asyncio.Lock())
+        with queued():
+            await turn.acquire()
+        try:
             return await writer.write(self._at_latest_version(change))
+        finally:
+            turn.release()
 
     def _at_latest_version(self, change: Apply | Patch) -> Apply | Patch:
         """Raises Stale, and so saves the request, where the server is sure to refuse it."""

@@ -39,6 +39,7 @@ from kubewright.operators.dynamic.records import Records
 from kubewright.operators.dynamic.rule import Rule
 from kubewright.runtime.namespaces import is_namespace
 from kubewright.runtime.ownership import OPERATOR_MANAGER, OWNER, NameTaken, may_prune
+from kubewright.runtime.waiting import time_limit
 
 _WRITES_AT_ONCE = 16
 _OWNERS = Fields.of("metadata.ownerReferences", ("metadata", "annotations", OWNER))
@@ -114,9 +115,9 @@ class Run(Executor):
 
     async def run(self) -> None:
         """Raises Stale to be run again at once, or a Problem."""
-        timeout = asyncio.timeout(self._rule.timeout)
+        timeout = asyncio.timeout(None)
         try:
-            async with timeout:
+            async with time_limit(timeout, self._rule.timeout):
                 with _as_problem(self.field):
                     await self._statements()
                     if self.field == "reconcile":
