@@ -1,0 +1,39 @@
+"""A rule is checked again when a CRD that it uses changes."""
+
+import pytest
+
+from tests.operators.dynamic.lab import ready_condition
+
+
+def versions(*fields):
+    spec = {"type": "object", "properties": {name: {"type": "string"} for name in fields}}
+    schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}
+    return [{"name": "v1", "served": True, "storage": True, "schema": schema}]
+
+
+@pytest.fixture
+async def gadgets(lab):
+    group = f"{lab.namespace}.example"
+    names = {"plural": "gadgets", "kind": "Gadget"}
+    spec = {"group": group, "scope": "Namespaced", "names": names, "versions": versions("keep")}
+    await lab.create("crd", f"gadgets.{group}", spec=spec)
+    await lab.until("crd", f"gadgets.{group}", lambda it: len(it["status"]["conditions"] or ()) > 1)
+    yield f"gadgets.{group}"
+    await lab.delete("crd", f"gadgets.{group}")
+
+
+async def test_a_rule_stops_when_its_field_goes_and_starts_when_it_is_back(lab, gadgets):
+    query = "MATCH (self) WHERE self.spec.keep IS NULL DELETE self"
+    await lab.rule(reason="Watching", resourceKind=gadgets, reconcile=query)
+    await lab.create(gadgets, "kept", spec={"keep": "yes"})
+    await lab.runs(1)
+
+    await lab.patch("crd", gadgets, spec={"versions": versions("retain")})
+    assert "keep" in ready_condition(await lab.judged(reason="InvalidQuery"))["message"]
+    await lab.create(gadgets, "retained", spec={"retain": "yes"})
+    await lab.at_rest()
+    assert await lab.names(gadgets) == {"kept", "retained"}
+
+    await lab.patch("crd", gadgets, spec={"versions": versions("keep", "retain")})
+    await lab.judged(reason="Watching")
+    await lab.has(gadgets, ["kept"])
