@@ -6,7 +6,10 @@ import re
 
 import pytest
 
+from kubewright.graph.compiler import make_plan
+from kubewright.graph.decision import Inputs
 from kubewright.graph.results import merge_contexts
+from kubewright.language.parser import parse
 from kubewright.language.source import QueryError
 from kubewright.model.errors import LimitExceeded
 from tests.graph.generated import Query, name, random_graph, space
@@ -92,6 +95,21 @@ async def test_a_condition_fails_only_on_a_complete_match(chains):
     assert (await writes([JOB], text))[1] == {}
     with pytest.raises(QueryError, match="cannot read a number"):
         await writes([JOB, obj("Secret", "s")], text)
+
+
+async def test_a_rule_waits_for_no_object_behind_a_chain_that_matched_nothing():
+    """A rule that waits prunes nothing."""
+
+    async def awaited(objects):
+        reader = files(objects)
+        (statement,) = parse(
+            'MATCH (j:Job), (s:Secret {name: "source"}) MERGE (:cm {name: j.name})'
+        )
+        session, _ = previewing(lambda: reader)
+        decision, _ = await session.execute(await make_plan(statement, reader), Inputs())
+        return list(map(str, decision.awaited))
+
+    assert (await awaited([]), await awaited([JOB])) == ([], ["Secret default/source"])
 
 
 @pytest.mark.parametrize("quote", ['"', "'"])
