@@ -69,6 +69,8 @@ def test_statements_run_in_order_with_notices_on_stderr(cli, live_shop):
     [
         ("MATCH (c:cm) RETRUN c", "did you mean RETURN"),
         ("RETURN $missing", "missing"),
+        ("MATCH (d:Deployment) RETURN d.spec.replica", "did you mean replicas"),
+        ("IN here MATCH (d:Deploymnt) RETURN d", "did you mean Deployment"),
         ("IN here, heer RETURN 1", "no context heer"),
     ],
 )
@@ -76,6 +78,26 @@ def test_a_fault_in_a_later_statement_stops_the_first(cli, live_shop, colour_in,
     ran = cli("query", f"{PAINT}; {second}", "--param", "to=green")
     assert (ran.code, ran.out, colour_in(live_shop)) == (2, "", "red")
     assert ran.err.startswith("error: ") and message in ran.err
+
+
+def test_a_typo_for_one_context_stops_a_write_to_another(cli, live_shop, use_contexts, colour_in):
+    use_contexts(a=live_shop, b=live_shop)
+    text = f"IN a {PAINT}; IN b MATCH (d:Deployment) RETURN d.spec.replica"
+    assert (cli("query", text, "--param", "to=green").code, colour_in(live_shop)) == (2, "red")
+
+
+def test_a_typo_in_the_shell_deletes_nothing(cli, live_shop, kubectl, colour_in):
+    delete, typo = "MATCH (c:ConfigMap) DELETE c;", "MATCH (d:Deployment) RETURN d.spec.replica;"
+    for script, hint in [
+        ("MATCH (d:Deployment) WHERE d.spec.replica IS NULL DELETE d;", "replicas"),
+        (f"{delete} {typo}", "replicas"),
+        (f"{delete}\n\\f csv\n{typo}", "replicas"),
+        (f"{delete}\nMATCH (d:Deployment) RETRUN d;", "RETURN"),
+    ]:
+        ran = cli("shell", stdin=script)
+        assert ran.code == 2 and f"did you mean {hint}" in ran.err
+    assert colour_in(live_shop) == "red" and kubectl("get", "deploy/web", "-n", live_shop).stdout
+    assert "Deleted configmap/settings" in cli("shell", stdin=f"{delete}\nexit\n{typo}").err
 
 
 def test_a_dry_run_shows_a_diff_and_changes_nothing(cli, live_shop, colour_in):

@@ -111,6 +111,18 @@ def test_a_misspelt_namespace_is_a_notice(console, shop):
     assert console.ask("/api/query", {"query": query}).ok["notices"] == notices
 
 
+def test_a_misspelt_field_deletes_nothing(console, sandbox, namespace, pods):
+    here = f'{{namespace: "{namespace}"}}'
+    for query in [
+        f"MATCH (d:Deployment {here}) WHERE d.spec.replica IS NULL DELETE d",
+        f"MATCH (c:ConfigMap {here}) DELETE c; MATCH (d:Deployment) RETURN d.spec.replica",
+    ]:
+        for route in ("/api/query", "/api/page/run"):
+            reply = console.ask(route, {"query": query, "namespace": namespace})
+            assert "did you mean replicas" in reply.json["error"]
+    assert {"web", "settings"} <= set(names(sandbox, namespace, "deployments,configmaps"))
+
+
 def creating(namespace, names):
     return (
         f'UNWIND {json.dumps(names)} AS n CREATE (:ConfigMap {{name: n, namespace: "{namespace}"}})'

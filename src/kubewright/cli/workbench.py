@@ -15,7 +15,7 @@ from kubewright.graph.api import check_parameters
 from kubewright.graph.decision import MAX_ROWS, Inputs
 from kubewright.graph.preview import Preview
 from kubewright.graph.results import Result, merge_contexts
-from kubewright.graph.user_session import UserSession
+from kubewright.graph.user_session import UserSession, check_script
 from kubewright.language.source import QueryError
 from kubewright.language.syntax import Statement
 from kubewright.model.changes import Written
@@ -73,6 +73,17 @@ class Workbench:
     def namespace_in(self, place: Place) -> str:
         return place.namespace if self.namespace is None else self.namespace
 
+    async def check(self, statements: Sequence[Statement], parameters: Mapping[str, Any]) -> None:
+        """Finds a misspelt parameter, context, kind or field without reading any object."""
+        check_parameters(statements, parameters)
+        for statement in statements:
+            if statement.contexts and self._sources:
+                raise QueryError("IN names clusters, and --from reads files", statement.span)
+            for context in statement.contexts or (None,):
+                await self.place(context)
+        clusters = {key: (place.name, place.fresh_reader()) for key, place in self._places.items()}
+        await check_script(statements, clusters, self.custom, parameters)
+
     async def run(
         self,
         statements: Sequence[Statement],
@@ -80,16 +91,11 @@ class Workbench:
         show: Callable[[Result], None],
         tally: "StoppableTally | None" = None,
     ) -> bool:
-        """Whether any statement matched. Parameters and contexts are checked before any runs.
+        """Whether any statement matched. All are checked before any runs.
 
         `tally` is for statements that are part of a longer script.
         """
-        check_parameters(statements, parameters)
-        for statement in statements:
-            if statement.contexts and self._sources:
-                raise QueryError("IN names clusters, and --from reads files", statement.span)
-            for context in statement.contexts or (None,):
-                await self.place(context)
+        await self.check(statements, parameters)
         if tally or not any(map(self._really_writes, statements)):
             return await self._run_all(statements, parameters, show, tally)
         from kubewright.cli.stopping import stoppable

@@ -1,10 +1,11 @@
 """Runs a statement that a person typed, on the command line, in the shell or in the console."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kubewright.graph.api import Session
+from kubewright.graph.compiler import check_ahead, make_plan
 from kubewright.graph.custom_rules import CustomRule
 from kubewright.graph.decision import Decision, Inputs
 from kubewright.graph.intents import Intent
@@ -18,6 +19,27 @@ from kubewright.model.reader import Reader, Selection, Table
 
 if TYPE_CHECKING:
     from kubewright.graph.tally import StatementTally
+
+
+async def check_script(
+    statements: Sequence[s.Statement],
+    clusters: Mapping[str | None, tuple[str, Reader]],
+    custom: Sequence[CustomRule],
+    parameters: Mapping[str, Any],
+) -> None:
+    """Raises for a typo in any statement, so that the writes before it are not made.
+
+    `clusters` has a name and a reader for each context of `IN`, and under None for no `IN`.
+    """
+    for name, reader in dict(clusters.values()).items() if len(statements) > 1 else ():
+        own = [
+            statement
+            for statement in statements
+            if any(clusters[context][0] == name for context in statement.contexts or (None,))
+        ]
+        if len(own) == 1:  # which check_ahead takes for a whole script, and leaves to its run
+            await make_plan(own[0], reader, custom, parameters=parameters)
+        await check_ahead(own, reader, custom, parameters)
 
 
 class UserSession(Session):

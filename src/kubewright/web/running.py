@@ -13,7 +13,7 @@ from kubewright.graph.plan import Plan
 from kubewright.graph.preview import Preview
 from kubewright.graph.results import Result, merge_contexts
 from kubewright.graph.tally import StatementTally, Tally
-from kubewright.graph.user_session import UserSession
+from kubewright.graph.user_session import UserSession, check_script
 from kubewright.language.parser import parse
 from kubewright.language.source import QueryError
 from kubewright.language.syntax import Statement
@@ -21,7 +21,7 @@ from kubewright.model.changes import Writer, Written
 from kubewright.model.pacing import run_paced
 from kubewright.model.reader import Reader
 from kubewright.runtime.cache import Caches
-from kubewright.web.console import Console, preview_in
+from kubewright.web.console import Console, context_of, preview_in
 from kubewright.web.masking import Masked, computes_with_values
 from kubewright.web.messages import Refusal
 
@@ -99,6 +99,10 @@ class Run:
         statements = self.script.statements
         # Every context is opened first, so that a misspelt one stops the script before it writes.
         named = {name: await self.console.cluster(name) for s in statements for name in s.contexts}
+        if self.script.writes:
+            every = [(None, self.console.home), *named.items()]
+            clusters = {key: (context_of(each), each.live()) for key, each in every}
+            await check_script(statements, clusters, self.console.custom, {})
         tally = Tally()
         tallies = [
             {name: tally.add_statement(name) for name in each.contexts or (None,)}

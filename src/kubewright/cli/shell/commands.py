@@ -140,6 +140,11 @@ _COMMANDS = (
 COMMANDS = {spelling: command for command in _COMMANDS for spelling in command.spellings.split()}
 
 
+def is_exit(entry: str) -> bool:
+    command = COMMANDS.get(entry.strip().rstrip("; ").lower())
+    return command is not None and command.run is _exit
+
+
 async def run_command(shell: Shell, line: str) -> None:
     word, *arguments = line.strip().rstrip("; ").split()
     command = COMMANDS.get(word) or COMMANDS.get(word.lower())

@@ -5,10 +5,11 @@ import os
 import signal
 import sys
 from contextlib import nullcontext
+from itertools import takewhile
 
 from kubewright.cli.options import Format
 from kubewright.cli.relationships import user_file
-from kubewright.cli.shell.commands import run_command
+from kubewright.cli.shell.commands import is_exit, run_command
 from kubewright.cli.shell.entries import is_command, is_macro_call, may_write, split_entries
 from kubewright.cli.shell.macros import BUILT_IN, Macro, expand_call, read_macros
 from kubewright.cli.shell.state import Shell
@@ -16,6 +17,8 @@ from kubewright.cli.stopping import stoppable
 from kubewright.cli.terminal import Interrupted, say, say_error, say_notes
 from kubewright.cli.workbench import Workbench
 from kubewright.kube.files import read_text
+from kubewright.language.parser import parse
+from kubewright.language.syntax import Statement
 from kubewright.model.errors import KubewrightError
 
 
@@ -69,6 +72,8 @@ async def _perform(shell: Shell, text: str) -> None:
     entries, rest = split_entries(text)
     entries = list(filter(None, [*entries, rest.strip()]))
     writing = [position for position, entry in enumerate(entries) if may_write(entry)]
+    if writing and len(entries) > 1:
+        await shell.workbench.check(_statements_ahead(shell, entries), {})
     async with stoppable() if writing else nullcontext() as tally:
         for position, entry in enumerate(entries):
             if tally:
@@ -77,7 +82,23 @@ async def _perform(shell: Shell, text: str) -> None:
             if is_command(entry):
                 await run_command(shell, entry)
             else:
-                query = expand_call(entry, shell.macros) if is_macro_call(entry) else entry
-                await shell.run_query(query, tally)
+                await shell.run_query(_query_of(shell, entry), tally)
             if shell.finished:
                 return
+
+
+def _query_of(shell: Shell, entry: str) -> str:
+    return expand_call(entry, shell.macros) if is_macro_call(entry) else entry
+
+
+def _statements_ahead(shell: Shell, entries: list[str]) -> list[Statement]:
+    """Those to check before any runs. With no write before it, a fault can wait for its turn."""
+    statements: list[Statement] = []
+    for entry in takewhile(lambda entry: not is_exit(entry), entries):
+        try:
+            statements += [] if is_command(entry) else parse(_query_of(shell, entry))
+        except KubewrightError:
+            if any(statement.writes for statement in statements):
+                raise
+            break
+    return statements if any(statement.writes for statement in statements) else []
