@@ -53,11 +53,11 @@ def run(
     """
     _log_to_stderr()
     operator = partial(operating, reconcilers, namespace=namespace, dry_run=dry_run)
-    options = Options(
-        health_probe_bind_address=health_probe_bind_address,
-        metrics_bind_address=metrics_bind_address,
-    )
     try:
+        options = Options(
+            health_probe_bind_address=health_probe_bind_address,
+            metrics_bind_address=metrics_bind_address,
+        )
         config = _config(kubeconfig)
         operators: list[Operator | Elected] = [partial(operator, install_crds=install_crds)]
         # A dry run that took the Lease would keep the real operator from working.
