@@ -8,7 +8,6 @@ from kubewright.graph.compiler import make_plan
 from kubewright.graph.custom_rules import CustomRule
 from kubewright.graph.decision import Decision, Inputs
 from kubewright.graph.executor import Executor, View
-from kubewright.graph.explain import explain
 from kubewright.graph.intents import Intent, Keep, Merge
 from kubewright.graph.results import Result
 from kubewright.language import syntax as s
@@ -46,6 +45,8 @@ class Session(Executor):
         reader = self._fresh_reader()
         plan = await make_plan(statement, reader, self._custom, parameters=inputs.parameters)
         if statement.explain:
+            from kubewright.graph.explain import explain
+
             return explain(Decision(plan, reader, inputs, None))
         if statement.writes and self._writer is None:
             raise QueryError("this statement writes, and here queries only read", statement.span)

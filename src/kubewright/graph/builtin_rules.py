@@ -6,12 +6,11 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
+from kubewright.graph.links import Keys, Rule
 from kubewright.graph.rules import (
     Compares,
-    Keys,
     LivesIn,
     Names,
-    Rule,
     Selects,
     Side,
     Spot,

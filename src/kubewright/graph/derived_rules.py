@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from kubewright.graph.rules import Keys, Names, Rule, Spot
+from kubewright.graph.links import Keys, Rule
+from kubewright.graph.rules import Names, Spot
 from kubewright.model.errors import AmbiguousKind
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.pacing import pace

@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from kubewright.graph.links import everything_in
 from kubewright.graph.plan import Search, Step
 from kubewright.graph.rowsets import check_row_count
-from kubewright.graph.rules import everything_in
 from kubewright.graph.sources import StepSource, Tables, namespace_in, text_of
 from kubewright.graph.subgraph import Edge, Subgraph
 from kubewright.language import syntax as s

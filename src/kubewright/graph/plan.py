@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from kubewright.graph.rules import Keys, Link
+from kubewright.graph.links import Keys, Link
 from kubewright.language import syntax as s
 from kubewright.language.source import QueryError
 from kubewright.model.fields import IDENTITY, Fields

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from kubewright.graph.absence import absence_tests
 from kubewright.graph.chains import are_independent, groups_of, splits
 from kubewright.graph.conditions import place
 from kubewright.graph.custom_rules import CustomRule
+from kubewright.graph.links import Link, is_custom
 from kubewright.graph.plan import Making, Plan, Search, Step
-from kubewright.graph.relationships import Relationships, is_custom, owns_indirectly
-from kubewright.graph.rules import Link
 from kubewright.graph.usage import NOWHERE, Scope, Usage, whole
 from kubewright.language import syntax as s
 from kubewright.language.evaluator import Env, evaluate
@@ -20,6 +20,9 @@ from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj
 from kubewright.model.pacing import pace
 from kubewright.model.reader import Reader
+
+if TYPE_CHECKING:
+    from kubewright.graph.relationships import Relationships
 
 _LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 
@@ -43,7 +46,8 @@ class Planner:
     ) -> None:
         self._plan = plan
         self._catalog = catalog
-        self._make_relationships = partial(Relationships, catalog, reader, custom)
+        self._reader = reader
+        self._custom = custom
         self._watched = watched
         self._usage = Usage(plan.watched, self._pattern)
         self._lasting: Scope = {}
@@ -52,8 +56,10 @@ class Planner:
         self._homes: dict[str, Step | None] = {}
 
     @cached_property
-    def _relationships(self) -> Relationships:
-        return self._make_relationships()
+    def _relationships(self) -> "Relationships":
+        from kubewright.graph.relationships import Relationships  # many queries have no edge
+
+        return Relationships(self._catalog, self._reader, self._custom)
 
     @cached_property
     def _absence_tests(self) -> set[s.NodePattern]:
@@ -255,7 +261,7 @@ class Planner:
             if not relationships.declared(here, there):
                 span = _spanning(near.node.span, step.node.span)
                 step.unproven = partial(self._unrelated, here, there, span)
-                if owns_indirectly(here, there):
+                if relationships.owns_indirectly(here, there):
                     raise step.unproven()
         else:
             for there in step.kinds:

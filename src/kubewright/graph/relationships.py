@@ -4,11 +4,12 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from kubewright.graph.absence import could_be_a_crd, mentioned_by, used_from_outside
 from kubewright.graph.builtin_rules import OWNERS, builtin_rules, lives_in, owned_by
-from kubewright.graph.custom_rules import CustomRule, custom_rules
+from kubewright.graph.custom_rules import CustomRule
+from kubewright.graph.declared_rules import custom_rules
 from kubewright.graph.derived_rules import derived_rules
-from kubewright.graph.rules import Link, Rule
+from kubewright.graph.links import Link, Rule, is_custom
+from kubewright.graph.vague_uses import could_be_a_crd, mentioned_by, used_from_outside
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.pacing import wait
 from kubewright.model.reader import Reader
@@ -69,7 +70,7 @@ class Relationships:
         """What a node with no kind stands for, next to `near`.
 
         Never the Namespace that holds it: `(s)->(x) DELETE x` must not take that along.
-        With `any_use`, also whatever might be using it, as `graph.absence` tells.
+        With `any_use`, also whatever might be using it, as `graph.vague_uses` tells.
         """
         listable = [kind for kind in self._catalog if kind.listable and kind.plural != "events"]
         self._derive(listable)
@@ -87,6 +88,15 @@ class Relationships:
                 found[far] = [*found.get(far, ()), mentioned_by(near, far, self._schemas[far])]
         return {kind: links for kind, links in found.items() if links}
 
+    @staticmethod
+    def owns_indirectly(a: Kind, b: Kind) -> bool:
+        """Whether one is known to own the other only through a third kind."""
+        return any(
+            owner.resource in OWNERS.get(middle, ())
+            for child, owner in ((a, b), (b, a))
+            for middle in OWNERS.get(child.resource, ())
+        )
+
     def detour(self, near: Kind, far: Kind) -> list[Kind]:
         """A shortest path between two kinds that have no rule; empty if there is none."""
         self._derive(self._hubs)
@@ -99,19 +109,6 @@ class Relationships:
                     seen.add(hub)
                     paths.append([*path, hub])
         return []
-
-
-def is_custom(kind: Kind) -> bool:
-    return "." in kind.group and not kind.group.endswith(".k8s.io")
-
-
-def owns_indirectly(a: Kind, b: Kind) -> bool:
-    """Whether one is known to own the other only through a third kind."""
-    return any(
-        owner.resource in OWNERS.get(middle, ())
-        for child, owner in ((a, b), (b, a))
-        for middle in OWNERS.get(child.resource, ())
-    )
 
 
 def _needs_owner_rule(child: Kind, owner: Kind) -> bool:

@@ -1,42 +1,18 @@
-"""The ways in which an object of one kind can be related to an object of another.
+"""The ways in which an object of one kind can be related to an object of another."""
 
-A rule relates side `a` to side `b`. `forward` and `backward` find the same pairs, each from its
-own side, through indexes.
-"""
-
-from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple
 
+from kubewright.graph.links import Keys, Rule, Source, everything_in
 from kubewright.model.errors import KubewrightError
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, name_of, namespace_of, uid_of
 from kubewright.model.pacing import pace, unpaced
-from kubewright.model.reader import BY_NAMESPACE, Index, Table
+from kubewright.model.reader import Index
 from kubewright.model.selectors import Selector
-
-Keys: TypeAlias = tuple[str, ...]
-"""A path of map keys. Lists on the way are searched."""
-
-
-class Source(Protocol):
-    """The candidates for the far end of a relationship."""
-
-    kind: Kind
-    scope: str
-    """Where to look when the near end says nothing of a namespace; empty for everywhere."""
-    memo: dict[Hashable, Any]
-
-    def table(self, namespace: str) -> Table:
-        """Holds at least the candidates in this namespace."""
-
-    def named(self, namespace: str, name: str) -> Sequence[Obj]: ...
-
-    def of_kind(self, kind: Kind) -> "Source":
-        """Every object of another kind, for a rule that passes through it."""
 
 
 def values_at(value: Any, keys: Keys) -> Iterator[Any]:
@@ -52,36 +28,6 @@ def values_at(value: Any, keys: Keys) -> Iterator[Any]:
 
 def map_at(obj: Obj, keys: Keys) -> Obj | None:
     return next((value for value in values_at(obj, keys) if type(value) is dict), None)
-
-
-def everything_in(source: Source, namespace: str) -> Sequence[Obj]:
-    table = source.table(namespace)
-    narrow = namespace and source.kind.namespaced
-    return table.find(BY_NAMESPACE, namespace) if narrow else table.all()
-
-
-@dataclass(frozen=True, eq=False)
-class Rule(ABC):
-    name: str
-    a: Kind
-    b: Kind
-    seed: Callable[[Obj, bool], Obj] | None = field(default=None, kw_only=True)
-    """From a bound object and whether it is side `a`, what a new related object starts with."""
-
-    @abstractmethod
-    def reads(self) -> Iterable[tuple[Kind, Keys]]:
-        """The fields that it looks at."""
-
-    @abstractmethod
-    def forward(self, a: Obj, source: Source) -> Iterable[Obj]: ...
-
-    @abstractmethod
-    def backward(self, b: Obj, source: Source) -> Iterable[Obj]: ...
-
-    @property
-    def goes_by_name(self) -> bool:
-        """Whether `forward` needs no list."""
-        return False
 
 
 class Spot(NamedTuple):
@@ -316,20 +262,3 @@ class Through(Rule):
     def backward(self, b: Obj, source: Source) -> Iterable[Obj]:
         for middle in self.second.backward(b, source.of_kind(self.first.b)):
             yield from self.first.backward(middle, source)
-
-
-class Link(NamedTuple):
-    """A rule, as followed from one of its sides."""
-
-    rule: Rule
-    from_a: bool
-
-    def follow(self, obj: Obj, source: Source) -> Iterable[Obj]:
-        return (self.rule.forward if self.from_a else self.rule.backward)(obj, source)
-
-    @property
-    def goes_by_name(self) -> bool:
-        return self.from_a and self.rule.goes_by_name
-
-    def reversed(self) -> "Link":
-        return Link(self.rule, not self.from_a)

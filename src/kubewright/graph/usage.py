@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
-from kubewright.graph.rules import Keys
+from kubewright.graph.links import Keys
 from kubewright.language import syntax as s
 from kubewright.language.values import SHORTHANDS
 from kubewright.model.fields import Fields, merge_trees, tree_of

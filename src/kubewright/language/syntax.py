@@ -26,6 +26,8 @@ class Dialect(Enum):
 @dataclass_transform(eq_default=False, field_specifiers=(field,))
 class _Record:
     def __init_subclass__(cls) -> None:
+        # For a class with no docstring, `dataclass` would work out one, at every start.
+        cls.__doc__ = cls.__doc__ or cls.__name__
         dataclass(cls, eq=False, repr=False)
 
 

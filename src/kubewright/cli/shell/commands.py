@@ -10,8 +10,8 @@ from kubewright.cli.options import Format
 from kubewright.cli.shell.state import Shell
 from kubewright.cli.terminal import has_colour, is_terminal, say
 from kubewright.graph.builtin_rules import lives_in
+from kubewright.graph.links import Rule
 from kubewright.graph.relationships import Relationships
-from kubewright.graph.rules import Rule
 from kubewright.model.errors import KubewrightError, did_you_mean
 from kubewright.model.pacing import run_paced
 

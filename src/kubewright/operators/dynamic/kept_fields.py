@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from kubewright.graph.builtin_rules import nest
 from kubewright.graph.intents import Keep
-from kubewright.graph.rules import Keys
+from kubewright.graph.links import Keys
 from kubewright.model.changes import Apply, Written
 from kubewright.model.errors import FieldConflict, Stale
 from kubewright.model.fields import Fields

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from kubewright.graph.intents import Merge
-from kubewright.graph.rules import Keys
+from kubewright.graph.links import Keys
 from kubewright.kube.errors import Immutable
 from kubewright.model.changes import Apply, Delete, Writer, Written
 from kubewright.model.errors import Invalid, Stale

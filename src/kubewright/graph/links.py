@@ -1,0 +1,85 @@
+"""What a plan knows of a relationship. The rules themselves load only for a pattern with an edge.
+
+A rule relates side `a` to side `b`. `forward` and `backward` find the same pairs, each from its
+own side, through indexes.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj
+from kubewright.model.reader import BY_NAMESPACE, Table
+
+Keys: TypeAlias = tuple[str, ...]
+"""A path of map keys. Lists on the way are searched."""
+
+
+class Source(Protocol):
+    """The candidates for the far end of a relationship."""
+
+    kind: Kind
+    scope: str
+    """Where to look when the near end says nothing of a namespace; empty for everywhere."""
+    memo: dict[Hashable, Any]
+
+    def table(self, namespace: str) -> Table:
+        """Holds at least the candidates in this namespace."""
+
+    def named(self, namespace: str, name: str) -> Sequence[Obj]: ...
+
+    def of_kind(self, kind: Kind) -> "Source":
+        """Every object of another kind, for a rule that passes through it."""
+
+
+def everything_in(source: Source, namespace: str) -> Sequence[Obj]:
+    table = source.table(namespace)
+    narrow = namespace and source.kind.namespaced
+    return table.find(BY_NAMESPACE, namespace) if narrow else table.all()
+
+
+@dataclass(frozen=True, eq=False)
+class Rule(ABC):
+    name: str
+    a: Kind
+    b: Kind
+    seed: Callable[[Obj, bool], Obj] | None = field(default=None, kw_only=True)
+    """From a bound object and whether it is side `a`, what a new related object starts with."""
+
+    @abstractmethod
+    def reads(self) -> Iterable[tuple[Kind, Keys]]:
+        """The fields that it looks at."""
+
+    @abstractmethod
+    def forward(self, a: Obj, source: Source) -> Iterable[Obj]: ...
+
+    @abstractmethod
+    def backward(self, b: Obj, source: Source) -> Iterable[Obj]: ...
+
+    @property
+    def goes_by_name(self) -> bool:
+        """Whether `forward` needs no list."""
+        return False
+
+
+class Link(NamedTuple):
+    """A rule, as followed from one of its sides."""
+
+    rule: Rule
+    from_a: bool
+
+    def follow(self, obj: Obj, source: Source) -> Iterable[Obj]:
+        return (self.rule.forward if self.from_a else self.rule.backward)(obj, source)
+
+    @property
+    def goes_by_name(self) -> bool:
+        return self.from_a and self.rule.goes_by_name
+
+    def reversed(self) -> "Link":
+        return Link(self.rule, not self.from_a)
+
+
+def is_custom(kind: Kind) -> bool:
+    return "." in kind.group and not kind.group.endswith(".k8s.io")
