@@ -87,7 +87,7 @@ async def check_ahead(
 
     Those after a statement that writes CRDs can be checked only when their turn comes.
     """
-    for statement in statements if len(statements) > 1 else ():
+    for statement in statements:
         plan = await make_plan(statement, reader, custom, parameters=parameters)
         kinds = [making.kind for making in plan.makings.values()]
         kinds += [kind for step in plan.steps if step.node.kind for kind in step.kinds]

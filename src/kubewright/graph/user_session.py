@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from kubewright.graph.api import Session
-from kubewright.graph.compiler import check_ahead, make_plan
+from kubewright.graph.compiler import check_ahead
 from kubewright.graph.custom_rules import CustomRule
 from kubewright.graph.decision import Decision, Inputs
 from kubewright.graph.intents import Intent
@@ -37,8 +37,6 @@ async def check_script(
             for statement in statements
             if any(clusters[context][0] == name for context in statement.contexts or (None,))
         ]
-        if len(own) == 1:  # which check_ahead takes for a whole script, and leaves to its run
-            await make_plan(own[0], reader, custom, parameters=parameters)
         await check_ahead(own, reader, custom, parameters)
 
 

@@ -37,3 +37,21 @@ async def test_a_rule_stops_when_its_field_goes_and_starts_when_it_is_back(lab, 
     await lab.patch("crd", gadgets, spec={"versions": versions("keep", "retain")})
     await lab.judged(reason="Watching")
     await lab.has(gadgets, ["kept"])
+
+
+@pytest.fixture
+async def sweeper(lab):
+    query = "MATCH (self) WHERE NOT (self)->() DELETE self"
+    selector = {"matchLabels": {"sweep": "yes"}}
+    await lab.rule(reason="Watching", resourceKind="secrets", selector=selector, reconcile=query)
+
+
+async def test_a_rule_on_unused_objects_counts_a_crd_that_came_after_it(lab, sweeper, gadgets):
+    await lab.create(gadgets, "user", spec={"keep": "used"})
+    for name in ("used", "unused"):
+        await lab.create("secret", name, labels={"sweep": "yes"})
+    await lab.gone("secret", "unused")
+    await lab.at_rest()
+    assert await lab.names("secret") == {"used"}
+    await lab.delete(gadgets, "user")
+    await lab.gone("secret", "used")
