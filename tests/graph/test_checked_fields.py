@@ -107,6 +107,8 @@ MERGE (:Deployment {name: "d", «"replicas"»: 1})
     did you mean spec.replicas?
 MERGE (:Service {name: "s", spec: {«tpye»: "NodePort"}})
     spec has no field tpye; did you mean type?
+MATCH (d:Deployment) WITH d, {keep: true} AS m WHERE m.«kepe» IS NULL DELETE d
+    m has no key kepe; did you mean keep?
 KEEP self.metadata.«lables».a = 1
     did you mean labels?
 MATCH (p:Pod) WHERE p.status.phase = «"Faild"» DELETE p

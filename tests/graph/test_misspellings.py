@@ -117,7 +117,7 @@ async def test_a_misspelt_query_is_refused_at_the_typo_and_writes_nothing(world)
 
 
 async def test_a_misspelt_rule_is_refused_at_the_typo():
-    reader, refused = FileReader(MANIFESTS, ""), 0
+    reader, refused, accepted = FileReader(MANIFESTS, ""), 0, []
 
     async def compile_rule(rule, **queries):
         metadata = {"name": rule["metadata"]["name"], "namespace": "default"}
@@ -136,5 +136,6 @@ async def test_a_misspelt_rule_is_refused_at_the_typo():
                     assert offset_of(problem.__cause__, wrong) == at, (wrong, problem)
                     refused += 1
                 else:
-                    pytest.fail(f"accepted at {wrong[at:][:40]!r}:\n{wrong}")
+                    accepted.append(wrong[max(0, at - 20) : at + 20])
+    assert accepted == []
     assert refused > 200

@@ -7,7 +7,7 @@ from kubewright.graph.typecheck import types as t
 from kubewright.language.source import QueryError, Span
 from kubewright.language.times import Clock, Time
 from kubewright.language.values import BadValue, member
-from kubewright.model.errors import ApiError, Unavailable
+from kubewright.model.errors import ApiError, Unavailable, did_you_mean
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.pacing import wait
 from kubewright.model.reader import Reader
@@ -90,8 +90,15 @@ class Paths:
         possibilities = list(t.innermost(found))
         if possibilities and all(isinstance(each, t.Unreadable) for each in possibilities):
             self._cannot_check(next(p for p in possibilities if isinstance(p, t.Unreadable)))
-        if found or not (schemas := self._declared(type_)):
-            return found or t.UNKNOWN
+        if found:
+            return found
+        if not (schemas := self._declared(type_)):
+            # A key that the query's own map lacks is null, but a write must not rest on a typo.
+            maps = [each for each in t.innermost(type_) if isinstance(each, t.MapType)]
+            keys = (name for each in maps for name in each.entries)
+            if self._writes and (hint := did_you_mean(key, keys)):
+                raise QueryError(f"{holder} has no key {key}{hint}", span)
+            return t.UNKNOWN
         from kubewright.graph.typecheck import messages  # only failures pay for the import
 
         starts = [(holder, type_), root] if root else [("", type_)]
