@@ -65,12 +65,14 @@ class KeptFields:
         if not live or not agree_on(read, intent.before, live):
             raise Stale(f"{ref} changed after it was read")
         written = None
-        if new := {path: _Kept(list(path), "", "", True) for path in stated if path not in kept}:
+        # Recorded as they will most likely be, so that the ledger needs no second write.
+        digests = {path: short(value) for path, value in stated.items() if path not in kept}
+        if new := {path: _Kept(list(path), each, each, True) for path, each in digests.items()}:
             kept |= new
             await self._owner.record_intent(
                 self._keeps, key, [uid_of(live), *map(list, kept.values())]
             )
-        if not all(
+        if new or not all(
             path in kept and kept[path][1:3] == (short(value), short(value_at(live, path)))
             for path, value in stated.items()
         ):
