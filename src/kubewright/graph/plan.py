@@ -84,6 +84,24 @@ class Making:
     links: dict[Kind, Link] = field(default_factory=dict)
     """By the kind of the object that it is made beside."""
 
+    @property
+    def fixed_name(self) -> str | None:
+        """The new object's name, where the statement spells it out and no object can choose it."""
+        given = _entries(self.node.properties)
+        if "name" not in given and "metadata" in given:
+            if not isinstance(metadata := given["metadata"], s.MapOf):
+                return None
+            given = _entries(metadata)
+        if None in given:  # a computed key may be `name`
+            return None
+        if "name" in given:
+            return name if isinstance(name := s.constant(given["name"]), str) else None
+        return self.node.variable.name if self.node.variable and not self.beside else None
+
+
+def _entries(written: s.MapOf | None) -> dict[str | None, s.Expr]:
+    return {s.constant(key): value for key, value in written.entries} if written else {}
+
 
 @dataclass(eq=False)
 class Plan:

@@ -64,6 +64,24 @@ async def test_a_handler_fills_only_a_namespace_that_it_made_for_that_object(lab
     assert not await lab.names("configmaps", theirs)
 
 
+@pytest.mark.parametrize("queries", [["reconcile"], ["onCreate", "onUpdate"]], ids="+".join)
+async def test_a_namespace_that_create_found_is_filled_only_if_it_made_it(lab, queries):
+    theirs, ours = await lab.new_namespace("theirs"), f"{lab.namespace}-ours"
+    shared = await lab.new_namespace("shared")
+    query = f"""CREATE (:Namespace {{name: "{shared}"}})
+               MERGE (:ConfigMap {{name: "c", namespace: "{shared}"}});
+               UNWIND keys(self.metadata.annotations) AS ns CREATE (:Namespace {{name: ns}})
+               MERGE (:ConfigMap {{name: "c", namespace: ns, data: self.metadata.labels}})"""
+    await tenant(lab, ours, **dict.fromkeys(queries, query))
+    await lab.until("configmap", f"{shared}/c")
+    await lab.until("configmap", f"{ours}/c")
+    await lab.patch("clusterrole", lab.namespace, labels={"updated": "yes"})
+    await lab.until("configmap", f"{ours}/c", lambda it: it["data"]["updated"])
+    await lab.patch("clusterrole", lab.namespace, annotations={theirs: ""})
+    await lab.judged(reason="NameTaken")
+    assert not await lab.names("configmaps", theirs)
+
+
 @pytest.mark.parametrize("how", ["no longer stated", "the object goes", "the rule goes"])
 async def test_a_namespace_that_is_left_keeps_what_the_rule_put_in_it(lab, how):
     ours = f"{lab.namespace}-ours"

@@ -37,7 +37,7 @@ from kubewright.operators.dynamic.ownership import Announce, Ownership
 from kubewright.operators.dynamic.problems import Problem, problem_from
 from kubewright.operators.dynamic.records import Records
 from kubewright.operators.dynamic.rule import Rule
-from kubewright.runtime.namespaces import is_namespace
+from kubewright.runtime.namespaces import StatedNamespaces, is_namespace
 from kubewright.runtime.ownership import OPERATOR_MANAGER, OWNER, NameTaken, may_prune
 from kubewright.runtime.waiting import time_limit
 
@@ -99,6 +99,8 @@ class Run(Executor):
         self._is_live = False
         """Whether the decision that is being carried out read from the API server itself."""
         self._plan: Plan
+        self._created = StatedNamespaces()
+        """Those of CREATE, which fail the run only once it would write into one."""
         self._made: set[str] = set()
         """The Namespaces that a handler's MERGE has made, in this run or an earlier one."""
 
@@ -240,6 +242,8 @@ class Run(Executor):
                     return await self._merge_namespace(intent, reader)
                 case Merge():
                     return await self._merge(intent, reader)
+                case Create() if is_namespace(intent.ref):
+                    return await self._create_namespace(intent, reader)
                 case Create():
                     return await self._create(intent, reader)
                 case Patch():
@@ -258,6 +262,7 @@ class Run(Executor):
         Anything else, such as a ClusterRoleBinding, may have been meant for the one that it lacks.
         """
         ref, namespaces = intent.ref, self._ownership.objects.namespaces
+        self._created.check(ref)
         if self.field == "reconcile" and namespaces.taken:
             return ref.namespace in namespaces.owned or (
                 is_namespace(ref) and type(intent) is Merge
@@ -296,6 +301,32 @@ class Run(Executor):
         except AlreadyExists:
             return None
 
+    async def _create_namespace(self, intent: Create, reader: Reader) -> Written | None:
+        """One that exists is no error, but whoever picked its name must not get it filled."""
+        ref, mark = intent.ref, self._ownership.owner.mark
+        is_shared = any(
+            each.kind == ref.kind and each.fixed_name == ref.name
+            for each in self._plan.makings.values()
+        )
+        if is_shared or ref == self._ref or ref.name == self._ref.namespace:
+            return await self._create(intent, reader)
+        body = blend(intent.body, {"metadata": {"annotations": {OWNER: mark}}})
+        if written := await self._create(replace(intent, body=body), reader):
+            self._created.own(ref)
+            return written
+        with suppress(NameTaken, Forbidden), self._created.stating(ref):
+            current = reader if self.field == "reconcile" else self._world.live()
+            found = await read_one(current, ref, _OWNERS)
+            if found is None:
+                raise Stale(f"{ref} changed after it was read")
+            if annotations_of(found).get(OWNER) != mark and not self._is_child(found):
+                raise NameTaken(f'{ref} lacks the annotation {OWNER}: "{mark}"')
+        return None
+
+    def _is_child(self, obj: Obj) -> bool:
+        owners = obj["metadata"].get("ownerReferences", ())
+        return any(each["uid"] == uid_of(self._watched) for each in owners)
+
     async def _merge_namespace(self, intent: Merge, reader: Reader) -> Written | None:
         """A handler may label any Namespace, but fill only its own and the watched object's."""
         ref, mark, written = intent.ref, self._ownership.owner.mark, None
@@ -315,8 +346,7 @@ class Run(Executor):
         """Outside `reconcile` it is a plain apply, which never adopts an object that it finds."""
         ref, body = intent.ref, intent.body
         before = await read_one(reader, ref, _OWNERS | intent.read)
-        owners = before["metadata"].get("ownerReferences", ()) if before else ()
-        ours = not before or any(each["uid"] == uid_of(self._watched) for each in owners)
+        ours = not before or self._is_child(before)
         body = self._owned(ref, body) if ours and may_prune(ref.kind) else body
         return await self._apply(replace(intent, body=body), before)
 
