@@ -108,10 +108,22 @@ class Planner:
                     self._making(chain, scope)
             case s.Set():
                 for assignment in clause.assignments:
-                    usage.trace(assignment.target, scope)
-                    usage.read(_replaced_by(assignment.target), scope)
+                    self._target(assignment.target, scope, keep=clause.keep)
                     usage.read(assignment.value, scope)
         return scope
+
+    def _target(self, target: s.Path, scope: Scope, *, keep: bool) -> None:
+        usage = self._usage
+        computed = [step for step in target.steps if isinstance(step, s.Expr)]
+        if keep and computed:
+            # KEEP looks at its own key once that is known. Were the whole map read here, each
+            # key that another rule keeps in it would run this one again.
+            usage.trace(_replaced_by(target), scope)
+            for step in computed:
+                usage.read(step, scope)
+        else:
+            usage.trace(target, scope)
+            usage.read(_replaced_by(target), scope)
 
     def _projection(self, projection: s.Projection, scope: Scope) -> Scope:
         usage = self._usage

@@ -13,9 +13,10 @@ RULES, OBJECTS = 10, 6
     [
         'KEEP self.metadata.labels.rule%d = "yes"',
         'KEEP self.metadata.labels["example.dev/rule%d"] = "yes"',
+        'KEEP self.metadata.labels["rule" + %d] = "yes"',
         'SET self.metadata.labels.rule%d = "yes"',
     ],
-    ids=["KEEP", "KEEP by subscript", "SET"],
+    ids=["KEEP", "KEEP by subscript", "KEEP by a computed key", "SET"],
 )
 async def test_rules_that_each_write_their_own_label_need_one_request_for_each(lab, query):
     await lab.stop()
