@@ -1,1 +1,7 @@
 """The command line. Heavy libraries load only in the command that needs them."""
+
+import gc
+
+# At Python's 700, the collector goes over modules and decoded objects again and again. This is
+# set here so that it already holds while `main` imports its libraries.
+gc.set_threshold(20_000)

@@ -1,6 +1,5 @@
 """A result as JSON, YAML, a table or CSV."""
 
-import csv
 import io
 import json
 import re
@@ -123,6 +122,8 @@ def width_of(text: str) -> int:
 
 
 def _csv(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    import csv
+
     lines = []
     for row in (columns, *rows):
         line = io.StringIO()

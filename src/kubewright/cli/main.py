@@ -26,8 +26,6 @@ FAILED = 2
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 _SIGNALLED = 128
-_OBJECTS_PER_COLLECTION = 20_000
-"""At Python's 700, the collector goes over modules and decoded objects again and again."""
 _NAMES = ["query", "shell", "run", "web", "check", "plan", "crds", "demo", "completion", "version"]
 _NAMES += ["operator", "sandbox"]
 
@@ -130,7 +128,6 @@ def kubectl_cypher() -> None:
 
 
 def _run(program: typer.Typer, name: str) -> None:
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)  # the system takes the memory back faster than a last collection
     guard_streams()
     try:

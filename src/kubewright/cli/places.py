@@ -3,10 +3,10 @@
 import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from platformdirs import user_cache_path
 
 from kubewright.cli.options import Options
@@ -22,8 +22,7 @@ if TYPE_CHECKING:
     from kubewright.kube.transport import OnRequest
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(Struct, frozen=True):
     name: str
     """The context's name, or "files"."""
     namespace: str

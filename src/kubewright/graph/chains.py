@@ -6,13 +6,13 @@ how it is spelt.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from kubewright.language import syntax as s
 
 
-@dataclass(eq=False)
-class ChainGroup:
+class ChainGroup(Struct, eq=False):
     """Chains of one MATCH that must be matched together, with the conditions on them."""
 
     chains: list[s.Chain]

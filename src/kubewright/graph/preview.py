@@ -1,7 +1,9 @@
 """A writer that stores nothing, and a view of the world as its writes would leave it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct
 
 from kubewright.graph.overlay import Overlay
 from kubewright.model.changes import Action, Apply, Change, Create, Delete, Patch, Writer, Written
@@ -21,8 +23,7 @@ from kubewright.model.reader import Reader, read_one
 _SERVER_METADATA = ("managedFields", "resourceVersion", "generation", "uid", "creationTimestamp")
 
 
-@dataclass(frozen=True, slots=True)
-class Difference:
+class Difference(Struct, frozen=True):
     """One change that was previewed, between whole objects, without the server's bookkeeping."""
 
     ref: Ref

@@ -4,7 +4,8 @@
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from kubewright.language import syntax as s
 from kubewright.language.evaluator import Row
@@ -17,8 +18,7 @@ def check_row_count(count: int, limit: int) -> None:
         raise LimitExceeded(f"a statement may have at most {limit:,} rows; --max-rows raises that")
 
 
-@dataclass(slots=True, eq=False)
-class RowSet:
+class RowSet(Struct, eq=False):
     """Rows over variables that no other set has, and over those that every row has."""
 
     rows: list[Row]

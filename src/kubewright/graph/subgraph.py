@@ -1,8 +1,9 @@
 """The objects that a statement returned, and the relationships that it followed between them."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from msgspec import Struct, field
 
 from kubewright.graph.projection import Line
 from kubewright.language.values import Node
@@ -18,8 +19,7 @@ class Edge(NamedTuple):
     rule: str
 
 
-@dataclass(slots=True)
-class Subgraph:
+class Subgraph(Struct):
     nodes: dict[Ref, str] = field(default_factory=dict)
     """Each object, with the first variable that returned it."""
     followed: dict[Edge, None] = field(default_factory=dict)

@@ -2,13 +2,13 @@
 
 import base64
 import json
-import secrets
 import string
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import tzinfo
 from functools import partial
 from typing import Any
+
+from msgspec import Struct
 
 from kubewright.language.times import Clock, Duration, Time
 from kubewright.language.values import (
@@ -34,8 +34,7 @@ from kubewright.model.quantities import Quantity
 _MAX_TOKEN = 4096
 
 
-@dataclass(frozen=True, slots=True)
-class Function:
+class Function(Struct, frozen=True):
     name: str
     parameters: tuple[type, ...]
     body: Callable[..., Any]
@@ -138,6 +137,8 @@ def _base64_decode(text: str) -> str:
 def _random_token(length: int) -> str:
     if not 1 <= length <= _MAX_TOKEN:
         raise BadValue(f"randomToken() needs a length from 1 to {_MAX_TOKEN}, not", length)
+    import secrets  # few queries need it
+
     return "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(length))
 
 

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
 
 from kubewright.language.comparisons import COMPARISONS, compile_regex
 from kubewright.language.times import Clock
@@ -45,8 +46,7 @@ class TemplateStep(NamedTuple):
     """The `@` paths of a filter."""
 
 
-@dataclass(frozen=True, slots=True)
-class TemplatePath:
+class TemplatePath(Struct, frozen=True):
     keys: tuple[str, ...]
     """The map keys that lead to everything that it reads."""
     steps: tuple[_Select, ...]

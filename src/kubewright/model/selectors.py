@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from kubewright.model.errors import KubewrightError
 
@@ -35,8 +36,7 @@ class Requirement(NamedTuple):
         return (self.key in labels) == (self.operator == "Exists")
 
 
-@dataclass(frozen=True, slots=True)
-class Selector:
+class Selector(Struct, frozen=True):
     """Requirements that must all hold. With none, it matches everything."""
 
     requirements: tuple[Requirement, ...] = ()
