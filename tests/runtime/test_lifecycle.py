@@ -67,6 +67,21 @@ async def test_events_are_counted_cut_and_limited(client, kubectl, namespace):
     assert len([e for e in stored if e["reason"] == "Chatter"]) == 25
 
 
+async def test_many_busy_objects_share_a_limit_and_each_still_tells_its_news(
+    client, kubectl, namespace
+):
+    objects = [await ConfigMaps(client, namespace).create(f"o{n}") for n in range(12)]
+    async with Events(client, "test", flush_seconds=60) as events:
+        for obj in objects:
+            for n in range(30):
+                events.normal(obj, "Chatter", str(n))
+            events.normal(obj, "News", "")
+    stored = json.loads(kubectl("get", "events", "-n", namespace, "-ojson").stdout)["items"]
+    reasons = [each["reason"] for each in stored]
+    assert reasons.count("News") == len(objects)
+    assert 100 + len(objects) <= reasons.count("Chatter") < 130
+
+
 async def test_events_on_cluster_objects_go_to_default_and_a_refusal_harms_nothing(
     client, kubectl, namespace
 ):

@@ -5,7 +5,7 @@ import time
 from collections import OrderedDict
 from contextlib import suppress
 from contextvars import Context
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from secrets import token_hex
 from typing import Self
 
@@ -25,6 +25,11 @@ _EVENT = Kind("", "v1", "Event", "events")
 _IDENTITY = ("apiVersion", "kind", "namespace", "name", "uid")
 _BURST = 25
 _SECONDS_PER_EVENT = 300
+_ROUTINE = (100, 0.5)
+"""For the Normal Events of all objects together, after the first of each subject.
+
+Without it, a hundred busy rules would send about as many Events as they make writes.
+"""
 _NOTE_BYTES = 1024
 _REMEMBERED = 4096
 
@@ -38,22 +43,35 @@ class _Series:
     stored: Obj | None = None
 
 
-@dataclass(slots=True)
-class _Subject:
-    """One object's Events of one type, so that chatter cannot crowd out a warning."""
+class _Budget:
+    """A burst of Events, and then one every so many seconds."""
 
-    tokens: float = _BURST
-    counted_at: float = field(default_factory=time.monotonic)
-    series: dict[tuple[str, str], _Series] = field(default_factory=dict)
+    __slots__ = ("_burst", "_counted_at", "_seconds", "_tokens")
+
+    def __init__(self, burst: int, seconds: float) -> None:
+        self._burst = burst
+        self._seconds = seconds
+        self._tokens: float = burst
+        self._counted_at = time.monotonic()
 
     def spend(self) -> bool:
         now = time.monotonic()
-        self.tokens = min(_BURST, self.tokens + (now - self.counted_at) / _SECONDS_PER_EVENT)
-        self.counted_at = now
-        if self.tokens < 1:
+        self._tokens = min(self._burst, self._tokens + (now - self._counted_at) / self._seconds)
+        self._counted_at = now
+        if self._tokens < 1:
             return False
-        self.tokens -= 1
+        self._tokens -= 1
         return True
+
+
+class _Subject:
+    """One object's warnings, or its Normal Events of one reason, so that none crowds out others."""
+
+    __slots__ = ("budget", "series")
+
+    def __init__(self) -> None:
+        self.budget = _Budget(_BURST, _SECONDS_PER_EVENT)
+        self.series: dict[tuple[str, str], _Series] = {}
 
 
 class Events:
@@ -65,6 +83,7 @@ class Events:
         self._component = component
         self._subjects: OrderedDict[tuple[str, ...], _Subject] = OrderedDict()
         self._unsent: OrderedDict[_Series, None] = OrderedDict()
+        self._routine = _Budget(*_ROUTINE)
         self._sender: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
@@ -84,14 +103,18 @@ class Events:
     def _record(self, obj: Obj, type_: str, reason: str, note: str) -> None:
         note = note.encode(errors="replace")[:_NOTE_BYTES].decode(errors="ignore")
         identity = (obj["apiVersion"], obj["kind"], *key_of(obj), uid_of(obj))
-        key = (type_, *identity)
+        key = (type_, reason if type_ == "Normal" else "", *identity)
         subject = self._subjects[key] = self._subjects.get(key) or _Subject()
         self._subjects.move_to_end(key)
         if len(self._subjects) > _REMEMBERED:
             self._subjects.popitem(last=False)
         if series := subject.series.get((reason, note)):
             series.count += 1
-        if series in self._unsent or len(self._unsent) >= _REMEMBERED or not subject.spend():
+        if series in self._unsent or len(self._unsent) >= _REMEMBERED:
+            return
+        if not subject.budget.spend():
+            return
+        if type_ == "Normal" and subject.series and not self._routine.spend():
             return
         about = dict(zip(_IDENTITY, identity, strict=True))
         series = series or _Series(

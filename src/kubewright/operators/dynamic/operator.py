@@ -57,7 +57,8 @@ _RULES = Selection(RULES, fields=Fields.of("spec", "status", *(("metadata", k) f
 @asynccontextmanager
 async def dynamic_operator(context: Context, settings: Settings) -> AsyncIterator[None]:
     parse("")  # with no folder to keep them in, building the parser's tables stalls the first rule
-    operator = _Operator(Shared(context, settings, Metrics(context.registry), Bookkeeping()))
+    shared = Shared(context, settings, Metrics(context.registry), Bookkeeping(), set())
+    operator = _Operator(shared)
     context.holders.append(operator)
     context.revocations.append(operator.released)
     try:

@@ -1,5 +1,6 @@
 """What a rule tells of itself: its status, its Events, its log lines and the metrics."""
 
+import asyncio
 from collections.abc import Hashable
 from contextlib import nullcontext
 from functools import cached_property
@@ -29,6 +30,7 @@ _LONGEST_QUERY = 8192
 _BATCH_SECONDS = 0.5
 _COUNTER_WRITES_AT_ONCE = 4
 """For all rules together. A hundred busy ones would keep the API server busy with counters."""
+_LONGEST_DELAY = 30
 _HARMLESS = ("Conflict",)
 """The rule has done all that it may, so it stays Ready."""
 _NOTICES_PER_RUN = 3
@@ -56,7 +58,12 @@ class Metrics:
 class Report:
     """Holds paths and names, never values, so nothing that a query read can leak through it."""
 
-    def __init__(self, rule: Obj, context: Context, metrics: Metrics) -> None:
+    def __init__(
+        self, rule: Obj, context: Context, metrics: Metrics, behind: set["Report"]
+    ) -> None:
+        """`behind` is shared by all reports, and holds those with counters that are not stored."""
+        self._behind = behind
+        self._delayed: asyncio.TimerHandle | None = None
         self._rule = IDENTITY.project(rule)
         self._ref = Ref.to(RULES, rule)
         self._context = context
@@ -210,7 +217,17 @@ class Report:
 
     def _count(self, counter: str) -> None:
         self._status[counter] = self._status.get(counter, 0) + 1
-        self._batcher.soon()
+        self._store_counters()
+
+    def _store_counters(self) -> None:
+        """The more rules are busy, the longer it waits, or status would be most of their writes."""
+        if self not in self._behind:
+            self._behind.add(self)
+            if (crowd := len(self._behind) - _COUNTER_WRITES_AT_ONCE) > 0:
+                delay = min(crowd * _BATCH_SECONDS, _LONGEST_DELAY)
+                self._delayed = asyncio.get_running_loop().call_later(delay, self._batcher.soon)
+            else:
+                self._batcher.soon()
 
     def _remember(self, field: str, entry: Obj) -> None:
         """Newest first, and a repeat takes the place of the entry that it repeats."""
@@ -220,7 +237,7 @@ class Report:
             if each.get("object") != entry["object"] or each != entry | {"time": each["time"]}
         ]
         self._status[field] = [entry | {"time": timestamp()}, *others][:_RECENT]
-        self._batcher.soon()
+        self._store_counters()
 
     def _condition(self, overall: tuple[State, str, str]) -> tuple[State, str, str]:
         if overall[0] != "Ready":
@@ -236,14 +253,22 @@ class Report:
         return "Reconciling" if serious else "Ready", problem.reason, message
 
     async def flush(self) -> None:
+        if self._delayed:
+            self._batcher.soon()
         await self._batcher.now()
 
     async def close(self) -> None:
+        if self._delayed:
+            self._batcher.soon()
         await self._batcher.close()
         for metric in self._metrics.all():
             metric.remove(*self._labels)
 
     async def _write(self) -> None:
+        self._behind.discard(self)
+        if self._delayed:
+            self._delayed.cancel()
+            self._delayed = None
         if self._overall:
             previous, condition = self._stored.get("conditions", []), self._condition(self._overall)
             self._status["conditions"] = conditions_for(previous, self._generation, *condition)

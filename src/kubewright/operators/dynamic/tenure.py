@@ -36,12 +36,13 @@ class Shared(NamedTuple):
     settings: Settings
     metrics: Metrics
     bookkeeping: Bookkeeping
+    reports_behind: set[Report]
 
 
 class Tenure:
     def __init__(self, rule: Obj, shared: Shared) -> None:
         self.uid = uid_of(rule)
-        self.report = Report(rule, shared.context, shared.metrics)
+        self.report = Report(rule, shared.context, shared.metrics, shared.reports_behind)
         self._name = "/".join(Ref.to(RULES, rule)[1:])
         self._shared = shared
         self._caches = shared.context.caches
