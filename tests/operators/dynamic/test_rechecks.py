@@ -3,6 +3,7 @@
 import pytest
 
 from tests.operators.dynamic.lab import ready_condition
+from tests.support import eventually
 
 
 def versions(*fields):
@@ -17,7 +18,11 @@ async def gadgets(lab):
     names = {"plural": "gadgets", "kind": "Gadget"}
     spec = {"group": group, "scope": "Namespaced", "names": names, "versions": versions("keep")}
     await lab.create("crd", f"gadgets.{group}", spec=spec)
-    await lab.until("crd", f"gadgets.{group}", lambda it: len(it["status"]["conditions"] or ()) > 1)
+
+    async def discovered():
+        return (await lab.client.catalog(refresh=True)).find(f"{group}/v1", "Gadget")
+
+    await eventually(discovered)
     yield f"gadgets.{group}"
     await lab.delete("crd", f"gadgets.{group}")
 
