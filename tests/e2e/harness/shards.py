@@ -44,5 +44,7 @@ def check(shards):
 
 
 def _collected(arguments):
-    listed = run(sys.executable, "-m", "pytest", "--collect-only", "-q", *arguments, cwd=CHECKOUT)
+    # A fixed verbosity, since -q only counts against a -v in PYTEST_ADDOPTS.
+    listing = [sys.executable, "-m", "pytest", "--collect-only", "--verbosity=-1"]
+    listed = run(*listing, *arguments, cwd=CHECKOUT)
     return [line for line in listed.stdout.partition("\n\n")[0].splitlines() if "::" in line]
