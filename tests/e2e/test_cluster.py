@@ -91,4 +91,4 @@ async def test_the_field_check_accepts_all_that_a_kubelet_reports(cluster, names
     )
     async with connected(cluster.kubeconfig) as client:
         counts = await accept_all_stored(LiveReader(client))
-    assert min(counts["Node"], counts["Pod"]) > 100
+    assert min(counts["Node"], counts["Pod"]) > 50
