@@ -1,6 +1,7 @@
 """Fixtures for every test, and a guard that keeps tests away from the developer's own cluster."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,11 @@ from kubewright.kube.client import Client
 from kubewright.kube.config import load_config
 
 FIRST_WORKER = ("operators/dynamic", "examples", "runtime", "sandbox", "faults")
+
+
+def pytest_configure():
+    # A shell starts a background job with SIGINT ignored, and the programs under test inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)
