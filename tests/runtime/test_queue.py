@@ -5,7 +5,9 @@ from structlog.testing import capture_logs
 
 from kubewright.model.errors import Unavailable
 from kubewright.runtime.backoff import backoff
+from kubewright.runtime.batching import Batcher
 from kubewright.runtime.queue import WorkQueue
+from kubewright.runtime.tasks import is_idle
 from tests.support import eventually
 
 
@@ -129,3 +131,19 @@ async def test_a_hundred_busy_queues_do_not_slow_each_step_of_a_quiet_one():
     await eventually(lambda: all(queue.idle for queue in queues))
     assert len(runs) == 10_000
     assert seen[0] < 500
+
+
+async def test_the_runtime_is_not_idle_while_a_key_runs_or_a_write_is_batched():
+    work, written = Work(), asyncio.Event()
+    work.gate.clear()
+    work.queue.start()
+    assert is_idle()
+    work.queue.add("a")
+    await eventually(lambda: work.began)
+    assert not is_idle()
+    work.gate.set()
+    await eventually(is_idle)
+    Batcher(written.wait, 0.001, "a test").soon()
+    assert not is_idle()
+    written.set()
+    await eventually(is_idle)

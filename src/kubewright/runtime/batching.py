@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextvars import Context
 
 import structlog
 
 from kubewright.model.errors import KubewrightError
 from kubewright.runtime.backoff import backoff
+from kubewright.runtime.tasks import start_work
 
 log = structlog.get_logger()
 
@@ -26,7 +26,7 @@ class Batcher:
     def soon(self) -> None:
         self._due = True
         if self._task is None:
-            self._task = asyncio.create_task(self._keep_writing(), context=Context())
+            self._task = start_work(self._keep_writing())
 
     async def now(self) -> None:
         """Callers who wait together share one write."""

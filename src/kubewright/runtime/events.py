@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections import OrderedDict
 from contextlib import suppress
-from contextvars import Context
 from dataclasses import dataclass
 from secrets import token_hex
 from typing import Self
@@ -18,6 +17,7 @@ from kubewright.model.errors import ApiError, NotFound, Stale
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, key_of, uid_of
 from kubewright.runtime.conditions import timestamp
+from kubewright.runtime.tasks import start_work
 
 log = structlog.get_logger()
 
@@ -125,7 +125,7 @@ class Events:
             del subject.series[next(iter(subject.series))]
         self._unsent[series] = None
         if self._sender is None or self._sender.done():
-            self._sender = asyncio.create_task(self._send_all(), context=Context())
+            self._sender = start_work(self._send_all())
 
     async def _send_all(self) -> None:
         while self._unsent:

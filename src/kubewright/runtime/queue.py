@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Awaitable, Callable, Hashable
-from contextvars import Context
 from typing import Any, Generic, TypeVar
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -13,6 +12,7 @@ import structlog
 from kubewright.model.errors import KubewrightError
 from kubewright.runtime.backoff import backoff
 from kubewright.runtime.metrics import QUEUE_DEPTH, QUEUE_RETRIES, QUEUE_WAIT, QUEUE_WORK
+from kubewright.runtime.tasks import start_work
 
 K = TypeVar("K", bound=Hashable)
 
@@ -144,8 +144,7 @@ class WorkQueue(Generic[K]):
 
     def _hire(self) -> None:
         if self._started and len(self._workers) < self._concurrency:
-            # A clean context, or the log fields of whoever added the key would stick.
-            self._workers.add(asyncio.create_task(self._drain(), context=Context()))
+            self._workers.add(start_work(self._drain()))
 
     async def _drain(self) -> None:
         loop = asyncio.get_running_loop()

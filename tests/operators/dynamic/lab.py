@@ -1,6 +1,5 @@
 """An operator in this process, a real API server, and short ways to act on both."""
 
-import asyncio
 from contextlib import AsyncExitStack, suppress
 
 from kubewright.kube.config import load_config
@@ -12,6 +11,7 @@ from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.operator import dynamic_operator
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.runtime.process import connected
+from kubewright.runtime.tasks import is_idle
 from tests.support import eventually
 
 WRITES = ("create", "update", "patch", "delete", "deletecollection")
@@ -213,9 +213,4 @@ class Lab:
 
     async def at_rest(self):
         """Returns once the operator has nothing queued, running or waiting to be written."""
-
-        def busy():
-            names = [task.get_coro().__qualname__ for task in asyncio.all_tasks()]
-            return [n for n in names if n.startswith(("WorkQueue.", "Batcher.", "Events."))]
-
-        await eventually(lambda: not busy())
+        await eventually(is_idle)
