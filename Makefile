@@ -28,7 +28,7 @@ slow-test: $(INSTALLED)
 
 integration-test: $(INSTALLED)
 	@KUBEWRIGHT_KUBERNETES_VERSION=$(KUBERNETES) $(PYTEST) \
-		tests/kube tests/runtime tests/graph tests/operators tests/install tests/examples
+		tests/kube tests/runtime tests/engine tests/operators tests/install tests/examples
 
 lint: $(INSTALLED)
 	@$(BIN)/ruff check .

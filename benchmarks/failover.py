@@ -14,8 +14,8 @@ import time
 from datetime import datetime
 from pathlib import Path
 
-from kubewright.kube.client import Client
-from kubewright.kube.config import load_config
+from kubewright.kube.api.client import Client
+from kubewright.kube.auth.config import load_config
 from kubewright.operators.dynamic.installation import manifests
 from kubewright.sandbox.control_plane import Sandbox
 from tests.operators.dynamic.lab import Lab

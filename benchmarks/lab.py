@@ -18,9 +18,9 @@ from urllib.parse import urlsplit
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from kubewright.kube.client import Client
-from kubewright.kube.config import load_config
-from kubewright.kube.paths import collection_path
+from kubewright.kube.api.client import Client
+from kubewright.kube.api.paths import collection_path
+from kubewright.kube.auth.config import load_config
 from kubewright.model.fields import IDENTITY
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, key_of, namespace_of

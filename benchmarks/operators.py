@@ -10,7 +10,7 @@ from typing import NamedTuple
 from benchmarks.lab import KUBEWRIGHT, Lab
 from benchmarks.processes import Command, Daemon
 from benchmarks.results import OURS
-from kubewright.kube.paths import collection_path, object_path
+from kubewright.kube.api.paths import collection_path, object_path
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, Ref
 from kubewright.model.reader import Selection

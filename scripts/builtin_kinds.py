@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 
 from kubewright import Sandbox
-from kubewright.kube.client import Client
-from kubewright.kube.config import load_config
-from kubewright.kube.files.builtin import DATA_FILE, Saved, schema_key
+from kubewright.kube.api.client import Client
+from kubewright.kube.auth.config import load_config
+from kubewright.kube.manifests.builtin import DATA_FILE, Saved, schema_key
 from kubewright.model.kinds import Kind
 from kubewright.model.reader import Selection
 from kubewright.model.schemas import PackedSchemas

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import yaml
 
+from kubewright.cli.commands.operator import NAMESPACE
 from kubewright.cli.install.definitions import definitions
 from kubewright.cli.install.workload import MANAGED_BY, MANAGER, WORKLOAD_FILE
-from kubewright.cli.operator import NAMESPACE
-from kubewright.kube.files.yaml_text import to_yaml
+from kubewright.kube.manifests.yaml_text import to_yaml
 from kubewright.model.objects import Obj
 from kubewright.operators.eevee.operator import RBAC as EEVEE_RBAC
 from kubewright.operators.kanidm.rbac import RBAC as KANIDM_RBAC

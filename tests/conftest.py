@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from platformdirs import user_cache_path
 
-from kubewright.kube.client import Client
-from kubewright.kube.config import load_config
+from kubewright.kube.api.client import Client
+from kubewright.kube.auth.config import load_config
 
 FIRST_WORKER = ("operators/dynamic", "examples", "runtime", "sandbox", "faults")
 

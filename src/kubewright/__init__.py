@@ -16,12 +16,19 @@ if TYPE_CHECKING:
         UnknownKind,
     )
     from kubewright.queries import query
-    from kubewright.runtime.cluster import Cluster
-    from kubewright.runtime.crds import Column
-    from kubewright.runtime.declaration import Reconciler, reconciler
-    from kubewright.runtime.objects import Object
-    from kubewright.runtime.outcomes import Outcome, Progressing, Ready, Stalled, Unready, Waiting
-    from kubewright.runtime.resources import (
+    from kubewright.runtime.reconciler.cluster import Cluster
+    from kubewright.runtime.reconciler.declaration import Reconciler, reconciler
+    from kubewright.runtime.reconciler.outcomes import (
+        Outcome,
+        Progressing,
+        Ready,
+        Stalled,
+        Unready,
+        Waiting,
+    )
+    from kubewright.runtime.reconciler.running import connect, run, running
+    from kubewright.runtime.resources.crds import Column
+    from kubewright.runtime.resources.models import (
         Condition,
         LabelSelector,
         Metadata,
@@ -30,7 +37,7 @@ if TYPE_CHECKING:
         Rule,
         Status,
     )
-    from kubewright.runtime.running import connect, run, running
+    from kubewright.runtime.resources.objects import Object
     from kubewright.sandbox.control_plane import Sandbox
 
 __all__ = [
@@ -68,13 +75,13 @@ __all__ = [
 _HOMES = {
     "model.errors": "AlreadyExists ApiError Invalid KubewrightError Stale UnknownKind",
     "queries": "query",
-    "runtime.cluster": "Cluster",
-    "runtime.crds": "Column",
-    "runtime.declaration": "Reconciler reconciler",
-    "runtime.objects": "Object",
-    "runtime.outcomes": "Outcome Progressing Ready Stalled Unready Waiting",
-    "runtime.resources": "Condition LabelSelector Metadata Model Resource Rule Status",
-    "runtime.running": "connect run running",
+    "runtime.reconciler.cluster": "Cluster",
+    "runtime.resources.crds": "Column",
+    "runtime.reconciler.declaration": "Reconciler reconciler",
+    "runtime.resources.objects": "Object",
+    "runtime.reconciler.outcomes": "Outcome Progressing Ready Stalled Unready Waiting",
+    "runtime.resources.models": "Condition LabelSelector Metadata Model Resource Rule Status",
+    "runtime.reconciler.running": "connect run running",
     "sandbox.control_plane": "Sandbox",
 }
 

@@ -3,7 +3,7 @@
 from base64 import b64decode
 
 from kubewright.model.errors import Invalid
-from kubewright.runtime.objects import Object
+from kubewright.runtime.resources.objects import Object
 
 
 class Secret(Object, api="v1"):

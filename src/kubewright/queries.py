@@ -6,11 +6,11 @@ from typing import Any
 
 import structlog
 
-from kubewright.graph import api
-from kubewright.language.values import SMALL_OBJECT
-from kubewright.model.budget import RunMemory
-from kubewright.model.pacing import paced, reserve, run_paced
-from kubewright.runtime.cluster import Cluster, reader_of
+from kubewright.engine import session as api
+from kubewright.language.values.basic import SMALL_OBJECT
+from kubewright.model.limits.memory import RunMemory
+from kubewright.model.limits.pacing import paced, reserve, run_paced
+from kubewright.runtime.reconciler.cluster import Cluster, reader_of
 
 log = structlog.get_logger()
 

@@ -110,7 +110,7 @@ def live_shop(use_contexts, kubectl, namespace, shop):
 def understood(cli, use_contexts, monkeypatch):
     """What the flags come to, with nothing started."""
     use_contexts(here="here", other="other")
-    monkeypatch.setattr("kubewright.cli.terminal.is_terminal", lambda stream: True)
+    monkeypatch.setattr("kubewright.cli.output.terminal.is_terminal", lambda stream: True)
 
     def run(*arguments):
         got = {}
@@ -119,9 +119,9 @@ def understood(cli, use_contexts, monkeypatch):
             got.update(names=names, settings=settings, options=options, election=election)
             got.update(kaniop=kaniop)
 
-        monkeypatch.setattr("kubewright.cli.operating.operate", operate)
+        monkeypatch.setattr("kubewright.cli.commands.operating.operate", operate)
         monkeypatch.setattr(
-            "kubewright.runtime.logs.configure_logging",
+            "kubewright.runtime.telemetry.logs.configure_logging",
             lambda level, **style: got.update(style, level=level),
         )
         ran = cli(*arguments)

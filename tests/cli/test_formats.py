@@ -7,8 +7,8 @@ import re
 import pytest
 import yaml
 
-from kubewright.kube.files import read_documents
-from tests.graph.helpers import obj
+from kubewright.kube.manifests import read_documents
+from tests.engine.helpers import obj
 
 TWO = "UNWIND [1, 22] AS n RETURN n, 'x' AS text; RETURN null AS none"
 CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")

@@ -7,8 +7,8 @@ from unittest import mock
 
 import pytest
 
-from kubewright.cli.kaniop_flags import KaniopFlags
-from kubewright.runtime.leases import Election
+from kubewright.compat.kaniop_flags import KaniopFlags
+from kubewright.runtime.election.leases import Election
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "kanidm.md").read_text("utf-8")
 KANIDM = ("run", "--operators=kanidm")

@@ -52,7 +52,7 @@ def test_a_query_loads_nothing_that_only_the_operator_needs(live_shop):
 
 def test_a_query_loads_no_other_command(shop):
     loaded = loaded_by("query", "RETURN 1", "--from", shop)
-    assert "kubewright.cli.kaniop_flags" in loaded_by("--help") - loaded
+    assert "kubewright.compat.kaniop_flags" in loaded_by("--help") - loaded
 
 
 def test_the_systems_authorities_are_trusted_where_the_kubeconfig_names_none(live_shop, tmp_path):

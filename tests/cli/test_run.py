@@ -13,12 +13,12 @@ import typer
 from aiohttp import web
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from kubewright.cli.go_flags import go_duration
-from kubewright.cli.kaniop_flags import KaniopFlags
 from kubewright.cli.main import app
+from kubewright.compat.go_flags import go_duration
+from kubewright.compat.kaniop_flags import KaniopFlags
 from kubewright.operators.dynamic import installation
 from kubewright.operators.eevee.operator import manifests as eevee_manifests
-from kubewright.runtime.leases import Election
+from kubewright.runtime.election.leases import Election
 from tests.operators.dynamic.lab import Lab
 from tests.replicas import QUICK, Replica
 from tests.support import apply, eventually
@@ -131,8 +131,8 @@ def test_durations_are_read_as_go_reads_them():
 
 def test_the_tracing_sdk_is_not_imported_without_an_endpoint():
     code = """if True:
-        import sys, kubewright.cli.operating, kubewright.operators.dynamic.operator
-        from kubewright.runtime.traces import span, tracing
+        import sys, kubewright.cli.commands.operating, kubewright.operators.dynamic.operator
+        from kubewright.runtime.telemetry.traces import span, tracing
         with tracing(), span("run"):
             print([name for name in sys.modules if name.startswith("opentelemetry")])"""
     assert subprocess.check_output([sys.executable, "-c", code], env={}, text=True) == "[]\n"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from kubewright.kube.files import FileReader
-from kubewright.language.suggestions import suggest
+from kubewright.kube.manifests import FileReader
+from kubewright.language.editor.suggestions import suggest
 from tests.support import apply, wait_for
 
 WORKLOAD = """\

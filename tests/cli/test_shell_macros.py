@@ -3,7 +3,7 @@ import random
 import pytest
 
 from kubewright.cli.shell.macros import BUILT_IN, Macro, expand_call, read_macros
-from kubewright.language.parser import parse
+from kubewright.language.syntax.parser import parse
 from kubewright.model.errors import KubewrightError
 from tests.support import apply, wait_for
 

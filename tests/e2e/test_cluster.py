@@ -2,10 +2,10 @@
 
 import json
 
-from kubewright.kube.live import LiveReader
+from kubewright.kube.api.live import LiveReader
 from tests.e2e.pods import finish, pod, python
-from tests.graph.helpers import connected
-from tests.graph.paths import accept_all_stored
+from tests.engine.helpers import connected
+from tests.engine.paths import accept_all_stored
 from tests.support import apply, wait_for
 
 

@@ -1,7 +1,7 @@
 """The chart's memory limit, as the kernel enforces it."""
 
 from tests.e2e.test_install import KINDS, check_pods_are_well, helm_install, home  # noqa: F401
-from tests.graph.helpers import connected
+from tests.engine.helpers import connected
 from tests.operators.dynamic.greedy import GREEDY, check_greedy_rules_fail_alone
 from tests.operators.dynamic.lab import Lab
 

@@ -4,7 +4,7 @@ import pytest
 import structlog
 from aiohttp import ClientTimeout
 
-from kubewright.kube.config import load_config
+from kubewright.kube.auth.config import load_config
 from kubewright.sandbox.control_plane import Sandbox
 from tests.faults.proxy import proxy_to
 from tests.faults.trials import Bench
@@ -51,7 +51,7 @@ async def bench(quiet, sandbox, client, clean_runs, tmp_path, pytestconfig):
 @pytest.fixture
 def short_deadlines(monkeypatch):
     """Only a deadline can tell silence from a quiet cluster, and the real ones are minutes."""
-    monkeypatch.setattr("kubewright.kube.transport._PATIENCE", ClientTimeout(sock_read=3))
-    monkeypatch.setattr("kubewright.kube.client.WATCH_GRACE_SECONDS", 1)
-    monkeypatch.setattr("kubewright.runtime.feed._USUAL_SECONDS", (2, 3))
-    monkeypatch.setattr("kubewright.runtime.feed._BRIEF_SECONDS", (2, 3))
+    monkeypatch.setattr("kubewright.kube.api.transport._PATIENCE", ClientTimeout(sock_read=3))
+    monkeypatch.setattr("kubewright.kube.api.client.WATCH_GRACE_SECONDS", 1)
+    monkeypatch.setattr("kubewright.runtime.cache.reflector._USUAL_SECONDS", (2, 3))
+    monkeypatch.setattr("kubewright.runtime.cache.reflector._BRIEF_SECONDS", (2, 3))

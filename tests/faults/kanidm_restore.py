@@ -5,7 +5,7 @@ from typing import get_args
 
 from kubewright.operators.kanidm.restore.api import Phase
 from kubewright.operators.kanidm.restore.reconciler import restores
-from kubewright.runtime.running import operating
+from kubewright.runtime.reconciler.running import operating
 from tests.faults.trials import Scenario
 from tests.operators.kanidm.restore.site import PRIMARY_CLAIM, Site
 

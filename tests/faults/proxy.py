@@ -10,8 +10,8 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from kubewright.kube.config import load_config
-from kubewright.kube.credentials import Credentials
+from kubewright.kube.auth.config import load_config
+from kubewright.kube.auth.credentials import Credentials
 
 _FORWARDED = ("accept", "content-type", "user-agent", "impersonate-")
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from kubewright.operators.dynamic.delivery import Delivery
 from kubewright.operators.dynamic.installation import manifests
-from kubewright.operators.dynamic.ledger import Ledger
+from kubewright.operators.dynamic.state.ledger import Ledger
+from kubewright.operators.dynamic.triggers.delivery import Delivery
 from tests.examples.shipped import documents
 from tests.faults import faults
 from tests.faults.rules import DeleteLimit, Handlers, KeptLabel, MySQL, PullSecret

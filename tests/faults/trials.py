@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from kubewright.model.errors import ApiError, Unavailable
 from kubewright.model.reader import Selection
-from kubewright.runtime.process import connected
+from kubewright.runtime.process.manager import connected
 from tests.faults.faults import OF_THE_WRITE
 from tests.operators.dynamic.lab import Lab
 from tests.support import eventually

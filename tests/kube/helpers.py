@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import yaml
 
-from kubewright.kube.client import Client
-from kubewright.kube.config import load_config
-from kubewright.kube.paths import collection_path, object_path
+from kubewright.kube.api.client import Client
+from kubewright.kube.api.paths import collection_path, object_path
+from kubewright.kube.auth.config import load_config
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Ref
 from tests.support import eventually

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from kubewright.kube.decoding import decode_objects
-from kubewright.kube.errors import Expired
-from kubewright.kube.paths import object_path
-from kubewright.kube.transport import RETRIES
+from kubewright.kube.api.decoding import decode_objects
+from kubewright.kube.api.errors import Expired
+from kubewright.kube.api.paths import object_path
+from kubewright.kube.api.transport import RETRIES
 from kubewright.model.errors import Forbidden, KubewrightError, NotFound, Unavailable
 from kubewright.model.fields import EVERYTHING, IDENTITY, Fields
 from kubewright.model.kinds import Kind
@@ -62,7 +62,7 @@ async def test_a_metadata_only_read_does_not_transfer_the_rest(client, namespace
         sizes.append(len(data))
         return decode_objects(data, fields)
 
-    monkeypatch.setattr("kubewright.kube.client.decode_objects", measuring)
+    monkeypatch.setattr("kubewright.kube.api.client.decode_objects", measuring)
     await client.get(ref, IDENTITY)
     await client.list(Selection(SECRET, namespace, fields=IDENTITY))
     await client.get(ref)
@@ -84,7 +84,7 @@ async def test_an_absent_object_is_told_from_an_absent_resource(client, namespac
 async def test_a_list_is_paged_and_shows_one_moment(
     sandbox, client, kubectl, namespace, monkeypatch
 ):
-    monkeypatch.setattr("kubewright.kube.client.PAGE_SIZE", 2)
+    monkeypatch.setattr("kubewright.kube.api.client.PAGE_SIZE", 2)
     for name in "abcde":
         await create(client, SECRET, namespace, name)
     counts = []
@@ -231,7 +231,7 @@ async def test_a_429_is_retried_when_the_server_says_a_bounded_number_of_times(
         if len(waits) == RETRIES + 2:
             await remove(client, guard)
 
-    monkeypatch.setattr("kubewright.kube.transport.sleep", sleep)
+    monkeypatch.setattr("kubewright.kube.api.transport.sleep", sleep)
     with pytest.raises(Unavailable, match="disruption budget") as refusal:
         await evict()
     assert (refusal.value.code, len(waits)) == (429, RETRIES)
@@ -268,7 +268,7 @@ async def test_a_write_whose_answer_is_lost_is_not_repeated(client, tunnelled, t
 async def test_a_watch_that_dies_silently_fails_just_past_its_timeout(
     client, tunnelled, tunnel, namespace, monkeypatch
 ):
-    monkeypatch.setattr("kubewright.kube.client.WATCH_GRACE_SECONDS", 0.5)
+    monkeypatch.setattr("kubewright.kube.api.client.WATCH_GRACE_SECONDS", 0.5)
     selection = Selection(SECRET, namespace)
     start = (await client.list(selection)).version
     await create(client, SECRET, namespace, "s")

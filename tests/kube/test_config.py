@@ -4,8 +4,8 @@ import os
 import pytest
 import yaml
 
-from kubewright.kube.config import load_config
-from kubewright.kube.proxies import proxy_for
+from kubewright.kube.api.proxies import proxy_for
+from kubewright.kube.auth.config import load_config
 from kubewright.model.errors import KubewrightError
 
 
@@ -44,7 +44,7 @@ def test_sources_are_tried_in_order(tmp_path, monkeypatch):
     with pytest.raises(KubewrightError, match="listed"):
         load_config()
     kubeconfig(tmp_path / "listed", "listed")
-    monkeypatch.setattr("kubewright.kube.config.SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setattr("kubewright.kube.auth.config.SERVICE_ACCOUNT", tmp_path)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "fd00::1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "443")
     assert load_config().context == "listed"
@@ -60,7 +60,7 @@ def test_sources_are_tried_in_order(tmp_path, monkeypatch):
 
 
 def test_a_pod_never_stands_in_for_a_cluster_that_was_named(tmp_path, monkeypatch):
-    monkeypatch.setattr("kubewright.kube.config.SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setattr("kubewright.kube.auth.config.SERVICE_ACCOUNT", tmp_path)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "443")
     (tmp_path / "token").write_text("t")

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from kubewright.kube.client import Client
-from kubewright.kube.config import load_config
-from kubewright.kube.credentials import Credentials
+from kubewright.kube.api.client import Client
+from kubewright.kube.auth.config import load_config
+from kubewright.kube.auth.credentials import Credentials
 from kubewright.model.errors import ApiError, KubewrightError, Unavailable
 from tests.kube.helpers import connect, name_seen, user_in, variant, who
 
@@ -65,7 +65,7 @@ async def test_a_pod_uses_its_service_account(sandbox, tmp_path, monkeypatch, to
     (tmp_path / "token").write_text(token)
     (tmp_path / "namespace").write_text("shop")
     (tmp_path / "ca.crt").write_bytes(authority)
-    monkeypatch.setattr("kubewright.kube.config.SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setattr("kubewright.kube.auth.config.SERVICE_ACCOUNT", tmp_path)
     monkeypatch.delenv("KUBECONFIG")
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", sandbox.server.rpartition(":")[2])
@@ -77,7 +77,7 @@ async def test_a_token_file_is_reread_each_minute(
     sandbox, tmp_path, token, other_token, monkeypatch
 ):
     clock = SimpleNamespace(time=lambda: now)
-    monkeypatch.setattr("kubewright.kube.credentials.time", clock)
+    monkeypatch.setattr("kubewright.kube.auth.credentials.time", clock)
     async with connect(variant(sandbox, tmp_path, user={"tokenFile": "token"})) as client:
         for now, content, name in [  # noqa: B007
             (0, token, ACCOUNT),
@@ -211,7 +211,7 @@ async def test_a_failing_plugin_also_runs_once_for_all_callers(plugin, tmp_path)
 )
 async def test_a_plugins_failure_is_a_plain_error(plugin, status, settings, message, monkeypatch):
     if settings.get("command") == "sleep":
-        monkeypatch.setattr("kubewright.kube.plugins.PATIENCE_SECONDS", 0.1)
+        monkeypatch.setattr("kubewright.kube.auth.plugins.PATIENCE_SECONDS", 0.1)
     with pytest.raises(KubewrightError, match=message) as failure:
         await name_seen(plugin(status, **settings))
     assert "hunter2" not in str(failure.value)
@@ -237,7 +237,7 @@ async def test_a_bad_credential_is_a_plain_error(sandbox, tmp_path, user, messag
 
 
 def test_a_plain_request_imports_nothing_heavy():
-    script = "import sys, kubewright.kube.live, kubewright.kube.writer; print(*sys.modules)"
+    script = "import sys, kubewright.kube.api.live, kubewright.kube.api.writer; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "aiohttp" in loaded
-    assert not loaded & {"cryptography", "pydantic", "rich", "kubewright.kube.oidc"}
+    assert not loaded & {"cryptography", "pydantic", "rich", "kubewright.kube.auth.oidc"}

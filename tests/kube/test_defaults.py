@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kubewright.kube.files import FileReader, Manifest, manifests_in
-from kubewright.kube.paths import collection_path
+from kubewright.kube.api.paths import collection_path
+from kubewright.kube.manifests import FileReader, Manifest, manifests_in
 from kubewright.model.errors import KubewrightError
 from kubewright.model.reader import Selection
 from tests.support import apply, eventually

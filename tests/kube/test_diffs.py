@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from kubewright.kube.files.diffs import diff_lines
-from kubewright.kube.files.line_diff import unified_hunks
+from kubewright.kube.manifests.diffs import diff_lines
+from kubewright.kube.manifests.line_diff import unified_hunks
 
 
 def patched(old, hunks):

@@ -50,7 +50,7 @@ async def test_old_servers_discovery_gives_the_same_catalog(
         "v1alpha1",
         "v1",
     )
-    monkeypatch.setattr("kubewright.kube.discovery.AGGREGATED", "")
+    monkeypatch.setattr("kubewright.kube.api.discovery.AGGREGATED", "")
     sent.clear()
     legacy = await eventually(with_gadgets)
     assert len(sent) > 10

@@ -6,9 +6,9 @@ from collections import Counter
 
 import pytest
 
-from kubewright.kube.client import Client
-from kubewright.kube.config import load_config
-from kubewright.kube.fairness import FairShares, flow
+from kubewright.kube.api.client import Client
+from kubewright.kube.api.fairness import FairShares, flow
+from kubewright.kube.auth.config import load_config
 
 
 async def test_a_flood_delays_neither_another_flow_nor_a_request_outside_all(sandbox):

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from kubewright.kube.files import read_documents, read_manifests
-from kubewright.kube.files.limits import MAX_BYTES
+from kubewright.kube.manifests import read_documents, read_manifests
+from kubewright.kube.manifests.limits import MAX_BYTES
 from kubewright.model.errors import KubewrightError
 from kubewright.model.patches import same
 

@@ -3,8 +3,8 @@ import os
 import pytest
 import yaml
 
-from kubewright.kube.files import FileReader, Manifest
-from kubewright.kube.files.builtin import DATA_FILE
+from kubewright.kube.manifests import FileReader, Manifest
+from kubewright.kube.manifests.builtin import DATA_FILE
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import key_of
 from kubewright.model.reader import Selection

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from kubewright.kube.live import NARROW_READS, LiveReader
+from kubewright.kube.api.live import NARROW_READS, LiveReader
 from kubewright.model.errors import Forbidden
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Ref, key_of

@@ -15,7 +15,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 from cryptography.hazmat.primitives.hashes import SHA256
 
-from kubewright.kube.errors import Expired
+from kubewright.kube.api.errors import Expired
 from kubewright.model.errors import KubewrightError, Unavailable, UnknownKind
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import name_of
@@ -155,7 +155,7 @@ async def client(own):
 
 
 async def test_a_list_whose_pages_expire_starts_again(own, client, monkeypatch):
-    monkeypatch.setattr("kubewright.kube.client.PAGE_SIZE", 1)
+    monkeypatch.setattr("kubewright.kube.api.client.PAGE_SIZE", 1)
     namespace, counts = own.new_namespace(), []
     for name in "abcd":
         await create(client, SECRET, namespace, name)
@@ -185,7 +185,7 @@ async def test_a_watch_from_a_forgotten_version_is_expired(own, client):
 @pytest.mark.parametrize("aggregated", [True, False], ids=["aggregated", "legacy"])
 async def test_a_group_that_is_down_is_unknown_and_harms_no_other(client, aggregated, monkeypatch):
     if not aggregated:
-        monkeypatch.setattr("kubewright.kube.discovery.AGGREGATED", "")
+        monkeypatch.setattr("kubewright.kube.api.discovery.AGGREGATED", "")
     service = Kind("apiregistration.k8s.io", "v1", "APIService", "apiservices", namespaced=False)
     spec = {
         "group": "down.test",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubewright.kube.writer import ApiWriter
+from kubewright.kube.api.writer import ApiWriter
 from kubewright.model.changes import Apply, Create
 from kubewright.model.errors import ApiError
 from kubewright.model.kinds import Kind

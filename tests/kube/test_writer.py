@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from kubewright.kube.writer import ApiWriter
+from kubewright.kube.api.writer import ApiWriter
 from kubewright.model.changes import Apply, Create, Delete, Patch
 from kubewright.model.errors import (
     AlreadyExists,

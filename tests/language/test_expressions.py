@@ -6,10 +6,10 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from kubewright.language.evaluator import Env, evaluate
-from kubewright.language.parser import parse
-from kubewright.language.source import QueryError
-from kubewright.language.times import Clock, Time
-from kubewright.language.values import plain
+from kubewright.language.syntax.parser import parse
+from kubewright.language.syntax.source import QueryError
+from kubewright.language.values.basic import plain
+from kubewright.language.values.times import Clock, Time
 
 NOW = Time.parse("2030-01-06T23:30:00Z").seconds
 X = {

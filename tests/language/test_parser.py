@@ -4,12 +4,12 @@ from contextlib import suppress
 
 import pytest
 
-from kubewright.language.parser import parse
-from kubewright.language.source import QueryError
-from kubewright.language.syntax import Dialect, variables_in
+from kubewright.language.syntax.nodes import Dialect, variables_in
+from kubewright.language.syntax.parser import parse
+from kubewright.language.syntax.source import QueryError
 from kubewright.model.errors import KubewrightError
-from tests.graph.generated import random_graph
-from tests.graph.helpers import files, previewing, run
+from tests.engine.generated import random_graph
+from tests.engine.helpers import files, previewing, run
 
 CYPHERNETES = r"""
 match (p:pod) Where p.a = 1, NOT p.b != "x" and p.c =~ "\d" return p.name As n order by n desc

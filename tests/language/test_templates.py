@@ -1,12 +1,12 @@
 import pytest
 
-from kubewright.graph.compiler import make_plan
-from kubewright.graph.decision import Decision, Inputs
-from kubewright.language.parser import parse
-from kubewright.language.source import QueryError
-from kubewright.language.syntax import Dialect
-from kubewright.model.pacing import run_paced
-from tests.graph.helpers import files, obj
+from kubewright.engine.compile.compiler import make_plan
+from kubewright.engine.execute.decision import Decision, Inputs
+from kubewright.language.syntax.nodes import Dialect
+from kubewright.language.syntax.parser import parse
+from kubewright.language.syntax.source import QueryError
+from kubewright.model.limits.pacing import run_paced
+from tests.engine.helpers import files, obj
 
 TRICKY = "\"}) DELETE p; // it's {{$.kind}} \\n\n"
 PORTS = [{"name": "http", "port": 80}, {"name": "tls", "port": 443}, {"port": 1000000}]

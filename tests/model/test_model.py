@@ -7,7 +7,7 @@ import pytest
 from kubewright.model.errors import AmbiguousKind, UnknownKind
 from kubewright.model.fields import EVERYTHING, Fields, tree_of
 from kubewright.model.kinds import Catalog, Kind
-from kubewright.model.pacing import run_paced, wait
+from kubewright.model.limits.pacing import run_paced, wait
 from kubewright.model.patches import merge_patch, patch_between, same
 from kubewright.model.quantities import Quantity
 from kubewright.model.selectors import Selector

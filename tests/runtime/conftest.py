@@ -1,6 +1,6 @@
 import pytest
 
-from kubewright.runtime.cache import Caches
+from kubewright.runtime.cache.caches import Caches
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """Small ways to change a sandbox, shared by the runtime's tests."""
 
-from kubewright.kube.writer import ApiWriter
+from kubewright.kube.api.writer import ApiWriter
 from kubewright.model.changes import Create, Delete, Patch
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Ref

@@ -9,9 +9,9 @@ from kubewright.model.kinds import Kind
 from kubewright.model.objects import Ref, name_of
 from kubewright.model.reader import BY_KEY, Index, Selection
 from kubewright.model.selectors import Selector
-from kubewright.runtime.cache import Tracker
-from kubewright.runtime.resources import Model, Resource
-from kubewright.runtime.tracking import unwoken_by
+from kubewright.runtime.cache.caches import Tracker
+from kubewright.runtime.cache.tracking import unwoken_by
+from kubewright.runtime.resources.models import Model, Resource
 from tests.runtime.helpers import CONFIG_MAP, ConfigMaps, grant, install
 from tests.support import eventually
 
@@ -217,7 +217,7 @@ async def test_a_right_to_one_name_is_enough_to_read_that_name(
 async def test_one_name_in_many_namespaces_shares_a_watch_until_that_is_forbidden(
     caches, sandbox, client, maps, namespace, user, monkeypatch
 ):
-    monkeypatch.setattr("kubewright.runtime.feed._BRIEF_SECONDS", (1, 1))
+    monkeypatch.setattr("kubewright.runtime.cache.reflector._BRIEF_SECONDS", (1, 1))
     name = f"only-{namespace}"
     grant(sandbox, user, resourceNames=[name])
     await allowed(caches, user, Selection(CONFIG_MAP, "0", name))
@@ -282,7 +282,7 @@ async def test_a_reader_can_write_its_object_and_be_woken_only_by_others(
 async def test_revoked_rights_drop_the_cache_when_its_watch_reopens(
     caches, sandbox, namespace, user, monkeypatch
 ):
-    monkeypatch.setattr("kubewright.runtime.feed._BRIEF_SECONDS", (1, 1))
+    monkeypatch.setattr("kubewright.runtime.cache.reflector._BRIEF_SECONDS", (1, 1))
     grant(sandbox, user, namespace)
     await allowed(caches, user, mine(namespace))
     alarm = Alarm()

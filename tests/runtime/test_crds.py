@@ -7,7 +7,7 @@ import pytest
 from pydantic import Field
 
 from kubewright.model.errors import Invalid
-from kubewright.runtime.resources import Column, Model, Resource, Rule, Status
+from kubewright.runtime.resources.models import Column, Model, Resource, Rule, Status
 from tests.runtime.helpers import install
 from tests.support import apply
 

@@ -6,11 +6,11 @@ from http.client import HTTPConnection
 
 import pytest
 
-from kubewright.kube.config import load_config
+from kubewright.kube.auth.config import load_config
 from kubewright.model.reader import Selection
-from kubewright.runtime import health
-from kubewright.runtime.feed import Feed
-from kubewright.runtime.process import Options
+from kubewright.runtime.cache.reflector import Feed
+from kubewright.runtime.process.manager import Options
+from kubewright.runtime.telemetry import health
 from tests.runtime.helpers import CONFIG_MAP
 from tests.runtime.test_process import ANY_PORT, serving
 from tests.support import eventually, wait_for

@@ -3,7 +3,7 @@
 import pytest
 
 from kubewright.model.errors import KubewrightError
-from kubewright.runtime.installation import Installation
+from kubewright.runtime.process.installation import Installation
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import pytest
 
 from kubewright.model.errors import Stale
 from kubewright.model.objects import Ref, finalizers_of
-from kubewright.runtime.conditions import conditions_for
-from kubewright.runtime.events import Events
-from kubewright.runtime.finalizers import add_finalizer, remove_finalizers
+from kubewright.runtime.controller.conditions import conditions_for
+from kubewright.runtime.controller.finalizers import add_finalizer, remove_finalizers
+from kubewright.runtime.telemetry.events import Events
 from tests.runtime.helpers import CONFIG_MAP, ConfigMaps
 from tests.support import eventually
 

@@ -9,10 +9,10 @@ import structlog
 from prometheus_client import Counter
 from structlog.testing import capture_logs
 
-from kubewright.kube.config import load_config
+from kubewright.kube.auth.config import load_config
 from kubewright.model.errors import KubewrightError
-from kubewright.runtime.logs import configure_logging
-from kubewright.runtime.process import Options, serve
+from kubewright.runtime.process.manager import Options, serve
+from kubewright.runtime.telemetry.logs import configure_logging
 from tests.runtime.helpers import grant
 from tests.support import eventually
 

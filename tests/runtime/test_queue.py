@@ -5,8 +5,8 @@ from structlog.testing import capture_logs
 
 from kubewright.model.errors import Unavailable
 from kubewright.runtime.backoff import backoff
-from kubewright.runtime.batching import Batcher
-from kubewright.runtime.queue import WorkQueue
+from kubewright.runtime.controller.batching import Batcher
+from kubewright.runtime.controller.queue import WorkQueue
 from kubewright.runtime.tasks import is_idle
 from tests.support import eventually
 
@@ -70,7 +70,7 @@ async def test_failures_are_retried_and_only_bugs_are_logged():
 
 
 async def test_adding_a_key_cuts_its_backoff_short(monkeypatch):
-    monkeypatch.setattr("kubewright.runtime.queue.backoff", lambda *_: 3600)
+    monkeypatch.setattr("kubewright.runtime.controller.queue.backoff", lambda *_: 3600)
     work = Work(errors=[Unavailable("down")])
     work.queue.start()
     for runs in (1, 2):

@@ -8,7 +8,7 @@ from structlog.testing import capture_logs
 
 import kubewright as kw
 from kubewright.kinds import ConfigMap, Deployment, PersistentVolumeClaim, Secret, Service
-from kubewright.runtime.store import Store
+from kubewright.runtime.cache.store import Store
 from tests.runtime.helpers import install
 from tests.support import apply, eventually
 

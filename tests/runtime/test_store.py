@@ -8,9 +8,9 @@ import pytest
 from kubewright.model.fields import EVERYTHING
 from kubewright.model.objects import key_of, uid_of
 from kubewright.model.reader import Index, Selection
-from kubewright.runtime.feed import CLUSTER
-from kubewright.runtime.store import Store, age
-from kubewright.runtime.tracking import CachedTable, Subscription, Tracker
+from kubewright.runtime.cache.reflector import CLUSTER
+from kubewright.runtime.cache.store import Store, age
+from kubewright.runtime.cache.tracking import CachedTable, Subscription, Tracker
 from tests.runtime.helpers import CONFIG_MAP
 
 

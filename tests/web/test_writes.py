@@ -4,7 +4,7 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from kubewright.kube.writer import ApiWriter
+from kubewright.kube.api.writer import ApiWriter
 from kubewright.web.console import Console
 from kubewright.web.messages import Refusal
 from kubewright.web.proposals import Proposals

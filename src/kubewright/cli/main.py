@@ -14,11 +14,11 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from kubewright.cli.completion import VARIABLE, prepare_answers
-from kubewright.cli.go_flags import GoCommand
+from kubewright.cli.commands.completion import VARIABLE, prepare_answers
 from kubewright.cli.options import Options, with_options
-from kubewright.cli.streams import OutputError, guard_streams
-from kubewright.cli.terminal import Interrupted, notes_of, say_error, say_notes
+from kubewright.cli.output.streams import OutputError, guard_streams
+from kubewright.cli.output.terminal import Interrupted, notes_of, say_error, say_notes
+from kubewright.compat.go_flags import GoCommand
 from kubewright.model.errors import KubewrightError
 
 FAILED = 2
@@ -56,7 +56,7 @@ def _exit_codes() -> Iterator[None]:
 
 def _command(name: str) -> Any:
     """The function with its module's name, or that module's `app` of subcommands."""
-    found = vars(import_module(f"kubewright.cli.{name}"))
+    found = vars(import_module(f"kubewright.cli.commands.{name}"))
     holder = typer.Typer(**_SETTINGS)
     if "app" in found:
         holder.add_typer(found["app"], name=name)
@@ -120,7 +120,7 @@ def main() -> None:
 
 def kubectl_cypher() -> None:
     """`kubectl cypher TEXT` is `kubewright query TEXT`."""
-    from kubewright.cli.query import query
+    from kubewright.cli.commands.query import query
 
     plugin = typer.Typer(**_SETTINGS)
     plugin.command(cls=_Command, context_settings=_SETTINGS["context_settings"])(query)

@@ -5,9 +5,9 @@ import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
-from kubewright.cli.streams import OutputError
-from kubewright.cli.terminal import Interrupted
-from kubewright.graph.tally import Tally
+from kubewright.cli.output.streams import OutputError
+from kubewright.cli.output.terminal import Interrupted
+from kubewright.engine.tally import Tally
 from kubewright.model.changes import Written
 
 _SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]

@@ -7,24 +7,24 @@ from contextlib import AsyncExitStack, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
+from kubewright.cli.input.places import Place, open_place
+from kubewright.cli.input.relationships import load_custom_rules
 from kubewright.cli.options import LogLevel, Options
-from kubewright.cli.places import Place, open_place
-from kubewright.cli.relationships import load_custom_rules
-from kubewright.cli.terminal import PROGRESS, Style, say
-from kubewright.graph.api import check_parameters
-from kubewright.graph.decision import MAX_ROWS, Inputs
-from kubewright.graph.preview import Preview
-from kubewright.graph.results import Result, merge_contexts
-from kubewright.graph.user_session import UserSession, check_script
-from kubewright.language.source import QueryError
-from kubewright.language.syntax import Statement
+from kubewright.cli.output.terminal import PROGRESS, Style, say
+from kubewright.engine.execute.decision import MAX_ROWS, Inputs
+from kubewright.engine.execute.results import Result, merge_contexts
+from kubewright.engine.preview import Preview
+from kubewright.engine.session import check_parameters
+from kubewright.engine.user_session import UserSession, check_script
+from kubewright.language.syntax.nodes import Statement
+from kubewright.language.syntax.source import QueryError
 from kubewright.model.changes import Written
 from kubewright.model.errors import KubewrightError
 from kubewright.model.text import printable
 
 if TYPE_CHECKING:
     from kubewright.cli.stopping import StoppableTally
-    from kubewright.graph.tally import StatementTally
+    from kubewright.engine.tally import StatementTally
 
 _Tallies: TypeAlias = Mapping[str | None, "StatementTally"]
 """One statement's, by context. Empty if it only reads or previews."""
@@ -219,7 +219,7 @@ def _notice(written: Written, *, previewed: bool) -> str:
 def _report(previews: dict[str, Preview], *, name_contexts: bool) -> None:
     for name, preview in previews.items():
         if preview.differences:
-            from kubewright.cli.diffs import print_differences
+            from kubewright.cli.output.diffs import print_differences
 
             if name_contexts:
                 say(f"In context {name}:")

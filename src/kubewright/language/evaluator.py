@@ -6,13 +6,11 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from kubewright.language import syntax as s
-from kubewright.language.arithmetic import calculate
-from kubewright.language.comparisons import COMPARISONS, Members, equal, misread
-from kubewright.language.functions import FUNCTIONS
-from kubewright.language.source import QueryError
-from kubewright.language.times import Clock
-from kubewright.language.values import (
+from kubewright.language.functions.scalars import FUNCTIONS
+from kubewright.language.syntax import nodes as s
+from kubewright.language.syntax.source import QueryError
+from kubewright.language.values.arithmetic import calculate
+from kubewright.language.values.basic import (
     POINTER,
     BadValue,
     Node,
@@ -25,9 +23,11 @@ from kubewright.language.values import (
     to_text,
     width,
 )
+from kubewright.language.values.comparisons import COMPARISONS, Members, equal, misread
+from kubewright.language.values.times import Clock
 from kubewright.model.errors import did_you_mean
+from kubewright.model.limits.pacing import pace, reserve
 from kubewright.model.objects import Obj
-from kubewright.model.pacing import pace, reserve
 
 Row: TypeAlias = dict[Any, Any]
 """Values by variable name. A group's row also holds each aggregate's value under its node."""

@@ -8,13 +8,13 @@ from typing import Self
 
 from aiohttp import web
 
-from kubewright.graph.custom_rules import CustomRule
-from kubewright.graph.preview import Preview
-from kubewright.kube.client import Client
-from kubewright.kube.writer import ApiWriter
+from kubewright.engine.preview import Preview
+from kubewright.engine.relationships.custom_file import CustomRule
+from kubewright.kube.api.client import Client
+from kubewright.kube.api.writer import ApiWriter
 from kubewright.model.errors import UnknownKind
 from kubewright.model.kinds import Catalog, Kind
-from kubewright.runtime.cache import Caches
+from kubewright.runtime.cache.caches import Caches
 from kubewright.web.messages import Refusal
 
 

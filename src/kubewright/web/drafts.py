@@ -2,7 +2,7 @@
 
 import re
 
-from kubewright.language import syntax as s
+from kubewright.language.syntax import nodes as s
 from kubewright.model.objects import Obj
 from kubewright.operators.dynamic.api import RULES
 from kubewright.web.console import Console

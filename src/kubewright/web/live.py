@@ -8,7 +8,7 @@ from math import inf
 
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import Obj, Ref
-from kubewright.runtime.cache import Tracker
+from kubewright.runtime.cache.caches import Tracker
 from kubewright.web.console import Console
 from kubewright.web.messages import describe
 from kubewright.web.pictures import neighbours

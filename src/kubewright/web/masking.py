@@ -3,10 +3,10 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from kubewright.graph.compiler import make_plan
-from kubewright.graph.custom_rules import CustomRule
-from kubewright.graph.overlay import Overlay
-from kubewright.language import syntax as s
+from kubewright.engine.compile.compiler import make_plan
+from kubewright.engine.overlay import Overlay
+from kubewright.engine.relationships.custom_file import CustomRule
+from kubewright.language.syntax import nodes as s
 from kubewright.model.fields import Tree
 from kubewright.model.objects import Obj, annotations_of
 from kubewright.model.patches import merge_patch

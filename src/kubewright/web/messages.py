@@ -7,7 +7,7 @@ import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from kubewright.language.source import QueryError
+from kubewright.language.syntax.source import QueryError
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import Obj
 

@@ -10,9 +10,9 @@ from contextlib import aclosing
 import msgspec
 from aiohttp import web
 
-from kubewright.graph.compiler import make_plan
-from kubewright.kube.files.yaml_text import to_yaml
-from kubewright.language.suggestions import suggest
+from kubewright.engine.compile.compiler import make_plan
+from kubewright.kube.manifests.yaml_text import to_yaml
+from kubewright.language.editor.suggestions import suggest
 from kubewright.model.errors import KubewrightError, UnknownKind
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref

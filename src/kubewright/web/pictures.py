@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from kubewright.graph.api import Session
-from kubewright.graph.custom_rules import CustomRule
-from kubewright.graph.decision import Inputs
-from kubewright.graph.overlay import Overlay
-from kubewright.graph.subgraph import Subgraph
-from kubewright.language.parser import parse
+from kubewright.engine.execute.decision import Inputs
+from kubewright.engine.execute.subgraph import Subgraph
+from kubewright.engine.overlay import Overlay
+from kubewright.engine.relationships.custom_file import CustomRule
+from kubewright.engine.session import Session
+from kubewright.language.syntax.parser import parse
 from kubewright.model.errors import ApiError, Forbidden
 from kubewright.model.objects import Obj, Ref
 from kubewright.model.reader import ListTable, Reader, Selection, Table, read_one

@@ -6,9 +6,9 @@ import json
 import msgspec
 from aiohttp import web
 
-from kubewright.graph.results import Result
-from kubewright.graph.subgraph import Subgraph
-from kubewright.language.suggestions import suggest
+from kubewright.engine.execute.results import Result
+from kubewright.engine.execute.subgraph import Subgraph
+from kubewright.language.editor.suggestions import suggest
 from kubewright.model.errors import AmbiguousKind, UnknownKind
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, name_of

@@ -1,13 +1,13 @@
 """The rules page: how each DynamicOperator is doing, and what it would change now."""
 
-from kubewright.graph.decision import MAX_ROWS
+from kubewright.engine.execute.decision import MAX_ROWS
 from kubewright.model.errors import Forbidden, NotFound
 from kubewright.model.objects import Obj, Ref, key_of
 from kubewright.model.reader import Selection
 from kubewright.operators.dynamic.api import RULES, DynamicOperator
-from kubewright.operators.dynamic.forecast import forecast, progress_so_far
-from kubewright.operators.dynamic.records import Records
+from kubewright.operators.dynamic.plan import forecast, progress_so_far
 from kubewright.operators.dynamic.rule import Subject, prepare
+from kubewright.operators.dynamic.state.records import Records
 from kubewright.web.console import Console, preview_in
 from kubewright.web.health import Health, health_of
 from kubewright.web.pictures import ref_view

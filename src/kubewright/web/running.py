@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 import structlog
 
-from kubewright.graph.api import check_parameters
-from kubewright.graph.decision import Decision, Inputs
-from kubewright.graph.plan import Plan
-from kubewright.graph.preview import Preview
-from kubewright.graph.results import Result, merge_contexts
-from kubewright.graph.tally import StatementTally, Tally
-from kubewright.graph.user_session import UserSession, check_script
-from kubewright.language.parser import parse
-from kubewright.language.source import QueryError
-from kubewright.language.syntax import Statement
+from kubewright.engine.compile.plan import Plan
+from kubewright.engine.execute.decision import Decision, Inputs
+from kubewright.engine.execute.results import Result, merge_contexts
+from kubewright.engine.preview import Preview
+from kubewright.engine.session import check_parameters
+from kubewright.engine.tally import StatementTally, Tally
+from kubewright.engine.user_session import UserSession, check_script
+from kubewright.language.syntax.nodes import Statement
+from kubewright.language.syntax.parser import parse
+from kubewright.language.syntax.source import QueryError
 from kubewright.model.changes import Writer, Written
-from kubewright.model.pacing import run_paced
+from kubewright.model.limits.pacing import run_paced
 from kubewright.model.reader import Reader
-from kubewright.runtime.cache import Caches
+from kubewright.runtime.cache.caches import Caches
 from kubewright.web.console import Console, context_of, preview_in
 from kubewright.web.masking import Masked, computes_with_values
 from kubewright.web.messages import Refusal

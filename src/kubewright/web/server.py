@@ -8,7 +8,7 @@ from importlib.resources import files
 
 from aiohttp import web
 
-from kubewright.language.parser import MAX_QUERY_BYTES
+from kubewright.language.syntax.parser import MAX_QUERY_BYTES
 from kubewright.model.errors import KubewrightError
 from kubewright.web import page_api, public_api
 from kubewright.web.console import CONSOLE, Console

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from kubewright.kube.client import Client
+from kubewright.kube.api.client import Client
 from kubewright.operators.dynamic.installation import manifests
 from tests.operators.dynamic.lab import Lab
 from tests.support import apply

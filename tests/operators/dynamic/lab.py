@@ -2,15 +2,15 @@
 
 from contextlib import AsyncExitStack, suppress
 
-from kubewright.kube.config import load_config
-from kubewright.kube.paths import collection_path, object_path
+from kubewright.kube.api.paths import collection_path, object_path
+from kubewright.kube.auth.config import load_config
 from kubewright.model.errors import NotFound
 from kubewright.model.objects import Ref, name_of
 from kubewright.model.reader import Selection
 from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.operator import dynamic_operator
 from kubewright.operators.dynamic.settings import Settings
-from kubewright.runtime.process import connected
+from kubewright.runtime.process.manager import connected
 from kubewright.runtime.tasks import is_idle
 from tests.support import eventually
 

@@ -8,7 +8,7 @@ from itertools import count
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import name_of
 from kubewright.model.reader import Selection
-from kubewright.runtime.cache import Caches
+from kubewright.runtime.cache.caches import Caches
 from tests.support import eventually
 
 EVENTS = [

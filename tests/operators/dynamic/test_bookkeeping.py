@@ -1,7 +1,7 @@
 import asyncio
 
-from kubewright.operators.dynamic import bookkeeping
-from kubewright.operators.dynamic.bookkeeping import Bookkeeping
+from kubewright.operators.dynamic.state import own_writes as bookkeeping
+from kubewright.operators.dynamic.state.own_writes import Bookkeeping
 
 
 def at(uid, version, **more):

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 import yaml
 
-from kubewright.operators.dynamic import ledger
-from kubewright.operators.dynamic.worker import Worker
+from kubewright.operators.dynamic.controller.worker import Worker
+from kubewright.operators.dynamic.state import ledger
 from tests.operators.dynamic.guide import POD_CLEANER
 from tests.operators.dynamic.lab import WRITES, pod
 from tests.runtime.helpers import grant

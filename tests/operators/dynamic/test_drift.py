@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubewright.kube.paths import object_path
+from kubewright.kube.api.paths import object_path
 from tests.operators.dynamic.lab import WRITES
 
 WEB = """MERGE (:Deployment {name: "web", spec: {

@@ -2,8 +2,8 @@
 
 import pytest
 
-from kubewright.runtime import feed
-from kubewright.runtime.conditions import timestamp
+from kubewright.runtime.cache import reflector as feed
+from kubewright.runtime.controller.conditions import timestamp
 from tests.operators.dynamic.lab import WRITES, pod, ready_condition
 from tests.support import eventually
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubewright.operators.dynamic.holds import UPSTREAM_FINALIZER
+from kubewright.operators.dynamic.state.finalizers import UPSTREAM_FINALIZER
 from tests.operators.dynamic.lab import pod
 from tests.support import eventually
 

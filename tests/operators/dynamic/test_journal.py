@@ -1,6 +1,6 @@
 import time
 
-from kubewright.operators.dynamic.journal import Journal
+from kubewright.operators.dynamic.ha.missed_events import Journal
 
 
 def thing(uid, selected=True):

@@ -3,9 +3,9 @@ import uuid
 
 import pytest
 
-from kubewright.operators.dynamic import ledger as ledger_module
-from kubewright.operators.dynamic.ledger import RULE_LABEL, Ledger
-from kubewright.runtime.cache import Caches
+from kubewright.operators.dynamic.state import ledger as ledger_module
+from kubewright.operators.dynamic.state.ledger import RULE_LABEL, Ledger
+from kubewright.runtime.cache.caches import Caches
 from tests.operators.dynamic.lab import ready_condition
 
 

@@ -1,6 +1,6 @@
 import random
 
-from kubewright.operators.dynamic.records import Records
+from kubewright.operators.dynamic.state.records import Records
 
 
 def contents(records):

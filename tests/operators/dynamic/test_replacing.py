@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubewright.kube.writer import ApiWriter
+from kubewright.kube.api.writer import ApiWriter
 from kubewright.model.changes import Apply
 from kubewright.model.errors import Unavailable
 from tests.operators.dynamic.lab import WRITES, ready_condition

@@ -3,9 +3,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from kubewright.operators.dynamic.ledger import Ledger
-from kubewright.operators.dynamic.schedule import Schedule
-from kubewright.runtime.cache import Caches
+from kubewright.operators.dynamic.state.ledger import Ledger
+from kubewright.operators.dynamic.triggers.schedule import Schedule
+from kubewright.runtime.cache.caches import Caches
 
 COUNT = 'SET self.metadata.labels.ticks = toInteger(coalesce(self.metadata.labels.ticks, "0")) + 1'
 
@@ -48,7 +48,7 @@ async def test_ticks_missed_during_downtime_run_once(lab, monkeypatch):
     assert "labels" not in (await lab.get("secret", "a"))["metadata"]
 
     # As if the rule and the object were both three years old.
-    monkeypatch.setattr("kubewright.operators.dynamic.delivery._born", lambda obj: 0)
+    monkeypatch.setattr("kubewright.operators.dynamic.triggers.delivery._born", lambda obj: 0)
     async with Caches(lab.client) as caches:
         ledger = await Ledger.load(caches, rule["metadata"]["uid"], f"{lab.namespace}/rule")
         *schedule, since = ledger.fact("schedule")

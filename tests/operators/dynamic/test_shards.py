@@ -7,12 +7,12 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from kubewright.kube.config import load_config
+from kubewright.kube.auth.config import load_config
 from kubewright.operators.dynamic.operator import dynamic_operator
 from kubewright.operators.dynamic.settings import Settings, lease_of
-from kubewright.runtime.leadership import Leadership
-from kubewright.runtime.leases import Election
-from kubewright.runtime.process import connected
+from kubewright.runtime.election.leadership import Leadership
+from kubewright.runtime.election.leases import Election
+from kubewright.runtime.process.manager import connected
 from tests.operators.dynamic.lab import Lab, ready_condition
 from tests.replicas import QUICK, Replica
 from tests.support import eventually

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from kubewright.kube.client import Client
-from kubewright.kube.config import load_config
+from kubewright.kube.api.client import Client
+from kubewright.kube.auth.config import load_config
 from kubewright.model.errors import Forbidden
 from kubewright.operators.dynamic.api import RULES
-from kubewright.runtime import feed
+from kubewright.runtime.cache import reflector as feed
 from tests.operators.dynamic.lab import Lab, ready_condition
 from tests.support import eventually
 

@@ -18,7 +18,7 @@ from kubewright.operators.eevee.api import (
 )
 from kubewright.operators.eevee.backup.store import Store
 from kubewright.operators.eevee.operator import RBAC
-from kubewright.runtime.controller import Controller
+from kubewright.runtime.reconciler.controller import Controller
 from tests.operators.eevee.world import BOOTSTRAP, FIXTURES, world_in
 from tests.support import apply, eventually
 

@@ -7,7 +7,7 @@ import pytest
 
 import kubewright as kw
 from kubewright.kinds import Deployment, Job, PersistentVolumeClaim, Pod, Secret
-from kubewright.kube.config import load_config
+from kubewright.kube.auth.config import load_config
 from kubewright.operators.eevee.api import (
     RESOURCES,
     BackupRestore,
@@ -16,7 +16,7 @@ from kubewright.operators.eevee.api import (
     S3Store,
 )
 from kubewright.operators.eevee.operator import RBAC, Settings, eevee_operator
-from kubewright.runtime.process import connected
+from kubewright.runtime.process.manager import connected
 from tests.runtime.helpers import install
 from tests.support import eventually
 

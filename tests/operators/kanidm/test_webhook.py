@@ -10,11 +10,11 @@ import pytest
 
 import kubewright as kw
 from kubewright.kinds import Secret
-from kubewright.kube.config import load_config
+from kubewright.kube.auth.config import load_config
 from kubewright.operators.kanidm.identities.api import IDENTITIES, KanidmGroup
 from kubewright.operators.kanidm.operator import Endpoint, Settings, kanidm_webhook
 from kubewright.operators.kanidm.server.api import Kanidm
-from kubewright.runtime.process import connected
+from kubewright.runtime.process.manager import connected
 from tests.install.test_chart import render
 from tests.operators.kanidm.kanidmd import free_port
 from tests.operators.kanidm.test_validation import GOOD, Judge, servers

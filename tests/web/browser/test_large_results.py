@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect
 
-from kubewright.kube.client import Client
-from kubewright.kube.config import load_config
+from kubewright.kube.api.client import Client
+from kubewright.kube.auth.config import load_config
 from kubewright.sandbox.control_plane import Sandbox
 from tests.web.served import Served
 

@@ -9,7 +9,7 @@ from kubewright.model.objects import Obj, Ref, is_terminating, name_of
 from kubewright.operators.dynamic import installation
 from kubewright.operators.eevee import api as eevee
 from kubewright.operators.kanidm import definitions as kanidm
-from kubewright.runtime.crds import CRDS, spelt_as
+from kubewright.runtime.resources.crds import CRDS, spelt_as
 
 
 def definitions(operators: Collection[str], *, pascal_case: bool = False) -> list[Obj]:

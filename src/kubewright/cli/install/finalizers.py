@@ -3,16 +3,16 @@
 import re
 from collections.abc import Callable, Iterable
 
+from kubewright.cli.commands.run import way_out
 from kubewright.cli.install.session import Session
-from kubewright.cli.run import way_out
-from kubewright.cli.terminal import say
+from kubewright.cli.output.terminal import say
 from kubewright.model.errors import Forbidden
 from kubewright.model.kinds import Kind
 from kubewright.model.reader import Selection, read_one
-from kubewright.operators.dynamic.removal import release_everything
+from kubewright.operators.dynamic.uninstall import release_everything
 from kubewright.operators.kanidm.definitions import RESOURCES as KANIDM_RESOURCES
-from kubewright.runtime.finalizers import FINALIZER_FIELDS, release_all, release_object
-from kubewright.runtime.installation import ACCESS_KINDS, Installation, deployment_named_by
+from kubewright.runtime.controller.finalizers import FINALIZER_FIELDS, release_all, release_object
+from kubewright.runtime.process.installation import ACCESS_KINDS, Installation, deployment_named_by
 
 _OF_A_RULE = re.compile(r"kubewright\.dev/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _OF_KANIDM = re.compile(r"kanidm[a-z0-9]*\.kaniop\.rs/finalizer")

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from kubewright.cli.options import Options
-from kubewright.kube.client import Client
-from kubewright.kube.config import load_config
-from kubewright.kube.live import LiveReader
-from kubewright.kube.writer import ApiWriter
+from kubewright.kube.api.client import Client
+from kubewright.kube.api.live import LiveReader
+from kubewright.kube.api.writer import ApiWriter
+from kubewright.kube.auth.config import load_config
 from kubewright.model.changes import Apply, Change, Delete, Writer, Written
 from kubewright.model.errors import KubewrightError, Stale
 from kubewright.model.objects import Obj, Ref, name_of, namespace_of

@@ -7,12 +7,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from kubewright.cli.commands.operator import NAMESPACE
 from kubewright.cli.install.definitions import definitions, install
 from kubewright.cli.install.finalizers import release_installation, release_users_objects
 from kubewright.cli.install.helm import is_uninstalling
 from kubewright.cli.install.session import Session
-from kubewright.cli.operator import NAMESPACE
-from kubewright.cli.terminal import say
+from kubewright.cli.output.terminal import say
 from kubewright.model.changes import Create
 from kubewright.model.errors import Forbidden, KubewrightError
 from kubewright.model.fields import Fields
@@ -20,7 +20,7 @@ from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, labels_of, name_of, namespace_of
 from kubewright.model.reader import Selection
 from kubewright.model.selectors import Selector
-from kubewright.runtime.installation import DEPLOYMENTS, NAMESPACES
+from kubewright.runtime.process.installation import DEPLOYMENTS, NAMESPACES
 
 WORKLOAD_FILE = Path(__file__).with_name("workload.json")
 MANAGED_BY = "app.kubernetes.io/managed-by"

@@ -5,15 +5,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from kubewright.cli.formats import table
 from kubewright.cli.options import Format
+from kubewright.cli.output.formats import table
+from kubewright.cli.output.terminal import has_colour, is_terminal, say
 from kubewright.cli.shell.state import Shell
-from kubewright.cli.terminal import has_colour, is_terminal, say
-from kubewright.graph.builtin_rules import lives_in
-from kubewright.graph.links import Rule
-from kubewright.graph.relationships import Relationships
+from kubewright.engine.relationships.builtin import lives_in
+from kubewright.engine.relationships.links import Rule
+from kubewright.engine.relationships.registry import Relationships
 from kubewright.model.errors import KubewrightError, did_you_mean
-from kubewright.model.pacing import run_paced
+from kubewright.model.limits.pacing import run_paced
 
 
 class Command(NamedTuple):

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from kubewright.cli.formats import width_of
-from kubewright.graph.subgraph import Subgraph
+from kubewright.cli.output.formats import width_of
+from kubewright.engine.execute.subgraph import Subgraph
 from kubewright.model.objects import Ref
 from kubewright.model.text import printable
 

@@ -1,6 +1,6 @@
 """Tells apart what is typed at the prompt: commands, macro calls and queries."""
 
-from kubewright.language.tokens import significant
+from kubewright.language.editor.tokens import significant
 
 _WRITING_WORDS = ("create", "merge", "set", "remove", "delete")
 

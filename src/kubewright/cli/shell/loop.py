@@ -7,18 +7,18 @@ import sys
 from contextlib import nullcontext
 from itertools import takewhile
 
+from kubewright.cli.input.relationships import user_file
 from kubewright.cli.options import Format
-from kubewright.cli.relationships import user_file
+from kubewright.cli.output.terminal import Interrupted, say, say_error, say_notes
 from kubewright.cli.shell.commands import is_exit, run_command
 from kubewright.cli.shell.entries import is_command, is_macro_call, may_write, split_entries
 from kubewright.cli.shell.macros import BUILT_IN, Macro, expand_call, read_macros
 from kubewright.cli.shell.state import Shell
 from kubewright.cli.stopping import stoppable
-from kubewright.cli.terminal import Interrupted, say, say_error, say_notes
 from kubewright.cli.workbench import Workbench
-from kubewright.kube.files import read_text
-from kubewright.language.parser import parse
-from kubewright.language.syntax import Statement
+from kubewright.kube.manifests import read_text
+from kubewright.language.syntax.nodes import Statement
+from kubewright.language.syntax.parser import parse
 from kubewright.model.errors import KubewrightError
 
 

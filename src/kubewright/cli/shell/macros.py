@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from kubewright.cli.parameters import typed
-from kubewright.kube.files import read_text
-from kubewright.kube.files.limits import FileError
-from kubewright.language.tokens import tokens
+from kubewright.cli.input.parameters import typed
+from kubewright.kube.manifests import read_text
+from kubewright.kube.manifests.limits import FileError
+from kubewright.language.editor.tokens import tokens
 from kubewright.model.errors import KubewrightError, did_you_mean
 
 BUILT_IN = Path(__file__).with_name("macros.txt")

@@ -17,14 +17,14 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.lexers import Lexer
 from prompt_toolkit.output import ColorDepth, create_output
 
-from kubewright.cli.relationships import user_file
+from kubewright.cli.input.relationships import user_file
+from kubewright.cli.output.terminal import has_colour
 from kubewright.cli.shell.commands import COMMANDS
 from kubewright.cli.shell.entries import is_macro_call, split_entries
 from kubewright.cli.shell.history import PrivateHistory
 from kubewright.cli.shell.state import Shell
-from kubewright.cli.terminal import has_colour
-from kubewright.language.suggestions import Suggestions, starting_with, suggest
-from kubewright.language.tokens import tokens
+from kubewright.language.editor.suggestions import Suggestions, starting_with, suggest
+from kubewright.language.editor.tokens import tokens
 from kubewright.model.errors import KubewrightError
 from kubewright.model.text import printable
 

@@ -3,15 +3,15 @@
 import time
 from dataclasses import dataclass, field
 
-from kubewright.cli.formats import Printer
 from kubewright.cli.options import Format
+from kubewright.cli.output.formats import Printer
+from kubewright.cli.output.terminal import Style, say
 from kubewright.cli.shell.drawing import draw
 from kubewright.cli.shell.macros import Macro
 from kubewright.cli.stopping import StoppableTally
-from kubewright.cli.terminal import Style, say
 from kubewright.cli.workbench import Workbench
-from kubewright.graph.results import Result
-from kubewright.language.parser import parse
+from kubewright.engine.execute.results import Result
+from kubewright.language.syntax.parser import parse
 
 
 @dataclass(slots=True)

@@ -11,8 +11,8 @@ from kubewright.operators.dynamic.api import (
     RuleLedger,
 )
 from kubewright.operators.dynamic.problems import Problem
-from kubewright.runtime import admission
-from kubewright.runtime.crds import CRDS
+from kubewright.runtime.resources import admission
+from kubewright.runtime.resources.crds import CRDS
 
 POLICY_NAME = admission.policy_name(RULES)
 _INSTALL = "run: kubewright crds | kubectl apply --server-side --force-conflicts -f -"

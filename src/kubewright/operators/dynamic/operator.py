@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 
 import structlog
 
-from kubewright.language.parser import parse
+from kubewright.language.syntax.parser import parse
 from kubewright.model.errors import ApiError, Forbidden, Invalid, KubewrightError, NotFound, Stale
 from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.objects import (
@@ -24,29 +24,33 @@ from kubewright.model.objects import (
 )
 from kubewright.model.reader import Selection, read_one
 from kubewright.operators.dynamic.api import LEDGERS, RULES
-from kubewright.operators.dynamic.bookkeeping import Bookkeeping
-from kubewright.operators.dynamic.holds import FINALIZER_MANAGER, RULE_FINALIZER, UPSTREAM_FINALIZER
-from kubewright.operators.dynamic.installation import check_installation, has_ledger_crd
-from kubewright.operators.dynamic.ledger import RULE_LABEL
-from kubewright.operators.dynamic.problems import problem_from
-from kubewright.operators.dynamic.removal import release_everything, release_objects
-from kubewright.operators.dynamic.report import Metrics
-from kubewright.operators.dynamic.settings import Settings
-from kubewright.operators.dynamic.shards import (
+from kubewright.operators.dynamic.controller.report import Metrics
+from kubewright.operators.dynamic.controller.rule_controller import Shared, Tenure
+from kubewright.operators.dynamic.ha.shards import (
     Claims,
     holder_of,
     is_shown_waiting,
     placement,
     shard_of,
 )
-from kubewright.operators.dynamic.standby import Warmth
-from kubewright.operators.dynamic.tenure import Shared, Tenure
+from kubewright.operators.dynamic.ha.standby import Warmth
+from kubewright.operators.dynamic.installation import check_installation, has_ledger_crd
+from kubewright.operators.dynamic.problems import problem_from
+from kubewright.operators.dynamic.settings import Settings
+from kubewright.operators.dynamic.state.finalizers import (
+    FINALIZER_MANAGER,
+    RULE_FINALIZER,
+    UPSTREAM_FINALIZER,
+)
+from kubewright.operators.dynamic.state.ledger import RULE_LABEL
+from kubewright.operators.dynamic.state.own_writes import Bookkeeping
+from kubewright.operators.dynamic.uninstall import release_everything, release_objects
 from kubewright.runtime.backoff import backoff
-from kubewright.runtime.cache import Caches, Subscription, Tracker
-from kubewright.runtime.crds import CRDS
-from kubewright.runtime.finalizers import add_finalizer, remove_finalizers
-from kubewright.runtime.process import Context
-from kubewright.runtime.queue import WorkQueue
+from kubewright.runtime.cache.caches import Caches, Subscription, Tracker
+from kubewright.runtime.controller.finalizers import add_finalizer, remove_finalizers
+from kubewright.runtime.controller.queue import WorkQueue
+from kubewright.runtime.process.manager import Context
+from kubewright.runtime.resources.crds import CRDS
 
 log = structlog.get_logger()
 

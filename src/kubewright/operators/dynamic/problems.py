@@ -3,8 +3,8 @@
 import json
 import re
 
-from kubewright.graph.planner import MissingKind
-from kubewright.language.source import QueryError
+from kubewright.engine.compile.planner import MissingKind
+from kubewright.language.syntax.source import QueryError
 from kubewright.model.errors import (
     Forbidden,
     Invalid,
@@ -13,7 +13,7 @@ from kubewright.model.errors import (
     Unavailable,
     UnknownKind,
 )
-from kubewright.runtime.loops import LOOP, LoopError
+from kubewright.runtime.controller.lineage import LOOP, LoopError
 
 _DENIAL = re.compile(
     r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)"(?: in the namespace "([^"]+)")?'

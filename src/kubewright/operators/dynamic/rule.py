@@ -8,14 +8,14 @@ from datetime import UTC, tzinfo
 from functools import cached_property
 from zoneinfo import ZoneInfo, available_timezones
 
-from kubewright.graph.compiler import make_plan
-from kubewright.graph.custom_rules import CustomRule
-from kubewright.graph.plan import Plan
-from kubewright.graph.planner import MissingKind, NeedsWatched
-from kubewright.language.parser import parse
-from kubewright.language.source import QueryError
-from kubewright.language.syntax import Dialect, Statement
-from kubewright.language.times import Duration
+from kubewright.engine.compile.compiler import make_plan
+from kubewright.engine.compile.plan import Plan
+from kubewright.engine.compile.planner import MissingKind, NeedsWatched
+from kubewright.engine.relationships.custom_file import CustomRule
+from kubewright.language.syntax.nodes import Dialect, Statement
+from kubewright.language.syntax.parser import parse
+from kubewright.language.syntax.source import QueryError
+from kubewright.language.values.times import Duration
 from kubewright.model.errors import ApiError, KubewrightError, UnknownKind, did_you_mean
 from kubewright.model.fields import EVERYTHING, IDENTITY, Fields
 from kubewright.model.kinds import Catalog, Kind
@@ -29,7 +29,7 @@ from kubewright.operators.dynamic.api import (
     DynamicOperator,
 )
 from kubewright.operators.dynamic.problems import Problem, problem_from
-from kubewright.operators.dynamic.schedule import Schedule
+from kubewright.operators.dynamic.triggers.schedule import Schedule
 
 _DIALECTS = {"reconcile": Dialect.RECONCILE, "onSchedule": Dialect.SCHEDULE}
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from kubewright.graph.custom_rules import CustomRule
-from kubewright.graph.decision import MAX_ROWS
-from kubewright.runtime.leases import Election
+from kubewright.engine.execute.decision import MAX_ROWS
+from kubewright.engine.relationships.custom_file import CustomRule
+from kubewright.runtime.election.leases import Election
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,8 +20,8 @@ from kubewright.operators.eevee.api import RESOURCES, BotModule
 from kubewright.operators.eevee.deployments import deployment_of
 from kubewright.operators.eevee.metrics import Metrics
 from kubewright.operators.eevee.settings import Settings
-from kubewright.runtime.process import Context
-from kubewright.runtime.running import live_view
+from kubewright.runtime.process.manager import Context
+from kubewright.runtime.reconciler.running import live_view
 
 log = structlog.get_logger()
 

@@ -9,8 +9,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 import kubewright as kw
 from kubewright.model.objects import Obj
 from kubewright.model.reader import Selection
-from kubewright.runtime.cache import Caches
-from kubewright.runtime.resources import kind_of
+from kubewright.runtime.cache.caches import Caches
+from kubewright.runtime.resources.models import kind_of
 
 _APP = "eevee-operator"
 _BUCKETS = (0.01, 0.05, 0.1, 0.5, 1, 5)

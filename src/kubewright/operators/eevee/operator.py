@@ -11,9 +11,9 @@ from kubewright.operators.eevee.restores import restores
 from kubewright.operators.eevee.schedules import schedules
 from kubewright.operators.eevee.settings import Settings
 from kubewright.operators.eevee.stores import stores
-from kubewright.runtime.process import Context
-from kubewright.runtime.rights import READ, rule
-from kubewright.runtime.running import operating, require_own_crds
+from kubewright.runtime.process.manager import Context
+from kubewright.runtime.reconciler.running import operating, require_own_crds
+from kubewright.runtime.resources.rbac import READ, rule
 
 __all__ = ["RBAC", "Settings", "eevee_api", "eevee_operator", "manifests"]
 

@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 import kubewright as kw
 from kubewright.operators.kanidm.metrics import REGISTRY
-from kubewright.runtime import metrics as runtime
+from kubewright.runtime.telemetry import metrics as runtime
 
 _CONTROLLERS = {
     "kanidms": "kanidm",

@@ -13,8 +13,8 @@ from kubewright.operators.kanidm.restore.reconciler import restores
 from kubewright.operators.kanidm.server.reconciler import servers
 from kubewright.operators.kanidm.settings import Settings
 from kubewright.operators.kanidm.webhook import Endpoint, kanidm_webhook
-from kubewright.runtime.process import Context
-from kubewright.runtime.running import operating, require_own_crds
+from kubewright.runtime.process.manager import Context
+from kubewright.runtime.reconciler.running import operating, require_own_crds
 
 __all__ = ["Endpoint", "Settings", "kanidm_operator", "kanidm_webhook"]
 

@@ -9,7 +9,7 @@ from kubewright.operators.kanidm.identities.api import (
     KanidmServiceAccount,
 )
 from kubewright.operators.kanidm.server.api import Kanidm
-from kubewright.runtime.admission import policy
+from kubewright.runtime.resources.admission import policy
 
 _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _UUID = "(?i)^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"

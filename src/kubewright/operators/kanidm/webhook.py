@@ -27,9 +27,9 @@ from kubewright.operators.kanidm.identities.api import (
 )
 from kubewright.operators.kanidm.server.api import Kanidm
 from kubewright.operators.kanidm.settings import Settings
-from kubewright.runtime.endpoints import serving
-from kubewright.runtime.process import Context
-from kubewright.runtime.running import live_view
+from kubewright.runtime.process.manager import Context
+from kubewright.runtime.reconciler.running import live_view
+from kubewright.runtime.telemetry.endpoints import serving
 
 AnyIdentity: TypeAlias = Identity[Any, Any]
 

@@ -2,9 +2,9 @@
 
 from base64 import b64encode
 
-from kubewright.kube.paths import object_path
+from kubewright.kube.api.paths import object_path
 from kubewright.operators.kanidm.rest import token_id_of
-from kubewright.runtime.conditions import timestamp
+from kubewright.runtime.controller.conditions import timestamp
 from tests.operators.kanidm.identities.world import KINDS
 
 MANAGERS = {

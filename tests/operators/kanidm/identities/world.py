@@ -5,14 +5,14 @@ from contextlib import asynccontextmanager
 from datetime import timedelta
 from secrets import token_hex
 
-from kubewright.kube.config import load_config
+from kubewright.kube.auth.config import load_config
 from kubewright.model.patches import merge_patch
 from kubewright.operators.kanidm.connections import Connections
 from kubewright.operators.kanidm.identities.reconcilers import identity_reconcilers
 from kubewright.operators.kanidm.rbac import RBAC
 from kubewright.operators.kanidm.settings import Settings
-from kubewright.runtime.process import connected
-from kubewright.runtime.running import operating
+from kubewright.runtime.process.manager import connected
+from kubewright.runtime.reconciler.running import operating
 from tests.operators.dynamic.lab import WRITES, Lab, ready_condition
 from tests.operators.kanidm.admin import admin_of
 from tests.operators.kanidm.wire import wire_to

@@ -6,7 +6,7 @@ The end-to-end tests have both for real.
 
 from contextlib import suppress
 
-from kubewright.kube.paths import collection_path
+from kubewright.kube.api.paths import collection_path
 from kubewright.model.errors import ApiError
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.api import RESTORE_IN_PROGRESS, Kanidm

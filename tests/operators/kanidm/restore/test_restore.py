@@ -2,13 +2,13 @@
 
 import pytest
 
-from kubewright.kube.config import load_config
+from kubewright.kube.auth.config import load_config
 from kubewright.operators.kanidm.rbac import RBAC
 from kubewright.operators.kanidm.restore.api import KanidmRestore
 from kubewright.operators.kanidm.restore.reconciler import restores
 from kubewright.operators.kanidm.server.api import RESTORE_IN_PROGRESS
-from kubewright.runtime.process import connected
-from kubewright.runtime.running import operating
+from kubewright.runtime.process.manager import connected
+from kubewright.runtime.reconciler.running import operating
 from tests.operators.dynamic.lab import WRITES, Lab
 from tests.operators.kanidm.kanidmd import PROGRAM
 from tests.operators.kanidm.restore import volume

@@ -18,7 +18,7 @@ async def idle_site(sandbox, namespace, kanidm_crds, monkeypatch):
         await cluster.create(Role("kanidm", rules=RBAC))
         subjects, role = [{"kind": "User", "name": site.user}], {"kind": "Role", "name": "kanidm"}
         await cluster.create(RoleBinding("kanidm", roleRef=role, subjects=subjects))
-        monkeypatch.setattr("kubewright.runtime.effects.run_in", site.node.run_in)
+        monkeypatch.setattr("kubewright.runtime.reconciler.effects.run_in", site.node.run_in)
         node = asyncio.create_task(site.node.run())
         yield site
         node.cancel()

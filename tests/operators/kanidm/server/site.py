@@ -5,14 +5,14 @@ from secrets import token_hex
 
 import kubewright as kw
 from kubewright.kinds import Pod, Secret, StatefulSet
-from kubewright.kube.config import load_config
+from kubewright.kube.auth.config import load_config
 from kubewright.operators.kanidm.connections import Connections
 from kubewright.operators.kanidm.server.api import Kanidm
 from kubewright.operators.kanidm.server.reconciler import servers
 from kubewright.operators.kanidm.settings import Settings
-from kubewright.runtime import metrics
-from kubewright.runtime.process import connected
-from kubewright.runtime.running import operating
+from kubewright.runtime.process.manager import connected
+from kubewright.runtime.reconciler.running import operating
+from kubewright.runtime.telemetry import metrics
 from tests.operators.eevee.world import World
 from tests.operators.kanidm.server.node import Node
 from tests.support import eventually

@@ -26,8 +26,8 @@ from kubewright.operators.kanidm.rest import KanidmError, LoginDenied, Refused, 
 from kubewright.operators.kanidm.server.api import Kanidm
 from kubewright.operators.kanidm.settings import Settings
 from kubewright.runtime.backoff import backoff
-from kubewright.runtime.cluster import reader_of
-from kubewright.runtime.resources import kind_of
+from kubewright.runtime.reconciler.cluster import reader_of
+from kubewright.runtime.resources.models import kind_of
 
 log = structlog.get_logger()
 

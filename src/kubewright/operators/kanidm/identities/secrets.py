@@ -10,9 +10,9 @@ from kubewright.kinds import Secret
 from kubewright.model.selectors import is_label
 from kubewright.operators.kanidm.identities.api import Identity, Rotation
 from kubewright.operators.kanidm.identities.values import time_in
-from kubewright.runtime.children import ChildTerminating, NameTaken
-from kubewright.runtime.conditions import timestamp
-from kubewright.runtime.ownership import OWNER
+from kubewright.runtime.controller.conditions import timestamp
+from kubewright.runtime.ownership.children import ChildTerminating, NameTaken
+from kubewright.runtime.ownership.marks import OWNER
 
 _ENABLED = "kaniop.rs/rotation-enabled"
 _PERIOD = "kaniop.rs/rotation-period-days"

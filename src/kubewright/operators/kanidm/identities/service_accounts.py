@@ -14,7 +14,7 @@ from kubewright.operators.kanidm.identities.secrets import is_due, labels_for, r
 from kubewright.operators.kanidm.identities.values import short_name
 from kubewright.operators.kanidm.identities.visit import REFUSALS, Differences, Visit, Write
 from kubewright.operators.kanidm.rest import Entry, Refused
-from kubewright.runtime.children import NameTaken
+from kubewright.runtime.ownership.children import NameTaken
 
 _FINGERPRINT = "kubewright.dev/fingerprint"
 """Ties a Secret's password to Kanidm's credential, so that a change in either shows."""

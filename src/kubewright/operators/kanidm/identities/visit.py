@@ -15,7 +15,7 @@ from kubewright.operators.kanidm.images import ImageError
 from kubewright.operators.kanidm.rest import Client, Collection, Entry, Refused
 from kubewright.operators.kanidm.server.api import Kanidm
 from kubewright.operators.kanidm.settings import Settings
-from kubewright.runtime.children import ChildTerminating, NameTaken
+from kubewright.runtime.ownership.children import ChildTerminating, NameTaken
 
 Write: TypeAlias = Callable[[], Awaitable[None]]
 Differences: TypeAlias = dict[str, list[Write]]

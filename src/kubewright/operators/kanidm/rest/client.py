@@ -11,7 +11,7 @@ from urllib.parse import quote
 from kubewright.operators.kanidm import metrics
 from kubewright.operators.kanidm.images import Picture
 from kubewright.operators.kanidm.rest.session import Refused, Session
-from kubewright.runtime.traces import span
+from kubewright.runtime.telemetry.traces import span
 
 Collection: TypeAlias = Literal["person", "group", "service_account", "oauth2"]
 ScopeMapName: TypeAlias = Literal["_scopemap", "_sup_scopemap"]

@@ -37,7 +37,7 @@ from kubewright.operators.kanidm.server.traffic import Traffic
 from kubewright.operators.kanidm.server.upgrades import check_upgrade
 from kubewright.operators.kanidm.server.workloads import stateful_set_for, tls_hash_of
 from kubewright.operators.kanidm.settings import Settings
-from kubewright.runtime.children import ChildTerminating, NameTaken
+from kubewright.runtime.ownership.children import ChildTerminating, NameTaken
 
 _RESYNC = timedelta(hours=24)
 _SOONEST, _LATEST = timedelta(seconds=2), timedelta(seconds=60)

@@ -11,9 +11,9 @@ from kubewright.model.quantities import Quantity
 from kubewright.operators.kanidm import metrics
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.api import Kanidm
-from kubewright.runtime.cluster import reader_of, rehearse_creating
-from kubewright.runtime.ownership import OWNER
-from kubewright.runtime.resources import served_as
+from kubewright.runtime.ownership.marks import OWNER
+from kubewright.runtime.reconciler.cluster import reader_of, rehearse_creating
+from kubewright.runtime.resources.models import served_as
 
 T = TypeVar("T", bound=kw.Object)
 

@@ -1,0 +1,14 @@
+"""`kubewright demo`."""
+
+
+def demo() -> None:
+    """Show rules at work on a control plane of its own."""
+    import asyncio
+
+    from kubewright.cli.commands.tour import tour
+    from kubewright.sandbox.control_plane import Sandbox
+
+    print("Starting a real Kubernetes control plane on this machine...", flush=True)
+    with Sandbox() as sandbox:
+        asyncio.run(tour(sandbox))
+    print("\nThe control plane is gone again. To keep one: kubewright sandbox up")

@@ -1,0 +1,97 @@
+"""`kubewright run`: the operators that it can mount, and the event loop that runs them."""
+
+import asyncio
+import gc
+import sys
+from datetime import timedelta
+from functools import partial
+
+import structlog
+
+from kubewright.compat.kaniop_flags import KaniopFlags
+from kubewright.kube.auth.config import Config
+from kubewright.model.errors import KubewrightError, UnknownKind
+from kubewright.model.limits.container import memory_limit
+from kubewright.operators.dynamic.settings import Settings, lease_of
+from kubewright.runtime.election.leases import Election
+from kubewright.runtime.process.manager import Elected, Operator, Options, serve
+
+if sys.platform == "win32":
+    from asyncio import new_event_loop
+else:
+    from uvloop import new_event_loop
+
+log = structlog.get_logger()
+
+_OBJECTS_PER_COLLECTION = 2_000
+"""Fewer than for a command, since here garbage that waits shows as memory that grows."""
+
+
+def operate(
+    names: list[str],
+    config: Config,
+    settings: Settings,
+    kaniop: KaniopFlags,
+    options: Options,
+    election: Election | None,
+) -> None:
+    """Once it has begun, a failure is a log line like any other, and an exit status."""
+    operators = [
+        Elected(operator, lease, election) if lease and election else operator
+        for name in names
+        for operator, lease in _parts(name, settings, kaniop)
+    ]
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    try:
+        if limit := memory_limit():
+            log.info("queries share a memory limit", bytes=limit)
+        with asyncio.Runner(loop_factory=new_event_loop) as runner:
+            runner.run(serve(operators, config, options))
+    except Exception as error:
+        log.critical("failed", error=str(error), exc_info=not isinstance(error, KubewrightError))
+        sys.exit(1 if "eevee" in names and isinstance(error, UnknownKind) else 2)
+
+
+def _parts(name: str, settings: Settings, kaniop: KaniopFlags) -> list[tuple[Operator, str | None]]:
+    """Each with its Lease, or None if every replica runs it. Only what is asked for is imported."""
+    if name == "dynamic":
+        from kubewright.operators.dynamic.operator import dynamic_operator
+
+        return [(partial(dynamic_operator, settings=settings), lease_of(settings.shard))]
+    if name == "kanidm":
+        return _kanidm_parts(kaniop)
+    from kubewright.operators.eevee import operator as eevee
+
+    own = eevee.Settings.from_environment()
+    return [
+        (partial(eevee.eevee_operator, settings=own), "eevee.kubewright.dev"),
+        (partial(eevee.eevee_api, settings=own), None),
+    ]
+
+
+def _kanidm_parts(flags: KaniopFlags) -> list[tuple[Operator, str | None]]:
+    from kubewright.operators.kanidm import operator as kanidm
+
+    settings = kanidm.Settings(
+        cluster_domain=flags.cluster_domain,
+        identity_interval=timedelta(seconds=flags.idm_reconcile_interval_seconds),
+        reset_links_in_events=flags.reset_links_in_events,
+        server_url=flags.kanidm_url,
+    )
+    parts: list[tuple[Operator, str | None]] = [
+        (partial(kanidm.kanidm_operator, settings=settings), flags.leader_election_lease_name)
+    ]
+    if flags.tls_cert and flags.tls_key:
+        endpoint = kanidm.Endpoint(flags.webhook_bind_address, flags.tls_cert, flags.tls_key)
+        parts.append((partial(kanidm.kanidm_webhook, settings=settings, endpoint=endpoint), None))
+    return parts
+
+
+def log_defaults(names: list[str]) -> tuple[str, bool]:
+    """The level, and whether to write JSON, where no flag says. eevee has its own variables."""
+    if names != ["eevee"]:
+        return "info", not sys.stderr.isatty()
+    from kubewright.operators.eevee import operator as eevee
+
+    own = eevee.Settings.from_environment()
+    return own.log_level, own.json_logs or not sys.stderr.isatty()

@@ -1,0 +1,113 @@
+"""`kubewright operator deploy`, `remove` and `create`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from kubewright.cli.commands.run import operator_names
+from kubewright.cli.options import Options, not_empty, with_options
+from kubewright.model.errors import KubewrightError
+
+NAMESPACE = "cyphernetes-system"
+_LIST_PODS = "MATCH (p:Pod) RETURN p.metadata.name;"
+
+app = typer.Typer(no_args_is_help=True, help="Deploy or remove the operator, or start a rule.")
+
+
+def _text(*names: str, metavar: str, meaning: str) -> Any:
+    return typer.Option(*names, metavar=metavar, callback=not_empty, help=meaning)
+
+
+def _query(event: str) -> Any:
+    meaning = f"What to run on each {event}."
+    return _text(f"--on-{event}", f"-{event[0]}", metavar="QUERY", meaning=meaning)
+
+
+def _home(options: Options) -> str:
+    if options.all_namespaces:
+        raise KubewrightError("the operator is in one namespace; name it with -n, not -A")
+    return options.namespace or NAMESPACE
+
+
+@app.command()
+@with_options
+def deploy(
+    options: Options,
+    kinds: Annotated[
+        list[str],
+        typer.Option(
+            "--kind", "-k", metavar="KIND", help="A kind that rules may read and write. Repeatable."
+        ),
+    ],
+    image: Annotated[
+        str | None, _text(metavar="NAME", meaning="Default: the one that `make images` builds.")
+    ] = None,
+) -> None:
+    """Install the CRDs and the operator, in cyphernetes-system unless -n says otherwise."""
+    from kubewright.cli.install import workload
+    from kubewright.cli.install.session import in_session
+
+    spellings = [part.strip() for kind in kinds for part in kind.split(",")]
+    namespace = _home(options)
+    in_session(options, lambda session: workload.deploy(session, namespace, spellings, image))
+
+
+@app.command()
+@with_options
+def remove(
+    options: Options,
+    helm_release: Annotated[
+        str | None,
+        _text(metavar="NAME", meaning="Stop this release's operator, and leave the rest to Helm."),
+    ] = None,
+    helm_revision: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="For the chart's hook: act only if Helm is uninstalling."
+        ),
+    ] = None,
+    operators: Annotated[
+        str, typer.Option(metavar="NAMES", help="Which to remove, with commas.")
+    ] = "dynamic",
+) -> None:
+    """Remove the operator and release its finalizers. CRDs, rules and their progress stay."""
+    from kubewright.cli.install import workload
+    from kubewright.cli.install.session import Session, in_session
+
+    if helm_revision and not helm_release:
+        raise KubewrightError("--helm-revision needs --helm-release")
+    namespace, names = _home(options), operator_names(operators)
+
+    async def remove_each(session: Session) -> None:
+        for name in names:
+            await workload.remove(session, name, namespace, helm_release, helm_revision)
+
+    in_session(options, remove_each)
+
+
+@app.command()
+@with_options
+def create(
+    options: Options,
+    name: Annotated[str, typer.Argument(callback=not_empty)],
+    on_create: Annotated[str | None, _query("create")] = None,
+    on_update: Annotated[str | None, _query("update")] = None,
+    on_delete: Annotated[str | None, _query("delete")] = None,
+) -> None:
+    """Print a rule that watches pods, to edit and apply."""
+    from kubewright.kube.manifests.yaml_text import to_yaml
+    from kubewright.operators.dynamic.api import RULES
+
+    events = {"onCreate": on_create, "onUpdate": on_update, "onDelete": on_delete}
+    queries = {event: query for event, query in events.items() if query}
+    namespace = options.namespace or "default"
+    rule = {
+        "apiVersion": RULES.api_version,
+        "kind": RULES.name,
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": {"resourceKind": "pods"}
+        | ({} if options.all_namespaces else {"namespace": namespace})
+        | ({"dryRun": True} if options.dry_run else {})
+        | (queries or dict.fromkeys(events, _LIST_PODS)),
+    }
+    print(to_yaml(rule), end="")

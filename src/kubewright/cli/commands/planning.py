@@ -1,0 +1,76 @@
+"""Prints what rules would change."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+
+from kubewright.cli.input.manifest_files import read_manifests
+from kubewright.cli.input.places import Place, open_place
+from kubewright.cli.input.relationships import load_custom_rules
+from kubewright.cli.input.rule_files import is_rule, subject_of, where, with_caret
+from kubewright.cli.options import Options
+from kubewright.cli.output.diffs import print_differences
+from kubewright.cli.output.terminal import Style, say, say_error
+from kubewright.engine.execute.decision import MAX_ROWS
+from kubewright.model.errors import KubewrightError
+from kubewright.operators.dynamic.plan import Forecast, forecast, progress_so_far
+from kubewright.operators.dynamic.rule import Subject, prepare
+from kubewright.operators.dynamic.state.records import Records
+
+_VERBS = {"created": "create", "patched": "change", "deleted": "delete"}
+
+
+async def print_plans(
+    options: Options,
+    files: Sequence[str],
+    sources: Sequence[str] | None,
+    event: str | None,
+    max_rows: int | None,
+) -> bool:
+    """False if a run would fail."""
+    if "-" in files and "-" in (sources or ()):
+        raise KubewrightError("stdin can hold the rule or the manifests, but not both")
+    rules = list(filter(is_rule, read_manifests(files)))
+    if not rules:
+        raise KubewrightError(f"there is no DynamicOperator in {', '.join(files)}")
+    custom = load_custom_rules(options.relationships)
+    succeeds = True
+    async with open_place(options, sources) as place:
+        for manifest in rules:
+            try:
+                subject = subject_of(manifest, place.namespace or "default")
+                records = await _progress(subject, place)
+                acting = place.impersonating(subject.identity)
+                preview, limit = acting.preview(), max_rows or MAX_ROWS
+                rule = await prepare(subject, acting.fresh_reader(), custom)
+                found = await forecast(rule, acting.fresh_reader, preview, records, event, limit)
+            except KubewrightError as error:
+                raise KubewrightError(f"{where(manifest)}: {with_caret(error)}") from None
+            print_differences(preview.differences, sys.stdout)
+            sys.stdout.flush()
+            _summarise(subject, found, Counter(each.action for each in preview.differences))
+            later = [name for name in rule.queries if name not in ("onCreate", "reconcile")]
+            if later and not event:
+                say(f"{' and '.join(later)} would run later; see that with --event {later[0]}")
+            succeeds &= not found.failures
+    return succeeds
+
+
+async def _progress(subject: Subject, place: Place) -> Records:
+    records = await progress_so_far(subject, place.fresh_reader()) if place.client else Records()
+    if records is None:
+        warning = "you may not read the rule's progress, so this is planned as a new rule"
+        say(f"warning: {warning}, with nothing to prune", Style.YELLOW)
+    return records or Records()
+
+
+def _summarise(subject: Subject, found: Forecast, counts: Counter[str]) -> None:
+    for note in found.notes:
+        say(f"note: {note}", Style.YELLOW)
+    for failure in found.failures:
+        say_error(failure)
+    changes = ", ".join(f"{counts[action]} to {verb}" for action, verb in _VERBS.items())
+    objects = f"{found.watched} object{'s' * (found.watched != 1)}"
+    say(f"{subject.name} watches {objects}: {changes}")
+    if subject.spec.suspend or subject.spec.dry_run:
+        say(f"while {'suspend' if subject.spec.suspend else 'dryRun'} is set, it changes nothing")

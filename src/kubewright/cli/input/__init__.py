@@ -1,0 +1,1 @@
+"""Reading what a command is given: a cluster, files, parameters and relationships."""

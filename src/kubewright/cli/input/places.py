@@ -1,0 +1,112 @@
+"""The place to query: a cluster, or manifest files."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from platformdirs import user_cache_path
+
+from kubewright.cli.options import Options
+from kubewright.cli.output.terminal import PROGRESS
+from kubewright.engine.preview import Preview
+from kubewright.model.changes import Writer
+from kubewright.model.errors import KubewrightError
+from kubewright.model.objects import namespace_of
+from kubewright.model.reader import Reader
+
+if TYPE_CHECKING:
+    from kubewright.kube.api.client import Client
+    from kubewright.kube.api.transport import OnRequest
+
+
+class Place(Struct, frozen=True):
+    name: str
+    """The context's name, or "files"."""
+    namespace: str
+    """From the flags, else the context, else "default". Empty for all namespaces."""
+    fresh_reader: Callable[[], Reader]
+    client: "Client | None" = None
+    writer: Writer | None = None
+    """None for files, and under --dry-run: then writes go to a `preview`."""
+    dry_writer: Writer | None = None
+    file_namespaces: frozenset[str] | None = None
+    """The namespaces that the files' objects are in. None for a cluster."""
+
+    def preview(self) -> Preview:
+        """A writer that changes nothing. A cluster checks each change as a dry run."""
+        return Preview(self.fresh_reader, self.dry_writer)
+
+    def impersonating(self, user: str) -> "Place":
+        """For previews with another user's rights. Files have no users, and "" is oneself."""
+        if not self.client or not user:
+            return self
+        from kubewright.kube.api.live import LiveReader
+        from kubewright.kube.api.writer import ApiWriter
+
+        client = self.client.impersonating(user)
+        dry_writer = ApiWriter(client, dry_run=True)
+        return Place(
+            self.name, self.namespace, lambda: LiveReader(client), client, None, dry_writer
+        )
+
+
+@asynccontextmanager
+async def open_place(
+    options: Options, sources: Sequence[str] | None = None, on_request: "OnRequest | None" = None
+) -> AsyncIterator[Place]:
+    """The files in `sources` if there are any, else the cluster. Opening sends no request."""
+    if sources:
+        yield await _files(options, sources)
+        return
+    _load_aiohttp()
+    from kubewright.kube.api.client import Client
+    from kubewright.kube.api.live import LiveReader
+    from kubewright.kube.api.writer import ApiWriter
+    from kubewright.kube.auth.config import load_config
+
+    config = load_config(options.kubeconfig, options.context)
+    namespace = options.namespace or config.namespace or "default"
+    cache = user_cache_path("kubewright") / "discovery"
+    async with Client(config, cache_dir=cache, on_request=on_request) as client:
+        yield Place(
+            config.context,
+            "" if options.all_namespaces else namespace,
+            lambda: LiveReader(client, lambda kind, count: PROGRESS.note(kind.plural, count)),
+            client,
+            None if options.dry_run else ApiWriter(client),
+            ApiWriter(client, dry_run=True),
+        )
+
+
+def _load_aiohttp() -> None:
+    """It would read the system's authorities twice, for defaults that `kube` never uses."""
+    given = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    try:
+        import_module("aiohttp")
+    finally:
+        if given is None:
+            del os.environ["SSL_CERT_FILE"]
+        else:
+            os.environ["SSL_CERT_FILE"] = given
+
+
+async def _files(options: Options, sources: Sequence[str]) -> Place:
+    from kubewright.cli.input.manifest_files import read_manifests
+    from kubewright.kube.manifests import FileReader
+
+    if options.context:
+        raise KubewrightError("--from reads files and --context names a cluster; give only one")
+    manifests, given = read_manifests(sources), options.namespace or ""
+    reader = FileReader(manifests, given)
+    unplaced = {kind.name for kind in await reader.catalog() if not kind.namespaced}
+    used = frozenset(
+        namespace_of(each.obj) or given or "default"
+        for each in manifests
+        if each.obj["kind"] not in unplaced or namespace_of(each.obj)
+    )
+    namespace = "" if options.all_namespaces else given
+    return Place("files", namespace, lambda: reader, file_namespaces=used)

@@ -1,0 +1,52 @@
+"""DynamicOperator manifests in files, for `check` and `plan`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kubewright.kube.manifests import Manifest
+from kubewright.kube.openapi import schema_in_crd
+from kubewright.language.syntax.source import QueryError
+from kubewright.model.errors import KubewrightError, did_you_mean
+from kubewright.model.schemas import ANY, Schema
+from kubewright.operators.dynamic.api import RULES, DynamicOperator
+from kubewright.operators.dynamic.problems import Problem
+from kubewright.operators.dynamic.rule import Subject
+
+
+def is_rule(manifest: Manifest) -> bool:
+    return bool(manifest.obj["kind"].lower() == RULES.name.lower())
+
+
+def where(manifest: Manifest) -> str:
+    return f"{manifest.origin}:{manifest.line}: {manifest.obj['metadata'].get('name', 'rule')}"
+
+
+def subject_of(manifest: Manifest, namespace: str) -> Subject:
+    """Refuses what the API server would refuse, and a field that it would drop."""
+    obj = manifest.obj
+    if (obj["apiVersion"], obj["kind"]) != (RULES.api_version, RULES.name):
+        raise KubewrightError(f"a rule has apiVersion {RULES.api_version} and kind {RULES.name}")
+    (version,) = DynamicOperator.crd()["spec"]["versions"]
+    schema = schema_in_crd(version["schema"]["openAPIV3Schema"], ANY)
+    for fault in _unknown_fields(obj.get("spec"), schema.fields["spec"], "spec"):
+        raise KubewrightError(fault)
+    metadata = {"namespace": namespace} | obj["metadata"]
+    return Subject(DynamicOperator.from_dict({"metadata": metadata, "spec": obj.get("spec") or {}}))
+
+
+def _unknown_fields(value: Any, schema: Schema, path: str) -> Iterator[str]:
+    schema = schema.element
+    for item in value if isinstance(value, list) else [value]:
+        for key, below in item.items() if schema.fields and isinstance(item, dict) else ():
+            if field := schema.field(key):
+                yield from _unknown_fields(below, field, f"{path}.{key}")
+            else:
+                yield f"unknown field {path}.{key}{did_you_mean(key, schema.fields)}"
+
+
+def with_caret(error: KubewrightError) -> str:
+    """A status has room for one line; a terminal has room for the query's line and a caret."""
+    cause = error.__cause__
+    if isinstance(error, Problem) and isinstance(cause, QueryError):
+        return error.message + str(cause).removeprefix(cause.summary)
+    return str(error)

@@ -1,0 +1,1 @@
+"""Other programs' spellings, so that their users' scripts and Deployments keep working."""

@@ -1,0 +1,1 @@
+"""Compiles a statement against one cluster's kinds and schemas. Reads no object."""

@@ -1,0 +1,92 @@
+"""EXPLAIN: what a statement would do, and the API calls that it would make."""
+
+from collections.abc import Iterator
+
+from kubewright.engine.compile.plan import Search, Step
+from kubewright.engine.execute.decision import Decision
+from kubewright.engine.execute.results import Result
+from kubewright.language.syntax import nodes as s
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj
+from kubewright.model.reader import Selection
+
+
+def explain(decision: Decision) -> Result:
+    """`decision` has not been made, and is not: nothing is read or written."""
+    plan = decision.plan
+    foreseen: dict[Step, list[Selection]] = {}
+    for step, selection in decision.tables.foreseen():
+        foreseen.setdefault(step, []).append(selection)
+
+    def searching(search: Search) -> Iterator[Obj]:
+        for step in search.steps:
+            if step.bound and not step.near:
+                yield _entry(f"start from {step.node.span.text}")
+            else:
+                calls = [_call(selection) for selection in foreseen.get(step, ())]
+                if not calls and len(step.kinds) == 1:
+                    calls = [f"GET {_path(step.kinds[0], '{namespace}')}, as rows need it"]
+                paths = {".".join(p) or "*" for k in step.kinds for p in plan.fields_of(k).paths()}
+                yield _entry(_action(step), calls, sorted(paths))
+            yield from (_entry(f"filter {check.span.text}") for check in step.checks)
+        for condition in search.finally_:
+            yield _entry(f"filter {condition.span.text}")
+
+    entries: list[Obj] = []
+    for clause in plan.statement.clauses:
+        if not isinstance(clause, s.Match):
+            entries.append(_entry(" ".join(clause.span.text.split()), _writes(clause, decision)))
+        for node in clause.walk():
+            if isinstance(node, s.Match | s.PatternTest):
+                entries += (
+                    entry for each in plan.searches.get(node, ()) for entry in searching(each)
+                )
+    rows = [[e["step"], "\n".join(e["calls"]), ", ".join(e["fields"])] for e in entries]
+    return Result({"plan": entries}, ["step", "calls", "fields"], rows)
+
+
+def _entry(step: str, calls: list[str] | None = None, fields: list[str] | None = None) -> Obj:
+    return {"step": step, "calls": calls or [], "fields": fields or []}
+
+
+def _action(step: Step) -> str:
+    node = step.node.span.text
+    if step.near:
+        links = (link for each in step.links.values() for found in each.values() for link in found)
+        names = list(dict.fromkeys(link.rule.name for link in links))
+        how = ", ".join(names) if len(step.kinds) == 1 else "every relationship"
+        return f"join {node} to {step.near.node.span.text} through indexes on {how}"
+    if step.joins:
+        fields = " or ".join(field.span.text for field, _ in step.joins)
+        return f"join {node} through an index on {fields}"
+    return f"{'look up' if step.name else 'scan'} {node}"
+
+
+def _path(kind: Kind, namespace: str) -> str:
+    prefix = f"/apis/{kind.api_version}" if kind.group else f"/api/{kind.version}"
+    within = f"/namespaces/{namespace}" if namespace and kind.namespaced else ""
+    return f"{prefix}{within}/{kind.plural}"
+
+
+def _call(selection: Selection) -> str:
+    kind, name = selection.kind, selection.name
+    path = _path(kind, selection.namespace)
+    if name is not None and (selection.namespace or not kind.namespaced):
+        return f"GET {path}/{name}"
+    fields = [*selection.where, *([("metadata.name", name)] if name is not None else [])]
+    options = {
+        "labelSelector": selection.labels.query(),
+        "fieldSelector": ",".join(f"{key}={value}" for key, value in fields),
+    }
+    query = "&".join(f"{key}={value}" for key, value in options.items() if value)
+    return f"GET {path}?{query}" if query else f"GET {path}"
+
+
+def _writes(clause: s.Clause, decision: Decision) -> list[str]:
+    if isinstance(clause, s.Create):
+        kinds = [decision.plan.makings[chain].kind for chain in clause.chains]
+        method = "PATCH" if clause.merge else "POST"
+        return [f"{method} {_path(kind, '{namespace}')}, for each object" for kind in kinds]
+    if isinstance(clause, s.Set | s.Delete):
+        return [f"{'PATCH' if isinstance(clause, s.Set) else 'DELETE'} each object once"]
+    return []

@@ -1,0 +1,178 @@
+"""Follows paths through schemas, and finds the dotted keys in them."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from kubewright.engine.compile.typecheck import types as t
+from kubewright.language.syntax.source import QueryError, Span
+from kubewright.language.values.basic import BadValue, member
+from kubewright.language.values.times import Clock, Time
+from kubewright.model.errors import ApiError, Unavailable, did_you_mean
+from kubewright.model.kinds import Catalog, Kind
+from kubewright.model.limits.pacing import wait
+from kubewright.model.reader import Reader
+from kubewright.model.schemas import Schema
+
+
+class SchemaMismatch(QueryError):
+    """The statement names a field or a value that the kind's schema rules out."""
+
+
+class SchemaUnpublished(Unavailable):
+    """The server has no schema for a kind. For a new CRD, that passes in a moment."""
+
+
+class PathStep(NamedTuple):
+    """One step of a query's path or of a template's."""
+
+    form: Literal["field", "key", "element", "member"]
+    """`.a`, which is checked; `["a"]`, which is not; an index or `[*]`; any key or element."""
+    name: str | None
+    """None where it is computed."""
+    span: Span
+
+
+class Followed(NamedTuple):
+    types: list[t.Type]
+    """Of the value after each step."""
+    keys: list[range]
+    """The runs of steps that together spell one key of a flat map, such as a label's."""
+
+
+class Paths:
+    """Its methods read schemas as needed, so they run under `run_paced`."""
+
+    def __init__(self, reader: Reader, catalog: Catalog, *, writes: bool) -> None:
+        self.unchecked: dict[Kind, str] = {}
+        """Why, for each kind whose fields a statement that only reads may name unchecked."""
+        self._reader = reader
+        self._catalog = catalog
+        self._writes = writes
+        self._schemas: dict[t.NodeType, Schema | t.Unreadable] = {}
+
+    def follow(self, start: t.Type, steps: Sequence[PathStep], whole: Span) -> Followed:
+        """`whole` starts where the path does. Raises SchemaMismatch."""
+        followed, current = Followed([], []), start
+        while (at := len(followed.types)) < len(steps):
+            step = steps[at]
+            holder = whole.source[whole.start : step.span.start].rstrip(". \t\n")
+            end = at + 1
+            if step.form == "field" and _is_flat_map(current, step.name):
+                end = next(
+                    (n for n in range(end, len(steps)) if steps[n].form != "field"), len(steps)
+                )
+            if end > at + 1:
+                followed.keys.append(range(at, end))
+                current = self._any_member(current)
+            elif step.form == "element":
+                current = self._elements(current, holder, step.span)
+            elif step.form == "member" or step.name is None:
+                current = self._any_member(current, of_lists=step.form == "member")
+            elif step.form == "key":
+                current = t.field(current, step.name, self._schema_of) or t.UNKNOWN
+            else:
+                root = whole.source[whole.start : steps[0].span.start].rstrip(". \t\n")
+                current = self.field(current, step.name, step.span, holder, (root, start))
+            followed.types.extend([current] * (end - at))
+        return followed
+
+    def field(
+        self, type_: t.Type, key: str, span: Span, holder: str, root: tuple[str, t.Type] | None
+    ) -> t.Type:
+        """`root` is where the path began, to suggest another way down from there."""
+        _check_time_part(type_, key, span)
+        found = t.field(type_, key, self._schema_of)
+        if key == "metadata" and (namespaces := self._catalog.get("namespaces")):
+            # It is the same in every kind, so one without a schema can borrow it.
+            nodes = [each for each in type_ if isinstance(each, t.NodeType)]
+            if any(isinstance(self._schema_of(each), t.Unreadable) for each in nodes):
+                found = t.field(t.nodes_of([namespaces]), key, self._schema_of)
+        possibilities = list(t.innermost(found))
+        if possibilities and all(isinstance(each, t.Unreadable) for each in possibilities):
+            self._cannot_check(next(p for p in possibilities if isinstance(p, t.Unreadable)))
+        if found:
+            return found
+        if not (schemas := self._declared(type_)):
+            # A key that the query's own map lacks is null, but a write must not rest on a typo.
+            maps = [each for each in t.innermost(type_) if isinstance(each, t.MapType)]
+            keys = (name for each in maps for name in each.entries)
+            if self._writes and (hint := did_you_mean(key, keys)):
+                raise QueryError(f"{holder} has no key {key}{hint}", span)
+            return t.UNKNOWN
+        from kubewright.engine.compile.typecheck import messages  # only failures pay for the import
+
+        starts = [(holder, type_), root] if root else [("", type_)]
+        ways = ((name, messages.path_to(key, self._declared(each))) for name, each in starts)
+        elsewhere = next(((name + way).lstrip(".") for name, way in ways if way), "")
+        kinds = {each.kind for each in t.innermost(type_) if isinstance(each, t.NodeType)}
+        subject = kinds.pop().name if len(kinds) == 1 else holder
+        raise SchemaMismatch(messages.unknown_field(subject, schemas, key, elsewhere), span)
+
+    def _elements(self, type_: t.Type, holder: str, span: Span) -> t.Type:
+        if any(t.is_open(each) or t.items_of(each) is not None for each in type_):
+            return t.elements(type_)
+        if schemas := self._declared(type_):
+            from kubewright.engine.compile.typecheck.messages import not_a_list
+
+            raise SchemaMismatch(not_a_list(holder, schemas), span)
+        return t.UNKNOWN
+
+    def _any_member(self, type_: t.Type, *, of_lists: bool = False) -> t.Type:
+        """Known only where every key of a map, or every element of a list, has one schema."""
+
+        def below(each: t.Possibility) -> t.Type:
+            if (items := t.items_of(each)) is not None:
+                return items if of_lists else t.UNKNOWN
+            uniform = isinstance(each, Schema) and not each.fields and each.rest
+            return frozenset([uniform]) if uniform else t.UNKNOWN
+
+        return t.union(map(below, type_))
+
+    def _declared(self, type_: t.Type) -> list[Schema]:
+        """The schemas among the possibilities, with lists looked through."""
+        found = (
+            self._schema_of(each) if isinstance(each, t.NodeType) else each
+            for each in t.innermost(type_)
+        )
+        return [each for each in found if isinstance(each, Schema)]
+
+    def _schema_of(self, node: t.NodeType) -> Schema | t.Unreadable:
+        if node not in self._schemas:
+            kind = node.kind.at(node.version)
+            # A field that a CRD has just lost is null everywhere, and a write must not rest on
+            # that. Only a group with a dot can have CRDs.
+            refresh = self._writes and "." in kind.group
+            try:
+                schema = wait(self._reader.schema(kind, refresh=refresh))
+                self._schemas[node] = schema or t.Unreadable(kind, None)
+            except ApiError as error:
+                self._schemas[node] = t.Unreadable(kind, error)
+        return self._schemas[node]
+
+    def _cannot_check(self, part: t.Unreadable) -> None:
+        kind, error = part
+        why = str(error or f"the server publishes no schema for {kind.api_version} {kind}")
+        if not self._writes:
+            self.unchecked[kind] = why
+            return
+        message = f"nothing is written, since the fields of {kind} cannot be checked: {why}"
+        if error is None:
+            raise SchemaUnpublished(f'{message}; a field written as x["field"] needs none')
+        raise Unavailable(message, code=error.code, reason=error.reason)
+
+
+def _check_time_part(type_: t.Type, key: str, span: Span) -> None:
+    values = [each.value for each in type_ if isinstance(each, t.Constant)]
+    if values and len(values) == len(type_) and all(type(each) is Time for each in values):
+        try:
+            member(values[0], key, Clock(0))
+        except BadValue as error:
+            raise QueryError(error.describe(), span) from None
+
+
+def _is_flat_map(type_: t.Type, key: str | None) -> bool:
+    """Whether nothing can lie below this key, so that further dots are part of it."""
+    schemas = [each for each in t.innermost(type_) if isinstance(each, Schema)]
+    return any(each.is_flat_map for each in schemas) and not any(
+        key in each.fields and not each.fields[key].is_scalar for each in schemas if key
+    )

@@ -1,0 +1,1 @@
+"""Runs a compiled statement: reads, decides, and writes."""

@@ -1,0 +1,157 @@
+"""Carries out one statement: decide, write, and decide again while objects change under it."""
+
+import asyncio
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from typing import NamedTuple, TypeVar
+
+from kubewright.engine.compile.plan import Plan
+from kubewright.engine.execute.decision import Decision, Inputs
+from kubewright.engine.execute.intents import Intent, Keep, Merge
+from kubewright.engine.execute.results import Result
+from kubewright.engine.overlay import Overlay
+from kubewright.language.values.basic import weight
+from kubewright.model.changes import Delete, Patch, Written
+from kubewright.model.errors import LimitExceeded, Stale
+from kubewright.model.limits.container import memory_limit
+from kubewright.model.limits.memory import RunMemory
+from kubewright.model.limits.pacing import keep, run_paced
+from kubewright.model.objects import Obj, Ref
+from kubewright.model.reader import Reader
+
+T = TypeVar("T")
+
+_ATTEMPTS = 10
+_FIRST_PAUSE = 0.002
+
+
+class View(NamedTuple):
+    reader: Reader
+    watched: Obj | None = None
+
+
+class Executor(ABC):
+    """A subclass says where reads come from and how an intent becomes a write."""
+
+    @abstractmethod
+    async def view(self, *, live: bool) -> View:
+        """With `live`, the world as it is at this moment, not as some cache has it."""
+
+    @abstractmethod
+    async def commit(self, intent: Intent, reader: Reader) -> Written | None:
+        """None if nothing needed sending. Raises Stale to have the statement decide again."""
+
+    def doubts(self, decision: Decision) -> bool:
+        """Whether a decision from the first view must be made again from a live one."""
+        return False
+
+    async def before_writes(self, decision: Decision) -> None:  # noqa: B027
+        """Sees each decision that is about to be committed, and may raise to refuse it."""
+
+    def width(self, verb: type[Intent]) -> int:
+        """How many such writes may be under way at once. At 1, an error stops all that follow."""
+        return 1
+
+    async def execute(self, plan: Plan, inputs: Inputs) -> tuple[Decision, Result]:
+        # A rule parses its statements once. A query is parsed anew for each run.
+        with RunMemory(plan.statement if plan.watched else plan.statement.span.text) as memory:
+            return await self._execute(plan, inputs, memory)
+
+    async def _execute(
+        self, plan: Plan, inputs: Inputs, memory: RunMemory
+    ) -> tuple[Decision, Result]:
+        progress = _Progress(memory)
+        decision: Decision | None = None
+        for attempt in range(_ATTEMPTS):
+            if attempt > 1:  # or writers that collided would collide again
+                await asyncio.sleep(random.uniform(0, _FIRST_PAUSE * 2**attempt))
+            reader, watched = await self.view(live=attempt > 0)
+            # Deciding again must not see this statement's own writes, or `n + 1` would add twice.
+            seen = Overlay(reader, progress.originals) if progress.originals else reader
+            if watched and plan.watched:
+                watched = progress.originals.get(Ref.to(plan.watched, watched)) or watched
+            decision = Decision(plan, seen, inputs, watched).following(decision)
+            await _run(decision.decide, memory)
+            if attempt == 0 and self.doubts(decision):
+                continue
+            await self.before_writes(decision)
+            progress.stale = None
+            for (verb, _), batch in groupby(decision.intents, lambda i: (type(i), i.ref.kind)):
+                await self._commit_all(list(batch), self.width(verb), reader, progress)
+            if progress.stale is None:
+                break
+        else:
+            assert progress.stale
+            raise progress.stale
+        shape = partial(decision.result, progress.latest)
+        result = await _run(shape, memory) if plan.statement.returns else shape()
+        result.written = progress.written
+        return decision, result
+
+    async def _commit_all(
+        self, intents: list[Intent], width: int, reader: Reader, progress: "_Progress"
+    ) -> None:
+        waiting = iter(intents)
+
+        async def work() -> None:
+            try:
+                for intent in waiting:
+                    if (intent.ref, type(intent)) not in progress.done:
+                        await self._commit_one(intent, reader, progress)
+            finally:
+                for _ in waiting:  # after a failure, the others start nothing new
+                    pass
+
+        if width == 1 or len(intents) == 1:
+            return await work()
+        for outcome in await asyncio.gather(
+            *(work() for _ in range(width)), return_exceptions=True
+        ):
+            if outcome is not None:
+                raise outcome
+        return None
+
+    async def _commit_one(self, intent: Intent, reader: Reader, progress: "_Progress") -> None:
+        ref = intent.ref
+        original = intent.before if isinstance(intent, Patch | Keep | Delete) else None
+        if ref in progress.latest and isinstance(intent, Patch | Keep | Delete):
+            intent = replace(intent, before=progress.latest[ref])
+        try:
+            written = await self.commit(intent, reader)
+        except Stale as error:
+            progress.stale = error
+            return
+        if written is None or written.action == "unchanged":
+            return
+        progress.done.add((ref, type(intent)))
+        progress.written.append(written)
+        if written.action == "created" or not isinstance(intent, Merge):
+            progress.originals.setdefault(ref, original)
+        if written.after:
+            progress.latest[ref] = written.after
+            if memory_limit():
+                size = await _run(partial(weight, written.after))
+                await keep(progress.memory, size)
+
+
+class _Progress:
+    """What a statement has written so far, over all its attempts."""
+
+    def __init__(self, memory: RunMemory) -> None:
+        self.memory = memory
+        self.done: set[tuple[Ref, type]] = set()
+        self.written: list[Written] = []
+        self.originals: dict[Ref, Obj | None] = {}
+        self.latest: dict[Ref, Obj] = {}
+        self.stale: Stale | None = None
+
+
+async def _run(function: Callable[[], T], memory: RunMemory | None = None) -> T:
+    try:
+        return await run_paced(function, memory)
+    except RecursionError:
+        raise LimitExceeded("a value in this statement nests too deeply") from None

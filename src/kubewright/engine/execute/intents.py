@@ -1,0 +1,271 @@
+"""Collects what a statement's write clauses ask for, as one intent for each object."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+from kubewright.engine.compile.plan import Making, Plan
+from kubewright.language.evaluator import Env, Row, evaluate, located
+from kubewright.language.syntax import nodes as s
+from kubewright.language.syntax.checker import check_target
+from kubewright.language.syntax.source import QueryError
+from kubewright.language.values.basic import BadValue, Node, stored, to_text
+from kubewright.model.changes import Create, Delete, Patch
+from kubewright.model.copies import copied_metadata
+from kubewright.model.fields import IDENTITY, Fields
+from kubewright.model.kinds import Kind
+from kubewright.model.limits.pacing import pace
+from kubewright.model.objects import Obj, Ref, name_of, namespace_of, uid_of
+from kubewright.model.patches import blend, patch_between, same
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Merge:
+    """MERGE: this object should exist with these fields."""
+
+    ref: Ref
+    body: Obj
+    sensitive: bool
+    read: Fields = IDENTITY
+    """What the statement reads of its kind. Asking for the same gives the version that it saw."""
+    reads_itself: bool = False
+    """Whether its values may come from the object itself, so that nothing else has them."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Keep:
+    """KEEP: this existing object should have these fields."""
+
+    ref: Ref
+    fields: Obj
+    before: Obj
+    sensitive: bool
+
+
+Intent: TypeAlias = Create | Merge | Patch | Keep | Delete
+
+_REMOVED: Any = object()
+_TEXT_DATA = ("configmaps", "secrets")
+
+
+class Intents:
+    def __init__(self, plan: Plan, env: Env, namespace: str) -> None:
+        self._plan = plan
+        self._env = env
+        self._namespace = namespace or "default"
+        self._order: dict[tuple[Ref, type], None] = {}
+        self._stated: dict[Ref, tuple[Obj, bool]] = {}
+        self._before: dict[Ref, Obj] = {}
+        self._after: dict[Ref, Obj] = {}
+        self._kept: dict[Ref, Obj] = {}
+        self._matched_too: set[Ref] = set()
+
+    def all(self) -> list[Intent]:
+        """In the order in which the statement first asked for each, but new Namespaces first."""
+        intents: list[Intent] = []
+        sensitive = self._env.conceal
+        for ref, verb in sorted(self._order, key=_is_not_a_new_namespace):
+            pace()
+            if verb is Delete:
+                intents.append(Delete(ref=ref, before=self._before[ref], sensitive=sensitive))
+            elif (ref, Delete) in self._order:
+                continue
+            elif verb is Create:
+                body, merge = self._stated[ref]
+                body = _textual(ref.kind, _swept(self._after.get(ref, body), body))
+                read, own = self._plan.fields_of(ref.kind), ref in self._matched_too
+                make = partial(Merge, read=read, reads_itself=own) if merge else Create
+                intents.append(make(ref=ref, body=body, sensitive=sensitive))
+            elif verb is Keep:
+                fields, before = _textual(ref.kind, self._kept[ref]), self._before[ref]
+                intents.append(Keep(ref=ref, fields=fields, before=before, sensitive=sensitive))
+            elif ref not in self._stated:
+                before = self._before[ref]
+                after = _textual(ref.kind, _swept(self._after[ref], before))
+                patch = patch_between(_textual(ref.kind, before), after)
+                intents.append(Patch(ref=ref, patch=patch, before=before, sensitive=sensitive))
+        return intents
+
+    def _target(self, variable: s.Expr, row: Row) -> Node | None:
+        node = evaluate(variable, row, self._env)
+        if node is not None and type(node) is not Node:
+            raise located(BadValue("only an object can be written, not", node), variable, self._env)
+        return node
+
+    def delete(self, variable: s.Variable, row: Row) -> None:
+        if node := self._target(variable, row):
+            if node.ref in self._stated:
+                raise QueryError(f"{node.ref} is both stated and deleted", variable.span)
+            self._before.setdefault(node.ref, node.obj)
+            self._order[node.ref, Delete] = None
+
+    def assign(self, assignment: s.Assignment, row: Row, *, keep: bool) -> None:
+        env, target = self._env, assignment.target
+        node = self._target(target.base, row)
+        value = evaluate(assignment.value, row, env) if assignment.value else _REMOVED
+        steps = [evaluate(x, row, env) if isinstance(x, s.Expr) else x for x in target.steps]
+        if node is None or value is None or None in steps:
+            return
+        check_target(steps, target.span)
+        ref = node.ref
+        before = self._before.setdefault(ref, node.obj)
+        value = value if value is _REMOVED else self._writable(value)
+        try:
+            if keep and ref not in self._stated:
+                _assigned(before, steps, value)  # refuses a path through a list or a scalar
+                if not all(type(step) is str for step in steps):
+                    raise BadValue("KEEP owns fields of maps, not elements of lists")
+                self._kept[ref] = _assigned(self._kept.get(ref, {}), steps, value)
+                self._order[ref, Keep] = None
+            else:
+                current = self._stated[ref][0] if ref in self._stated else before
+                self._after[ref] = _assigned(self._after.get(ref, current), steps, value)
+                self._order[ref, Patch] = None
+        except BadValue as error:
+            raise QueryError(f"{ref}: {error.describe(conceal=env.conceal)}", target.span) from None
+
+    def create(self, making: Making, row: Row, *, merge: bool) -> Node | None:
+        pattern, kind = making.node, making.kind
+        given = evaluate(pattern.properties, row, self._env) if pattern.properties else {}
+        given = _placed(given, kind, pattern)
+        metadata = {"namespace": self._namespace}
+        seeded: Obj = {}
+        if pattern.variable:
+            metadata["name"] = pattern.variable.name
+        if making.beside:
+            beside = self._target(making.beside, row)
+            if beside is None:
+                return None
+            link = making.links[beside.kind]
+            assert link.rule.seed
+            seeded = self._writable(link.rule.seed(beside.obj, link.from_a))
+            metadata["name"] = name_of(beside.obj)
+            metadata["namespace"] = namespace_of(beside.obj) or self._namespace
+        base = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
+        body = blend(blend(base, seeded) if seeded else base, self._writable(given))
+        if not kind.namespaced:
+            del body["metadata"]["namespace"]
+        uid = uid_of(body)
+        matched = [each for each in row.values() if type(each) is Node]
+        original = next((each.obj for each in matched if uid and uid_of(each.obj) == uid), None)
+        body["metadata"] = copied_metadata(body["metadata"], original)
+        if not name_of(body):
+            raise QueryError("a new object needs a name", pattern.span)
+        node = Node(kind, body)
+        if node.ref in self._before and node.ref not in self._stated:
+            raise QueryError(f"{node.ref} is both changed and stated whole", pattern.span)
+        if not same(self._stated.setdefault(node.ref, (body, merge))[0], body):
+            raise QueryError(f"two rows state {node.ref} differently", pattern.span)
+        if any(each.kind == kind and each.ref == node.ref for each in matched):
+            self._matched_too.add(node.ref)
+        self._order[node.ref, Create] = None
+        return node
+
+    def _writable(self, value: Any) -> Any:
+        """As JSON, without the nulls, which write nothing."""
+        pace()
+        if type(value) is dict:
+            return {key: self._writable(item) for key, item in value.items() if item is not None}
+        if type(value) is list:
+            return [self._writable(item) for item in value if item is not None]
+        return stored(value)
+
+
+def _is_not_a_new_namespace(asked: tuple[Ref, type]) -> bool:
+    ref, verb = asked
+    return verb is not Create or ref.kind.resource != "namespaces"
+
+
+def _placed(given: Obj, kind: Kind, pattern: s.NodePattern) -> Obj:
+    """With its name and namespace under `metadata`, and nothing that contradicts its kind."""
+    given = dict(given)
+    metadata = given.pop("metadata", {})
+    if type(metadata) is not dict:
+        raise QueryError("metadata must be a map", pattern.span)
+    metadata = metadata | {key: given.pop(key) for key in ("name", "namespace") if key in given}
+    for key in ("name", "namespace") if kind.namespaced else ("name",):
+        if key in metadata:
+            # Falling back to the default would write somewhere that the author did not mean.
+            if type(metadata[key]) not in (str, int, float, bool) or metadata[key] == "":
+                raise QueryError(f"the new object's {key} is missing or is not text", pattern.span)
+            metadata[key] = to_text(metadata[key])
+    group = str(given.get("apiVersion") or kind.api_version).rpartition("/")[0]
+    if (
+        str(given.pop("kind", None) or kind.name).lower() != kind.name.lower()
+        or group != kind.group
+    ):
+        raise QueryError(f"the map's apiVersion or kind is not that of {kind}", pattern.span)
+    return given | {"metadata": metadata}
+
+
+def _assigned(value: Any, steps: Sequence[Any], new: Any) -> Any:
+    """A copy of `value` with `new` at the end of `steps`; missing maps on the way are made.
+
+    What is removed stays as a mark, so that an index means the same element in every row.
+    """
+    if not steps:
+        return new
+    step, rest = steps[0], steps[1:]
+    if (value is None or value is _REMOVED) and (new is _REMOVED or s.Wildcard.EACH in steps):
+        return value
+    value = None if value is _REMOVED else value
+    if type(step) is str:
+        if value is not None and type(value) is not dict:
+            hint = "; pick elements with [0] or [*]" if type(value) is list else ""
+            raise BadValue(f"this path leads through something that is not a map{hint}")
+        value = value or {}
+        below = _assigned(value.get(step), rest, new)
+        return value if below is None else value | {step: below}
+    if step is not s.Wildcard.EACH and type(step) is not int:
+        raise BadValue("a subscript is a string or an integer, not", step)
+    if type(value) is not list:
+        raise BadValue("this path indexes something that is not a list")
+    chosen = range(len(value))
+    if type(step) is int:
+        if not -len(value) <= step < len(value):
+            if new is _REMOVED:
+                return value
+            raise BadValue(f"the list has no element {step}")
+        chosen = range(step % len(value), step % len(value) + 1)
+    return [
+        _assigned(item, rest, new) if n in chosen and item is not _REMOVED else item
+        for n, item in enumerate(value)
+    ]
+
+
+def _swept(value: Any, original: Any = None) -> Any:
+    """Without what was removed. Parts that are still the original's hold no marks."""
+    if value is original:
+        return value
+    if type(value) is dict:
+        old = original if type(original) is dict else {}
+        return {k: _swept(item, old.get(k)) for k, item in value.items() if item is not _REMOVED}
+    if type(value) is list:
+        return [_swept(item) for item in value if item is not _REMOVED]
+    return value
+
+
+def _textual(kind: Kind, obj: Obj) -> Obj:
+    """Labels, annotations and data hold only text, so a number there is written as its digits."""
+    if kind.resource in _TEXT_DATA:
+        obj = _as_text(obj, ("data", "stringData"))
+    return _text_in_metadata(obj)
+
+
+def _text_in_metadata(obj: Obj) -> Obj:
+    changed = dict(obj)
+    for key, value in obj.items():
+        if type(value) is dict and key == "metadata":
+            changed[key] = _as_text(value, ("labels", "annotations"))
+        elif type(value) is dict and key in ("spec", "template", "jobTemplate"):
+            changed[key] = _text_in_metadata(value)
+    return changed
+
+
+def _as_text(holder: Obj, keys: tuple[str, ...]) -> Obj:
+    return holder | {
+        key: {name: to_text(value) for name, value in holder[key].items()}
+        for key in keys
+        if type(holder.get(key)) is dict
+    }

@@ -1,0 +1,234 @@
+"""Extends rows with the objects that a pattern matches. Runs under `run_paced`."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from kubewright.engine.compile.plan import Search, Step
+from kubewright.engine.execute.rowsets import check_row_count
+from kubewright.engine.execute.sources import StepSource, Tables, namespace_in, text_of
+from kubewright.engine.execute.subgraph import Edge, Subgraph
+from kubewright.engine.relationships.links import everything_in
+from kubewright.language.evaluator import Env, Row, evaluate, holds, located
+from kubewright.language.syntax import nodes as s
+from kubewright.language.values.basic import BadValue, Node, sort_key, to_text
+from kubewright.language.values.comparisons import equality_key
+from kubewright.language.values.times import Clock
+from kubewright.model.kinds import Kind
+from kubewright.model.limits.pacing import paced, unpaced
+from kubewright.model.objects import Obj, Ref, labels_of, name_of, namespace_of
+from kubewright.model.reader import Index
+
+_LABELS = Index("label", lambda obj: labels_of(obj).items())
+_NOT_A_SCALAR = ()
+
+
+class _Wanted(NamedTuple):
+    """A node's properties, as they stand for one row."""
+
+    name: str | None
+    namespace: str | None
+    """None if the node names none."""
+    nowhere: bool
+    labels: dict[str, str]
+
+    def accepts(self, node: Node) -> bool:
+        obj = node.obj
+        if node.kind.namespaced and (
+            self.nowhere or (self.namespace and namespace_of(obj) != self.namespace)
+        ):
+            return False
+        return (self.name is None or name_of(obj) == self.name) and (
+            not self.labels or self.labels.items() <= labels_of(obj).items()
+        )
+
+
+class Matcher:
+    def __init__(self, tables: Tables, env: Env, max_rows: int, graph: Subgraph | None) -> None:
+        self.awaited: dict[Ref, None] = {}
+        """Objects that a plain MATCH names and that do not exist."""
+        self._tables = tables
+        self._env = env
+        self._max_rows = max_rows
+        self._graph = graph
+        self._constant: dict[Step, _Wanted | None] = {}
+        self._proven: set[Step] = set()
+        self._known: dict[tuple[Step, Node], bool] = {}
+
+    def search(self, search: Search, rows: list[Row]) -> list[Row]:
+        env = self._env
+        for step in search.steps:
+            found: list[Row] = []
+            same_for_all = not (step.bound or step.near or step.varying or step.joins)
+            nodes = self._nodes(step, rows[0]) if same_for_all and rows else None
+            slot, checks = step.slot, step.checks
+            if step is search.steps[-1] and search.finally_:
+                checks = checks + search.finally_
+            if nodes is not None and not checks:
+                check_row_count(len(rows) * len(nodes), self._max_rows)
+            for row in paced(rows):
+                for node in paced(self._nodes(step, row) if nodes is None else nodes):
+                    longer = {**row, slot: node}
+                    if not checks or all(holds(check, longer, env) for check in checks):
+                        found.append(longer)
+                check_row_count(len(found), self._max_rows)
+            rows = found
+        return rows
+
+    def exists(self, test: s.PatternTest, row: Row) -> bool | None:
+        (search,) = self._tables.plan.searches[test]
+        if any(step.bound and row[step.slot] is None for step in search.steps):
+            return None
+        root, *rest = search.steps
+        alike = not any(step.bound for step in rest) and not any(x.varying for x in search.steps)
+        return self._leads_on(root, row, self._known if alike else {})
+
+    def _leads_on(self, step: Step, row: Row, known: dict[tuple[Step, Node], bool]) -> bool:
+        """Stops at the first match, and looks beyond each object once, however it is reached."""
+        for node in paced(self._nodes(step, row)):
+            if (step, node) not in known:
+                longer = {**row, step.slot: node}
+                known[step, node] = all(self._leads_on(each, longer, known) for each in step.onward)
+            if known[step, node]:
+                return True
+        return False
+
+    def check_relationships(self) -> None:
+        """Two kinds with no rule are a mistake, unless some object of one owned the other."""
+        for step in self._tables.plan.steps:
+            if step.unproven and step not in self._proven:
+                raise step.unproven()
+
+    def _nodes(self, step: Step, row: Row) -> list[Node]:
+        wanted = self._wanted(step, row)
+        if wanted is None:
+            return []
+        if step.bound:
+            node = row[step.slot]
+            if node is not None and type(node) is not Node:
+                raise located(BadValue("a node must be an object, not", node), step.node, self._env)
+            if node is None or node.kind not in step.kinds or not wanted.accepts(node):
+                return []
+            if step.near:
+                home = namespace_of(node.obj)
+                wanted = wanted._replace(namespace=home) if home else wanted
+                return [node] if node in self._neighbours(step, row, wanted) else []
+            return [node]
+        nodes = self._neighbours(step, row, wanted) if step.near else self._roots(step, row, wanted)
+        if not nodes and wanted.name is not None and step.required and len(step.kinds) == 1:
+            self._await(step, row, wanted)
+        return [node for node in nodes if wanted.accepts(node)] if step.node.properties else nodes
+
+    def _wanted(self, step: Step, row: Row) -> _Wanted | None:
+        if step in self._constant:
+            return self._constant[step]
+        env = self._env
+        name = text_of(step.name, row, env) if step.name else None
+        namespace = namespace_in(step, row, env) if step.namespace else None
+        labels = {to_text(evaluate(k, row, env)): text_of(v, row, env) for k, v in step.labels}
+        present = {key: value for key, value in labels.items() if value is not None}
+        wanted: _Wanted | None = None
+        if len(present) == len(labels) and (name or not step.name):
+            wanted = _Wanted(name, namespace, bool(step.namespace) and namespace is None, present)
+        if not step.varying:
+            self._constant[step] = wanted
+        return wanted
+
+    def _source(self, step: Step, kind: Kind, row: Row, wanted: _Wanted) -> StepSource:
+        if wanted.namespace is not None:
+            return self._tables.source(step, kind, wanted.namespace, wanted.namespace)
+        scope = self._inherited_scope(step, row)
+        return self._tables.source(step, kind, scope, scope if step.confined else "")
+
+    def _inherited_scope(self, step: Step, row: Row) -> str:
+        """The nearest namespace that the chain names, else its root's, else the query's."""
+        at, default = step, self._tables.namespace
+        while at.near:
+            at = at.near
+            named = self._wanted(at, row) if at.namespace else None
+            if named and named.namespace is not None:
+                return named.namespace
+        if step.everywhere:
+            return ""
+        if at is step or step.confined or not (at.bound or at.name):
+            return default
+        root: Node = row[at.slot]
+        if root.kind.resource == "namespaces":
+            return name_of(root.obj)
+        return default and (namespace_of(root.obj) or default)
+
+    def _roots(self, step: Step, row: Row, wanted: _Wanted) -> list[Node]:
+        (kind,) = step.kinds
+        if kind.namespaced and wanted.nowhere:
+            return []
+        source = self._source(step, kind, row, wanted)
+        scope = source.scope if kind.namespaced else ""
+        objects: Iterable[Obj]
+        if wanted.name is not None:
+            objects = source.named(scope, wanted.name)
+        elif buckets := list(self._buckets(step, row, source, wanted)):
+            fewest = min(buckets, key=len)
+            objects = (obj for obj in fewest if not scope or namespace_of(obj) == scope)
+        else:
+            objects = everything_in(source, scope)
+        return [Node(kind, obj) for obj in objects]
+
+    def _buckets(
+        self, step: Step, row: Row, source: StepSource, wanted: _Wanted
+    ) -> Iterator[Sequence[Obj]]:
+        """What each index offers for this row. Every one holds all the objects that match."""
+        for field, other in step.joins:
+            if (found := self._joined(field, evaluate(other, row, self._env), source)) is not None:
+                yield found
+        if any(value in step.varying for _, value in step.labels):
+            table = source.table(source.scope)
+            yield from (table.find(_LABELS, pair) for pair in wanted.labels.items())
+
+    def _joined(self, field: s.Path, value: Any, source: StepSource) -> Sequence[Obj] | None:
+        """The objects whose field could equal the value; None if no index can tell."""
+        key = equality_key(value)
+        if key is None:
+            return () if value is None else None
+        kind, (slot,) = source.kind, s.variables_in(field)
+
+        @unpaced
+        def keys(obj: Obj) -> tuple[Hashable]:
+            theirs = evaluate(field, {slot: Node(kind, obj)}, Env(Clock(0)))
+            found = equality_key(theirs)
+            return (_NOT_A_SCALAR if found is None and theirs is not None else found,)
+
+        table, index = source.table(source.scope), Index(("equal", field.steps), keys)
+        return None if table.find(index, _NOT_A_SCALAR) else table.find(index, key)
+
+    def _neighbours(self, step: Step, row: Row, wanted: _Wanted) -> list[Node]:
+        assert step.near
+        near: Node = row[step.near.slot]
+        nodes = []
+        for kind, links in step.links.get(near.kind, {}).items():
+            if not (kind.namespaced and wanted.nowhere):
+                source = self._source(step, kind, row, wanted)
+                for link in links:
+                    found = [Node(kind, obj) for obj in link.follow(near.obj, source)]
+                    nodes += found
+                    if self._graph:
+                        self._graph.followed |= _edges(step, near, found, link.rule.name)
+        if nodes:
+            self._proven.add(step)
+        return sorted(dict.fromkeys(nodes), key=sort_key) if len(nodes) > 1 else nodes
+
+    def _await(self, step: Step, row: Row, wanted: _Wanted) -> None:
+        assert wanted.name is not None
+        (kind,) = step.kinds
+        if kind.namespaced and wanted.nowhere:
+            return
+        source = self._source(step, kind, row, wanted)
+        beside = namespace_of(row[step.near.slot].obj) if step.near else ""
+        namespace = (wanted.namespace or beside or source.scope) if kind.namespaced else ""
+        if not source.named(namespace, wanted.name):
+            self.awaited[Ref(kind, namespace, wanted.name)] = None
+
+
+def _edges(step: Step, near: Node, found: list[Node], rule: str) -> dict[Edge, None]:
+    assert step.near
+    if step.near.node.span.start < step.node.span.start:
+        return {Edge(near.ref, far.ref, rule): None for far in found}
+    return {Edge(far.ref, near.ref, rule): None for far in found}

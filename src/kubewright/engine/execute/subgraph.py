@@ -1,0 +1,40 @@
+"""The objects that a statement returned, and the relationships that it followed between them."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from msgspec import Struct, field
+
+from kubewright.engine.execute.projection import Line
+from kubewright.language.values.basic import Node
+from kubewright.model.limits.pacing import paced
+from kubewright.model.objects import Ref
+
+
+class Edge(NamedTuple):
+    """`start` is the end that the query names first."""
+
+    start: Ref
+    end: Ref
+    rule: str
+
+
+class Subgraph(Struct):
+    nodes: dict[Ref, str] = field(default_factory=dict)
+    """Each object, with the first variable that returned it."""
+    followed: dict[Edge, None] = field(default_factory=dict)
+    """Also those that led to no result."""
+
+    @property
+    def edges(self) -> list[Edge]:
+        return [edge for edge in self.followed if {edge.start, edge.end} <= self.nodes.keys()]
+
+    def include(self, variables: Iterable[str], lines: list[Line]) -> None:
+        for variable in variables:
+            for line in paced(lines):
+                for node in _nodes_in(line.row.get(variable)):
+                    self.nodes.setdefault(node.ref, variable)
+
+
+def _nodes_in(value: Any) -> Iterator[Node]:
+    return (item for item in (value if type(value) is list else [value]) if type(item) is Node)

@@ -1,0 +1,120 @@
+"""The one set of relationships: built in, derived from schemas, by ownership, and the user's."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from kubewright.engine.relationships.builtin import OWNERS, builtin_rules, lives_in, owned_by
+from kubewright.engine.relationships.custom import custom_rules
+from kubewright.engine.relationships.custom_file import CustomRule
+from kubewright.engine.relationships.derived import derived_rules
+from kubewright.engine.relationships.links import Link, Rule, is_custom
+from kubewright.engine.relationships.vague_uses import (
+    could_be_a_crd,
+    mentioned_by,
+    used_from_outside,
+)
+from kubewright.model.kinds import Catalog, Kind
+from kubewright.model.limits.pacing import wait
+from kubewright.model.reader import Reader
+from kubewright.model.schemas import ANY, Schema
+
+
+class Relationships:
+    """For one catalog. Its methods read schemas as needed, so they run under `run_paced`."""
+
+    def __init__(self, catalog: Catalog, reader: Reader, custom: Sequence[CustomRule] = ()) -> None:
+        self._catalog = catalog
+        self._reader = reader
+        self._schemas: dict[Kind, Schema] = {}
+        self._rules: dict[tuple[Kind, Kind], list[Rule]] = defaultdict(list)
+        self._add(builtin_rules(catalog))
+        self._hubs = list(dict.fromkeys(kind for pair in self._rules for kind in pair))
+        for declared in custom:
+            self._add(custom_rules(declared, catalog))
+
+    def _add(self, rules: Iterable[Rule]) -> None:
+        for rule in rules:
+            self._rules[rule.a, rule.b].append(rule)
+
+    def _derive(self, kinds: Iterable[Kind]) -> None:
+        new = [kind for kind in dict.fromkeys(kinds) if kind not in self._schemas]
+        if new:
+            schemas = wait(asyncio.gather(*map(self._reader.schema, new)))
+            for kind, schema in zip(new, schemas, strict=True):
+                self._schemas[kind] = schema or ANY
+                self._add(derived_rules(kind, self._schemas[kind], self._catalog))
+
+    def every_rule(self) -> list[Rule]:
+        """All but those that hold for any kind: ownership, and living in a Namespace."""
+        self._derive(self._catalog)
+        return [rule for rules in self._rules.values() for rule in rules]
+
+    def declared(self, near: Kind, far: Kind) -> list[Link]:
+        """Every link between two kinds, except ownership that no built-in rule names."""
+        self._derive((near, far))
+        links = [Link(rule, True) for rule in self._rules.get((near, far), ())]
+        links += [Link(rule, False) for rule in self._rules.get((far, near), ())]
+        if far.resource == "namespaces" and near.namespaced:
+            links.insert(0, Link(lives_in(near, far), True))
+        if near.resource == "namespaces" and far.namespaced:
+            links.insert(0, Link(lives_in(far, near), False))
+        return links
+
+    def between(self, near: Kind, far: Kind) -> list[Link]:
+        """Any object may own any other, so ownership is always among them."""
+        links = self.declared(near, far)
+        if _needs_owner_rule(near, far):
+            links.append(Link(owned_by(near, far), True))
+        if _needs_owner_rule(far, near):
+            links.append(Link(owned_by(far, near), False))
+        return links
+
+    def around(self, near: Kind, *, any_use: bool = False) -> dict[Kind, list[Link]]:
+        """What a node with no kind stands for, next to `near`.
+
+        Never the Namespace that holds it: `(s)->(x) DELETE x` must not take that along.
+        With `any_use`, also whatever might be using it, as `graph.vague_uses` tells.
+        """
+        listable = [kind for kind in self._catalog if kind.listable and kind.plural != "events"]
+        self._derive(listable)
+        found = {}
+        for far in listable:
+            if far.resource == "namespaces":
+                continue
+            if is_custom(near) or self.declared(near, far):
+                found[far] = self.between(near, far)
+            elif _needs_owner_rule(near, far):
+                found[far] = [Link(owned_by(near, far), True)]
+        if any_use:
+            found[near] = found.get(near, []) + used_from_outside(near)
+            for far in (kind for kind in listable if could_be_a_crd(kind.group)):
+                found[far] = [*found.get(far, ()), mentioned_by(near, far, self._schemas[far])]
+        return {kind: links for kind, links in found.items() if links}
+
+    @staticmethod
+    def owns_indirectly(a: Kind, b: Kind) -> bool:
+        """Whether one is known to own the other only through a third kind."""
+        return any(
+            owner.resource in OWNERS.get(middle, ())
+            for child, owner in ((a, b), (b, a))
+            for middle in OWNERS.get(child.resource, ())
+        )
+
+    def detour(self, near: Kind, far: Kind) -> list[Kind]:
+        """A shortest path between two kinds that have no rule; empty if there is none."""
+        self._derive(self._hubs)
+        paths, seen = [[near]], {near}
+        for path in paths:
+            if self.declared(path[-1], far):
+                return [*path, far]
+            for hub in self._hubs:
+                if hub not in seen and self.declared(path[-1], hub):
+                    seen.add(hub)
+                    paths.append([*path, hub])
+        return []
+
+
+def _needs_owner_rule(child: Kind, owner: Kind) -> bool:
+    possible = child.namespaced or not owner.namespaced
+    return possible and owner.resource not in OWNERS.get(child.resource, ())

@@ -1,0 +1,145 @@
+"""Runs a statement that a person typed, on the command line, in the shell or in the console."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from kubewright.engine.compile.compiler import check_ahead
+from kubewright.engine.compile.plan import Plan
+from kubewright.engine.execute.decision import Decision, Inputs
+from kubewright.engine.execute.intents import Intent
+from kubewright.engine.execute.results import Result
+from kubewright.engine.overlay import Overlay
+from kubewright.engine.relationships.custom_file import CustomRule
+from kubewright.engine.session import Session
+from kubewright.language.syntax import nodes as s
+from kubewright.model.changes import Writer, Written
+from kubewright.model.errors import KubewrightError, NotFound
+from kubewright.model.reader import Reader, Selection, Table
+
+if TYPE_CHECKING:
+    from kubewright.engine.tally import StatementTally
+
+
+async def check_script(
+    statements: Sequence[s.Statement],
+    clusters: Mapping[str | None, tuple[str, Reader]],
+    custom: Sequence[CustomRule],
+    parameters: Mapping[str, Any],
+) -> None:
+    """Raises for a typo in any statement, so that the writes before it are not made.
+
+    `clusters` has a name and a reader for each context of `IN`, and under None for no `IN`.
+    """
+    for name, reader in dict(clusters.values()).items() if len(statements) > 1 else ():
+        own = [
+            statement
+            for statement in statements
+            if any(clusters[context][0] == name for context in statement.contexts or (None,))
+        ]
+        await check_ahead(own, reader, custom, parameters)
+
+
+class UserSession(Session):
+    """For one statement. It counts the writes, and looks out for a misspelt namespace.
+
+    A namespace is looked up only if the user named it and every read in it came back empty, so a
+    query that finds its object costs no extra request. One that is missing is a notice, since a
+    script may well clean up after it has gone. It is an error where the empty reads would lead
+    to a write elsewhere, as in `WHERE NOT (n)->(:Pod) DELETE n`.
+    """
+
+    def __init__(
+        self,
+        fresh_reader: Callable[[], Reader],
+        writer: Writer | None,
+        custom: Sequence[CustomRule],
+        notify: Callable[[Written], None],
+        *,
+        tally: "StatementTally | None" = None,
+        file_namespaces: Collection[str] | None = None,
+        require_namespaces: bool = False,
+    ) -> None:
+        """With `require_namespaces`, a missing namespace is always an error."""
+        self._reads: list[tuple[Selection, Table]] = []
+        reads = self._reads  # not through `self`: a cycle would keep them until a collection
+        super().__init__(lambda: _Recording(fresh_reader(), reads), writer, custom, notify)
+        self._unrecorded_reader = fresh_reader
+        self._tally = tally
+        self._file_namespaces = file_namespaces
+        self._require_namespaces = require_namespaces
+        self._own = ""
+        self._named: set[str] = set()
+        self._answers: dict[str, str | None] = {}
+
+    async def execute(self, plan: Plan, inputs: Inputs) -> tuple[Decision, Result]:
+        self._own = inputs.namespace
+        stated = (_stated_text(step.namespace, inputs) for step in plan.steps)
+        self._named = {inputs.namespace, *stated} - {"", "default"}
+        decision, result = await super().execute(plan, inputs)
+        filled = {_namespace_touched(intent) for intent in decision.intents}
+        for name in self._found_empty(matched=result.matched):
+            if name not in filled and (message := await self._missing(name)):
+                if self._require_namespaces:
+                    raise KubewrightError(message)
+                result.notices.append(message)
+        return decision, result
+
+    async def before_writes(self, decision: Decision) -> None:
+        for name in self._found_empty(matched=True) if decision.intents else ():
+            is_about_it = any(_namespace_touched(intent) == name for intent in decision.intents)
+            if not is_about_it and (message := await self._missing(name)):
+                raise KubewrightError(message)
+        if self._tally:
+            self._tally.expect(decision.intents)
+
+    async def commit(self, intent: Intent, reader: Reader) -> Written:
+        write = partial(super().commit, intent, reader)
+        try:
+            return await (self._tally.commit(intent, write) if self._tally else write())
+        except NotFound as error:
+            if intent.ref.namespace and (message := await self._missing(intent.ref.namespace)):
+                raise NotFound(f"{intent.ref}: {message}", code=error.code) from None
+            raise
+
+    def _found_empty(self, *, matched: bool) -> list[str]:
+        is_empty: dict[str, bool] = {}
+        for selection, table in self._reads:
+            if (name := selection.namespace) in self._named:
+                is_empty[name] = is_empty.get(name, True) and not table.all()
+        # A pattern that starts at a Namespace keeps to the query's own, and may read nothing in it.
+        kinds = (selection.kind.resource for selection, _ in self._reads)
+        if not matched and self._own in self._named and "namespaces" in kinds:
+            is_empty.setdefault(self._own, True)
+        return sorted(name for name, empty in is_empty.items() if empty)
+
+    async def _missing(self, name: str) -> str | None:
+        from kubewright.engine.namespaces import missing_namespace
+
+        if name not in self._answers:
+            reader = self._unrecorded_reader()
+            self._answers[name] = await missing_namespace(name, reader, self._file_namespaces)
+        return self._answers[name]
+
+
+class _Recording(Overlay):
+    """Notes each table that is opened."""
+
+    def __init__(self, base: Reader, reads: list[tuple[Selection, Table]]) -> None:
+        super().__init__(base, {})
+        self._reads = reads
+
+    async def open(self, selection: Selection) -> Table:
+        table = await super().open(selection)
+        self._reads.append((selection, table))
+        return table
+
+
+def _stated_text(expr: s.Expr | None, inputs: Inputs) -> str:
+    """A literal or a parameter. A namespace that is computed from objects is not a typo."""
+    value = inputs.parameters.get(expr.name) if isinstance(expr, s.Parameter) else s.constant(expr)
+    return value if isinstance(value, str) else ""
+
+
+def _namespace_touched(intent: Intent) -> str:
+    return intent.ref.name if intent.ref.kind.resource == "namespaces" else intent.ref.namespace

@@ -1,0 +1,1 @@
+"""Requests to the API server: discovery, lists, watches and writes."""

@@ -1,0 +1,1 @@
+"""Finding a cluster, and proving who we are to it."""

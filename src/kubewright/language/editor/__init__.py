@@ -1,0 +1,1 @@
+"""Highlighting and completion, for text that is still being typed."""

@@ -1,0 +1,93 @@
+"""What could come next in a query: keywords, kinds, variables, functions and fields."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kubewright.language.editor.tokens import significant, tokens
+from kubewright.language.functions.aggregates import AGGREGATES
+from kubewright.language.functions.scalars import FUNCTIONS
+from kubewright.language.syntax.parser import next_keywords
+from kubewright.language.values.basic import SHORTHANDS
+from kubewright.model.kinds import Catalog
+from kubewright.model.reader import Reader
+from kubewright.model.schemas import ANY, Schema
+
+_PATH = r"\w+(?:\.[\w-]+|\[[^\[\]]*\])*"
+_NODE = re.compile(r"\(\s*([^\W\d]\w*)\s*(?::\s*([\w.-]+)|(?=\)\s*[-<]))")
+_ALIAS = re.compile(rf"(?:({_PATH})|\S)\s+as\s+(\w+)", re.IGNORECASE)
+_ELEMENT = re.compile(rf"[(\[]\s*(\w+)\s+in\s+({_PATH})?", re.IGNORECASE)
+_PATH_BEFORE = re.compile(rf"({_PATH})\.$")
+_KIND_BEFORE = re.compile(r"[\w.-]*$")
+_LOOK_BACK = 500
+
+
+class Suggestions(NamedTuple):
+    typed: str
+    """The text before the cursor that a choice replaces."""
+    choices: list[str]
+
+
+def starting_with(typed: str, candidates: Iterable[str]) -> Suggestions:
+    fitting = (each for each in candidates if each.lower().startswith(typed.lower()))
+    return Suggestions(typed, list(dict.fromkeys(fitting)))
+
+
+async def suggest(before: str, after: str, reader: Reader) -> Suggestions:
+    """For the cursor between two pieces of text. Raises what the reader raises."""
+    # One more letter shows what a word at the cursor would be, even if none is begun.
+    *_, (token, role) = tokens(f"{before}x")
+    if token.lastgroup != "word":
+        return Suggestions("", [])
+    head, typed = before[: token.start()], token[0][:-1]
+    start = max((each.end() for each in significant(head) if each[0] == ";"), default=0)
+    statement = head[start:] + " " + after.partition(";")[0]
+    if role == "kind":
+        spelled = _KIND_BEFORE.findall(before[-_LOOK_BACK:])[0]
+        return _kinds(spelled, await reader.catalog())
+    if role == "field":
+        path = _PATH_BEFORE.search(head[-_LOOK_BACK:])
+        fields = await _fields_at(path[1], _bindings(statement), reader) if path else {}
+        return starting_with(typed, sorted(fields))
+    keywords = next_keywords(head[start:])
+    if "TRUE" not in keywords:  # no value can stand here
+        names = _bindings(statement) if _wants_variable(head) else {}
+        return starting_with(typed, [*names, *keywords])
+    functions = [*(function.name for function in FUNCTIONS.values()), *AGGREGATES, "exists"]
+    calls = [f"{name}(" for name in sorted(functions)]
+    return starting_with(typed, [*_bindings(statement), *keywords, *calls])
+
+
+def _wants_variable(head: str) -> bool:
+    return head[-_LOOK_BACK:].rstrip().lower().endswith(("set", "remove", "delete", ",", "and"))
+
+
+def _kinds(typed: str, catalog: Catalog) -> Suggestions:
+    """Kinds by their own names if any fits, else by their plural, short and qualified ones."""
+    named = starting_with(typed, sorted(kind.name for kind in catalog))
+    if named.choices:
+        return named
+    others = (name for kind in catalog for name in (kind.resource, *kind.short_names))
+    return starting_with(typed, sorted(others))
+
+
+def _bindings(statement: str) -> dict[str, str]:
+    """Each variable, with `:Kind`, the path that it stands for, or nothing."""
+    found = {name: path for path, name in _ALIAS.findall(statement)}
+    found |= dict(_ELEMENT.findall(statement))
+    for name, kind in _NODE.findall(statement):
+        found[name] = f":{kind}" if kind else found.get(name, "")
+    return found
+
+
+async def _fields_at(path: str, bindings: dict[str, str], reader: Reader) -> dict[str, Schema]:
+    variable, *keys = re.sub(r"\[[^\]]*\]", "", path).split(".")
+    meaning = bindings.pop(variable, "")  # so that `a AS b, b AS a` ends
+    if meaning.startswith(":"):
+        schema = await reader.schema((await reader.catalog()).resolve(meaning[1:]))
+        fields = (schema or ANY).fields | dict.fromkeys(SHORTHANDS, ANY)
+    else:
+        fields = await _fields_at(meaning, bindings, reader) if meaning else {}
+    for key in keys:
+        fields = fields.get(key, ANY).element.fields
+    return fields

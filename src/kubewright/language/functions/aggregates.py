@@ -1,0 +1,65 @@
+"""Functions of all the values in a group. They never see nulls."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+from kubewright.language.syntax import nodes as s
+from kubewright.language.values.arithmetic import calculate
+from kubewright.language.values.basic import BadValue, as_number, as_quantity, sort_key
+from kubewright.language.values.times import Duration
+from kubewright.model.limits.pacing import pace, paced
+from kubewright.model.quantities import Quantity
+
+_IN_BYTES = ("memory", "storage", "ephemeral-storage")
+
+
+def _addend(value: Any) -> Any:
+    if type(value) is Duration:
+        return value
+    number: Any = as_number(value)
+    number = as_quantity(value) if number is None else number
+    if number is None:
+        raise BadValue("only numbers, quantities and durations add up, not", value)
+    return number
+
+
+def _sum(values: list[Any]) -> Any:
+    def add(total: Any, value: Any) -> Any:
+        pace()
+        return calculate("+", total, _addend(value))
+
+    return reduce(add, values[1:], _addend(values[0])) if values else 0
+
+
+def _average(values: list[Any]) -> Any:
+    return calculate("/", _sum(values), float(len(values))) if values else None
+
+
+AGGREGATES: dict[str, Callable[[list[Any]], Any]] = {
+    "count": len,
+    "sum": _sum,
+    "min": lambda values: min(values, key=sort_key, default=None),
+    "max": lambda values: max(values, key=sort_key, default=None),
+    "avg": _average,
+    "collect": list,
+}
+
+
+def sum_path(values: list[Any], path: s.Expr) -> Any:
+    """`SUM{path}`: looks inside lists, and the field's name says if it is CPU or memory."""
+    found = _flatten(values)
+    if len(found) < 2:
+        return found[0] if found else None
+    field = path.steps[-1] if isinstance(path, s.Path) else None
+    if field != "cpu" and field not in _IN_BYTES:
+        return _sum(found)
+    total = _sum([as_quantity(value) or value for value in paced(found)])
+    return replace(total, is_bytes=field != "cpu") if type(total) is Quantity else total
+
+
+def _flatten(value: Any) -> list[Any]:
+    if type(value) is list:
+        return [each for item in value for each in paced(_flatten(item))]
+    return [] if value is None else [value]

@@ -1,0 +1,185 @@
+"""From text to checked statements."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sized
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from lark import Lark, Token, Tree, UnexpectedInput
+from lark.parsers.lalr_interactive_parser import InteractiveParser
+from platformdirs import user_cache_path
+
+from kubewright.language.syntax import nodes as s
+from kubewright.language.syntax.builder import Builder
+from kubewright.language.syntax.checker import check
+from kubewright.language.syntax.nodes import Dialect, Statement
+from kubewright.language.syntax.source import QueryError, Span
+from kubewright.language.syntax.templates import TEMPLATE
+from kubewright.model.errors import did_you_mean
+from kubewright.model.limits.pacing import pace
+
+MAX_QUERY_BYTES = 1 << 20
+MAX_NESTING = 100
+MAX_PARTS = 1000
+"""Of each sort in `_PARTS`, in one statement. Work grows with the square of these."""
+
+_TOO_DEEP = f"a query may nest at most {MAX_NESTING} deep"
+_MAX_TREE_DEPTH = 2 * MAX_NESTING + 10
+_PARTS: dict[type[s.Syntax], str] = {
+    s.NodePattern: "nodes",
+    s.Item: "columns",
+    s.SortKey: "sort keys",
+    s.Assignment: "assignments",
+} | dict.fromkeys(s.Clause.__subclasses__(), "clauses")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_OPENERS = {"LPAR", "LSQB", "LBRACE", "_PATTERN_START", "_COMPREHENSION_START", "_CASE"}
+_CLOSERS = {"RPAR", "RSQB", "RBRACE", "_END"}
+_NOT_KEYWORDS = {"NAME", "FIELD", "PARAMETER", "NUMBER", "STRING", "COMPARISON", "MATCHES"}
+_NOT_KEYWORDS |= {"PLUS", "MINUS", "STAR", "SLASH", "PERCENT", "QUANTIFIER", "TOTAL", "_DASHES"}
+_NOT_KEYWORDS |= {"_PATTERN_START", "_COMPREHENSION_START", "$END"}
+_PUNCTUATION = {
+    "LPAR": "(",
+    "RPAR": ")",
+    "LSQB": "[",
+    "RSQB": "]",
+    "LBRACE": "{",
+    "RBRACE": "}",
+    "COLON": ":",
+    "COMMA": ",",
+    "DOT": ".",
+    "EQUAL": "=",
+    "SEMICOLON": ";",
+    "VBAR": "|",
+}
+
+
+@cache
+def _lark() -> Lark:
+    # Building the tables takes longer than most queries, so they are kept on disk if possible.
+    tables: str | bool = False
+    with suppress(OSError):
+        tables = str(user_cache_path("kubewright", ensure_exists=True) / "grammar.tables")
+    grammar = Path(__file__).with_name("grammar.lark").read_text("utf-8")
+    return Lark(grammar, parser="lalr", propagate_positions=True, cache=tables)
+
+
+def parse(text: str, dialect: Dialect = Dialect.QUERY) -> list[Statement]:
+    """Every statement of `text`, or a QueryError for the first fault in any of them."""
+    source = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    if len(source.encode(errors="replace")) > MAX_QUERY_BYTES:
+        raise QueryError("a query may be at most 1 MiB", Span(source[:80], 0, 0))
+    if found := _SURROGATE.search(source):
+        raise QueryError(
+            "this is not valid UTF-8", Span(_SURROGATE.sub("?", source), *found.span())
+        )
+    templates = [] if dialect is Dialect.QUERY else list(TEMPLATE.finditer(source))
+    statements = Builder(source, templates).transform(_parse_tree(source, masked=bool(templates)))
+    for statement in statements:
+        _check_size(statement)
+        check(statement, dialect)
+    return statements
+
+
+def next_keywords(text: str) -> list[str]:
+    """The keywords that could follow `text`, for completion. None if it already holds a fault."""
+    parser = _lark().parse_interactive(text)
+    try:
+        parser.exhaust_lexer()
+    except UnexpectedInput:
+        return []
+    return _keywords(parser.accepts())
+
+
+def _parse_tree(source: str, *, masked: bool) -> Tree[Token]:
+    # A template may hold quotes and brackets, so the lexer sees filler of the same length.
+    text = TEMPLATE.sub(lambda found: "\ue000" * len(found[0]), source) if masked else source
+    parser = _lark().parse_interactive(text)
+    depth = end = 0
+    try:
+        for token in parser.iter_parse():
+            pace()
+            depth += (token.type in _OPENERS) - (token.type in _CLOSERS)
+            end = token.end_pos or 0
+            if depth > MAX_NESTING:
+                raise QueryError(_TOO_DEEP, Span(source, end - 1, end))
+    except UnexpectedInput as error:
+        raise _syntax_error(source, error.pos_in_stream or 0, parser) from None
+    try:
+        tree: Tree[Token] = parser.feed_eof()
+    except UnexpectedInput:
+        message = f"the query ends too early; {_expected(parser.accepts())}"
+        raise QueryError(message, Span(source, end, end)) from None
+    return tree
+
+
+def _syntax_error(source: str, offset: int, parser: InteractiveParser) -> QueryError:
+    found = re.compile(r"\w+|/\*|\{\{\s*\$|.", re.DOTALL).match(source, offset)
+    word = found[0] if found else ""
+    accepted = parser.accepts()
+    if word == "/*":
+        message = "this comment is never closed"
+    elif word in ("'", '"') and "STRING" in accepted:
+        message = "this string is never closed"
+    elif word in "“”‘’":  # noqa: RUF001
+        message = "this is a typographic quote; use \" or '"
+    elif source.startswith("{{$", max(0, offset - 1)):
+        message = "a {{$.path}} template works only in a rule, and ends on its own line with }}"
+    else:
+        hint = did_you_mean(word, _keywords(accepted)) if len(word) > 2 else ""
+        message = f"unexpected {word[:40]!r}{hint or '; ' + _expected(accepted)}"
+    return QueryError(message, Span(source, offset, offset + len(word)))
+
+
+def _keywords(terminals: Iterable[str]) -> list[str]:
+    words = set(terminals) - _NOT_KEYWORDS - _PUNCTUATION.keys()
+    return sorted(word.strip("_") for word in words)
+
+
+def _expected(terminals: set[str]) -> str:
+    if "NUMBER" in terminals:
+        return "expected a value"
+    options = [repr(_PUNCTUATION[name]) for name in sorted(terminals & _PUNCTUATION.keys())]
+    if terminals & {"NAME", "FIELD"}:
+        options.insert(0, "a name")
+    if "_DASHES" in terminals:
+        options.append("'->'")
+    if "COMPARISON" in terminals:
+        options = [option for option in options if option not in ("'.'", "'['", "'('", "'='")]
+        options.insert(0, "an operator")
+        terminals = terminals - {"_CONTAINS", "_STARTS", "_ENDS", "_IN", "_IS", "_AND", "_OR"}
+    *others, last = options + _keywords(terminals)
+    return f"expected {', '.join(others)} or {last}" if others else f"expected {last}"
+
+
+def _steps(node: s.Syntax) -> Sized:
+    match node:
+        case s.Path():
+            return node.steps
+        case s.Template():
+            return node.path.steps
+        case s.PatternTest():
+            return node.chain.nodes[1:]
+    return ()
+
+
+def _check_size(statement: Statement) -> None:
+    """Operators and paths nest without brackets, and what follows recurses on them."""
+    pending: list[tuple[s.Syntax, int]] = [(statement, 0)]
+    parts: Counter[str] = Counter()
+    # `a < b < c` holds `b` twice, so nesting that form doubles the tree at each level.
+    visits_left = 10 * (statement.span.end - statement.span.start)
+    while pending:
+        pace()
+        node, depth = pending.pop()
+        visits_left -= 1
+        if depth > _MAX_TREE_DEPTH or visits_left < 0 or len(_steps(node)) > MAX_NESTING:
+            raise QueryError(_TOO_DEEP, node.span)
+        if isinstance(node, s.Arithmetic) and len(node.rest) > MAX_PARTS:
+            raise QueryError(f"a calculation may have at most {MAX_PARTS:,} operators", node.span)
+        if sort := _PARTS.get(type(node)):
+            parts[sort] += 1
+            if parts[sort] > MAX_PARTS:
+                raise QueryError(f"a statement may have at most {MAX_PARTS:,} {sort}", node.span)
+        pending.extend((child, depth + 1) for child in node.children())

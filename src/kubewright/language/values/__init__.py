@@ -1,0 +1,1 @@
+"""What expressions evaluate to, and how values compare and combine."""

@@ -1,0 +1,1 @@
+"""Keeps one rule running, and reports on it."""

@@ -1,0 +1,131 @@
+"""Brakes on a rule's writes: its delete limit, and stopping or slowing it when it loops."""
+
+import math
+import time
+from collections.abc import Awaitable, Callable, Hashable, Iterable
+
+from kubewright.model.changes import Change, Delete, Patch, Writer, Written
+from kubewright.model.errors import Forbidden, Invalid, Stale
+from kubewright.model.objects import Obj, Ref, is_terminating, uid_of
+from kubewright.operators.dynamic.problems import Problem
+from kubewright.operators.dynamic.rule import Subject
+from kubewright.operators.dynamic.state.records import Records
+from kubewright.runtime.controller.lineage import LOOP, LoopError, Maker
+
+_DELETES = ("deletes",)
+"""The second by which they had happened -> how many deletes."""
+_STALLED = "stalledAtGeneration"
+_SLOTS = 100
+_LOOP = "loop"
+"""The message, and each rule that takes part, as it then was."""
+
+
+def limit_reached(subject: Subject, records: Records) -> Problem | None:
+    """It stays reached, however much time passes, until the spec is edited."""
+    limit = subject.spec.delete_limit
+    if not limit or records.fact(_STALLED) != subject.resource.metadata.generation:
+        return None
+    message = f"stopped deleting at {limit.count} within {limit.per}; edit the spec to go on"
+    return Problem("DeleteLimitReached", message, lasting=True)
+
+
+def note_loop(records: Records, error: LoopError) -> None:
+    if not records.fact(_LOOP):
+        records.note(_LOOP, [str(error), *map(list, error.makers)])
+
+
+async def loop_stall(
+    records: Records, read_rule: Callable[[str], Awaitable[Obj | None]]
+) -> Problem | None:
+    """A rule that looped stays stopped until any rule in the loop is edited or deleted."""
+    if not records.fact(_LOOP):
+        return None
+    message, *makers = records.fact(_LOOP)
+    for maker in map(Maker._make, makers):
+        rule = await read_rule(maker.name)
+        if not rule or (uid_of(rule), rule["metadata"]["generation"]) != maker[1:]:
+            records.note(_LOOP, None)
+            return None
+    which = "the rule" if len(makers) == 1 else "one of these rules"
+    return Problem(LOOP, f"{message}; edit {which} to go on", lasting=True)
+
+
+class LimitedWriter:
+    """Counts each delete against `deleteLimit`, durably, before it is sent."""
+
+    def __init__(self, writer: Writer, subject: Subject, records: Records) -> None:
+        self._writer = writer
+        self._subject = subject
+        self._records = records
+
+    async def write(self, change: Change) -> Written:
+        limit = self._subject.delete_limit
+        if not limit or not isinstance(change, Delete) or is_terminating(change.before):
+            return await self._writer.write(change)
+        slot = await self._spend(*limit)
+        try:
+            written = await self._writer.write(change)
+        except (Stale, Forbidden, Invalid):  # after any other failure it may have been deleted
+            self._count(slot, -1)
+            raise
+        if written.action == "unchanged":
+            self._count(slot, -1)
+        return written
+
+    async def _spend(self, count: int, seconds: int) -> str:
+        records, now = self._records, time.time()
+        for key in [key for key in records.group(_DELETES) if int(key[0]) <= now - seconds]:
+            records.put(_DELETES, key, None)
+        if sum(records.group(_DELETES).values()) >= count:
+            records.note(_STALLED, self._subject.resource.metadata.generation)
+        if problem := limit_reached(self._subject, records):
+            await records.flush()
+            raise problem
+        width = math.ceil(seconds / _SLOTS)
+        slot = str(math.ceil(now / width) * width)
+        self._count(slot, +1)
+        try:
+            await records.flush()
+        except BaseException:
+            self._count(slot, -1)
+            raise
+        return slot
+
+    def _count(self, slot: str, step: int) -> None:
+        total = (self._records.get(_DELETES, (slot,)) or 0) + step
+        self._records.put(_DELETES, (slot,), total if total > 0 else None)
+
+
+_ANY_WRITE = (20, 1.0)
+_SAME_WRITE = (10, 5.0)
+"""A burst, and then the seconds between writes. Having to repeat a write means a fight."""
+
+
+class Damper:
+    """Notices a watched object whose runs keep writing one object."""
+
+    def __init__(self) -> None:
+        self._busy_until: dict[Hashable, float] = {}
+        self._tidy_at = 1024
+
+    def pause_after(self, watched: Hashable, writes: Iterable[Written]) -> tuple[float, Ref] | None:
+        """Seconds that its next run must wait, and the object that is the cause."""
+        now, longest = time.monotonic(), None
+        for written in writes:
+            change = written.change
+            for what, (burst, seconds) in ((None, _ANY_WRITE), (_content(change), _SAME_WRITE)):
+                key = hash((watched, change.ref, what))
+                until = self._busy_until[key] = max(self._busy_until.get(key, 0), now) + seconds
+                pause = until - now - burst * seconds
+                if pause > (longest[0] if longest else 0):
+                    longest = pause, change.ref
+        if len(self._busy_until) > self._tidy_at:
+            self._busy_until = {key: t for key, t in self._busy_until.items() if t > now}
+            self._tidy_at = 1024 + 2 * len(self._busy_until)
+        return longest
+
+
+def _content(change: Change) -> str:
+    if isinstance(change, Delete):
+        return "delete"
+    return repr(change.patch if isinstance(change, Patch) else change.body)

@@ -1,0 +1,90 @@
+"""What, besides an edit of its spec, makes the operator judge a rule again."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from kubewright.model.errors import Forbidden
+from kubewright.model.fields import Fields
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj, Ref
+from kubewright.model.reader import Reader, Selection, read_one
+from kubewright.operators.dynamic.api import RULES
+from kubewright.runtime.cache.caches import Caches, Tracker
+from kubewright.runtime.ownership.mass_prunes import CONFIRM
+from kubewright.runtime.resources.crds import CRDS
+
+_GENERATION = Fields.of("metadata.generation")
+_RULE_FIELDS = _GENERATION | Fields.of(("metadata", "annotations", CONFIRM))
+_SCHEMA_DELAYS = (0.5, 5)
+"""Seconds. The server publishes a CRD's schema a moment after it stores it, and does not say."""
+_RECOUNT_DELAY = 2
+
+
+class Rechecks:
+    """Calls `again` when the answer to one of these reads changes, until `clear`."""
+
+    def __init__(self, caches: Caches, again: Callable[[], None]) -> None:
+        self.schemas_changed = False
+        self.awaits_schemas = False
+        """A CRD has only just changed. The old plan must not run, and a new one would be as old."""
+        self.recount_delay: float = 0
+        """Added to the wait after a change to what `reader` read."""
+        self._caches = caches
+        self._again = again
+        self._rules = Tracker(again)
+        self._crds = Tracker(self._crd_changed)
+        self._objects = Tracker(self._object_changed)
+        self._schema_timers: list[asyncio.TimerHandle] = []
+        self._recount_timer: asyncio.TimerHandle | None = None
+
+    async def rule(self, name: str) -> Obj | None:
+        """The generation and the confirmation of the rule `namespace/name`."""
+        namespace, _, name = name.partition("/")
+        reader = self._caches.reader(tracker=self._rules)
+        return await read_one(reader, Ref(RULES, namespace, name), _RULE_FIELDS)
+
+    async def follow_crds(self, kinds: Iterable[Kind] | None) -> None:
+        """None for all of them: a rule that matches any kind, or was refused, may need any."""
+        names = [None] if kinds is None else [k.resource for k in kinds if "." in k.group]
+        reader = self._caches.reader(tracker=self._crds)
+        for name in names:
+            with suppress(Forbidden):  # then the rule is checked at the next start or edit
+                (await reader.open(Selection(CRDS, name=name, fields=_GENERATION))).all()
+
+    def reader(self, identity: str) -> Reader:
+        """For a count of prunes, which is too costly to repeat for each change."""
+        return self._caches.reader(identity, self._objects)
+
+    def forget_objects(self) -> None:
+        self._objects.clear()
+        if self._recount_timer:
+            self._recount_timer.cancel()
+            self._recount_timer = None
+
+    def clear(self) -> None:
+        self._rules.clear()
+        self._crds.clear()
+        self.forget_objects()
+
+    def close(self) -> None:
+        self.clear()
+        for timer in self._schema_timers:
+            timer.cancel()
+
+    def _crd_changed(self) -> None:
+        def ring() -> None:
+            self.schemas_changed, self.awaits_schemas = True, False
+            self._again()
+
+        self.schemas_changed = self.awaits_schemas = True
+        self._again()
+        for timer in self._schema_timers:
+            timer.cancel()
+        later = asyncio.get_running_loop().call_later
+        self._schema_timers = [later(delay, ring) for delay in _SCHEMA_DELAYS]
+
+    def _object_changed(self) -> None:
+        if self._recount_timer is None:
+            delay = _RECOUNT_DELAY + self.recount_delay
+            self._recount_timer = asyncio.get_running_loop().call_later(delay, self._again)

@@ -1,0 +1,234 @@
+"""One rule's time with this operator, across edits of its spec."""
+
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple
+
+from kubewright.kube.api.fairness import flow
+from kubewright.model.errors import Forbidden, NotFound
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj, Ref, annotations_of, uid_of
+from kubewright.operators.dynamic.api import RULES, DynamicOperator
+from kubewright.operators.dynamic.controller.edits import EditCheck
+from kubewright.operators.dynamic.controller.limits import LimitedWriter, limit_reached, loop_stall
+from kubewright.operators.dynamic.controller.rechecks import Rechecks
+from kubewright.operators.dynamic.controller.report import Metrics, Report
+from kubewright.operators.dynamic.controller.worker import Worker
+from kubewright.operators.dynamic.problems import Problem, problem_from
+from kubewright.operators.dynamic.rule import Rule, Subject, prepare
+from kubewright.operators.dynamic.settings import Settings
+from kubewright.operators.dynamic.state.finalizers import Holds, deletion_began
+from kubewright.operators.dynamic.state.ledger import Ledger
+from kubewright.operators.dynamic.state.own_writes import Bookkeeping
+from kubewright.operators.dynamic.state.ownership import KEEPS, OWNS, Ownership
+from kubewright.operators.dynamic.state.records import Records
+from kubewright.operators.dynamic.triggers.delivery import seen_in
+from kubewright.runtime.cache.tracking import Transition
+from kubewright.runtime.ownership.mass_prunes import CONFIRM
+from kubewright.runtime.process.manager import Context
+
+
+class Shared(NamedTuple):
+    """What all the rules of a process have in common."""
+
+    context: Context
+    settings: Settings
+    metrics: Metrics
+    bookkeeping: Bookkeeping
+    reports_behind: set[Report]
+
+
+class Tenure:
+    def __init__(self, rule: Obj, shared: Shared) -> None:
+        self.uid = uid_of(rule)
+        self.report = Report(rule, shared.context, shared.metrics, shared.reports_behind)
+        self._name = "/".join(Ref.to(RULES, rule)[1:])
+        self._shared = shared
+        self._caches = shared.context.caches
+        self._opened: tuple[Ledger, Holds] | None = None
+        self._subject: Subject | None = None
+        self._worker: Worker | None = None
+        self._lost = False
+        self._again: Callable[[], None] = lambda: None
+        self._rechecks = Rechecks(self._caches, lambda: self._again())
+
+    @property
+    def records(self) -> Records | None:
+        """The ledger as this process knows it, which outlasts the RuleLedger objects."""
+        return self._opened[0] if self._opened else None
+
+    async def _open(self) -> tuple[Ledger, Holds]:
+        if self._opened is None:
+            shared = self._shared
+            ledger = await Ledger.load(self._caches, self.uid, self._name)
+            holds = Holds(
+                self.uid,
+                ledger,
+                self._caches,
+                shared.bookkeeping,
+                self.report,
+                shared.settings.max_hold,
+            )
+            self._opened = ledger, holds
+        return self._opened
+
+    async def adopt(self, rule: Obj) -> Subject:
+        """Takes in a spec. From here on finalizers are seen to, even if the rule cannot run."""
+        generation = rule["metadata"]["generation"]
+        if self._subject and self._subject.resource.metadata.generation == generation:
+            return self._subject
+        await self.halt()
+        self.report.restart(generation, dry_run=bool(rule["spec"].get("dryRun")))
+        subject = Subject(DynamicOperator.from_dict(rule | {"status": {}}))
+        ledger, holds = await self._open()
+
+        def is_needed(kind: Kind, obj: Obj) -> bool:
+            if not subject.spec.on_delete or subject.spec.dry_run:
+                return False
+            watched = kind.resource == ledger.fact("watches") and subject.selects(obj)
+            return watched and not ((seen := seen_in(ledger, obj)) and seen.deleted)
+
+        holds.configure(subject.identity, subject.selector_fields, is_needed)
+        self._subject = subject
+        return subject
+
+    async def run(
+        self, subject: Subject, again: Callable[[], None], missed: Iterable[Transition]
+    ) -> None:
+        """Makes sure that the rule is at work. `again` is called when that is due again."""
+        self._again, rechecks = again, self._rechecks
+        if self._worker and not self._lost and not rechecks.schemas_changed:
+            return None
+        await self.halt()
+        if rechecks.awaits_schemas:
+            return None
+        rechecks.clear()
+        shared, spec = self._shared, subject.spec
+        ledger, holds = await self._open()
+        reader = self._caches.reader(subject.identity)
+        rule = await self._prepare(subject)
+        if spec.suspend:
+            return self.report.ready(
+                "Suspended", "runs nothing until it is resumed", watching=False
+            )
+        edit = EditCheck(rule, ledger)
+        if not spec.dry_run and (
+            stalled := await loop_stall(ledger, rechecks.rule) or await self._judge(edit, subject)
+        ):
+            await ledger.flush()
+            return self.report.blocked(stalled)
+
+        def lost(_: Exception) -> None:
+            self._lost = True
+            again()
+
+        worker = self._worker = Worker(
+            rule,
+            edit,
+            ledger,
+            holds,
+            self.report,
+            self._caches,
+            shared.bookkeeping,
+            shared.settings,
+        )
+        try:
+            await worker.start(lost, missed)
+        except BaseException as error:
+            await self.halt()
+            if isinstance(error, NotFound):  # discovery is out of date, and will say how
+                await reader.catalog(refresh=True)
+                await prepare(subject, reader, shared.settings.relationships)
+            raise
+        if not spec.dry_run and (stalled := limit_reached(subject, ledger)):
+            return self.report.blocked(stalled, watching=True)
+        where = f" in {rule.selection.namespace}" if rule.selection.namespace else ""
+        reason = "DryRun" if spec.dry_run else "Watching"
+        return self.report.ready(reason, f"watching {rule.kind.resource}{where}", watching=True)
+
+    async def _prepare(self, subject: Subject) -> Rule:
+        reader, rechecks = self._caches.reader(subject.identity), self._rechecks
+        if rechecks.schemas_changed:
+            await reader.catalog(refresh=True)
+            rechecks.schemas_changed = False
+        try:
+            rule = await prepare(subject, reader, self._shared.settings.relationships)
+        except Problem as problem:
+            if problem.reason == "InvalidQuery":  # a CRD may gain the field that it lacks
+                await rechecks.follow_crds(None)
+            raise
+        await rechecks.follow_crds(None if rule.matches_any_kind else rule.kinds)
+        return rule
+
+    async def _judge(self, edit: EditCheck, subject: Subject) -> Problem | None:
+        """Accepts the spec's prunes, or returns why not. A stalled rule changes nothing."""
+        rechecks, began = self._rechecks, time.monotonic()
+        live = partial(self._caches.live, subject.identity)
+        with flow(self.uid):
+            await edit.count(
+                rechecks.reader(subject.identity), live, self._shared.settings.max_rows
+            )
+        # Labelling the objects can also make an edit harmless, so it is counted again then.
+        rechecks.recount_delay = 10 * (time.monotonic() - began)
+        if edit.is_mass_prune:
+            stored = await rechecks.rule(subject.name)
+            if not stored or annotations_of(stored).get(CONFIRM) != edit.token:
+                return edit.stall()
+        rechecks.forget_objects()
+        edit.accept(confirmed=edit.is_mass_prune)
+        return None
+
+    async def halt(self) -> None:
+        worker, self._worker, self._lost = self._worker, None, False
+        if worker:
+            await worker.stop()
+            if self._subject:
+                generation = self._subject.resource.metadata.generation
+                self.report.restart(generation, dry_run=self._subject.spec.dry_run)
+
+    async def wind_up(self, rule: Obj | None) -> None:
+        """The rule is being deleted, or with None is gone: leaves nothing of it behind."""
+        subject = await self.adopt(rule) if rule else None
+        await self.halt()
+        ledger, holds = await self._open()
+        await holds.stop()
+        try:
+            await holds.release_all()
+            if subject:
+                await self._prune_all(subject, ledger)
+        except (Forbidden, Problem) as error:
+            # A namespace that is being deleted may have taken the rule's rights with it.
+            if not rule or time.time() < deletion_began(rule) + self._shared.settings.max_hold:
+                raise
+            message = f"gave up cleaning up after the rule: {problem_from(error)}"
+            message += f"; objects may keep the finalizer {holds.finalizer}"
+            message += ", see `Stuck in Terminating` in docs/install.md"
+            self.report.failed(Ref.to(RULES, rule), Problem("HoldExpired", message))
+        await ledger.erase()
+
+    async def _prune_all(self, subject: Subject, ledger: Ledger) -> None:
+        spec = subject.spec
+        if spec.deletion_policy != "Delete" or spec.suspend or spec.dry_run:
+            return
+        writer = LimitedWriter(self._caches.writer(subject.identity), subject, ledger)
+        for namespace, name in dict.fromkeys(group[1:] for group in ledger.groups(OWNS, KEEPS)):
+            ownership = Ownership(
+                subject.name, (namespace, name), ledger, writer, self.report.announce
+            )
+            await ownership.prune(self._caches.live(subject.identity))
+
+    async def save(self) -> None:
+        """Stops all work, and raises unless its progress is stored."""
+        await self.halt()
+        if self._opened:
+            await self._opened[1].stop()
+            await self._opened[0].flush()
+
+    async def close(self) -> None:
+        self._rechecks.close()
+        await self.halt()
+        if self._opened:
+            await self._opened[1].stop()
+            await self._opened[0].close()
+        await self.report.close()

@@ -1,0 +1,166 @@
+"""What a standby does for a rule: it opens the watches that a leader would, and writes nothing."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import structlog
+
+from kubewright.engine.compile.plan import Plan, Step
+from kubewright.language.syntax import nodes as s
+from kubewright.model.errors import Forbidden
+from kubewright.model.fields import Fields
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj, name_of, namespace_of
+from kubewright.model.reader import BY_KEY, Selection
+from kubewright.model.schemas import ANY
+from kubewright.operators.dynamic.api import DynamicOperator
+from kubewright.operators.dynamic.ha.missed_events import Journal
+from kubewright.operators.dynamic.installation import check_installation
+from kubewright.operators.dynamic.rule import Rule, Subject, prepare
+from kubewright.operators.dynamic.settings import Settings
+from kubewright.operators.dynamic.state.finalizers import HELD_FIELDS
+from kubewright.operators.dynamic.state.ownership import fields_around
+from kubewright.runtime.cache.caches import Caches, Subscription, Tracker
+from kubewright.runtime.cache.tracking import Transition
+
+log = structlog.get_logger()
+
+_JOURNAL_LEASES = 4
+"""How many lease durations the journal goes back."""
+_STATED = ("labels", "annotations", "ownerReferences")
+
+
+class _Read(NamedTuple):
+    kind: Kind
+    fields: Fields
+    namespace: str | None = None
+    """None for each namespace in which the rule runs."""
+    name: str | None = None
+    as_operator: bool = False
+
+
+class Warmth:
+    """Holds one rule's caches open. `again` is called when `warm` should be."""
+
+    def __init__(self, caches: Caches, settings: Settings, again: Callable[[], None]) -> None:
+        self._caches = caches
+        self._settings = settings
+        self._again = again
+        self._tracker = Tracker(again)
+        self._watch: Subscription | None = None
+        self._journal: Journal | None = None
+        self._generation = 0
+
+    async def warm(self, resource: Obj) -> None:
+        self._tracker.clear()
+        if (generation := resource["metadata"]["generation"]) != self._generation:
+            self.close()
+            self._generation = generation
+        caches, settings = self._caches, self._settings
+        await check_installation(caches.reader("", self._tracker), policy=settings.require_policy)
+        subject = Subject(DynamicOperator.from_dict(resource | {"status": {}}))
+        rule = await prepare(subject, caches.reader(subject.identity), settings.relationships)
+        if subject.spec.suspend:
+            return
+        namespaces = await self._follow(rule)
+        reads = [*_matched(rule), *_finalized(rule), *await self._merged(rule)]
+        for kind, fields, namespace, name, as_operator in reads:
+            reader = caches.reader("" if as_operator else subject.identity, self._tracker)
+            places = namespaces if namespace is None else [namespace]
+            for place in places if kind.namespaced else [""]:
+                with suppress(Forbidden):  # the leader says so, if a run ever needs it
+                    table = await reader.open(Selection(kind, place, name, fields=fields))
+                    table.find(BY_KEY, ("", ""))  # keeps the watch open, and no change wakes it
+        log.info("warm", rule=subject.name)
+
+    def missed(self, resource: Obj, since: float) -> Iterator[Transition]:
+        if self._journal and resource["metadata"]["generation"] == self._generation:
+            yield from self._journal.missed(since)
+
+    def close(self) -> None:
+        """The watches stay open for a few minutes more, which is how a new leader finds them."""
+        self._tracker.clear()
+        if self._watch:
+            self._watch.close()
+        self._watch = self._journal = None
+
+    async def _follow(self, rule: Rule) -> list[str]:
+        """Watches the rule's kind, and returns the namespaces in which its queries now run."""
+        subject, namespaces = rule.subject, set[str]()
+        seconds = _JOURNAL_LEASES * self._settings.election.lease_duration
+        journal = self._journal = self._journal or Journal(subject.selects, seconds)
+        synced = False
+
+        def saw(old: Obj | None, new: Obj | None, listed: bool) -> None:
+            if rule.queries.keys() != {"reconcile"}:
+                journal.saw(old, new, listed)
+            if new and subject.selects(new):
+                own = name_of(new) if rule.kind.resource == "namespaces" else namespace_of(new)
+                if (namespace := own or subject.spec.namespace or "") not in namespaces:
+                    namespaces.add(namespace)
+                    if synced:
+                        self._again()
+
+        watch = await self._caches.subscribe(
+            rule.selection, saw, lambda _: self._again(), subject.identity
+        )
+        if self._watch:  # only now, so that the journal has no hole
+            self._watch.close()
+        self._watch, synced = watch, True
+        return sorted(namespaces)
+
+    async def _merged(self, rule: Rule) -> list[_Read]:
+        """MERGE compares what it states with what is there, and `reconcile` looks before CREATE."""
+        reads = []
+        for field, kind, clause in _made(rule):
+            if clause.merge:
+                schema = await self._caches.reader(rule.subject.identity).schema(kind) or ANY
+                tops = [(top,) for top in schema.fields if top not in ("metadata", "status")]
+                reads.append(_Read(kind, Fields.of(*tops, *(("metadata", k) for k in _STATED))))
+            elif field == "reconcile":
+                reads.append(_Read(kind, Fields.of()))
+        return reads
+
+
+def _made(rule: Rule) -> Iterator[tuple[str, Kind, s.Create]]:
+    for field, statements in rule.queries.items():
+        for plan in filter(None, map(rule.plans.get, statements)):
+            for clause in plan.statement.clauses:
+                if isinstance(clause, s.Create):
+                    yield from ((field, plan.makings[each].kind, clause) for each in clause.chains)
+
+
+def _matched(rule: Rule) -> Iterator[_Read]:
+    for plan in rule.plans.values():
+        if rule.kind in plan.fields:
+            yield _Read(rule.kind, _fields_of(plan, rule.kind), rule.selection.namespace)
+        for step in plan.steps:
+            for kind in () if step.bound else step.kinds:
+                name = s.constant(step.name)
+                named = name if isinstance(name, str) else None
+                yield _Read(kind, _fields_of(plan, kind), _namespace(step), named)
+
+
+def _fields_of(plan: Plan, kind: Kind) -> Fields:
+    fields = plan.fields_of(kind)
+    if any(isinstance(each, s.Set) and each.keep for each in plan.statement.clauses):
+        return fields | fields_around([path for path in fields.paths() if path])
+    return fields
+
+
+def _namespace(step: Step) -> str | None:
+    if written := step.namespace or (step.home and step.home.namespace):
+        namespace = s.constant(written)
+        return namespace if isinstance(namespace, str) else None
+    return "" if step.everywhere else None
+
+
+def _finalized(rule: Rule) -> Iterator[_Read]:
+    """Where the rule's finalizer goes, the operator itself watches in order to release it."""
+    subject = rule.subject
+    kinds = [kind for _, kind, clause in _made(rule) if not clause.merge]
+    kinds += [rule.kind] if "onDelete" in rule.queries else []
+    for kind in () if subject.spec.dry_run else kinds:
+        fields = HELD_FIELDS | subject.selector_fields
+        yield _Read(kind, fields, subject.spec.namespace or "", as_operator=True)

@@ -1,0 +1,1 @@
+"""What a rule remembers and holds: its ledger, its finalizers and what it owns."""

@@ -1,0 +1,1 @@
+"""When each of a rule's queries is due."""

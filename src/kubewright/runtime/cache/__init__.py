@@ -1,0 +1,1 @@
+"""Watch caches, which also know whom a change concerns."""

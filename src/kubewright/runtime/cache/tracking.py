@@ -1,0 +1,250 @@
+"""Who has read what, and whom a change concerns."""
+
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
+from typing import TypeAlias
+
+import structlog
+
+from kubewright.model.changes import Written
+from kubewright.model.errors import ApiError
+from kubewright.model.fields import Fields
+from kubewright.model.objects import Obj, version_of
+from kubewright.model.patches import same
+from kubewright.model.reader import BY_KEY, Index, Selection, Table
+from kubewright.runtime.cache.indexes import Filing, IndexedObjects, Place, place_in, place_of
+from kubewright.runtime.cache.reflector import Feed
+
+log = structlog.get_logger()
+
+OnChange: TypeAlias = Callable[[Obj | None, Obj | None, bool], None]
+OnLost: TypeAlias = Callable[[ApiError], None]
+Transition: TypeAlias = tuple[Obj | None, Obj | None]
+"""An object's old and new state."""
+
+_OUTAGE: Place = Filing(Index((__name__, "outage"), lambda obj: ())), None
+"""Where reads that failed wait for their watch to recover. No object is ever filed there."""
+
+
+class Tracker:
+    """Calls `wake` whenever the answer to a read made since `clear` changes or is lost."""
+
+    __slots__ = ("_reads", "cause", "wake")
+
+    def __init__(self, wake: Callable[[], None]) -> None:
+        self.wake = wake
+        self.cause: Transition | None = None
+        """While `wake` is being called for a change to one object: that change."""
+        self._reads: list[tuple[CachedTable, Filing, Hashable]] = []
+
+    @property
+    def reads(self) -> int:
+        return len(self._reads)
+
+    def clear(self) -> None:
+        for table, filing, key in self._reads:
+            table.dependents.remove(table, filing, key)
+        self._reads.clear()
+
+    def note(self, table: "CachedTable", place: Place) -> None:
+        if table.dependents.add(table, *place):
+            self._reads.append((table, *place))
+
+
+class CachedTable:
+    """A selection's objects as they are now. Raises when that is no longer known."""
+
+    __slots__ = ("_objects", "dependents", "feed", "needs", "selection", "tracker")
+
+    def __init__(
+        self,
+        objects: IndexedObjects,
+        dependents: "Dependents",
+        feed: Feed,
+        selection: Selection,
+        needs: Fields,
+        tracker: Tracker | None,
+    ) -> None:
+        self._objects = objects
+        self.dependents = dependents
+        self.feed = feed
+        self.selection = selection
+        self.needs = needs
+        self.tracker = tracker
+
+    def all(self) -> Sequence[Obj]:
+        return self._read(place_of(self.selection))
+
+    def find(self, index: Index, key: Hashable) -> Sequence[Obj]:
+        if self.selection.name is not None:
+            return [obj for obj in self.all() if key in index.keys(obj)]
+        return self._read(place_in(self.selection, index, key))
+
+    def check(self) -> None:
+        if failure := self.feed.current().failure:
+            if self.tracker:
+                self.tracker.note(self, _OUTAGE)
+            raise failure.with_traceback(None)
+
+    def last_known(self, place: Place) -> list[Obj]:
+        return list(filter(self.selection.matches, self._objects.at(place)))
+
+    def _read(self, place: Place) -> list[Obj]:
+        self.check()
+        if self.tracker:
+            self.tracker.note(self, place)
+        return self.last_known(place)
+
+
+async def unwoken_by(write: Awaitable[Written], table: Table) -> Written:
+    """Writes the one object of a table. Its reader is woken only if something else changes it."""
+    if not isinstance(table, CachedTable) or not table.tracker:
+        return await write
+    place, tracker, table.tracker = place_of(table.selection), table.tracker, None
+    expected = table.last_known(place)
+    try:
+        written = await write
+        expected = [written.after] if written.after else []
+        return written
+    finally:
+        table.tracker = tracker
+        known = [list(map(version_of, each)) for each in (expected, table.last_known(place))]
+        if known[0] != known[1] or table.feed.current().failure:
+            _call(tracker.wake)
+
+
+class Subscription:
+    """Hears of every change to a selection. An object that leaves it counts as deleted."""
+
+    def __init__(self, table: CachedTable, on_change: OnChange, on_lost: OnLost) -> None:
+        self.table = table
+        self._on_change = on_change
+        self._on_lost = on_lost
+        self._lost: ApiError | None = None
+
+    def close(self) -> None:
+        self.table.dependents.subscriptions.pop(self, None)
+
+    def get(self, namespace: str, name: str) -> Obj | None:
+        """As last heard, also while the connection is broken. Raises once lost."""
+        found = self._heard(place_in(self.table.selection, BY_KEY, (namespace, name)))
+        return found[0] if found else None
+
+    def all(self) -> Sequence[Obj]:
+        """As last heard, also while the connection is broken. Raises once lost."""
+        return self._heard(place_of(self.table.selection))
+
+    def hear(self, old: Obj | None, new: Obj | None, listed: bool) -> None:
+        if self in self.table.dependents.subscriptions:
+            _call(self._on_change, old, new, listed)
+
+    def lose(self, error: ApiError) -> None:
+        self.close()
+        self._lost = error
+        _call(self._on_lost, error)
+
+    def _heard(self, place: Place) -> list[Obj]:
+        if self._lost:
+            raise self._lost.with_traceback(None)
+        return self.table.last_known(place)
+
+
+class Dependents:
+    """The tracked reads and the subscriptions of one store."""
+
+    def __init__(self) -> None:
+        self.reads: dict[Filing, dict[Hashable, dict[CachedTable, None]]] = {}
+        """In the order of reading, so that readers rerun in the order in which they first ran."""
+        self.subscriptions: dict[Subscription, None] = {}
+
+    def add(self, table: CachedTable, filing: Filing, key: Hashable) -> bool:
+        tables = self.reads.setdefault(filing, {}).setdefault(key, {})
+        new = table not in tables
+        tables[table] = None
+        return new
+
+    def remove(self, table: CachedTable, filing: Filing, key: Hashable) -> None:
+        filed = self.reads[filing]
+        del filed[key][table]
+        if not filed[key]:
+            del filed[key]
+            if not filed:
+                del self.reads[filing]
+
+    def changed(
+        self, old: Obj | None, new: Obj | None, *, listed: bool, last: Obj | None = None
+    ) -> None:
+        """`last` is a deleted object's final state, where that is known."""
+        for subscription in list(self.subscriptions):
+            matches = subscription.table.selection.matches
+            before = (last or old) if old and matches(old) else None
+            after = new if new and matches(new) else None
+            if before or after:
+                subscription.hear(before, after, listed)
+        if self.reads:
+            _wake(self._affected(old, new), (old, new))
+
+    def wake_readers_of(self, name: str) -> None:
+        """Those that a watch on one object of this name serves."""
+        _wake(table for table in self._tables() if table.feed.current().scope.name == name)
+
+    def recovered(self, feed: Feed) -> None:
+        waiting = self.reads.get(_OUTAGE[0], {}).get(None, ())
+        _wake(table for table in waiting if table.feed.current() is feed)
+
+    def lost(self, feed: Feed, error: ApiError) -> None:
+        for subscription in list(self.subscriptions):
+            if subscription.table.feed.current() is feed:
+                subscription.lose(error)
+        _wake(table for table in self._tables() if table.feed.current() is feed)
+
+    def feeds(self) -> set[Feed]:
+        """Those that someone depends on."""
+        tables = (*self._tables(), *(each.table for each in self.subscriptions))
+        return {table.feed.current() for table in tables}
+
+    def _tables(self) -> Iterator[CachedTable]:
+        for filed in self.reads.values():
+            for tables in filed.values():
+                yield from tables
+
+    def _affected(self, old: Obj | None, new: Obj | None) -> Iterator[CachedTable]:
+        differs: dict[Fields, bool] = {}
+        for filing, filed in self.reads.items():
+            old_keys, new_keys = filing.keys(old), filing.keys(new)
+            for key in old_keys | new_keys:
+                for table in filed.get(key, ()):
+                    before = old if old and key in old_keys else None
+                    after = new if new and key in new_keys else None
+                    was = before is not None and table.selection.matches(before)
+                    now = after is not None and table.selection.matches(after)
+                    if before and after and was and now:
+                        if table.needs not in differs:
+                            differs[table.needs] = _differ(before, after, table.needs)
+                        if differs[table.needs]:
+                            yield table
+                    elif was or now:
+                        yield table
+
+
+def _differ(old: Obj, new: Obj, fields: Fields) -> bool:
+    a, b = (
+        seen | {"metadata": seen["metadata"] | {"resourceVersion": ""}}
+        for seen in map(fields.project, (old, new))
+    )
+    return not same(a, b)
+
+
+def _wake(tables: Iterator[CachedTable], cause: Transition | None = None) -> None:
+    # All are found before any is woken, since waking may clear a tracker.
+    for tracker in {table.tracker: None for table in tables if table.tracker}:
+        tracker.cause = cause
+        _call(tracker.wake)
+        tracker.cause = None
+
+
+def _call(callback: Callable[..., None], *arguments: object) -> None:
+    """One dependent's bug must not stop the watch that others share."""
+    try:
+        callback(*arguments)
+    except Exception:
+        log.exception("cache callback failed")

@@ -1,0 +1,83 @@
+"""Writes to one object take turns, so that those of one process do not refuse each other.
+
+Each write is guarded by the version that was read. Of many that read one version the server
+would accept one, and the rest would read and try again: requests would grow with the square.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TypeAlias
+from weakref import WeakValueDictionary
+
+from kubewright.model.changes import Apply, Change, Patch, Writer, Written
+from kubewright.model.errors import Stale
+from kubewright.model.fields import Fields
+from kubewright.model.objects import Obj, Ref, uid_of, version_of
+from kubewright.model.patches import alters, same
+from kubewright.runtime.cache.store import age
+from kubewright.runtime.controller.time_limit import queued
+
+LastKnown: TypeAlias = Callable[[Ref], Iterable[tuple[Obj, Fields]]]
+"""An object as each cache has it, this process's writes included, and the fields that it holds."""
+
+
+class Turns:
+    """One for all the writers of a process."""
+
+    def __init__(self, last_known: LastKnown) -> None:
+        self._last_known = last_known
+        self._locks: WeakValueDictionary[Ref, asyncio.Lock] = WeakValueDictionary()
+
+    def writer(self, writer: Writer) -> Writer:
+        return _TurnTaker(self, writer)
+
+    async def write(self, change: Apply | Patch, writer: Writer) -> Written:
+        turn = self._locks.setdefault(change.ref, asyncio.Lock())
+        with queued():
+            await turn.acquire()
+        try:
+            return await writer.write(self._at_latest_version(change))
+        finally:
+            turn.release()
+
+    def _at_latest_version(self, change: Apply | Patch) -> Apply | Patch:
+        """Raises Stale, and so saves the request, where the server is sure to refuse it."""
+        before, read = change.before, change.read
+        if not before or not age(before):
+            return change
+        if isinstance(change, Patch) and (change.any_version or not alters(before, change.patch)):
+            return change
+        later = [each for each in self._last_known(change.ref) if age(each[0]) > age(before)]
+        if not later:
+            return change
+        for latest, held in sorted(later, key=lambda each: age(each[0]), reverse=True):
+            if read and held.covers(read) and agree_on(read, before, latest):
+                return replace(change, before=_at_version(before, version_of(latest)))
+        raise Stale(f"{change.ref} changed after it was read", code=409, reason="Conflict")
+
+
+class _TurnTaker:
+    def __init__(self, turns: Turns, writer: Writer) -> None:
+        self._turns = turns
+        self._writer = writer
+
+    async def write(self, change: Change) -> Written:
+        if isinstance(change, Apply | Patch):
+            return await self._turns.write(change, self._writer)
+        return await self._writer.write(change)
+
+
+def agree_on(fields: Fields, a: Obj, b: Obj) -> bool:
+    """Whether two versions are of one object, and the same in these fields."""
+    seen = (_without_empty_labels(_at_version(fields.project(each), "")) for each in (a, b))
+    return uid_of(a) == uid_of(b) and same(*seen)
+
+
+def _without_empty_labels(obj: Obj) -> Obj:
+    """Another writer's label may be the object's first, which makes the map appear."""
+    return obj | {"metadata": {key: value for key, value in obj["metadata"].items() if value != {}}}
+
+
+def _at_version(obj: Obj, version: str) -> Obj:
+    return obj | {"metadata": obj["metadata"] | {"resourceVersion": version}}

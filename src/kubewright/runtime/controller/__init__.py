@@ -1,0 +1,1 @@
+"""The control loop that rules and Python reconcilers share."""

@@ -1,0 +1,191 @@
+"""A queue of keys to work on: each once however often it was added, and again if that fails."""
+
+import asyncio
+import time
+from collections import OrderedDict, defaultdict
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Any, Generic, TypeVar
+from weakref import WeakKeyDictionary, WeakSet
+
+import structlog
+
+from kubewright.model.errors import KubewrightError
+from kubewright.runtime.backoff import backoff
+from kubewright.runtime.tasks import start_work
+from kubewright.runtime.telemetry.metrics import QUEUE_DEPTH, QUEUE_RETRIES, QUEUE_WAIT, QUEUE_WORK
+
+K = TypeVar("K", bound=Hashable)
+
+log = structlog.get_logger()
+
+_by_name: dict[str, WeakSet["WorkQueue[Any]"]] = defaultdict(WeakSet)
+_FEW_WORKERS = 48
+
+
+class _Turns:
+    """Makes the queues of one event loop take turns at starting work, once there is much of it.
+
+    The loop gives every task a step in each round. With a thousand busy workers, each step of a
+    run in a quiet queue would wait for a thousand whole runs.
+    """
+
+    def __init__(self) -> None:
+        self.workers = 0
+        self._turn = asyncio.Lock()
+
+    async def wait(self, own: asyncio.Lock) -> None:
+        """`own` is the queue's lock, which keeps it to one place in the line."""
+        async with own, self._turn:
+            await asyncio.sleep(0)
+
+
+_turns: WeakKeyDictionary[asyncio.AbstractEventLoop, _Turns] = WeakKeyDictionary()
+
+
+class WorkQueue(Generic[K]):
+    """Runs `work` for up to `concurrency` keys at a time, and never twice at once for one key.
+
+    A key whose work raises is retried with backoff. Reporting a KubewrightError is the
+    worker's job; anything else is logged. A queue with nothing to do has no tasks.
+    """
+
+    def __init__(
+        self, work: Callable[[K], Awaitable[None]], *, concurrency: int, name: str, owner: str = ""
+    ) -> None:
+        """Metrics add up the queues of one `name`, so names are few. `owner` is for the log."""
+        self._work = work
+        self._concurrency = concurrency
+        self._name = owner or name
+        self._fresh: OrderedDict[K, float] = OrderedDict()
+        """Each key, and since when it has been due."""
+        self._backlog: OrderedDict[K, float] = OrderedDict()
+        self._running: set[K] = set()
+        self._again: set[K] = set()
+        self._timers: dict[K, asyncio.TimerHandle] = {}
+        self._retries: dict[K, asyncio.TimerHandle] = {}
+        self._failures: dict[K, int] = {}
+        self._workers: set[asyncio.Task[None]] = set()
+        self._in_line = asyncio.Lock()
+        self._started = False
+        self._stopped = False
+        self._waited = QUEUE_WAIT.labels(name)
+        self._worked = QUEUE_WORK.labels(name)
+        self._retried = QUEUE_RETRIES.labels(name)
+        _by_name[name].add(self)
+        QUEUE_DEPTH.labels(name).set_function(
+            lambda: sum(len(each) for each in _by_name[name] if each._started)
+        )
+
+    def __len__(self) -> int:
+        """Keys that are due and have not begun."""
+        return len(self._fresh) + len(self._backlog) + len(self._again)
+
+    @property
+    def idle(self) -> bool:
+        """Nothing is running or due. Timers and retries may still be pending."""
+        return not self._running and not len(self)
+
+    def add(self, key: K, backlog: bool = False) -> None:
+        """Runs the key soon, without waiting out a backoff. The backlog yields to all others."""
+        if self._stopped:
+            return
+        _cancel(self._retries, key)
+        if key in self._running:
+            self._again.add(key)
+            return
+        if not backlog:
+            self._fresh.setdefault(key, self._backlog.pop(key, time.monotonic()))
+        elif key not in self._fresh:
+            self._backlog.setdefault(key, time.monotonic())
+        self._hire()
+
+    def add_after(self, key: K, seconds: float) -> None:
+        """Of several times for one key, the earliest holds."""
+        loop = asyncio.get_running_loop()
+        due = loop.time() + seconds
+        if self._stopped or (key in self._timers and self._timers[key].when() <= due):
+            return
+        _cancel(self._timers, key)
+        self._timers[key] = loop.call_later(max(seconds, 0.001), self._ring, key)
+
+    def forget(self, key: K) -> None:
+        """Drops the key's timer and backoff. A run that is due or under way is left alone."""
+        _cancel(self._timers, key)
+        _cancel(self._retries, key)
+        self._failures.pop(key, None)
+
+    def start(self) -> None:
+        self._started = True
+        for due in (self._fresh, self._backlog):  # time on standby is no delay
+            due.update(dict.fromkeys(due, time.monotonic()))
+        for _ in range(min(len(self), self._concurrency)):
+            self._hire()
+
+    async def stop(self, grace: float) -> None:
+        """Starts nothing more, and cancels what is still running after `grace` seconds."""
+        self._stopped = True
+        for key in [*self._timers, *self._retries]:
+            self.forget(key)
+        self._fresh.clear()
+        self._backlog.clear()
+        self._again.clear()
+        workers = list(self._workers)
+        try:
+            if workers:
+                await asyncio.wait(workers, timeout=grace)
+        finally:
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+
+    def _ring(self, key: K) -> None:
+        del self._timers[key]
+        self.add(key)
+
+    def _hire(self) -> None:
+        if self._started and len(self._workers) < self._concurrency:
+            self._workers.add(start_work(self._drain()))
+
+    async def _drain(self) -> None:
+        loop = asyncio.get_running_loop()
+        turns = _turns.get(loop) or _turns.setdefault(loop, _Turns())
+        turns.workers += 1
+        try:
+            while self._fresh or self._backlog:
+                if turns.workers > _FEW_WORKERS:
+                    await turns.wait(self._in_line)
+                if not (due := self._fresh or self._backlog):
+                    break
+                key, since = due.popitem(last=False)
+                began = time.monotonic()
+                self._waited.observe(began - since)
+                await self._run(key)
+                self._worked.observe(time.monotonic() - began)
+                await asyncio.sleep(0)  # work on a warm cache never yields by itself
+        finally:
+            turns.workers -= 1
+            self._workers.discard(asyncio.current_task())
+
+    async def _run(self, key: K) -> None:
+        self._running.add(key)
+        try:
+            await self._work(key)
+            self._failures.pop(key, None)
+        except Exception as error:
+            if not isinstance(error, KubewrightError):
+                log.exception("work failed", queue=self._name, key=str(key))
+            if not self._stopped:
+                self._retried.inc()
+                failures = self._failures[key] = self._failures.get(key, 0) + 1
+                delay = backoff(failures, 0.1, 60)
+                self._retries[key] = asyncio.get_running_loop().call_later(delay, self.add, key)
+        finally:
+            self._running.remove(key)
+        if key in self._again:
+            self._again.remove(key)
+            self.add(key)
+
+
+def _cancel(timers: dict[K, asyncio.TimerHandle], key: K) -> None:
+    if timer := timers.pop(key, None):
+        timer.cancel()

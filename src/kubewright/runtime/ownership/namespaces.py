@@ -1,0 +1,69 @@
+"""The Namespaces that one run states, and what may be put into them.
+
+A Namespace's name often comes from the watched object. If the run could fill one that it does
+not own, whoever picks the name would get its RoleBindings in any namespace.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from kubewright.model.errors import KubewrightError
+from kubewright.model.objects import Ref
+from kubewright.runtime.ownership.marks import NameTaken
+
+LEFT = "NamespaceLeft"
+"""The reason of the Event that `left_note` is for."""
+
+
+def is_namespace(ref: Ref) -> bool:
+    return ref.kind.resource == "namespaces"
+
+
+def left_note(name: str) -> str:
+    return (
+        f"Namespace {name} is no longer stated. It stays, with all that was put in it,"
+        " until someone deletes it"
+    )
+
+
+class StatedNamespaces:
+    """Lives for one run, which must write each Namespace before what goes into it."""
+
+    def __init__(self) -> None:
+        self.owned: set[str] = set()
+        self._faults: dict[str, KubewrightError] = {}
+
+    @property
+    def taken(self) -> list[NameTaken]:
+        return [fault for fault in self._faults.values() if isinstance(fault, NameTaken)]
+
+    def own(self, ref: Ref) -> None:
+        """Notes that the object is the run's own. Only a Namespace is of interest."""
+        if is_namespace(ref):
+            self.owned.add(ref.name)
+            self._faults.pop(ref.name, None)
+
+    @contextmanager
+    def stating(self, ref: Ref) -> Iterator[None]:
+        """Around the write of a stated object. A Namespace is the run's own if that succeeds.
+
+        After a failure it is only if `own` was called: a creation may have met someone's
+        Namespace that a cache had not shown yet.
+        """
+        if is_namespace(ref):
+            self.owned.discard(ref.name)
+        try:
+            yield
+        except KubewrightError as fault:
+            if is_namespace(ref) and ref.name not in self.owned:
+                self._faults[ref.name] = fault
+            raise
+        self.own(ref)
+
+    def check(self, ref: Ref) -> None:
+        """Raises if `ref` is in a Namespace that the run has stated and does not own."""
+        fault = self._faults.get(ref.namespace)
+        if isinstance(fault, NameTaken):
+            raise NameTaken(f"{ref} is not written, since {fault}")
+        if fault:
+            raise fault

@@ -1,0 +1,1 @@
+"""An operator process from start to uninstall."""

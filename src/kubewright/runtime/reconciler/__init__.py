@@ -1,0 +1,1 @@
+"""Reconcilers written in Python: declaring one, calling it, and applying its outcome."""

@@ -1,0 +1,83 @@
+"""The one way out of a reconciler: changes to the cluster, and effects on other systems."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from copy import copy
+from functools import partial
+from subprocess import CompletedProcess
+from typing import Self, TypeVar
+
+import structlog
+
+from kubewright.kube.api.exec import run_in
+from kubewright.kube.api.writer import ApiWriter
+from kubewright.model.changes import Apply, Change, Delete, Writer, Written
+from kubewright.model.objects import Obj, Ref
+from kubewright.runtime.process.manager import Context
+
+R = TypeVar("R")
+
+log = structlog.get_logger()
+
+
+class PreviewEnded(BaseException):
+    """A dry run came to an effect, whose result it cannot know. Not for reconcilers to catch."""
+
+
+class EffectWriter:
+    """A Writer that also carries out effects, and logs both. A dry run only logs."""
+
+    def __init__(self, context: Context, *, dry_run: bool = False) -> None:
+        self._writer: Writer = (
+            ApiWriter(context.client, dry_run=True) if dry_run else context.caches.writer()
+        )
+        self._client = context.client
+        self._events = None if dry_run else context.events
+        self._leadership = context.leadership
+        self._dry_run = dry_run
+        self._marks = {"dry_run": True} if dry_run else {}
+        self._as_if_deleted: set[Ref] = set()
+        self.changed = False
+        """Whether it has made a write or begun an effect."""
+
+    def for_one_run(self, wrap: Callable[[Writer], Writer] = lambda writer: writer) -> Self:
+        """The same writer, with a `changed` of its own. Its writes pass through `wrap`."""
+        own = copy(self)
+        own.changed = False
+        own._as_if_deleted = set()
+        own._writer = wrap(self._writer)
+        return own
+
+    async def write(self, change: Change) -> Written:
+        if isinstance(change, Apply) and not change.before and change.ref in self._as_if_deleted:
+            written = Written(change, "created", None)  # the server still has the old one
+        else:
+            written = await self._writer.write(change)
+        if self._dry_run and isinstance(change, Delete):
+            self._as_if_deleted.add(change.ref)
+        if written.action != "unchanged":
+            self.changed = not self._dry_run
+            log.info(written.action, target=str(change.ref), **self._marks)
+        return written
+
+    async def rehearse(self, change: Change) -> None:
+        """Raises what the server would, and changes nothing."""
+        await ApiWriter(self._client, dry_run=True).write(change)
+
+    async def perform(self, name: str, action: Callable[[], Awaitable[R]]) -> R:
+        log.info("effect", effect=name, **self._marks)
+        if self._dry_run:
+            raise PreviewEnded
+        self._leadership.check()
+        self.changed = True
+        return await action()
+
+    async def execute(
+        self, pod: Ref, container: str, command: Sequence[str]
+    ) -> CompletedProcess[str]:
+        action = partial(run_in, self._client, pod, container, command)
+        # Arguments may be secret.
+        return await self.perform(f"run {command[0]} in {pod}", action)
+
+    def event(self, obj: Obj, reason: str, note: str, *, warning: bool = False) -> None:
+        if self._events:
+            (self._events.warning if warning else self._events.normal)(obj, reason, note)

@@ -1,0 +1,215 @@
+"""One run of a reconciler for one object: call it, then make its outcome true."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from kubewright.model.errors import AlreadyExists, Invalid, KubewrightError, Stale
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import (
+    Obj,
+    Ref,
+    finalizers_of,
+    is_terminating,
+    namespace_of,
+    uid_of,
+)
+from kubewright.model.reader import Reader, read_one
+from kubewright.runtime.cache.caches import Caches
+from kubewright.runtime.cache.live import FreshReader
+from kubewright.runtime.controller.finalizers import add_finalizer, remove_finalizers
+from kubewright.runtime.controller.lineage import LOOP, LoopError
+from kubewright.runtime.ownership.children import Children, ChildTerminating, NameTaken, Stated
+from kubewright.runtime.ownership.prune_guard import PruneGuard
+from kubewright.runtime.reconciler.cluster import Cluster, NeedsLiveReads
+from kubewright.runtime.reconciler.declaration import Reconciler
+from kubewright.runtime.reconciler.effects import EffectWriter
+from kubewright.runtime.reconciler.outcomes import Outcome, Ready, Stalled, Unready, Waiting
+from kubewright.runtime.resources.models import Typed
+from kubewright.runtime.resources.objects import Object
+
+R = TypeVar("R")
+
+_FAULTS_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What all runs of one reconciler share."""
+
+    reconciler: Reconciler[Any]
+    kind: Kind
+    namespace: str
+    caches: Caches
+    writer: EffectWriter
+
+    def children_of(self, owner: Obj, reader: Reader) -> Children:
+        reconciler = self.reconciler
+        return Children(
+            owner,
+            reader,
+            self.writer,
+            manager=reconciler.name,
+            kinds=reconciler.owns,
+            namespace=self.namespace,
+        )
+
+
+class Reconciliation:
+    def __init__(self, setting: Setting, obj: Obj, reader: Reader, guard: PruneGuard) -> None:
+        self._setting = setting
+        self._guard = guard
+        self._reconciler = reconciler = setting.reconciler
+        self._finalizer = f"{reconciler.name}/finalizer"
+        self._obj = obj
+        self._ref = Ref.to(setting.kind, obj)
+        self._reader = reader
+        self._fresh = FreshReader(setting.caches, reader)
+        self._applied: Stated = {}
+        """The children that the function has applied itself."""
+        self.children = setting.children_of(obj, reader)
+
+    async def run(self, *, orphaning: bool) -> Outcome[Any] | None:
+        """What to report; None once a deleted object needs nothing more. Raises to be retried.
+
+        `orphaning` says that the object was deleted with `--cascade=orphan`.
+        """
+        try:
+            if is_terminating(self._obj):
+                return await self._finalize(orphaning=orphaning)
+            return await self._reconcile()
+        except Invalid as error:  # trying again would not help; a change in what was read may
+            return Stalled("Invalid", str(error))
+        except LoopError as error:
+            return Stalled(LOOP, str(error))
+        except (NameTaken, ChildTerminating) as fault:
+            return _in_spite_of([fault], Ready())
+
+    async def _reconcile(self, *, live: bool = False) -> Outcome[Any]:
+        if self._reconciler.cleanup:
+            await self._hold()
+        outcome = await self._decide(live=live)
+        stated = await self._state(outcome.children)
+        if isinstance(outcome, Ready) and self._guard.is_watching(self._obj):
+            # Before the apply, so that an edit that renames every child makes none either.
+            surplus = await self.children.surplus(stated | self._applied)
+            if stalled := self._guard.check(self._obj, surplus.values()):
+                return stalled
+        try:
+            faults = await self._apply(stated)
+        except NeedsLiveReads:  # a child is to be replaced, which a lagging cache must not cause
+            return await self._reconcile(live=True)
+        # One name that is taken for good must not keep every other child from being pruned.
+        if isinstance(outcome, Ready) and all(isinstance(each, NameTaken) for each in faults):
+            await self._prune(stated)
+        return _in_spite_of(faults, outcome) if faults else outcome
+
+    async def _decide(self, *, live: bool = False) -> Outcome[Any]:
+        outcome = await self._call(self._reconciler.reconcile, live=live)
+        if not isinstance(outcome, Ready | Unready):
+            raise Invalid(f"{self._reconciler.name} must return an outcome, such as Ready")
+        return outcome
+
+    async def _call(
+        self, function: Callable[[Any, Cluster], Awaitable[R]], *, live: bool
+    ) -> R | Unready[Any]:
+        if live:
+            now = await read_one(self._setting.caches.live(), self._ref)
+            if now is None or _identity(now) != _identity(self._obj):
+                raise Stale(f"{self._ref} changed after it was read")
+            self._obj = now
+        reader = self._fresh if live else self._reader
+        writer, namespace = self._setting.writer, namespace_of(self._obj)
+        read = self.children.secrets_read
+        read.clear()
+        self.children.decided_live = live
+        cluster = Cluster(
+            reader, writer, namespace, live=live, apply_child=self._apply_now, secrets_read=read
+        )
+        try:
+            async with asyncio.timeout(self._reconciler.timeout):
+                return await function(self._reconciler.kind.from_dict(self._obj), cluster)
+        except Unready as raised:
+            return raised
+        except NeedsLiveReads:
+            return await self._call(function, live=True)
+
+    async def _state(self, children: Iterable[Typed]) -> Stated:
+        stated = await self.children.state(children)
+        if any(map(self.children.outlives_owner, stated)):
+            await self._hold()
+        return stated
+
+    async def _apply_now(self, child: Typed) -> Obj:
+        [(ref, body)] = (await self._state([child])).items()
+        self._applied[ref] = body
+        return await self.children.apply(ref, body, self._adopts)
+
+    async def _hold(self) -> None:
+        if self._finalizer not in finalizers_of(self._obj):
+            writer, kind = self._setting.writer, self._setting.kind
+            self._obj = await add_finalizer(writer, kind, self._obj, self._finalizer)
+
+    async def _apply(self, stated: Stated) -> list[KubewrightError]:
+        """A child that fails holds up no other."""
+        faults = []
+        for ref, body in stated.items():
+            try:
+                await self.children.apply(ref, body, self._adopts)
+            except KubewrightError as fault:
+                faults.append(fault)
+        return faults
+
+    def _adopts(self, existing: Obj) -> bool:
+        adopts, kind = self._reconciler.adopts, self._reconciler.kind
+        return bool(adopts and adopts(kind.from_dict(self._obj), Object.from_dict(existing)))
+
+    async def _prune(self, stated: Stated) -> None:
+        """Only what the reconciler also leaves out when it reads from the server itself."""
+        if not await self.children.surplus(stated | self._applied):
+            return
+        confirmed = await self._decide(live=True)
+        if isinstance(confirmed, Ready):
+            wanted = stated | self._applied | await self.children.state(confirmed.children)
+            for ref, child in (await self.children.surplus(wanted)).items():
+                await self.children.prune(ref, child)
+
+    async def _finalize(self, *, orphaning: bool) -> Outcome[Any] | None:
+        if self._finalizer not in finalizers_of(self._obj):
+            return None
+        # It cannot be run again once the object has gone, so it gets no cache's answers.
+        cleanup = self._reconciler.cleanup
+        if cleanup and (unfinished := await self._call(cleanup, live=True)):
+            await self._apply_all(unfinished)
+            return unfinished
+        for ref, child in (await self.children.surplus({})).items():
+            if self.children.outlives_owner(ref) and not orphaning:
+                await self.children.prune(ref, child)
+        writer, kind = self._setting.writer, self._setting.kind
+        now = await read_one(self._reader, self._ref)  # the cleanup may have written to it
+        if now and uid_of(now) == uid_of(self._obj):
+            await remove_finalizers(writer, kind, now, [self._finalizer])
+        return None
+
+    async def _apply_all(self, outcome: Outcome[Any]) -> None:
+        for fault in await self._apply(await self.children.state(outcome.children)):
+            raise fault
+
+
+def _identity(obj: Obj) -> tuple[object, ...]:
+    return uid_of(obj), obj["metadata"].get("generation"), is_terminating(obj)
+
+
+def _in_spite_of(faults: list[KubewrightError], outcome: Outcome[Any]) -> Outcome[Any]:
+    """The outcome when children were not applied. Raises a fault that a retry may cure."""
+    passing = [f for f in faults if not isinstance(f, Invalid | NameTaken | ChildTerminating)]
+    if passing:
+        raise min(passing, key=lambda fault: isinstance(fault, Stale | AlreadyExists))
+    worst = min(faults, key=lambda fault: isinstance(fault, ChildTerminating))
+    message = "; ".join(map(str, faults[:_FAULTS_NAMED]))
+    if len(faults) > _FAULTS_NAMED:
+        message += f"; and {len(faults) - _FAULTS_NAMED} more"
+    state = Waiting if isinstance(worst, ChildTerminating) else Stalled
+    reason = "Invalid" if isinstance(worst, Invalid) else type(worst).__name__
+    return state(reason, message, status=outcome.status, recheck=outcome.recheck)

@@ -1,0 +1,1 @@
+"""What a process tells of itself: Events, logs, metrics, traces and health probes."""

@@ -1,0 +1,156 @@
+"""The HTTP endpoints of an operator process: health probes and metrics."""
+
+import hashlib
+import ssl
+import tempfile
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import structlog
+from aiohttp import web
+from prometheus_client import CollectorRegistry
+from prometheus_client.exposition import choose_encoder
+
+from kubewright.kube.api.client import Client
+from kubewright.model.errors import ApiError, KubewrightError
+from kubewright.model.objects import Obj
+from kubewright.runtime.telemetry.health import Health
+
+log = structlog.get_logger()
+
+_TRUST_SECONDS = 60
+_LARGEST_REQUEST = 4 * 2**20
+"""Room for the largest object that the API server takes."""
+
+
+def probe_routes(health: Health) -> list[web.RouteDef]:
+    async def healthz(_: web.Request) -> web.Response:
+        if fault := health.fault():
+            log.error("stuck", error=fault)
+        return web.Response(status=500 if fault else 200, text=fault or "ok")
+
+    async def readyz(_: web.Request) -> web.Response:
+        ready = health.ready
+        return web.Response(status=200 if ready else 503, text="ok" if ready else "not ready")
+
+    return [web.get("/healthz", healthz), web.get("/readyz", readyz)]
+
+
+def metrics_route(
+    registry: CollectorRegistry, measure: Callable[[], None], reviewer: Client | None
+) -> web.RouteDef:
+    """`measure` is called before each scrape.
+
+    With a `reviewer`: only to bearers of a token that it approves.
+    """
+    guard = _Guard(reviewer) if reviewer else None
+
+    async def metrics(request: web.Request) -> web.Response:
+        if guard:
+            await guard.admit(request)
+        measure()
+        encode, content_type = choose_encoder(request.headers.get("Accept", ""))
+        return web.Response(body=encode(registry), headers={"Content-Type": content_type})
+
+    return web.get("/metrics", metrics)
+
+
+@asynccontextmanager
+async def serving(
+    address: str, routes: list[web.RouteDef], tls: Callable[[], ssl.SSLContext] | None = None
+) -> AsyncIterator[None]:
+    if address in ("0", ""):
+        yield
+        return
+    host, colon, port = address.rpartition(":")
+    if not (colon and port.isdecimal() and int(port) < 65536):
+        raise KubewrightError(f"an address to listen on is host:port, :port or 0, not {address}")
+    app = web.Application(client_max_size=_LARGEST_REQUEST)
+    app.add_routes(routes)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        context = tls() if tls else None
+        try:
+            site = web.TCPSite(runner, host.strip("[]") or None, int(port), ssl_context=context)
+            await site.start()
+        except OSError as error:
+            raise KubewrightError(f"cannot listen on {address}: {error.strerror}") from None
+        log.info("listening", port=runner.addresses[0][1], paths=[route.path for route in routes])
+        yield
+    finally:
+        await runner.cleanup()
+
+
+class _Guard:
+    """Asks the API server who a caller is, and whether they may get /metrics."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._trusted_until: dict[bytes, float] = {}
+
+    async def admit(self, request: web.Request) -> None:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not token or not token.isascii():
+            raise web.HTTPUnauthorized
+        now = time.monotonic()
+        self._trusted_until = {key: end for key, end in self._trusted_until.items() if end > now}
+        fingerprint = hashlib.sha256(token.encode()).digest()
+        if fingerprint in self._trusted_until:
+            return
+        who = await self._review("authentication.k8s.io", "TokenReview", {"token": token})
+        if not who.get("authenticated"):
+            raise web.HTTPUnauthorized
+        user = who["user"]
+        question = {key: user[key] for key in ("uid", "groups", "extra") if key in user} | {
+            "user": user["username"],
+            "nonResourceAttributes": {"verb": "get", "path": "/metrics"},
+        }
+        verdict = await self._review("authorization.k8s.io", "SubjectAccessReview", question)
+        if not verdict.get("allowed"):
+            raise web.HTTPForbidden
+        self._trusted_until[fingerprint] = now + _TRUST_SECONDS
+
+    async def _review(self, group: str, kind: str, spec: Obj) -> Obj:
+        body = {"apiVersion": f"{group}/v1", "kind": kind, "spec": spec}
+        try:
+            review = await self._client.request(
+                "POST", f"/apis/{group}/v1/{kind.lower()}s", body=body
+            )
+        except ApiError as error:
+            log.warning("cannot check a metrics request", review=kind, code=error.code)
+            raise web.HTTPServiceUnavailable from None
+        status: Obj = review["status"]
+        return status
+
+
+def self_signed() -> ssl.SSLContext:
+    # Loaded here because most processes serve no secure metrics.
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes
+    from cryptography.hazmat.primitives.asymmetric import ec
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string("CN=kubewright")
+    now = datetime.now(UTC)
+    certificate = x509.CertificateBuilder(
+        issuer_name=name,
+        subject_name=name,
+        public_key=key.public_key(),
+        serial_number=x509.random_serial_number(),
+        not_valid_before=now - timedelta(hours=1),
+        not_valid_after=now + timedelta(days=3650),
+    ).sign(key, hashes.SHA256())
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    with tempfile.TemporaryDirectory() as folder:  # ssl loads only from files
+        pem = Path(folder, "server.pem")
+        pem.write_bytes(
+            key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+            + certificate.public_bytes(Encoding.PEM)
+        )
+        context.load_cert_chain(pem)
+    return context

@@ -1,0 +1,73 @@
+"""A cluster of its own that nothing writes to, so that every answer about it is exact."""
+
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from kubewright.sandbox.control_plane import Sandbox
+from tests.engine.helpers import connected, obj, reference
+from tests.support import wait_for
+
+_NAMED = {"type": "object", "properties": {"name": {"type": "string"}}}
+_SPEC = {"type": "object", "properties": {"secretRef": _NAMED}}
+
+
+def _definition(kind, group):
+    plural = f"{kind.lower()}s"
+    schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": _SPEC}}}
+    spec = {
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    definition = obj("CustomResourceDefinition", f"{plural}.{group}", spec=spec)
+    return definition | {"apiVersion": "apiextensions.k8s.io/v1"}
+
+
+def _plant(cluster):
+    def send(objects, *command):
+        text = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+        return cluster.kubectl(*command, "--filename=-", input=text).stdout
+
+    def get(*arguments):
+        return json.loads(cluster.kubectl("get", *arguments, "--output=json").stdout)
+
+    kinds = [("Backup", "acme.io"), ("Backup", "other.io"), ("Application", "argoproj.io")]
+    spaces = [obj("Namespace", "shop", {"team": "storefront"}), obj("Namespace", "staging")]
+    send([*(_definition(*kind) for kind in kinds), *spaces], "create")
+    wait_for(lambda: len(get("sa", "-A", "--field-selector=metadata.name=default")["items"]) == 6)
+    cluster.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    objects = yaml.safe_load(Path(__file__).with_name("world.yaml").read_text())
+    for each in objects:
+        each["metadata"].setdefault("namespace", "shop")
+    send(objects, "create", "--validate=false")
+    for each in objects:
+        if "status" in each:  # one by one, since kubectl 1.31 cannot apply a subresource
+            status = json.dumps({"status": each["status"]})
+            send([each], "patch", "--subresource=status", "--type=merge", "--patch", status)
+    owners = {"ownerReferences": [reference(get("cronjob/nightly", "-n", "shop"))]}
+    patch = json.dumps({"metadata": owners})
+    cluster.kubectl("patch", "job/nightly-1", "-n", "shop", "--type=merge", "--patch", patch)
+
+    def settled():
+        found = [each["kind"] for each in get("pods,endpoints,replicasets", "-A")["items"]]
+        assert [found.count(kind) for kind in ("Pod", "Endpoints", "ReplicaSet")] == [10, 4, 5]
+        return get("pvc/uploads", "-n", "shop")["status"]["phase"] == "Bound"
+
+    wait_for(settled, timeout=60)
+
+
+@pytest.fixture(scope="package")
+def world(away_from_home):
+    with Sandbox(audit=True) as cluster:
+        _plant(cluster)
+        yield cluster
+
+
+@pytest.fixture
+async def world_client(world):
+    async with connected(world.kubeconfig) as client:
+        yield client
