@@ -9,7 +9,7 @@ import pytest
 from kubewright.kube.auth.config import load_config
 from kubewright.model.reader import Selection
 from kubewright.runtime.cache.reflector import Feed
-from kubewright.runtime.process.manager import Options
+from kubewright.runtime.process.manager import ProcessOptions
 from kubewright.runtime.telemetry import health
 from tests.runtime.helpers import CONFIG_MAP
 from tests.runtime.test_process import ANY_PORT, serving
@@ -35,7 +35,7 @@ async def process(sandbox, monkeypatch):
         finally:
             connection.close()
 
-    options = Options(health_probe_bind_address=ANY_PORT)
+    options = ProcessOptions(health_probe_bind_address=ANY_PORT)
     async with serving(operator, load_config(sandbox.kubeconfig), options) as port:
         await eventually(lambda: contexts)
         assert not probe()

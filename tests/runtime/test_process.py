@@ -11,13 +11,13 @@ from structlog.testing import capture_logs
 
 from kubewright.kube.auth.config import load_config
 from kubewright.model.errors import KubewrightError
-from kubewright.runtime.process.manager import Options, serve
+from kubewright.runtime.process.manager import ProcessOptions, serve
 from kubewright.runtime.telemetry.logs import configure_logging
 from tests.runtime.helpers import grant
 from tests.support import eventually
 
 ANY_PORT = "127.0.0.1:0"
-SILENT = Options(health_probe_bind_address="0")
+SILENT = ProcessOptions(health_probe_bind_address="0")
 
 
 @pytest.fixture
@@ -50,7 +50,9 @@ async def test_the_process_is_alive_at_once_and_ready_when_its_operators_are(con
     async def operator(context):
         yield await synced.wait()
 
-    async with serving(operator, config, Options(health_probe_bind_address=ANY_PORT)) as port:
+    async with serving(
+        operator, config, ProcessOptions(health_probe_bind_address=ANY_PORT)
+    ) as port:
         assert (await get(f"http://127.0.0.1:{port}/healthz"))[0] == 200
         assert (await get(f"http://127.0.0.1:{port}/readyz"))[0] == 503
         synced.set()
@@ -63,7 +65,7 @@ async def test_secure_metrics_need_a_token_with_the_right(config, sandbox, kubec
         yield Counter("widgets", "Widgets.", registry=context.registry).inc()
 
     token = kubectl("create", "token", "default", "-n", namespace).stdout.strip()
-    options = Options(health_probe_bind_address="0", metrics_bind_address=ANY_PORT)
+    options = ProcessOptions(health_probe_bind_address="0", metrics_bind_address=ANY_PORT)
     async with serving(operator, config, options) as port:
         url = f"https://127.0.0.1:{port}/metrics"
         assert [(await get(url, each))[0] for each in (None, "wrong", token)] == [401, 401, 403]
@@ -104,7 +106,7 @@ async def test_a_background_task_that_dies_fails_the_process(config):
 async def test_an_address_that_cannot_be_used_is_named(config, sandbox):
     for address in ("8081", "localhost:http", sandbox.server.removeprefix("https://")):
         with pytest.raises(KubewrightError, match=address):
-            await serve([], config, Options(health_probe_bind_address=address))
+            await serve([], config, ProcessOptions(health_probe_bind_address=address))
 
 
 @pytest.mark.parametrize("as_json", [True, False])

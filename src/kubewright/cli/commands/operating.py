@@ -14,7 +14,7 @@ from kubewright.model.errors import KubewrightError, UnknownKind
 from kubewright.model.limits.container import memory_limit
 from kubewright.operators.dynamic.settings import Settings, lease_of
 from kubewright.runtime.election.leases import Election
-from kubewright.runtime.process.manager import Elected, Operator, Options, serve
+from kubewright.runtime.process.manager import Elected, Operator, ProcessOptions, serve
 
 if sys.platform == "win32":
     from asyncio import new_event_loop
@@ -32,7 +32,7 @@ def operate(
     config: Config,
     settings: Settings,
     kaniop: KaniopFlags,
-    options: Options,
+    options: ProcessOptions,
     election: Election | None,
 ) -> None:
     """Once it has begun, a failure is a log line like any other, and an exit status."""

@@ -212,7 +212,7 @@ def run(
         structlog.get_logger().info("HTTP/2 is not offered; clients fall back on HTTP/1.1")
     os.environ.update(kaniop.tracing_variables() | os.environ)
     as_kaniop = (names, health_probe_bind_address, metrics_bind_address) == _AS_KANIOP
-    serving = process.Options(
+    serving = process.ProcessOptions(
         plain_bind_address=kaniop.plain_address(by_default=as_kaniop),
         health_probe_bind_address=health_probe_bind_address,
         metrics_bind_address=metrics_bind_address,

@@ -49,7 +49,7 @@ from kubewright.runtime.backoff import backoff
 from kubewright.runtime.cache.caches import Caches, Subscription, Tracker
 from kubewright.runtime.controller.finalizers import add_finalizer, remove_finalizers
 from kubewright.runtime.controller.queue import WorkQueue
-from kubewright.runtime.process.manager import Context
+from kubewright.runtime.process.manager import OperatorContext
 from kubewright.runtime.resources.crds import CRDS
 
 log = structlog.get_logger()
@@ -59,7 +59,7 @@ _RULES = Selection(RULES, fields=Fields.of("spec", "status", *(("metadata", k) f
 
 
 @asynccontextmanager
-async def dynamic_operator(context: Context, settings: Settings) -> AsyncIterator[None]:
+async def dynamic_operator(context: OperatorContext, settings: Settings) -> AsyncIterator[None]:
     parse("")  # with no folder to keep them in, building the parser's tables stalls the first rule
     shared = Shared(context, settings, Metrics(context.registry), Bookkeeping(), set())
     operator = _Operator(shared)

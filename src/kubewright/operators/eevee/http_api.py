@@ -20,7 +20,7 @@ from kubewright.operators.eevee.api import RESOURCES, BotModule
 from kubewright.operators.eevee.deployments import deployment_of
 from kubewright.operators.eevee.metrics import Metrics
 from kubewright.operators.eevee.settings import Settings
-from kubewright.runtime.process.manager import Context
+from kubewright.runtime.process.manager import OperatorContext
 from kubewright.runtime.reconciler.running import live_view
 
 log = structlog.get_logger()
@@ -32,7 +32,7 @@ _RESTART_TRIES = 5
 
 
 @asynccontextmanager
-async def eevee_api(context: Context, settings: Settings) -> AsyncIterator[int]:
+async def eevee_api(context: OperatorContext, settings: Settings) -> AsyncIterator[int]:
     """Serves for the length of the block, which gets the port."""
     api = _Api(context, settings)
     app = web.Application(middlewares=[api.measure, api.admit], client_max_size=_BODY_BYTES)
@@ -57,7 +57,7 @@ async def eevee_api(context: Context, settings: Settings) -> AsyncIterator[int]:
 
 
 class _Api:
-    def __init__(self, context: Context, settings: Settings) -> None:
+    def __init__(self, context: OperatorContext, settings: Settings) -> None:
         self.metrics = Metrics()
         self._context = context
         self._settings = settings

@@ -11,7 +11,7 @@ from kubewright.operators.eevee.restores import restores
 from kubewright.operators.eevee.schedules import schedules
 from kubewright.operators.eevee.settings import Settings
 from kubewright.operators.eevee.stores import stores
-from kubewright.runtime.process.manager import Context
+from kubewright.runtime.process.manager import OperatorContext
 from kubewright.runtime.reconciler.running import operating, require_own_crds
 from kubewright.runtime.resources.rbac import READ, rule
 
@@ -37,7 +37,7 @@ RBAC = [
 
 
 @asynccontextmanager
-async def eevee_operator(context: Context, settings: Settings) -> AsyncIterator[None]:
+async def eevee_operator(context: OperatorContext, settings: Settings) -> AsyncIterator[None]:
     """Runs the five reconcilers. Raises UnknownKind unless Kubewright's CRDs are installed."""
     await require_own_crds(RESOURCES, context)
     reconcilers = (stores, ipc_configs, modules(settings), schedules(settings), restores(settings))

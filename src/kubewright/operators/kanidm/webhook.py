@@ -27,7 +27,7 @@ from kubewright.operators.kanidm.identities.api import (
 )
 from kubewright.operators.kanidm.server.api import Kanidm
 from kubewright.operators.kanidm.settings import Settings
-from kubewright.runtime.process.manager import Context
+from kubewright.runtime.process.manager import OperatorContext
 from kubewright.runtime.reconciler.running import live_view
 from kubewright.runtime.telemetry.endpoints import serving
 
@@ -52,7 +52,7 @@ class Endpoint(NamedTuple):
 
 @asynccontextmanager
 async def kanidm_webhook(
-    context: Context, settings: Settings, endpoint: Endpoint
+    context: OperatorContext, settings: Settings, endpoint: Endpoint
 ) -> AsyncIterator[None]:
     """It only reads, so standbys serve it too."""
 
@@ -68,7 +68,7 @@ async def kanidm_webhook(
 
 
 class _Judge:
-    def __init__(self, context: Context, connections: Connections) -> None:
+    def __init__(self, context: OperatorContext, connections: Connections) -> None:
         self._context = context
         self._connections = connections
 

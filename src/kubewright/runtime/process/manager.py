@@ -37,7 +37,7 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class ProcessOptions:
     """An address is `host:port`, `:port` for every interface, or `0` for off."""
 
     health_probe_bind_address: str = ":8081"
@@ -50,7 +50,7 @@ class Options:
     """When it is deleted, the operators stop and release their finalizers."""
 
 
-class Context:
+class OperatorContext:
     """An operator's access to the cluster. Nothing here writes unless the operator leads."""
 
     def __init__(
@@ -97,7 +97,7 @@ class Context:
             self._death.set_result(error)
 
 
-Operator: TypeAlias = Callable[[Context], AbstractAsyncContextManager[object]]
+Operator: TypeAlias = Callable[[OperatorContext], AbstractAsyncContextManager[object]]
 """It is ready once entered, and has stopped writing once left.
 
 It is entered on standbys too, and leaves all work to `context.leadership.when_leading`.
@@ -115,7 +115,7 @@ class Elected(NamedTuple):
 @asynccontextmanager
 async def connected(
     config: Config, leadership: Leadership | None = None, registry: CollectorRegistry | None = None
-) -> AsyncIterator[Context]:
+) -> AsyncIterator[OperatorContext]:
     """Leaving raises what a background task raised, if one did."""
     fence = leadership.check if leadership else None
     flush_seconds = 0.25 if leadership else 3  # a standby must not wait for a backlog of Events
@@ -124,7 +124,7 @@ async def connected(
         Events(client, "kubewright", flush_seconds) as events,
         Caches(client) as caches,
     ):
-        context = Context(
+        context = OperatorContext(
             client, caches, events, leadership or Leadership(), registry or CollectorRegistry()
         )
         try:
@@ -155,7 +155,9 @@ def _observe(
     log.debug("request", method=method, resource=resource, code=status, seconds=round(seconds, 4))
 
 
-async def serve(operators: Sequence[Operator | Elected], config: Config, options: Options) -> None:
+async def serve(
+    operators: Sequence[Operator | Elected], config: Config, options: ProcessOptions
+) -> None:
     """Runs the operators until SIGTERM, SIGINT, cancellation, or their installation is deleted.
 
     Raises if a background task fails or a Lease is lost.
@@ -190,7 +192,9 @@ async def serve(operators: Sequence[Operator | Elected], config: Config, options
 
 
 @asynccontextmanager
-async def _endpoints(own: Context, health: Health, options: Options) -> AsyncIterator[None]:
+async def _endpoints(
+    own: OperatorContext, health: Health, options: ProcessOptions
+) -> AsyncIterator[None]:
     disable_created_metrics()  # type: ignore[no-untyped-call]
     ProcessCollector(registry=own.registry)
     own.registry.register(metrics.OWN)
@@ -206,7 +210,7 @@ async def _endpoints(own: Context, health: Health, options: Options) -> AsyncIte
 
 @asynccontextmanager
 async def _mounted(
-    operator: Operator | Elected, contexts: list[Context], health: Health, alarm: Alarm
+    operator: Operator | Elected, contexts: list[OperatorContext], health: Health, alarm: Alarm
 ) -> AsyncIterator[None]:
     """Adds the operator's context to `contexts`, whose first is the process's own.
 
@@ -231,7 +235,7 @@ async def _mounted(
         yield
 
 
-async def _first_to_end(contexts: list[Context], uninstaller: Uninstaller | None) -> None:
+async def _first_to_end(contexts: list[OperatorContext], uninstaller: Uninstaller | None) -> None:
     """Raises the first failure of a background task, or returns if the installation is deleted."""
     waits = [asyncio.create_task(each.wait_for_failure()) for each in contexts]
     if uninstaller:

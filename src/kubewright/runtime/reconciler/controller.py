@@ -32,7 +32,7 @@ from kubewright.runtime.controller.lineage import (
 )
 from kubewright.runtime.controller.queue import WorkQueue
 from kubewright.runtime.ownership.prune_guard import PruneGuard, Undecided
-from kubewright.runtime.process.manager import Context
+from kubewright.runtime.process.manager import OperatorContext
 from kubewright.runtime.reconciler.effects import EffectWriter, PreviewEnded
 from kubewright.runtime.reconciler.outcomes import Outcome, Ready, Stalled, Waiting
 from kubewright.runtime.reconciler.reconciliation import Reconciliation, Setting
@@ -64,7 +64,7 @@ class _Memory:
 class Controller:
     """An async context manager: synced once entered, and quiet once left."""
 
-    def __init__(self, context: Context, setting: Setting) -> None:
+    def __init__(self, context: OperatorContext, setting: Setting) -> None:
         self._context = context
         self._setting = setting
         self._name = setting.reconciler.name

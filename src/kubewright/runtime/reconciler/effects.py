@@ -12,7 +12,7 @@ from kubewright.kube.api.exec import run_in
 from kubewright.kube.api.writer import ApiWriter
 from kubewright.model.changes import Apply, Change, Delete, Writer, Written
 from kubewright.model.objects import Obj, Ref
-from kubewright.runtime.process.manager import Context
+from kubewright.runtime.process.manager import OperatorContext
 
 R = TypeVar("R")
 
@@ -26,7 +26,7 @@ class PreviewEnded(BaseException):
 class EffectWriter:
     """A Writer that also carries out effects, and logs both. A dry run only logs."""
 
-    def __init__(self, context: Context, *, dry_run: bool = False) -> None:
+    def __init__(self, context: OperatorContext, *, dry_run: bool = False) -> None:
         self._writer: Writer = (
             ApiWriter(context.client, dry_run=True) if dry_run else context.caches.writer()
         )

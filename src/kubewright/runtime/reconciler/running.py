@@ -20,7 +20,14 @@ from kubewright.runtime.cache.live import FreshReader
 from kubewright.runtime.controller.finalizers import KindHolder
 from kubewright.runtime.election.lease_rights import require_lease_rights
 from kubewright.runtime.election.leases import Election
-from kubewright.runtime.process.manager import Context, Elected, Operator, Options, connected, serve
+from kubewright.runtime.process.manager import (
+    Elected,
+    Operator,
+    OperatorContext,
+    ProcessOptions,
+    connected,
+    serve,
+)
 from kubewright.runtime.reconciler.cluster import Cluster
 from kubewright.runtime.reconciler.controller import Controller
 from kubewright.runtime.reconciler.declaration import Reconciler
@@ -54,7 +61,7 @@ def run(
     _log_to_stderr()
     operator = partial(operating, reconcilers, namespace=namespace, dry_run=dry_run)
     try:
-        options = Options(
+        options = ProcessOptions(
             health_probe_bind_address=health_probe_bind_address,
             metrics_bind_address=metrics_bind_address,
         )
@@ -73,7 +80,7 @@ def run(
 
 @asynccontextmanager
 async def _preparing(
-    installed: Sequence[Reconciler[Any]], lease: Ref, context: Context
+    installed: Sequence[Reconciler[Any]], lease: Ref, context: OperatorContext
 ) -> AsyncIterator[None]:
     """Comes before the election, since a standby needs the CRDs to fill its caches."""
     await require_lease_rights(context.client, lease)
@@ -112,7 +119,7 @@ async def connect(
 @asynccontextmanager
 async def operating(
     reconcilers: Sequence[Reconciler[Any]],
-    context: Context,
+    context: OperatorContext,
     *,
     namespace: str = "",
     install_crds: bool = False,
@@ -137,7 +144,9 @@ async def operating(
         yield
 
 
-async def require_own_crds(kinds: Sequence[type[Resource[Any, Any]]], context: Context) -> None:
+async def require_own_crds(
+    kinds: Sequence[type[Resource[Any, Any]]], context: OperatorContext
+) -> None:
     """Another operator's schemas would drop parts of the status, which restores rely on."""
     reader = context.caches.reader()
     await reader.catalog(refresh=True)  # or the schemas may come from an earlier start
@@ -148,13 +157,13 @@ async def require_own_crds(kinds: Sequence[type[Resource[Any, Any]]], context: C
             raise UnknownKind(f"the CRD {crd} is not Kubewright's; see `kubewright crds`")
 
 
-async def _install_crds(reconcilers: Sequence[Reconciler[Any]], context: Context) -> None:
+async def _install_crds(reconcilers: Sequence[Reconciler[Any]], context: OperatorContext) -> None:
     for each in reconcilers:
         if issubclass(each.kind, Resource):
             await _install(each.kind, context)
 
 
-async def _install(kind: type[Resource[Any, Any]], context: Context) -> None:
+async def _install(kind: type[Resource[Any, Any]], context: OperatorContext) -> None:
     """Returns once the API server serves the kind."""
     ref = Ref(CRDS, "", kind.kind_info.resource)
     for tries_left in reversed(range(_INSTALL_TRIES)):
@@ -183,7 +192,7 @@ def _config(kubeconfig: Path | str | None) -> Config:
     return load_config(None if kubeconfig is None else Path(kubeconfig))
 
 
-def live_view(context: Context, namespace: str) -> Cluster:
+def live_view(context: OperatorContext, namespace: str) -> Cluster:
     """For code that runs beside reconcilers, such as a server."""
     default = namespace or context.client.config.namespace or "default"
     return Cluster(FreshReader(context.caches), EffectWriter(context), default)

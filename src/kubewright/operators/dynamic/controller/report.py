@@ -20,7 +20,7 @@ from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.runtime.controller.batching import Batcher
 from kubewright.runtime.controller.conditions import State, conditions_for, timestamp
-from kubewright.runtime.process.manager import Context
+from kubewright.runtime.process.manager import OperatorContext
 
 log = structlog.get_logger()
 
@@ -59,7 +59,7 @@ class Report:
     """Holds paths and names, never values, so nothing that a query read can leak through it."""
 
     def __init__(
-        self, rule: Obj, context: Context, metrics: Metrics, behind: set["Report"]
+        self, rule: Obj, context: OperatorContext, metrics: Metrics, behind: set["Report"]
     ) -> None:
         """`behind` is shared by all reports, and holds those with counters that are not stored."""
         self._behind = behind

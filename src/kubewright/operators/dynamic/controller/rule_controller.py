@@ -26,13 +26,13 @@ from kubewright.operators.dynamic.state.records import Records
 from kubewright.operators.dynamic.triggers.delivery import seen_in
 from kubewright.runtime.cache.tracking import Transition
 from kubewright.runtime.ownership.mass_prunes import CONFIRM
-from kubewright.runtime.process.manager import Context
+from kubewright.runtime.process.manager import OperatorContext
 
 
 class Shared(NamedTuple):
     """What all the rules of a process have in common."""
 
-    context: Context
+    context: OperatorContext
     settings: Settings
     metrics: Metrics
     bookkeeping: Bookkeeping

@@ -21,7 +21,7 @@ from kubewright.operators.dynamic.settings import Settings, lease_of
 from kubewright.runtime.backoff import backoff
 from kubewright.runtime.controller.conditions import conditions_for
 from kubewright.runtime.election.leases import Lookout
-from kubewright.runtime.process.manager import Context
+from kubewright.runtime.process.manager import OperatorContext
 
 log = structlog.get_logger()
 
@@ -59,7 +59,9 @@ class _Wait:
 class Claims:
     """One shard's claims. Whoever uses it calls `reconsider` when a rule's placement changes."""
 
-    def __init__(self, context: Context, settings: Settings, wake: Callable[[str], None]) -> None:
+    def __init__(
+        self, context: OperatorContext, settings: Settings, wake: Callable[[str], None]
+    ) -> None:
         self._context = context
         self._shard = settings.shard
         self._election = settings.election
