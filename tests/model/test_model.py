@@ -6,11 +6,13 @@ import pytest
 
 from kubewright.model.errors import AmbiguousKind, UnknownKind
 from kubewright.model.fields import EVERYTHING, Fields, tree_of
-from kubewright.model.kinds import Catalog, Kind
+from kubewright.model.kinds import Catalog, Kind, plural_of
 from kubewright.model.limits.pacing import run_paced, wait
+from kubewright.model.objects import LAST_APPLIED
 from kubewright.model.patches import merge_patch, patch_between, same
 from kubewright.model.quantities import Quantity
 from kubewright.model.selectors import Selector
+from kubewright.model.sensitivity import is_sensitive, redacted
 
 
 def random_value(rng, depth=3):
@@ -99,3 +101,22 @@ async def test_paced_code_gets_the_answers_and_errors_of_what_it_waits_for():
         return wait(asyncio.sleep(0, "answer"))
 
     assert await run_paced(plain) == "answer"
+
+
+@pytest.mark.parametrize(
+    ("kind", "plural"),
+    [("Pod", "pods"), ("Ingress", "ingresses"), ("Policy", "policies"), ("Gateway", "gateways")],
+)
+def test_a_plural_follows_the_convention(kind, plural):
+    assert plural_of(kind) == plural
+
+
+def test_only_sensitive_values_are_redacted():
+    secret, other = Kind("", "v1", "Secret", "secrets"), Kind("a.test", "v1", "Secret", "secrets")
+    obj = {"metadata": {"annotations": {LAST_APPLIED: "{}", "a": "b"}}, "data": {"key": "eA=="}}
+    assert redacted(secret, obj, "?") == {
+        "metadata": {"annotations": {LAST_APPLIED: "?", "a": "b"}},
+        "data": {"key": "?"},
+    }
+    assert is_sensitive(secret) and not is_sensitive(other)
+    assert redacted(other, obj, "?") == obj

@@ -5,6 +5,7 @@ from typing import Literal, Protocol, TypeAlias
 
 from kubewright.model.fields import Fields
 from kubewright.model.objects import Obj, Ref
+from kubewright.model.sensitivity import is_sensitive
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -15,7 +16,7 @@ class _Change:
 
     @property
     def conceals(self) -> bool:
-        return self.sensitive or self.ref.kind.resource == "secrets"
+        return self.sensitive or is_sensitive(self.ref.kind)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

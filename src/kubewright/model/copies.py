@@ -1,6 +1,6 @@
 """The metadata of a new object that is written from another object's."""
 
-from kubewright.model.objects import Obj, namespace_of
+from kubewright.model.objects import LAST_APPLIED, Obj, namespace_of
 from kubewright.model.patches import same
 
 _SET_BY_THE_SERVER = {
@@ -12,7 +12,7 @@ _ABOUT_THE_ORIGINAL = {
     "kubewright.dev/applied",
     "kubewright.dev/made-by",
     "kubewright.dev/repairs-spec",
-    "kubectl.kubernetes.io/last-applied-configuration",  # for a Secret, it holds all the data
+    LAST_APPLIED,  # for a Secret, it holds all the data
     "deployment.kubernetes.io/revision",
     "deprecated.daemonset.template.generation",
 }

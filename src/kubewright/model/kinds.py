@@ -98,3 +98,13 @@ class Catalog:
         if self.unavailable:
             message += f" (these APIs did not answer: {', '.join(self.unavailable)})"
         raise UnknownKind(message, spelling)
+
+
+def plural_of(kind_name: str) -> str:
+    """The resource name that convention gives a kind. CRDs are named by it: never change it."""
+    word = kind_name.lower()
+    if word.endswith(("s", "x", "ch", "sh")):
+        return f"{word}es"
+    if word.endswith("y") and not word.endswith(("ay", "ey", "oy", "uy")):
+        return f"{word[:-1]}ies"
+    return f"{word}s"

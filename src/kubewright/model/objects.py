@@ -6,6 +6,8 @@ from kubewright.model.kinds import Kind
 
 Obj: TypeAlias = dict[str, Any]
 
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
 
 def name_of(obj: Obj) -> str:
     name: str = obj["metadata"].get("name", "")

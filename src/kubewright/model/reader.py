@@ -1,15 +1,19 @@
 """Reading objects, the same way from the API server, a watch cache or files."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+from kubewright.model.errors import UnknownKind
 from kubewright.model.fields import EVERYTHING, Fields
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref, key_of, labels_of, name_of, namespace_of
 from kubewright.model.patches import value_at
 from kubewright.model.schemas import Schema
 from kubewright.model.selectors import Selector
+
+Picked = TypeVar("Picked", bound=Kind | None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,12 +82,24 @@ class Reader(Protocol):
     """A read that fails, is forbidden or cannot be known yet raises. It is never empty."""
 
     async def catalog(self, *, refresh: bool = False) -> Catalog:
-        """The kinds on offer. Ask for a refresh before concluding that one is missing."""
+        """The kinds on offer. It may be out of date, which `find_kind` allows for."""
 
     async def schema(self, kind: Kind, *, refresh: bool = False) -> Schema | None:
         """None if the server publishes none. Without `refresh` it may be out of date."""
 
     async def open(self, selection: Selection) -> Table: ...
+
+
+async def find_kind(reader: Reader, pick: Callable[[Catalog], Picked]) -> Picked:
+    """What `pick` finds in the catalog.
+
+    The kind may be a new CRD's. So if `pick` gives None or raises UnknownKind, discovery is
+    refreshed once, and its second answer stands.
+    """
+    with suppress(UnknownKind):
+        if kind := pick(await reader.catalog()):
+            return kind
+    return pick(await reader.catalog(refresh=True))
 
 
 async def read_one(reader: Reader, ref: Ref, fields: Fields = EVERYTHING) -> Obj | None:

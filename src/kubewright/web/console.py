@@ -12,8 +12,6 @@ from kubewright.engine.preview import Preview
 from kubewright.engine.relationships.custom_file import CustomRule
 from kubewright.kube.api.client import Client
 from kubewright.kube.api.writer import ApiWriter
-from kubewright.model.errors import UnknownKind
-from kubewright.model.kinds import Catalog, Kind
 from kubewright.runtime.cache.caches import Caches
 from kubewright.web.messages import Refusal
 
@@ -60,14 +58,6 @@ class Console:
     async def cluster(self, context: str) -> Caches:
         async with self._opening:
             return self._clusters.get(context) or await self._open(context)
-
-    async def kind(self, pick: Callable[[Catalog], Kind]) -> Kind:
-        """The console runs for long, so a kind that it does not know may be new."""
-        client = self.home.client()
-        try:
-            return pick(await client.catalog(refresh=False))
-        except UnknownKind:
-            return pick(await client.catalog(refresh=True))
 
     async def _open(self, context: str | None) -> Caches:
         cluster = await self._exits.enter_async_context(Caches(await self.connect(context)))

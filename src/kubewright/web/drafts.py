@@ -4,6 +4,7 @@ import re
 
 from kubewright.language.syntax import nodes as s
 from kubewright.model.objects import Obj
+from kubewright.model.reader import find_kind
 from kubewright.operators.dynamic.api import RULES
 from kubewright.web.console import Console
 from kubewright.web.messages import Refusal
@@ -27,7 +28,9 @@ async def draft_rule(
     spec: Obj
     if node := _subject(script):
         assert node.variable
-        kind = await console.kind(lambda catalog: catalog.resolve(s.constant(node.kind)))
+        kind = await find_kind(
+            console.home.live(), lambda catalog: catalog.resolve(s.constant(node.kind))
+        )
         spec = {"resourceKind": kind.resource} | ({"namespace": namespace} if namespace else {})
         query = f"WITH self AS {node.variable.span.text}\n{query}"
         notes.append(f"It runs for each {kind}, and again whenever anything that it read changes.")

@@ -2,19 +2,19 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from kubewright.engine.compile.compiler import make_plan
 from kubewright.engine.overlay import Overlay
 from kubewright.engine.relationships.custom_file import CustomRule
 from kubewright.language.syntax import nodes as s
 from kubewright.model.fields import Tree
-from kubewright.model.objects import Obj, annotations_of
-from kubewright.model.patches import merge_patch
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj
 from kubewright.model.reader import Index, Reader, Selection, Table
+from kubewright.model.sensitivity import is_sensitive, redacted, sensitive_fields
 
 HIDDEN = "(hidden)"
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_VALUES = (("data",), ("metadata", "annotations", _LAST_APPLIED))
 
 
 class Masked(Overlay):
@@ -25,26 +25,19 @@ class Masked(Overlay):
 
     async def open(self, selection: Selection) -> Table:
         table = await super().open(selection)
-        return _MaskedTable(table) if selection.kind.resource == "secrets" else table
+        return _MaskedTable(table, selection.kind) if is_sensitive(selection.kind) else table
 
 
 class _MaskedTable:
-    def __init__(self, base: Table) -> None:
+    def __init__(self, base: Table, kind: Kind) -> None:
         self._base = base
+        self._masked = partial(redacted, kind, placeholder=HIDDEN)
 
     def all(self) -> Sequence[Obj]:
-        return list(map(_masked, self._base.all()))
+        return list(map(self._masked, self._base.all()))
 
     def find(self, index: Index, key: Hashable) -> Sequence[Obj]:
-        return list(map(_masked, self._base.find(index, key)))
-
-
-def _masked(secret: Obj) -> Obj:
-    if secret.get("data"):
-        secret = secret | {"data": dict.fromkeys(secret["data"], HIDDEN)}
-    if _LAST_APPLIED in annotations_of(secret):
-        secret = merge_patch(secret, {"metadata": {"annotations": {_LAST_APPLIED: HIDDEN}}})
-    return secret
+        return list(map(self._masked, self._base.find(index, key)))
 
 
 async def computes_with_values(
@@ -58,10 +51,10 @@ async def computes_with_values(
     steering = replace(statement, clauses=tuple(map(_without_cargo, statement.clauses)))
     plan = await make_plan(steering, reader, custom)
     return any(
-        _needs_value(fields.tree, path)
+        _needs_value(fields.tree, field.path)
         for kind, fields in plan.fields.items()
-        if kind.resource == "secrets"
-        for path in _VALUES
+        for field in sensitive_fields(kind)
+        if not field.write_only
     )
 
 

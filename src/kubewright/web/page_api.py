@@ -17,7 +17,8 @@ from kubewright.model.errors import KubewrightError, UnknownKind
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref
 from kubewright.model.patches import merge_patch
-from kubewright.model.reader import read_one
+from kubewright.model.reader import find_kind, read_one
+from kubewright.model.sensitivity import is_sensitive
 from kubewright.operators.dynamic.api import DynamicOperator
 from kubewright.operators.dynamic.rule import Subject, prepare
 from kubewright.web.console import CONSOLE, Console, context_of
@@ -44,7 +45,7 @@ class _Object(msgspec.Struct, rename="camel"):
     reveal: bool = False
 
     async def ref(self, console: Console) -> Ref:
-        return Ref(await console.kind(self._kind_in), self.namespace, self.name)
+        return Ref(await find_kind(console.home.live(), self._kind_in), self.namespace, self.name)
 
     def _kind_in(self, catalog: Catalog) -> Kind:
         if kind := catalog.find(self.api_version, self.kind):
@@ -153,7 +154,7 @@ async def live(request: web.Request) -> web.StreamResponse:
 async def show_object(request: web.Request) -> web.Response:
     console, asked = request.app[CONSOLE], await body_of(request, _Object)
     obj = merge_patch(await asked.read(console), {"metadata": {"managedFields": None}})
-    hidden = (await asked.ref(console)).kind.resource == "secrets" and not asked.reveal
+    hidden = is_sensitive((await asked.ref(console)).kind) and not asked.reveal
     return web.json_response({"yaml": to_yaml(obj), "hidden": hidden})
 
 

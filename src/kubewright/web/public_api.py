@@ -12,7 +12,7 @@ from kubewright.language.editor.suggestions import suggest
 from kubewright.model.errors import AmbiguousKind, UnknownKind
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, name_of
-from kubewright.model.reader import Selection
+from kubewright.model.reader import Selection, find_kind
 from kubewright.web.console import CONSOLE, context_of
 from kubewright.web.messages import Refusal, body_of
 from kubewright.web.running import Access, Previews, Run, Script, statements_in
@@ -80,7 +80,9 @@ async def autocomplete(request: web.Request) -> web.Response:
 async def convert_resource_name(request: web.Request) -> web.Response:
     name = request.query.get("name", "")
     try:
-        kind = await request.app[CONSOLE].kind(lambda catalog: catalog.resolve(name))
+        kind = await find_kind(
+            request.app[CONSOLE].home.live(), lambda catalog: catalog.resolve(name)
+        )
     except (UnknownKind, AmbiguousKind) as error:
         raise Refusal(400, str(error)) from None
     return web.json_response({"singular": kind.plural})  # sic, as Cyphernetes answers

@@ -20,11 +20,10 @@ from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.limits.pacing import pace
 from kubewright.model.objects import Obj
 from kubewright.model.reader import Reader
+from kubewright.model.sensitivity import is_sensitive, sensitive_fields
 
 if TYPE_CHECKING:
     from kubewright.engine.relationships.registry import Relationships
-
-_LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 
 
 class MissingKind(QueryError):
@@ -77,15 +76,13 @@ class Planner:
         plan.uses_watched = bool(self._lasting.keys() & s.variables_in(plan.statement)) or any(
             isinstance(node, s.Template) for node in plan.statement.walk()
         )
-        secret = self._catalog.get("secrets")
-        plan.sensitive = s.is_random(plan.statement) or (
-            secret is not None
-            and (
-                any(making.kind == secret for making in plan.makings.values())
-                or any(
-                    plan.fields_of(secret).reaches(*path)
-                    for path in (("data",), ("stringData",), _LAST_APPLIED)
-                )
+        plan.sensitive = (
+            s.is_random(plan.statement)
+            or any(is_sensitive(making.kind) for making in plan.makings.values())
+            or any(
+                fields.reaches(*field.path)
+                for kind, fields in plan.fields.items()
+                for field in sensitive_fields(kind)
             )
         )
         return plan

@@ -13,7 +13,7 @@ from kubewright.kube.manifests.limits import FileError
 from kubewright.kube.manifests.objects import Manifest
 from kubewright.kube.openapi import schema_in_crd
 from kubewright.model.defaults import WrongType, with_defaults
-from kubewright.model.kinds import Catalog, Kind
+from kubewright.model.kinds import Catalog, Kind, plural_of
 from kubewright.model.objects import Obj, key_of, name_of, namespace_of
 from kubewright.model.reader import BY_KEY, BY_NAMESPACE, ListTable, Selection, Table
 from kubewright.model.schemas import Schema, either
@@ -161,9 +161,8 @@ def _guessed_kind(manifests: Sequence[Manifest]) -> Kind:
     """By convention, for a kind whose CRD is elsewhere."""
     obj = manifests[0].obj
     group, _, version = obj["apiVersion"].rpartition("/")
-    singular = obj["kind"].lower()
-    stem = re.sub(r"(?<=[^aeiou])y$", "i", singular)
-    plural = stem + ("es" if stem != singular or re.search("(s|x|z|ch|sh)$", stem) else "s")
     placed = any(namespace_of(manifest.obj) for manifest in manifests)
     namespaced = placed or not re.match("Cluster[A-Z]", obj["kind"])
-    return Kind(group, version, obj["kind"], plural, namespaced, singular)
+    return Kind(
+        group, version, obj["kind"], plural_of(obj["kind"]), namespaced, obj["kind"].lower()
+    )

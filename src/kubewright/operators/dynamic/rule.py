@@ -20,7 +20,7 @@ from kubewright.model.errors import ApiError, KubewrightError, UnknownKind, did_
 from kubewright.model.fields import EVERYTHING, IDENTITY, Fields
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, labels_of, namespace_of
-from kubewright.model.reader import Reader, Selection
+from kubewright.model.reader import Reader, Selection, find_kind
 from kubewright.model.selectors import Selector
 from kubewright.operators.dynamic.api import (
     NEEDS_A_QUERY,
@@ -180,10 +180,7 @@ def _checking(field: str) -> Iterator[None]:
 
 
 async def _watched_kind(spelling: str, reader: Reader) -> Kind:
-    try:
-        kind = (await reader.catalog()).resolve(spelling)
-    except UnknownKind:
-        kind = (await reader.catalog(refresh=True)).resolve(spelling)
+    kind = await find_kind(reader, lambda catalog: catalog.resolve(spelling))
     if not kind.listable:
         raise KubewrightError(f"{kind.resource} cannot be watched")
     return kind

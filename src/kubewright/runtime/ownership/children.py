@@ -19,6 +19,7 @@ from kubewright.model.objects import (
 )
 from kubewright.model.patches import digest, merge_patch, restrict, same
 from kubewright.model.reader import Index, Reader, Selection, read_one
+from kubewright.model.sensitivity import is_sensitive
 from kubewright.runtime.ownership.additions import additions_patch
 from kubewright.runtime.ownership.drift import applied_fields, still_held, taken_over
 from kubewright.runtime.ownership.marks import (
@@ -220,7 +221,7 @@ class Children:
         if reference := self._reference_for(ref):
             metadata["ownerReferences"] = [reference | {"controller": True}]
         body = public = as_stored(ref.kind, body | {"kind": ref.kind.name, "metadata": metadata})
-        if ref.kind.resource == "secrets":  # a digest would let a weak value be guessed
+        if is_sensitive(ref.kind):  # a digest would let a weak value be guessed
             public = body | {"data": sorted(body.get("data", {}))}
         annotations[APPLIED] = digest(public)
         return body
@@ -241,7 +242,7 @@ class Children:
     def _is_settled(self, ref: Ref, live: Obj, body: Obj) -> bool:
         if annotations_of(live).get(APPLIED) != annotations_of(body)[APPLIED]:
             return False
-        if ref.kind.resource == "secrets":
+        if is_sensitive(ref.kind):
             data = body.get("data", {})
             if restrict(live.get("data", {}), data) != data:
                 return False

@@ -13,6 +13,7 @@ from kubewright.model.objects import Obj, Ref, name_of, owner_reference
 from kubewright.model.patches import patch_between
 from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.model.selectors import Selector
+from kubewright.model.sensitivity import is_sensitive
 from kubewright.runtime.ownership.marks import OPERATOR_MANAGER
 from kubewright.runtime.reconciler.effects import EffectWriter
 from kubewright.runtime.reconciler.outcomes import Waiting
@@ -166,7 +167,7 @@ class Cluster:
         return obj if after is None else obj.from_dict(after)
 
     def _noted(self, kind: Kind, obj: Obj) -> Obj:
-        if self._secrets_read is not None and kind.resource == "secrets":
+        if self._secrets_read is not None and is_sensitive(kind):
             self._secrets_read.setdefault(Ref.to(kind, obj), obj)
         return obj
 

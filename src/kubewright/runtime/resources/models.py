@@ -21,9 +21,9 @@ from pydantic_core import CoreSchema, core_schema
 
 from kubewright.model.durations import seconds_in
 from kubewright.model.errors import Invalid, UnknownKind
-from kubewright.model.kinds import Catalog, Kind
+from kubewright.model.kinds import Catalog, Kind, plural_of
 from kubewright.model.objects import Obj
-from kubewright.model.reader import Reader
+from kubewright.model.reader import Reader, find_kind
 from kubewright.runtime.resources.crds import Column, definition
 
 __all__ = [
@@ -258,7 +258,7 @@ class Resource(Model, Typed, Generic[SpecT, StatusT]):
             group,
             version,
             name,
-            plural or _plural(name.lower()),
+            plural or plural_of(name),
             namespaced=scope == "Namespaced",
             singular=name.lower(),
             short_names=tuple(short_names),
@@ -306,15 +306,6 @@ def served_as(cls: type[Typed], catalog: Catalog) -> Kind | None:
 
 
 async def kind_of(cls: type[Typed], reader: Reader) -> Kind:
-    for refresh in (False, True):
-        if kind := served_as(cls, await reader.catalog(refresh=refresh)):
-            return kind
+    if kind := await find_kind(reader, lambda catalog: served_as(cls, catalog)):
+        return kind
     raise UnknownKind(f"the cluster does not serve {cls.__name__}; is its CRD installed?")
-
-
-def _plural(word: str) -> str:
-    if word.endswith(("s", "x", "ch", "sh")):
-        return f"{word}es"
-    if word.endswith("y") and not word.endswith(("ay", "ey", "oy", "uy")):
-        return f"{word[:-1]}ies"
-    return f"{word}s"

@@ -9,7 +9,7 @@ from kubewright.model.objects import (
     Ref,
 )
 from kubewright.model.patches import digest
-from kubewright.model.reader import Reader
+from kubewright.model.reader import Reader, find_kind
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.state.records import Key, Records
 
@@ -64,10 +64,9 @@ def namespace_key(key: Key) -> Key:
 async def locate(key: Key, reader: Reader) -> Ref | None:
     """None if the cluster no longer has the kind, and so none of its objects."""
     resource, namespace, name = key
-    for refresh in (False, True):
-        catalog = await reader.catalog(refresh=refresh)
-        if kind := catalog.get(resource):
-            return Ref(kind, namespace, name)
+    if kind := await find_kind(reader, lambda catalog: catalog.get(resource)):
+        return Ref(kind, namespace, name)
+    catalog = await reader.catalog()
     if any(group.partition("/")[0] == resource.partition(".")[2] for group in catalog.unavailable):
         raise Unavailable(f"the API of {resource} does not answer")
     return None
