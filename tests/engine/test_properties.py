@@ -7,7 +7,7 @@ import pytest
 
 from kubewright.engine.compile.compiler import make_plan
 from kubewright.engine.execute.decision import Decision, Inputs
-from kubewright.engine.execute.sources import StepSource
+from kubewright.engine.execute.tables import StepCandidates
 from kubewright.engine.relationships.registry import Relationships
 from kubewright.engine.session import Session
 from kubewright.kube.api.live import LiveReader
@@ -125,12 +125,12 @@ async def both_ways(reader):
     tables = Decision(plan, reader, Inputs(""), None).tables
 
     def pairs(follow, near, far):
-        source = StepSource(tables, Selection(far), "", "")
+        source = StepCandidates(tables, Selection(far), "", "")
         starts = wait(reader.open(Selection(near))).all()
         return {(key_of(start), key_of(end)) for start in starts for end in follow(start, source)}
 
     def compare():
-        for rule in Relationships(catalog, reader).every_rule():
+        for rule in Relationships(catalog, reader).all_declared():
             if rule.a.listable and rule.b.listable:
                 forward = pairs(rule.forward, rule.a, rule.b)
                 backward = {pair[::-1] for pair in pairs(rule.backward, rule.b, rule.a)}

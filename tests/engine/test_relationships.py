@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from kubewright.engine.relationships.custom_file import parse_custom_rules
+from kubewright.engine.relationships.custom_file import parse_custom_relationships
 from kubewright.language.syntax.source import QueryError
 from kubewright.model.errors import KubewrightError
 from tests.engine.helpers import ask, files, live, names, obj, previewing, run, steady
@@ -152,7 +152,9 @@ async def test_selectors_mean_what_they_do_in_kubernetes(kind, spec, selected):
 def rules(kind_a, *criteria):
     rule = {"kindA": kind_a, "kindB": "secrets", "relationship": "R"}
     matching = [yaml.safe_load(f"{{{criterion}}}") for criterion in criteria]
-    return parse_custom_rules({"relationships": [rule | {"matchCriteria": matching}]}, "file")
+    return parse_custom_relationships(
+        {"relationships": [rule | {"matchCriteria": matching}]}, "file"
+    )
 
 
 EXACT = "fieldA: '$.spec.keys[].id', fieldB: $.metadata.name, comparisonType: ExactMatch"

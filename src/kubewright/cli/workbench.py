@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from kubewright.cli.input.places import Place, open_place
-from kubewright.cli.input.relationships import load_custom_rules
+from kubewright.cli.input.relationships import load_custom_relationships
 from kubewright.cli.options import LogLevel, Options
 from kubewright.cli.output.terminal import PROGRESS, Style, say
 from kubewright.engine.execute.decision import MAX_ROWS, Inputs
@@ -46,7 +46,7 @@ class Workbench:
         """Overrides every place's own. Empty for all namespaces."""
         self.require_namespaces = False
         """Whether a namespace that does not exist is an error even for a read."""
-        self.custom = load_custom_rules(options.relationships)
+        self.custom = load_custom_relationships(options.relationships)
         self._options = replace(options, dry_run=False)
         self._quiet = options.loglevel not in (None, LogLevel.DEBUG, LogLevel.INFO)
         self._sources = sources

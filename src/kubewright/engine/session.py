@@ -9,7 +9,7 @@ from kubewright.engine.execute.decision import Decision, Inputs
 from kubewright.engine.execute.executor import Executor, View
 from kubewright.engine.execute.intents import Intent, Keep, Merge
 from kubewright.engine.execute.results import Result
-from kubewright.engine.relationships.custom_file import CustomRule
+from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.language.evaluator import Env, evaluate
 from kubewright.language.syntax import nodes as s
 from kubewright.language.syntax.parser import parse
@@ -31,7 +31,7 @@ class Session(Executor):
         self,
         fresh_reader: Callable[[], Reader],
         writer: Writer | None = None,
-        custom: Sequence[CustomRule] = (),
+        custom: Sequence[CustomRelationship] = (),
         notify: Callable[[Written], None] | None = None,
     ) -> None:
         self._fresh_reader = fresh_reader

@@ -5,12 +5,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from kubewright.engine.compile.compiler import check_ahead
-from kubewright.engine.compile.plan import Plan
+from kubewright.engine.compile.steps import Plan
 from kubewright.engine.execute.decision import Decision, Inputs
 from kubewright.engine.execute.intents import Intent
 from kubewright.engine.execute.results import Result
 from kubewright.engine.overlay import Overlay
-from kubewright.engine.relationships.custom_file import CustomRule
+from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.engine.session import Session
 from kubewright.language.syntax import nodes as s
 from kubewright.model.changes import Writer, Written
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 async def check_script(
     statements: Sequence[s.Statement],
     clusters: Mapping[str | None, tuple[str, Reader]],
-    custom: Sequence[CustomRule],
+    custom: Sequence[CustomRelationship],
     parameters: Mapping[str, Any],
 ) -> None:
     """Raises for a typo in any statement, so that the writes before it are not made.
@@ -53,7 +53,7 @@ class UserSession(Session):
         self,
         fresh_reader: Callable[[], Reader],
         writer: Writer | None,
-        custom: Sequence[CustomRule],
+        custom: Sequence[CustomRelationship],
         notify: Callable[[Written], None],
         *,
         tally: "StatementTally | None" = None,

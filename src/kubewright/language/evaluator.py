@@ -13,7 +13,7 @@ from kubewright.language.values.arithmetic import calculate
 from kubewright.language.values.basic import (
     POINTER,
     BadValue,
-    Node,
+    GraphNode,
     as_number,
     bounded,
     identity,
@@ -101,7 +101,7 @@ def _literal(node: s.Literal) -> Evaluator:
     return lambda row, env: value
 
 
-def _variable(node: s.Variable) -> Evaluator:
+def _variable(node: s.Identifier) -> Evaluator:
     name = node.name
     return lambda row, env: row[name]
 
@@ -273,8 +273,8 @@ def _report_misread(node: s.Compare, a: Any, b: Any, row: Row, env: Env) -> None
         if wanted := misread(value, other, env.clock):
             read = [row.get(name) for name in sorted(s.variables_in(side))]
             # An alias or an element of a list does not say which object it came from.
-            objects = [each for each in read if type(each) is Node] or [
-                each for each in row.values() if type(each) is Node
+            objects = [each for each in read if type(each) is GraphNode] or [
+                each for each in row.values() if type(each) is GraphNode
             ]
             where = ", ".join(str(each.ref) for each in objects)
             text = f"{' '.join(side.span.text.split())} is not {wanted}, so it does not compare"
@@ -404,7 +404,7 @@ def _pattern(node: s.PatternTest) -> Evaluator:
 
 _COMPILERS: dict[type[s.Expr], Callable[[Any], Evaluator]] = {
     s.Literal: _literal,
-    s.Variable: _variable,
+    s.Identifier: _variable,
     s.Aggregate: _precomputed,
     s.Total: _precomputed,
     s.Parameter: _parameter,

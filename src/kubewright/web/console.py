@@ -9,7 +9,7 @@ from typing import Self
 from aiohttp import web
 
 from kubewright.engine.preview import Preview
-from kubewright.engine.relationships.custom_file import CustomRule
+from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.kube.api.client import Client
 from kubewright.kube.api.writer import ApiWriter
 from kubewright.runtime.cache.caches import Caches
@@ -22,7 +22,7 @@ class Console:
     """Gives the client of a context, or for None of the one that the console was started in."""
     namespace: str
     """For requests that name none. Empty for all namespaces."""
-    custom: Sequence[CustomRule] = ()
+    custom: Sequence[CustomRelationship] = ()
     dry_run: bool = False
     read_only: bool = False
     home: Caches = field(init=False)

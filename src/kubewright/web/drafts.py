@@ -56,13 +56,13 @@ def _subject(script: Script) -> s.NodePattern | None:
     """The first node, if taking its objects one at a time means the same as taking them all."""
     statement, *others = script.statements
     first = statement.clauses[0]
-    if others or not isinstance(first, s.Match) or first.optional or len(first.chains) > 1:
+    if others or not isinstance(first, s.MatchClause) or first.optional or len(first.chains) > 1:
         return None
     for part in statement.walk():
         match part:
-            case s.With(projection=p) if p.groups or p.distinct or p.skip or p.limit:
+            case s.WithClause(projection=p) if p.groups or p.distinct or p.skip or p.limit:
                 return None
-            case s.Create(chains=chains) if any(len(chain.nodes) == 1 for chain in chains):
+            case s.CreateClause(chains=chains) if any(len(chain.nodes) == 1 for chain in chains):
                 return None  # several objects' runs might state the same one
             case s.NodePattern(properties=s.MapOf(entries=entries)) if (
                 any(s.constant(key) in ("name", "namespace", "metadata") for key, _ in entries)

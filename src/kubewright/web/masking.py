@@ -6,7 +6,7 @@ from functools import partial
 
 from kubewright.engine.compile.compiler import make_plan
 from kubewright.engine.overlay import Overlay
-from kubewright.engine.relationships.custom_file import CustomRule
+from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.language.syntax import nodes as s
 from kubewright.model.fields import Tree
 from kubewright.model.kinds import Kind
@@ -41,7 +41,7 @@ class _MaskedTable:
 
 
 async def computes_with_values(
-    statement: s.Statement, reader: Reader, custom: Sequence[CustomRule]
+    statement: s.Statement, reader: Reader, custom: Sequence[CustomRelationship]
 ) -> bool:
     """Whether it does more than return them, or write them as values.
 
@@ -61,16 +61,16 @@ async def computes_with_values(
 def _without_cargo(clause: s.Clause) -> s.Clause:
     """The clause without the values that it only carries. WITH looks inside none of its items."""
     match clause:
-        case s.Return():
-            return s.With(clause.span, clause.projection, None)
-        case s.Set():
+        case s.ReturnClause():
+            return s.WithClause(clause.span, clause.projection, None)
+        case s.SetClause():
             computed = (
                 replace(each, value=None)
                 for each in clause.assignments
                 if any(isinstance(step, s.Expr) for step in each.target.steps)
             )
             return replace(clause, assignments=tuple(computed))
-        case s.Create():
+        case s.CreateClause():
             chains = (replace(c, nodes=tuple(map(_only_named, c.nodes))) for c in clause.chains)
             return replace(clause, chains=tuple(chains))
     return clause

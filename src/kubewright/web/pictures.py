@@ -9,7 +9,7 @@ from itertools import islice
 from kubewright.engine.execute.decision import Inputs
 from kubewright.engine.execute.subgraph import Subgraph
 from kubewright.engine.overlay import Overlay
-from kubewright.engine.relationships.custom_file import CustomRule
+from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.engine.session import Session
 from kubewright.language.syntax.parser import parse
 from kubewright.model.errors import ApiError, Forbidden
@@ -78,7 +78,7 @@ class _Permitted(Overlay):
             return ListTable(())
 
 
-async def neighbours(ref: Ref, reader: Reader, custom: Sequence[CustomRule]) -> Obj:
+async def neighbours(ref: Ref, reader: Reader, custom: Sequence[CustomRelationship]) -> Obj:
     (statement,) = parse(
         f"MATCH (a:`{ref.kind.qualified}` {{name: $name}})->(b) RETURN a.name, b.name"
     )

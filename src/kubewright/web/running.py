@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import structlog
 
-from kubewright.engine.compile.plan import Plan
+from kubewright.engine.compile.steps import Plan
 from kubewright.engine.execute.decision import Decision, Inputs
 from kubewright.engine.execute.results import Result, merge_contexts
 from kubewright.engine.preview import Preview

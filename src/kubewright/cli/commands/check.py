@@ -23,7 +23,7 @@ def check(
     import asyncio
 
     from kubewright.cli.commands.checking import check_files
-    from kubewright.cli.input.relationships import load_custom_rules
+    from kubewright.cli.input.relationships import load_custom_relationships
 
-    if not asyncio.run(check_files(files, load_custom_rules(options.relationships))):
+    if not asyncio.run(check_files(files, load_custom_relationships(options.relationships))):
         raise typer.Exit(FOUND_FAULTS)

@@ -12,7 +12,7 @@ from kubewright.cli.output.terminal import Style, say, say_error
 from kubewright.engine.compile.compiler import make_plan
 from kubewright.engine.compile.typecheck.paths import SchemaMismatch
 from kubewright.engine.overlay import Overlay
-from kubewright.engine.relationships.custom_file import CustomRule
+from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.kube.manifests import FileReader, Manifest, manifests_in, read_text
 from kubewright.kube.manifests.documents import origin_of
 from kubewright.language.syntax.parser import parse
@@ -27,7 +27,7 @@ _MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 _LOOKS_LIKE_A_MANIFEST = re.compile(r"\A\s*\{|^apiVersion\s*:", re.MULTILINE)
 
 
-async def check_files(paths: Sequence[str], custom: Sequence[CustomRule]) -> bool:
+async def check_files(paths: Sequence[str], custom: Sequence[CustomRelationship]) -> bool:
     """Tells of every faulty file and rule. CRDs among the files make their kinds known."""
     manifests: list[Manifest] = []
     queries: dict[str, str] = {}

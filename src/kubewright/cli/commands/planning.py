@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from kubewright.cli.input.manifest_files import read_manifests
 from kubewright.cli.input.places import Place, open_place
-from kubewright.cli.input.relationships import load_custom_rules
+from kubewright.cli.input.relationships import load_custom_relationships
 from kubewright.cli.input.rule_files import is_rule, subject_of, where, with_caret
 from kubewright.cli.options import Options
 from kubewright.cli.output.diffs import print_differences
@@ -33,7 +33,7 @@ async def print_plans(
     rules = list(filter(is_rule, read_manifests(files)))
     if not rules:
         raise KubewrightError(f"there is no DynamicOperator in {', '.join(files)}")
-    custom = load_custom_rules(options.relationships)
+    custom = load_custom_relationships(options.relationships)
     succeeds = True
     async with open_place(options, sources) as place:
         for manifest in rules:

@@ -170,7 +170,7 @@ def run(
     import structlog
 
     from kubewright.cli.commands.operating import log_defaults, operate
-    from kubewright.cli.input.relationships import load_custom_rules
+    from kubewright.cli.input.relationships import load_custom_relationships
     from kubewright.engine.execute.decision import MAX_ROWS
     from kubewright.kube.auth.config import load_config
     from kubewright.operators.dynamic.settings import Settings
@@ -191,7 +191,7 @@ def run(
         retry_period=leader_elect_retry_period * scale,
     )
     settings = Settings(
-        relationships=load_custom_rules(options.relationships),
+        relationships=load_custom_relationships(options.relationships),
         require_policy=require_admission_policy,
         shard=shard,
         election=election,

@@ -3,7 +3,10 @@
 import os
 from pathlib import Path
 
-from kubewright.engine.relationships.custom_file import CustomRule, parse_custom_rules
+from kubewright.engine.relationships.custom_file import (
+    CustomRelationship,
+    parse_custom_relationships,
+)
 
 
 def user_file(name: str) -> Path:
@@ -12,7 +15,7 @@ def user_file(name: str) -> Path:
     return Path(os.path.expanduser("~"), ".cyphernetes", name)  # noqa: PTH111
 
 
-def load_custom_rules(path: Path | None) -> tuple[CustomRule, ...]:
+def load_custom_relationships(path: Path | None) -> tuple[CustomRelationship, ...]:
     """A file that is named must exist; the default one need not."""
     if path is None:
         path = user_file("relationships.yaml")
@@ -21,4 +24,4 @@ def load_custom_rules(path: Path | None) -> tuple[CustomRule, ...]:
     from kubewright.kube.manifests import read_documents
 
     documents = read_documents(path)
-    return tuple(rule for each in documents for rule in parse_custom_rules(each, str(path)))
+    return tuple(rule for each in documents for rule in parse_custom_relationships(each, str(path)))

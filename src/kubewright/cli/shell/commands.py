@@ -10,7 +10,7 @@ from kubewright.cli.output.formats import table
 from kubewright.cli.output.terminal import has_colour, is_terminal, say
 from kubewright.cli.shell.state import Shell
 from kubewright.engine.relationships.builtin import lives_in
-from kubewright.engine.relationships.links import Rule
+from kubewright.engine.relationships.links import Relationship
 from kubewright.engine.relationships.registry import Relationships
 from kubewright.model.errors import KubewrightError, did_you_mean
 from kubewright.model.limits.pacing import run_paced
@@ -75,10 +75,10 @@ async def _list_macros(shell: Shell) -> None:
     _print_table(["Macro", "Does"], [[macro.usage, macro.description] for _, macro in macros])
 
 
-async def _rules(shell: Shell) -> list[Rule]:
+async def _rules(shell: Shell) -> list[Relationship]:
     reader = (await shell.workbench.place()).fresh_reader()
     catalog = await reader.catalog()
-    rules = await run_paced(Relationships(catalog, reader, shell.workbench.custom).every_rule)
+    rules = await run_paced(Relationships(catalog, reader, shell.workbench.custom).all_declared)
     namespaces = catalog.resolve("core.namespaces")
     return rules + [lives_in(kind, namespaces) for kind in catalog if kind.namespaced]
 

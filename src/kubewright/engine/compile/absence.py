@@ -1,7 +1,7 @@
 """Finding that nothing uses an object, as in `WHERE NOT (s)->()`, errs towards "in use".
 
 A reference that is missed there deletes something that is needed. So such a node also stands for
-`graph.vague_uses`, which are too unsure to follow in `MATCH (s)->(x) DELETE x`.
+`graph.possible_uses`, which are too unsure to follow in `MATCH (s)->(x) DELETE x`.
 """
 
 from collections.abc import Iterator
@@ -12,10 +12,10 @@ from kubewright.language.syntax import nodes as s
 def absence_tests(statement: s.Statement) -> set[s.NodePattern]:
     """The nodes with no kind whose absence could matter, and that the statement does not write."""
     clauses = statement.clauses
-    wheres = [each.where for each in clauses if isinstance(each, s.Match | s.With)]
+    wheres = [each.where for each in clauses if isinstance(each, s.MatchClause | s.WithClause)]
     required = {part for where in wheres for part in _required(where)}
     tests = {each for each in statement.walk() if isinstance(each, s.PatternTest)} - required
-    optional = [each for each in clauses if isinstance(each, s.Match) and each.optional]
+    optional = [each for each in clauses if isinstance(each, s.MatchClause) and each.optional]
     chains = [test.chain for test in tests] + [chain for each in optional for chain in each.chains]
     found = {node for chain in chains for node in chain.nodes if node.kind is None}
     if not found:
@@ -39,13 +39,13 @@ def _written(statement: s.Statement) -> set[str]:
     names: set[str] = set()
     for clause in reversed(statement.clauses):
         match clause:
-            case s.Delete():
+            case s.DeleteClause():
                 names |= {variable.name for variable in clause.variables}
-            case s.Set():
+            case s.SetClause():
                 names |= {assignment.variable for assignment in clause.assignments}
-            case s.Unwind() if clause.variable.name in names:
+            case s.UnwindClause() if clause.variable.name in names:
                 names |= s.variables_in(clause.source)
-            case s.With():
+            case s.WithClause():
                 for item in clause.projection.items:
                     names |= s.variables_in(item.expr) if item.column in names else set()
     return names

@@ -21,7 +21,7 @@ class ChainGroup(Struct, eq=False):
     conditions: list[s.Expr] = field(default_factory=list)
 
 
-def groups_of(clause: s.Match, statement: s.Statement) -> list[ChainGroup]:
+def groups_of(clause: s.MatchClause, statement: s.Statement) -> list[ChainGroup]:
     """In the order written. A condition on none of the clause's chains holds for each group."""
     constants = _constants(statement)
     conditions = s.conjuncts(clause.where)
@@ -63,13 +63,13 @@ def are_independent(statement: s.Statement) -> bool:
     matched: list[set[str]] = []
     ties = [sort_variables(projection, key) - constants for key in projection.order]
     for clause in statement.clauses:
-        if isinstance(clause, s.Match):
+        if isinstance(clause, s.MatchClause):
             earlier = set[str]().union(*matched)
             for group in groups_of(clause, statement):
                 if not group.variables or (earlier and earlier.isdisjoint(group.variables)):
                     return False
                 matched.append(group.variables)
-        elif isinstance(clause, s.Create):
+        elif isinstance(clause, s.CreateClause):
             ties += (s.variables_in(chain) - constants for chain in clause.chains)
     component = _components([*matched, *ties])
     parts = {component[min(names)] for names in matched}

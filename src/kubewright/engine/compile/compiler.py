@@ -7,11 +7,11 @@ from types import MappingProxyType
 from typing import Any
 
 from kubewright.engine.compile.absence import absence_tests
-from kubewright.engine.compile.plan import Plan
 from kubewright.engine.compile.planner import MissingKind, Planner
+from kubewright.engine.compile.steps import Plan
 from kubewright.engine.compile.typecheck.checker import TypeChecker
 from kubewright.engine.compile.typecheck.paths import Paths, SchemaMismatch, SchemaUnpublished
-from kubewright.engine.relationships.custom_file import CustomRule
+from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.language.syntax import nodes as s
 from kubewright.model.errors import Unavailable
 from kubewright.model.kinds import Catalog, Kind
@@ -28,7 +28,7 @@ _CRDS = "customresourcedefinitions.apiextensions.k8s.io"
 async def make_plan(
     statement: s.Statement,
     reader: Reader,
-    custom: Sequence[CustomRule] = (),
+    custom: Sequence[CustomRelationship] = (),
     watched_kind: Kind | None = None,
     watched: Obj | None = None,
     parameters: Mapping[str, Any] = _NO_PARAMETERS,
@@ -80,7 +80,7 @@ async def make_plan(
 async def check_ahead(
     statements: Sequence[s.Statement],
     reader: Reader,
-    custom: Sequence[CustomRule] = (),
+    custom: Sequence[CustomRelationship] = (),
     parameters: Mapping[str, Any] = _NO_PARAMETERS,
 ) -> None:
     """Raises for a fault in any statement of a script, so that none of them runs.
@@ -89,7 +89,7 @@ async def check_ahead(
     """
     for statement in statements:
         plan = await make_plan(statement, reader, custom, parameters=parameters)
-        kinds = [making.kind for making in plan.makings.values()]
+        kinds = [making.kind for making in plan.creates.values()]
         kinds += [kind for step in plan.steps if step.node.kind for kind in step.kinds]
         if statement.writes and any(kind.resource == _CRDS for kind in kinds):
             return

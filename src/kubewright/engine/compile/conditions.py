@@ -1,6 +1,6 @@
 """Places each condition of a WHERE as early in a search as it can safely be decided."""
 
-from kubewright.engine.compile.plan import Search, Step
+from kubewright.engine.compile.steps import NodeStep, Search
 from kubewright.language.syntax import nodes as s
 from kubewright.language.values.basic import SHORTHANDS
 
@@ -21,7 +21,7 @@ def place(search: Search, conditions: list[s.Expr], constants: set[str]) -> None
             _narrow(step, condition.right, condition.left, constants)
 
 
-def _narrow(step: Step, field: s.Expr, value: s.Expr, constants: set[str]) -> None:
+def _narrow(step: NodeStep, field: s.Expr, value: s.Expr, constants: set[str]) -> None:
     if not isinstance(field, s.Path) or s.variables_in(field) != {step.slot}:
         return
     needs = s.variables_in(value)
@@ -52,6 +52,6 @@ def _cannot_fail(expr: s.Expr) -> bool:
 
 def _is_plain(expr: s.Expr) -> bool:
     """A path, or a value that is the same for every row."""
-    if isinstance(expr, s.Path) and isinstance(expr.base, s.Variable):
+    if isinstance(expr, s.Path) and isinstance(expr.base, s.Identifier):
         return not any(isinstance(step, s.Expr) for step in expr.steps)
-    return isinstance(expr, s.Variable) or not (s.variables_in(expr) or s.is_random(expr))
+    return isinstance(expr, s.Identifier) or not (s.variables_in(expr) or s.is_random(expr))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from kubewright.engine.compile.plan import Search, Step
+from kubewright.engine.compile.steps import NodeStep, Search
 from kubewright.engine.execute.decision import Decision
 from kubewright.engine.execute.results import Result
 from kubewright.language.syntax import nodes as s
@@ -14,7 +14,7 @@ from kubewright.model.reader import Selection
 def explain(decision: Decision) -> Result:
     """`decision` has not been made, and is not: nothing is read or written."""
     plan = decision.plan
-    foreseen: dict[Step, list[Selection]] = {}
+    foreseen: dict[NodeStep, list[Selection]] = {}
     for step, selection in decision.tables.foreseen():
         foreseen.setdefault(step, []).append(selection)
 
@@ -34,10 +34,10 @@ def explain(decision: Decision) -> Result:
 
     entries: list[Obj] = []
     for clause in plan.statement.clauses:
-        if not isinstance(clause, s.Match):
+        if not isinstance(clause, s.MatchClause):
             entries.append(_entry(" ".join(clause.span.text.split()), _writes(clause, decision)))
         for node in clause.walk():
-            if isinstance(node, s.Match | s.PatternTest):
+            if isinstance(node, s.MatchClause | s.PatternTest):
                 entries += (
                     entry for each in plan.searches.get(node, ()) for entry in searching(each)
                 )
@@ -49,11 +49,11 @@ def _entry(step: str, calls: list[str] | None = None, fields: list[str] | None =
     return {"step": step, "calls": calls or [], "fields": fields or []}
 
 
-def _action(step: Step) -> str:
+def _action(step: NodeStep) -> str:
     node = step.node.span.text
     if step.near:
         links = (link for each in step.links.values() for found in each.values() for link in found)
-        names = list(dict.fromkeys(link.rule.name for link in links))
+        names = list(dict.fromkeys(link.relationship.name for link in links))
         how = ", ".join(names) if len(step.kinds) == 1 else "every relationship"
         return f"join {node} to {step.near.node.span.text} through indexes on {how}"
     if step.joins:
@@ -83,10 +83,10 @@ def _call(selection: Selection) -> str:
 
 
 def _writes(clause: s.Clause, decision: Decision) -> list[str]:
-    if isinstance(clause, s.Create):
-        kinds = [decision.plan.makings[chain].kind for chain in clause.chains]
+    if isinstance(clause, s.CreateClause):
+        kinds = [decision.plan.creates[chain].kind for chain in clause.chains]
         method = "PATCH" if clause.merge else "POST"
         return [f"{method} {_path(kind, '{namespace}')}, for each object" for kind in kinds]
-    if isinstance(clause, s.Set | s.Delete):
-        return [f"{'PATCH' if isinstance(clause, s.Set) else 'DELETE'} each object once"]
+    if isinstance(clause, s.SetClause | s.DeleteClause):
+        return [f"{'PATCH' if isinstance(clause, s.SetClause) else 'DELETE'} each object once"]
     return []

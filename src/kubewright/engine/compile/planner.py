@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from kubewright.engine.compile.absence import absence_tests
 from kubewright.engine.compile.chains import are_independent, groups_of, splits
 from kubewright.engine.compile.conditions import place
-from kubewright.engine.compile.plan import Making, Plan, Search, Step
+from kubewright.engine.compile.steps import CreateStep, NodeStep, Plan, Search
 from kubewright.engine.compile.usage import NOWHERE, Scope, Usage, whole
-from kubewright.engine.relationships.custom_file import CustomRule
+from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.engine.relationships.links import Link, is_custom
 from kubewright.language.evaluator import Env, evaluate
 from kubewright.language.syntax import nodes as s
@@ -40,7 +40,7 @@ class Planner:
         plan: Plan,
         catalog: Catalog,
         reader: Reader,
-        custom: Sequence[CustomRule],
+        custom: Sequence[CustomRelationship],
         watched: Obj | None,
     ) -> None:
         self._plan = plan
@@ -52,7 +52,7 @@ class Planner:
         self._lasting: Scope = {}
         if plan.statement.has_self and plan.watched:
             self._lasting[s.SELF] = whole([plan.watched])
-        self._homes: dict[str, Step | None] = {}
+        self._homes: dict[str, NodeStep | None] = {}
 
     @cached_property
     def _relationships(self) -> "Relationships":
@@ -78,7 +78,7 @@ class Planner:
         )
         plan.sensitive = (
             s.is_random(plan.statement)
-            or any(is_sensitive(making.kind) for making in plan.makings.values())
+            or any(is_sensitive(making.kind) for making in plan.creates.values())
             or any(
                 fields.reaches(*field.path)
                 for kind, fields in plan.fields.items()
@@ -90,22 +90,22 @@ class Planner:
     def _clause(self, clause: s.Clause, scope: Scope) -> Scope:
         usage = self._usage
         match clause:
-            case s.Match():
+            case s.MatchClause():
                 self._match(clause, scope)
-            case s.Unwind():
+            case s.UnwindClause():
                 scope[clause.variable.name] = usage.trace(clause.source, scope)
-            case s.With():
+            case s.WithClause():
                 columns = self._projection(clause.projection, scope)
                 usage.read(clause.where, scope | columns)
                 return self._lasting | columns
-            case s.Return():
+            case s.ReturnClause():
                 for item in clause.projection.items:
                     usage.read(item.expr, scope)
                 self._projection(clause.projection, scope)
-            case s.Create():
+            case s.CreateClause():
                 for chain in clause.chains:
                     self._making(chain, scope)
-            case s.Set():
+            case s.SetClause():
                 for assignment in clause.assignments:
                     self._target(assignment.target, scope, keep=clause.keep)
                     usage.read(assignment.value, scope)
@@ -141,7 +141,7 @@ class Planner:
         usage.read(projection.limit, scope)
         return columns
 
-    def _match(self, clause: s.Match, scope: Scope) -> None:
+    def _match(self, clause: s.MatchClause, scope: Scope) -> None:
         statement = self._plan.statement
         searches = self._plan.searches[clause] = []
         apart = splits(statement) and not s.is_random(clause)
@@ -163,17 +163,17 @@ class Planner:
                 self._allow_childless(step)
             self._plan.searches[test] = [Search(steps)]
 
-    def _allow_childless(self, step: Step) -> None:
+    def _allow_childless(self, step: NodeStep) -> None:
         """A custom resource may own nothing yet, so that is no sign of a mistake.
 
         But a delete must not rest on finding nothing where a rule may merely be missing.
         """
         if step.unproven and step.near and any(map(is_custom, (*step.kinds, *step.near.kinds))):
             clauses = self._plan.statement.clauses
-            if step.required or not any(isinstance(clause, s.Delete) for clause in clauses):
+            if step.required or not any(isinstance(clause, s.DeleteClause) for clause in clauses):
                 step.unproven = None
 
-    def _chains(self, chains: list[s.Chain], scope: Scope) -> list[Step]:
+    def _chains(self, chains: list[s.Chain], scope: Scope) -> list[NodeStep]:
         nodes = [node for chain in chains for node in chain.nodes]
         kinds = {node.slot: node.kind for node in reversed(nodes) if node.kind}
         steps = []
@@ -211,16 +211,16 @@ class Planner:
     def _step(
         self,
         node: s.NodePattern,
-        near: Step | None,
+        near: NodeStep | None,
         scope: Scope,
         declared: dict[str, s.Literal | s.Text],
-    ) -> Step:
+    ) -> NodeStep:
         bound = node.slot in scope
         written = node.kind or (None if bound else declared.get(node.slot))
         kinds: tuple[Kind, ...] = (self._kind(written),) if written else ()
         if bound and not kinds:
             kinds = self._kinds_of(node, scope)
-        step = Step(node, kinds, bound, near=near)
+        step = NodeStep(node, kinds, bound, near=near)
         if near:
             near.onward.append(step)
             self._link(step, near)
@@ -260,7 +260,7 @@ class Planner:
             raise QueryError(message, node.span)
         return tuple(kinds)
 
-    def _link(self, step: Step, near: Step) -> None:
+    def _link(self, step: NodeStep, near: NodeStep) -> None:
         relationships = self._relationships
         if not step.kinds:
             any_use = step.node in self._absence_tests
@@ -284,7 +284,7 @@ class Planner:
                     step.links.setdefault(here, {})[there] = links
         for by_kind in step.links.values():
             for links in by_kind.values():
-                self._usage.need(read for link in links for read in link.rule.reads())
+                self._usage.need(read for link in links for read in link.relationship.reads())
 
     def _unrelated(self, here: Kind, there: Kind, span: Span) -> QueryError:
         message = f"relationship type not found between {here.plural} and {there.plural}"
@@ -295,7 +295,7 @@ class Planner:
     def _making(self, chain: s.Chain, scope: Scope) -> None:
         new = next(node for node in chain.nodes if node.kind)
         assert new.kind
-        making = self._plan.makings[chain] = Making(new, self._kind(new.kind))
+        making = self._plan.creates[chain] = CreateStep(new, self._kind(new.kind))
         self._usage.read(new.properties, scope)
         for node in chain.nodes:
             if node is not new:
@@ -304,7 +304,7 @@ class Planner:
                     making.links[kind] = self._seeding_link(kind, making.kind, chain.span)
                     # A user's rule may copy any field across.
                     self._usage.need((kind, (top,)) for top in ("spec", "metadata"))
-                    self._usage.need(making.links[kind].rule.reads())
+                    self._usage.need(making.links[kind].relationship.reads())
         scope[new.slot] = whole([making.kind]) if new.variable else NOWHERE
 
     def _seeding_link(self, bound: Kind, new: Kind, span: Span) -> Link:
@@ -315,7 +315,7 @@ class Planner:
         if not links:
             raise self._unrelated(bound, new, span)
         for link in links:
-            if link.rule.seed:
+            if link.relationship.seed:
                 return link
         message = f"cannot tell how a new {new} would refer to a {bound}; write the whole object"
         raise QueryError(message, span)
@@ -334,7 +334,7 @@ class Planner:
             raise QueryError(str(error), written.span) from None
 
 
-def _sweeps_namespaces(step: Step) -> bool:
+def _sweeps_namespaces(step: NodeStep) -> bool:
     return not (step.bound or step.name or step.near) and step.kinds[0].resource == "namespaces"
 
 

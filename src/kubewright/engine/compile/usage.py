@@ -60,7 +60,7 @@ class Usage:
 
     def trace(self, expr: s.Syntax, scope: Scope) -> Origins:
         match expr:
-            case s.Variable():
+            case s.Identifier():
                 return scope.get(expr.name, NOWHERE)
             case s.Path():
                 return self._path(expr, scope)

@@ -9,18 +9,18 @@ from datetime import UTC, tzinfo
 from functools import partial
 from typing import Any
 
-from kubewright.engine.compile.plan import Plan, Search
+from kubewright.engine.compile.steps import Plan, Search
 from kubewright.engine.execute.intents import Intent, Intents, Keep, Merge
 from kubewright.engine.execute.matcher import Matcher
 from kubewright.engine.execute.projection import project
 from kubewright.engine.execute.results import Result, shape_result
 from kubewright.engine.execute.rowsets import RowSet, RowSets, check_row_count
-from kubewright.engine.execute.sources import Tables
 from kubewright.engine.execute.subgraph import Subgraph
+from kubewright.engine.execute.tables import Tables
 from kubewright.language.evaluator import Env, Row, evaluate, holds
 from kubewright.language.syntax import nodes as s
 from kubewright.language.syntax.source import QueryError
-from kubewright.language.values.basic import TEXT_COPIES, Node, weight
+from kubewright.language.values.basic import TEXT_COPIES, GraphNode, weight
 from kubewright.language.values.times import Clock
 from kubewright.model.changes import Create, Patch
 from kubewright.model.errors import KubewrightError
@@ -57,7 +57,7 @@ class Decision:
         self._max_rows = inputs.max_rows
         self._first: Row = {}
         if plan.statement.has_self and plan.watched and watched:
-            self._first[s.SELF] = Node(plan.watched, watched)
+            self._first[s.SELF] = GraphNode(plan.watched, watched)
         self._env = Env(self.clock, inputs.parameters, watched, plan.sensitive or inputs.conceal)
         self.tables = Tables(plan, reader, inputs.namespace, self._first, self._env)
         self._graph = Subgraph() if inputs.graph else None
@@ -129,20 +129,20 @@ class Decision:
     def _clause(self, clause: s.Clause) -> None:
         rows = self._rows
         match clause:
-            case s.Match():
+            case s.MatchClause():
                 self._match(clause)
-            case s.Unwind():
+            case s.UnwindClause():
                 self._unwind(clause, self._rows_for(clause))
-            case s.With():
+            case s.WithClause():
                 self._with(clause, rows.combined())
-            case s.Create():
+            case s.CreateClause():
                 for chain in clause.chains:
                     self._create(chain, self._rows_for(chain), merge=clause.merge)
-            case s.Set():
+            case s.SetClause():
                 for assignment in clause.assignments:
                     for row in paced(rows.read_by(assignment).rows):
                         self._asked.assign(assignment, row, keep=clause.keep)
-            case s.Delete():
+            case s.DeleteClause():
                 for variable in clause.variables:
                     for row in paced(rows.read_by(variable).rows):
                         self._asked.delete(variable, row)
@@ -153,7 +153,7 @@ class Decision:
             return self._rows.combined()
         return self._rows.read_by(node)
 
-    def _match(self, clause: s.Match) -> None:
+    def _match(self, clause: s.MatchClause) -> None:
         rows, failure = self._rows, None
         if self._all_or_none and rows.empty:
             return
@@ -200,7 +200,7 @@ class Decision:
                 sets.append(RowSet(found[:1], chains=search.chains))
         self._matcher.awaited = awaited
 
-    def _unwind(self, clause: s.Unwind, current: RowSet) -> None:
+    def _unwind(self, clause: s.UnwindClause, current: RowSet) -> None:
         rows: list[Row] = []
         for row in paced(current.rows):
             value = evaluate(clause.source, row, self._env)
@@ -210,7 +210,7 @@ class Decision:
         current.rows = rows
         current.slots.add(clause.variable.name)
 
-    def _with(self, clause: s.With, current: RowSet) -> None:
+    def _with(self, clause: s.WithClause, current: RowSet) -> None:
         projection, env = clause.projection, self._env
         names = [item.column for item in projection.items]
         lines = project(projection, current.rows, self._first, env, ordered=self._ordered)
@@ -222,7 +222,7 @@ class Decision:
         self._ordered |= bool(projection.order)
 
     def _create(self, chain: s.Chain, current: RowSet, *, merge: bool) -> None:
-        making = self.plan.makings[chain]
+        making = self.plan.creates[chain]
         slot = making.node.slot
         current.slots.add(slot)
         current.rows = [
@@ -258,8 +258,8 @@ def _excerpt(chains: list[s.Chain]) -> str:
 
 def _as_written(written: Mapping[Ref, Obj], lists: dict[int, list[Any]], value: Any) -> Any:
     """`lists` holds those that are done, since many rows may share one."""
-    if type(value) is Node:
-        return Node(value.kind, written.get(value.ref, value.obj))
+    if type(value) is GraphNode:
+        return GraphNode(value.kind, written.get(value.ref, value.obj))
     if type(value) is not list:
         return value
     if id(value) not in lists:

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple, TypeVar
 
-from kubewright.engine.compile.plan import Plan
+from kubewright.engine.compile.steps import Plan
 from kubewright.engine.execute.decision import Decision, Inputs
 from kubewright.engine.execute.intents import Intent, Keep, Merge
 from kubewright.engine.execute.results import Result
@@ -45,14 +45,14 @@ class Executor(ABC):
     async def commit(self, intent: Intent, reader: Reader) -> Written | None:
         """None if nothing needed sending. Raises Stale to have the statement decide again."""
 
-    def doubts(self, decision: Decision) -> bool:
+    def needs_live_check(self, decision: Decision) -> bool:
         """Whether a decision from the first view must be made again from a live one."""
         return False
 
     async def before_writes(self, decision: Decision) -> None:  # noqa: B027
         """Sees each decision that is about to be committed, and may raise to refuse it."""
 
-    def width(self, verb: type[Intent]) -> int:
+    def concurrency(self, verb: type[Intent]) -> int:
         """How many such writes may be under way at once. At 1, an error stops all that follow."""
         return 1
 
@@ -64,7 +64,7 @@ class Executor(ABC):
     async def _execute(
         self, plan: Plan, inputs: Inputs, memory: RunMemory
     ) -> tuple[Decision, Result]:
-        progress = _Progress(memory)
+        progress = _WritesSoFar(memory)
         decision: Decision | None = None
         for attempt in range(_ATTEMPTS):
             if attempt > 1:  # or writers that collided would collide again
@@ -76,12 +76,12 @@ class Executor(ABC):
                 watched = progress.originals.get(Ref.to(plan.watched, watched)) or watched
             decision = Decision(plan, seen, inputs, watched).following(decision)
             await _run(decision.decide, memory)
-            if attempt == 0 and self.doubts(decision):
+            if attempt == 0 and self.needs_live_check(decision):
                 continue
             await self.before_writes(decision)
             progress.stale = None
             for (verb, _), batch in groupby(decision.intents, lambda i: (type(i), i.ref.kind)):
-                await self._commit_all(list(batch), self.width(verb), reader, progress)
+                await self._commit_all(list(batch), self.concurrency(verb), reader, progress)
             if progress.stale is None:
                 break
         else:
@@ -93,7 +93,7 @@ class Executor(ABC):
         return decision, result
 
     async def _commit_all(
-        self, intents: list[Intent], width: int, reader: Reader, progress: "_Progress"
+        self, intents: list[Intent], concurrency: int, reader: Reader, progress: "_WritesSoFar"
     ) -> None:
         waiting = iter(intents)
 
@@ -106,16 +106,16 @@ class Executor(ABC):
                 for _ in waiting:  # after a failure, the others start nothing new
                     pass
 
-        if width == 1 or len(intents) == 1:
+        if concurrency == 1 or len(intents) == 1:
             return await work()
         for outcome in await asyncio.gather(
-            *(work() for _ in range(width)), return_exceptions=True
+            *(work() for _ in range(concurrency)), return_exceptions=True
         ):
             if outcome is not None:
                 raise outcome
         return None
 
-    async def _commit_one(self, intent: Intent, reader: Reader, progress: "_Progress") -> None:
+    async def _commit_one(self, intent: Intent, reader: Reader, progress: "_WritesSoFar") -> None:
         ref = intent.ref
         original = intent.before if isinstance(intent, Patch | Keep | Delete) else None
         if ref in progress.latest and isinstance(intent, Patch | Keep | Delete):
@@ -138,7 +138,7 @@ class Executor(ABC):
                 await keep(progress.memory, size)
 
 
-class _Progress:
+class _WritesSoFar:
     """What a statement has written so far, over all its attempts."""
 
     def __init__(self, memory: RunMemory) -> None:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
-from kubewright.engine.compile.plan import Making, Plan
+from kubewright.engine.compile.steps import CreateStep, Plan
 from kubewright.language.evaluator import Env, Row, evaluate, located
 from kubewright.language.syntax import nodes as s
-from kubewright.language.syntax.checker import check_target
+from kubewright.language.syntax.binder import check_target
 from kubewright.language.syntax.source import QueryError
-from kubewright.language.values.basic import BadValue, Node, stored, to_text
+from kubewright.language.values.basic import BadValue, GraphNode, stored, to_text
 from kubewright.model.changes import Create, Delete, Patch
 from kubewright.model.copies import copied_metadata
 from kubewright.model.fields import IDENTITY, Fields
@@ -87,13 +87,13 @@ class Intents:
                 intents.append(Patch(ref=ref, patch=patch, before=before, sensitive=sensitive))
         return intents
 
-    def _target(self, variable: s.Expr, row: Row) -> Node | None:
+    def _target(self, variable: s.Expr, row: Row) -> GraphNode | None:
         node = evaluate(variable, row, self._env)
-        if node is not None and type(node) is not Node:
+        if node is not None and type(node) is not GraphNode:
             raise located(BadValue("only an object can be written, not", node), variable, self._env)
         return node
 
-    def delete(self, variable: s.Variable, row: Row) -> None:
+    def delete(self, variable: s.Identifier, row: Row) -> None:
         if node := self._target(variable, row):
             if node.ref in self._stated:
                 raise QueryError(f"{node.ref} is both stated and deleted", variable.span)
@@ -125,7 +125,7 @@ class Intents:
         except BadValue as error:
             raise QueryError(f"{ref}: {error.describe(conceal=env.conceal)}", target.span) from None
 
-    def create(self, making: Making, row: Row, *, merge: bool) -> Node | None:
+    def create(self, making: CreateStep, row: Row, *, merge: bool) -> GraphNode | None:
         pattern, kind = making.node, making.kind
         given = evaluate(pattern.properties, row, self._env) if pattern.properties else {}
         given = _placed(given, kind, pattern)
@@ -138,8 +138,8 @@ class Intents:
             if beside is None:
                 return None
             link = making.links[beside.kind]
-            assert link.rule.seed
-            seeded = self._writable(link.rule.seed(beside.obj, link.from_a))
+            assert link.relationship.seed
+            seeded = self._writable(link.relationship.seed(beside.obj, link.from_a))
             metadata["name"] = name_of(beside.obj)
             metadata["namespace"] = namespace_of(beside.obj) or self._namespace
         base = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
@@ -147,12 +147,12 @@ class Intents:
         if not kind.namespaced:
             del body["metadata"]["namespace"]
         uid = uid_of(body)
-        matched = [each for each in row.values() if type(each) is Node]
+        matched = [each for each in row.values() if type(each) is GraphNode]
         original = next((each.obj for each in matched if uid and uid_of(each.obj) == uid), None)
         body["metadata"] = copied_metadata(body["metadata"], original)
         if not name_of(body):
             raise QueryError("a new object needs a name", pattern.span)
-        node = Node(kind, body)
+        node = GraphNode(kind, body)
         if node.ref in self._before and node.ref not in self._stated:
             raise QueryError(f"{node.ref} is both changed and stated whole", pattern.span)
         if not same(self._stated.setdefault(node.ref, (body, merge))[0], body):

@@ -3,14 +3,14 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from kubewright.engine.compile.plan import Search, Step
+from kubewright.engine.compile.steps import NodeStep, Search
 from kubewright.engine.execute.rowsets import check_row_count
-from kubewright.engine.execute.sources import StepSource, Tables, namespace_in, text_of
 from kubewright.engine.execute.subgraph import Edge, Subgraph
+from kubewright.engine.execute.tables import StepCandidates, Tables, namespace_in, text_of
 from kubewright.engine.relationships.links import everything_in
 from kubewright.language.evaluator import Env, Row, evaluate, holds, located
 from kubewright.language.syntax import nodes as s
-from kubewright.language.values.basic import BadValue, Node, sort_key, to_text
+from kubewright.language.values.basic import BadValue, GraphNode, sort_key, to_text
 from kubewright.language.values.comparisons import equality_key
 from kubewright.language.values.times import Clock
 from kubewright.model.kinds import Kind
@@ -31,7 +31,7 @@ class _Wanted(NamedTuple):
     nowhere: bool
     labels: dict[str, str]
 
-    def accepts(self, node: Node) -> bool:
+    def accepts(self, node: GraphNode) -> bool:
         obj = node.obj
         if node.kind.namespaced and (
             self.nowhere or (self.namespace and namespace_of(obj) != self.namespace)
@@ -50,9 +50,9 @@ class Matcher:
         self._env = env
         self._max_rows = max_rows
         self._graph = graph
-        self._constant: dict[Step, _Wanted | None] = {}
-        self._proven: set[Step] = set()
-        self._known: dict[tuple[Step, Node], bool] = {}
+        self._constant: dict[NodeStep, _Wanted | None] = {}
+        self._proven: set[NodeStep] = set()
+        self._known: dict[tuple[NodeStep, GraphNode], bool] = {}
 
     def search(self, search: Search, rows: list[Row]) -> list[Row]:
         env = self._env
@@ -82,7 +82,9 @@ class Matcher:
         alike = not any(step.bound for step in rest) and not any(x.varying for x in search.steps)
         return self._leads_on(root, row, self._known if alike else {})
 
-    def _leads_on(self, step: Step, row: Row, known: dict[tuple[Step, Node], bool]) -> bool:
+    def _leads_on(
+        self, step: NodeStep, row: Row, known: dict[tuple[NodeStep, GraphNode], bool]
+    ) -> bool:
         """Stops at the first match, and looks beyond each object once, however it is reached."""
         for node in paced(self._nodes(step, row)):
             if (step, node) not in known:
@@ -98,13 +100,13 @@ class Matcher:
             if step.unproven and step not in self._proven:
                 raise step.unproven()
 
-    def _nodes(self, step: Step, row: Row) -> list[Node]:
+    def _nodes(self, step: NodeStep, row: Row) -> list[GraphNode]:
         wanted = self._wanted(step, row)
         if wanted is None:
             return []
         if step.bound:
             node = row[step.slot]
-            if node is not None and type(node) is not Node:
+            if node is not None and type(node) is not GraphNode:
                 raise located(BadValue("a node must be an object, not", node), step.node, self._env)
             if node is None or node.kind not in step.kinds or not wanted.accepts(node):
                 return []
@@ -118,7 +120,7 @@ class Matcher:
             self._await(step, row, wanted)
         return [node for node in nodes if wanted.accepts(node)] if step.node.properties else nodes
 
-    def _wanted(self, step: Step, row: Row) -> _Wanted | None:
+    def _wanted(self, step: NodeStep, row: Row) -> _Wanted | None:
         if step in self._constant:
             return self._constant[step]
         env = self._env
@@ -133,13 +135,13 @@ class Matcher:
             self._constant[step] = wanted
         return wanted
 
-    def _source(self, step: Step, kind: Kind, row: Row, wanted: _Wanted) -> StepSource:
+    def _source(self, step: NodeStep, kind: Kind, row: Row, wanted: _Wanted) -> StepCandidates:
         if wanted.namespace is not None:
             return self._tables.source(step, kind, wanted.namespace, wanted.namespace)
         scope = self._inherited_scope(step, row)
         return self._tables.source(step, kind, scope, scope if step.confined else "")
 
-    def _inherited_scope(self, step: Step, row: Row) -> str:
+    def _inherited_scope(self, step: NodeStep, row: Row) -> str:
         """The nearest namespace that the chain names, else its root's, else the query's."""
         at, default = step, self._tables.namespace
         while at.near:
@@ -151,12 +153,12 @@ class Matcher:
             return ""
         if at is step or step.confined or not (at.bound or at.name):
             return default
-        root: Node = row[at.slot]
+        root: GraphNode = row[at.slot]
         if root.kind.resource == "namespaces":
             return name_of(root.obj)
         return default and (namespace_of(root.obj) or default)
 
-    def _roots(self, step: Step, row: Row, wanted: _Wanted) -> list[Node]:
+    def _roots(self, step: NodeStep, row: Row, wanted: _Wanted) -> list[GraphNode]:
         (kind,) = step.kinds
         if kind.namespaced and wanted.nowhere:
             return []
@@ -170,10 +172,10 @@ class Matcher:
             objects = (obj for obj in fewest if not scope or namespace_of(obj) == scope)
         else:
             objects = everything_in(source, scope)
-        return [Node(kind, obj) for obj in objects]
+        return [GraphNode(kind, obj) for obj in objects]
 
     def _buckets(
-        self, step: Step, row: Row, source: StepSource, wanted: _Wanted
+        self, step: NodeStep, row: Row, source: StepCandidates, wanted: _Wanted
     ) -> Iterator[Sequence[Obj]]:
         """What each index offers for this row. Every one holds all the objects that match."""
         for field, other in step.joins:
@@ -183,7 +185,7 @@ class Matcher:
             table = source.table(source.scope)
             yield from (table.find(_LABELS, pair) for pair in wanted.labels.items())
 
-    def _joined(self, field: s.Path, value: Any, source: StepSource) -> Sequence[Obj] | None:
+    def _joined(self, field: s.Path, value: Any, source: StepCandidates) -> Sequence[Obj] | None:
         """The objects whose field could equal the value; None if no index can tell."""
         key = equality_key(value)
         if key is None:
@@ -192,30 +194,30 @@ class Matcher:
 
         @unpaced
         def keys(obj: Obj) -> tuple[Hashable]:
-            theirs = evaluate(field, {slot: Node(kind, obj)}, Env(Clock(0)))
+            theirs = evaluate(field, {slot: GraphNode(kind, obj)}, Env(Clock(0)))
             found = equality_key(theirs)
             return (_NOT_A_SCALAR if found is None and theirs is not None else found,)
 
         table, index = source.table(source.scope), Index(("equal", field.steps), keys)
         return None if table.find(index, _NOT_A_SCALAR) else table.find(index, key)
 
-    def _neighbours(self, step: Step, row: Row, wanted: _Wanted) -> list[Node]:
+    def _neighbours(self, step: NodeStep, row: Row, wanted: _Wanted) -> list[GraphNode]:
         assert step.near
-        near: Node = row[step.near.slot]
+        near: GraphNode = row[step.near.slot]
         nodes = []
         for kind, links in step.links.get(near.kind, {}).items():
             if not (kind.namespaced and wanted.nowhere):
                 source = self._source(step, kind, row, wanted)
                 for link in links:
-                    found = [Node(kind, obj) for obj in link.follow(near.obj, source)]
+                    found = [GraphNode(kind, obj) for obj in link.follow(near.obj, source)]
                     nodes += found
                     if self._graph:
-                        self._graph.followed |= _edges(step, near, found, link.rule.name)
+                        self._graph.followed |= _edges(step, near, found, link.relationship.name)
         if nodes:
             self._proven.add(step)
         return sorted(dict.fromkeys(nodes), key=sort_key) if len(nodes) > 1 else nodes
 
-    def _await(self, step: Step, row: Row, wanted: _Wanted) -> None:
+    def _await(self, step: NodeStep, row: Row, wanted: _Wanted) -> None:
         assert wanted.name is not None
         (kind,) = step.kinds
         if kind.namespaced and wanted.nowhere:
@@ -227,8 +229,10 @@ class Matcher:
             self.awaited[Ref(kind, namespace, wanted.name)] = None
 
 
-def _edges(step: Step, near: Node, found: list[Node], rule: str) -> dict[Edge, None]:
+def _edges(
+    step: NodeStep, near: GraphNode, found: list[GraphNode], relationship: str
+) -> dict[Edge, None]:
     assert step.near
     if step.near.node.span.start < step.node.span.start:
-        return {Edge(near.ref, far.ref, rule): None for far in found}
-    return {Edge(far.ref, near.ref, rule): None for far in found}
+        return {Edge(near.ref, far.ref, relationship): None for far in found}
+    return {Edge(far.ref, near.ref, relationship): None for far in found}

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, TypeVar
 from kubewright.language.evaluator import Env, Row, compiled, evaluate, located
 from kubewright.language.functions.aggregates import AGGREGATES, sum_path
 from kubewright.language.syntax import nodes as s
-from kubewright.language.values.basic import SMALL_OBJECT, BadValue, Node, identity, sort_key
+from kubewright.language.values.basic import SMALL_OBJECT, BadValue, GraphNode, identity, sort_key
 from kubewright.model.limits.pacing import pace, paced, reserve
 
 T = TypeVar("T")
 
 
-class Line(NamedTuple):
+class OutputRow(NamedTuple):
     """One row of output, and the row that it came from."""
 
     cells: list[Any]
@@ -22,7 +22,7 @@ class Line(NamedTuple):
 
 def project(
     projection: s.Projection, rows: list[Row], first: Row, env: Env, *, ordered: bool
-) -> list[Line]:
+) -> list[OutputRow]:
     """`first` holds what every row has. `ordered` is whether an ORDER BY arranged `rows`."""
     items = projection.items
     if projection.groups:
@@ -33,9 +33,9 @@ def project(
     return page(projection, sort(projection, lines, env), first, env)
 
 
-def lines_of(items: Sequence[s.Item], rows: list[Row], env: Env) -> list[Line]:
+def lines_of(items: Sequence[s.Item], rows: list[Row], env: Env) -> list[OutputRow]:
     evaluators = [compiled(item.expr) for item in items]
-    return [Line([each(row, env) for each in evaluators], row) for row in paced(rows)]
+    return [OutputRow([each(row, env) for each in evaluators], row) for row in paced(rows)]
 
 
 def unique(keyed: Iterable[tuple[Hashable, T]]) -> list[T]:
@@ -46,7 +46,7 @@ def unique(keyed: Iterable[tuple[Hashable, T]]) -> list[T]:
     return list(seen.values())
 
 
-def sort(projection: s.Projection, lines: list[Line], env: Env) -> list[Line]:
+def sort(projection: s.Projection, lines: list[OutputRow], env: Env) -> list[OutputRow]:
     columns = [item.column for item in projection.items]
     for key in reversed(projection.order):
         position = projection.item_for(key)
@@ -62,7 +62,7 @@ def sort(projection: s.Projection, lines: list[Line], env: Env) -> list[Line]:
     return lines
 
 
-def page(projection: s.Projection, lines: list[Line], first: Row, env: Env) -> list[Line]:
+def page(projection: s.Projection, lines: list[OutputRow], first: Row, env: Env) -> list[OutputRow]:
     def count(expr: s.Expr) -> int:
         value = evaluate(expr, first, env)
         if type(value) is not int or value < 0:
@@ -109,7 +109,7 @@ def aggregate(node: s.Aggregate | s.Total, rows: list[Row], env: Env, ordered: b
         if node.name == "collect" and not ordered and len(rows) > 1:
             # So that a hash of the list does not depend on how its objects were reached.
             names = sorted(s.variables_in(node.argument))
-            names = [name for name in names if any(type(row[name]) is Node for row in rows)]
+            names = [name for name in names if any(type(row[name]) is GraphNode for row in rows)]
             rows = sorted(rows, key=partial(_order_of, names))
         values = [v for row in paced(rows) if (v := evaluate(node.argument, row, env)) is not None]
         if node.distinct:

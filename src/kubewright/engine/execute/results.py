@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kubewright.engine.compile.chains import sort_variables
-from kubewright.engine.compile.plan import Plan
+from kubewright.engine.compile.steps import Plan
 from kubewright.engine.execute.projection import (
-    Line,
+    OutputRow,
     aggregate,
     lines_of,
     page,
@@ -19,7 +19,7 @@ from kubewright.engine.execute.rowsets import RowSet, RowSets
 from kubewright.engine.execute.subgraph import Subgraph
 from kubewright.language.evaluator import Env, Row
 from kubewright.language.syntax import nodes as s
-from kubewright.language.values.basic import Node, plain, sort_key
+from kubewright.language.values.basic import GraphNode, plain, sort_key
 from kubewright.model.changes import Written
 from kubewright.model.limits.pacing import paced
 from kubewright.model.objects import Obj, name_of
@@ -94,7 +94,7 @@ def _shown_variables(projection: s.Projection) -> list[str]:
     """A line that stands for several rows shows no one object, unless it returns it whole."""
     exprs = [item.expr for item in projection.items]
     if projection.distinct or any(map(s.aggregates_in, exprs)):
-        exprs = [expr for expr in exprs if isinstance(expr, s.Variable)]
+        exprs = [expr for expr in exprs if isinstance(expr, s.Identifier)]
     return [name for expr in exprs for name in sorted(s.variables_in(expr))]
 
 
@@ -148,12 +148,12 @@ def _by_variable(
     result.rows = [[None if c is _BLANK else plain(c) for c in row] for row in paced(cells)]
 
 
-def _distinct(names: Collection[str], lines: list[Line]) -> list[Line]:
+def _distinct(names: Collection[str], lines: list[OutputRow]) -> list[OutputRow]:
     return unique((tuple(line.row[name] for name in names), line) for line in paced(lines))
 
 
 def _entries(
-    name: str, items: Sequence[s.Item], lines: list[Line], *, in_row_order: bool
+    name: str, items: Sequence[s.Item], lines: list[OutputRow], *, in_row_order: bool
 ) -> list[Obj]:
     found = unique((line.row[name], line) for line in paced(lines) if line.row[name] is not None)
     if not in_row_order:
@@ -164,7 +164,7 @@ def _entries(
         entry: Obj = {}
         for position, keys in places:
             entry = _with(entry, keys, plain(cells[position]))
-        node: Node = row[name]
+        node: GraphNode = row[name]
         entry["name"] = name_of(node.obj)
         entries.append(entry)
     return entries
@@ -203,7 +203,7 @@ def _total_key(item: s.Item, statement: s.Statement) -> str:
     nodes = [
         node
         for clause in statement.clauses
-        if isinstance(clause, s.Match)
+        if isinstance(clause, s.MatchClause)
         for chain in clause.chains
         for node in chain.nodes
     ]

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
-from kubewright.engine.execute.projection import Line
-from kubewright.language.values.basic import Node
+from kubewright.engine.execute.projection import OutputRow
+from kubewright.language.values.basic import GraphNode
 from kubewright.model.limits.pacing import paced
 from kubewright.model.objects import Ref
 
@@ -16,7 +16,7 @@ class Edge(NamedTuple):
 
     start: Ref
     end: Ref
-    rule: str
+    relationship: str
 
 
 class Subgraph(Struct):
@@ -29,12 +29,12 @@ class Subgraph(Struct):
     def edges(self) -> list[Edge]:
         return [edge for edge in self.followed if {edge.start, edge.end} <= self.nodes.keys()]
 
-    def include(self, variables: Iterable[str], lines: list[Line]) -> None:
+    def include(self, variables: Iterable[str], lines: list[OutputRow]) -> None:
         for variable in variables:
             for line in paced(lines):
                 for node in _nodes_in(line.row.get(variable)):
                     self.nodes.setdefault(node.ref, variable)
 
 
-def _nodes_in(value: Any) -> Iterator[Node]:
-    return (item for item in (value if type(value) is list else [value]) if type(item) is Node)
+def _nodes_in(value: Any) -> Iterator[GraphNode]:
+    return (item for item in (value if type(value) is list else [value]) if type(item) is GraphNode)

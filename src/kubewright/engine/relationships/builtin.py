@@ -9,15 +9,15 @@ from typing import Any
 from kubewright.engine.relationships.forms import (
     Compares,
     LivesIn,
-    Names,
+    ReferenceField,
+    RefersTo,
     Selects,
     Side,
-    Spot,
     Through,
     map_at,
     values_at,
 )
-from kubewright.engine.relationships.links import Keys, Rule
+from kubewright.engine.relationships.links import Keys, Relationship
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, name_of, namespace_of, owner_reference
 
@@ -60,23 +60,23 @@ def nest(keys: Keys, value: Any) -> Any:
     return value
 
 
-def owned_by(child: Kind, owner: Kind) -> Rule:
+def owned_by(child: Kind, owner: Kind) -> Relationship:
     def seed(bound: Obj, bound_is_child: bool) -> Obj:
         reference = None if bound_is_child else owner_reference(bound, namespace_of(bound))
         return nest(("metadata", "ownerReferences", "[]"), reference) if reference else {}
 
-    spot = Spot(("metadata", "ownerReferences"), typed=True)
-    return Names(f"{owner.name}_OWN_{child.name}".upper(), child, owner, (spot,), seed=seed)
+    field = ReferenceField(("metadata", "ownerReferences"), typed=True)
+    return RefersTo(f"{owner.name}_OWN_{child.name}".upper(), child, owner, (field,), seed=seed)
 
 
-def lives_in(kind: Kind, namespaces: Kind) -> Rule:
+def lives_in(kind: Kind, namespaces: Kind) -> Relationship:
     def seed(bound: Obj, bound_is_resident: bool) -> Obj:
         return {} if bound_is_resident else {"metadata": {"namespace": name_of(bound)}}
 
     return LivesIn("NAMESPACE_HAS_RESOURCE", kind, namespaces, seed=seed)
 
 
-def builtin_rules(catalog: Catalog) -> Iterator[Rule]:
+def builtin_relationships(catalog: Catalog) -> Iterator[Relationship]:
     """Where a pair has several rules, CREATE follows the first."""
     for resource_a, resource_b, make in _recipes():
         a, b = catalog.get(resource_a), catalog.get(resource_b)
@@ -88,7 +88,7 @@ def builtin_rules(catalog: Catalog) -> Iterator[Rule]:
         yield Through("CRONJOB_OWN_POD", pods, cronjobs, first, second)
 
 
-def _recipes() -> Iterator[tuple[str, str, Callable[[Kind, Kind], Rule]]]:
+def _recipes() -> Iterator[tuple[str, str, Callable[[Kind, Kind], Relationship]]]:
     for child, owners in OWNERS.items():
         for owner in owners:
             yield child, owner, owned_by
@@ -140,10 +140,10 @@ def _title(name: str, a: Kind, b: Kind) -> str:
 
 def _names(
     name: str, path: str, namespace: str | None = None, *, typed: bool = False
-) -> Callable[[Kind, Kind], Rule]:
+) -> Callable[[Kind, Kind], Relationship]:
     *holder, key = (part.replace("\\.", ".") for part in re.split(r"(?<!\\)\.", path))
 
-    def make(a: Kind, b: Kind) -> Rule:
+    def make(a: Kind, b: Kind) -> Relationship:
         def seed(bound: Obj, bound_is_a: bool) -> Obj:
             if bound_is_a:
                 named = next(rule.targets(bound), None)
@@ -158,8 +158,10 @@ def _names(
             seeded: Obj = nest(tuple(holder), reference)
             return seeded
 
-        spot = Spot(tuple(part for part in holder if part != "[]"), key, namespace, typed)
-        rule = Names(_title(name, a, b), a, b, (spot,), seed=seed)
+        field = ReferenceField(
+            tuple(part for part in holder if part != "[]"), key, namespace, typed
+        )
+        rule = RefersTo(_title(name, a, b), a, b, (field,), seed=seed)
         return rule
 
     return make
@@ -167,7 +169,7 @@ def _names(
 
 def _selects(
     name: str, field: str, labels: Keys, *, bare: bool = False, defaults: Obj | None = None
-) -> Callable[[Kind, Kind], Rule]:
+) -> Callable[[Kind, Kind], Relationship]:
     pairs = ("spec", field) if bare else ("spec", field, "matchLabels")
 
     def seed(bound: Obj, bound_selects: bool) -> Any:
@@ -178,7 +180,7 @@ def _selects(
     return lambda a, b: Selects(_title(name, a, b), a, b, ("spec", field), labels, bare, seed=seed)
 
 
-def _route(ingresses: Kind, services: Kind) -> Rule:
+def _route(ingresses: Kind, services: Kind) -> Relationship:
     def seed(bound: Obj, bound_is_ingress: bool) -> Any:
         if bound_is_ingress:
             return {}
@@ -186,11 +188,11 @@ def _route(ingresses: Kind, services: Kind) -> Rule:
         path = {"path": "/", "pathType": "ImplementationSpecific", "backend": backend}
         return nest(("spec", "rules", "[]", "http", "paths", "[]"), path)
 
-    spot = Spot(("spec", "rules", "http", "paths", "backend", "service"))
-    return Names("ROUTE", ingresses, services, (spot,), seed=seed)
+    field = ReferenceField(("spec", "rules", "http", "paths", "backend", "service"))
+    return RefersTo("ROUTE", ingresses, services, (field,), seed=seed)
 
 
-def _claim_templates(sets: Kind, claims: Kind) -> Rule:
+def _claim_templates(sets: Kind, claims: Kind) -> Relationship:
     """A StatefulSet's claims are named `<template>-<set>-<ordinal>`."""
     templates = ("spec", "volumeClaimTemplates", "metadata", "name")
     stems = Side(templates, lambda obj: [f"{t}-{name_of(obj)}" for t in values_at(obj, templates)])
@@ -204,7 +206,7 @@ def _claim_templates(sets: Kind, claims: Kind) -> Rule:
 _WHOLE_NAME = Side(("metadata", "name"), lambda obj: [name_of(obj)])
 
 
-def _resource_names(roles: Kind, granted: Kind) -> Rule:
+def _resource_names(roles: Kind, granted: Kind) -> Relationship:
     """A right to one object by name is the only trace of a program that reads it."""
 
     def names(role: Obj) -> list[str]:
@@ -219,14 +221,14 @@ def _resource_names(roles: Kind, granted: Kind) -> Rule:
     return Compares(title, roles, granted, Side(("rules",), names), _WHOLE_NAME)
 
 
-def _deletion_secret(volumes: Kind, secrets: Kind) -> Rule:
+def _deletion_secret(volumes: Kind, secrets: Kind) -> Relationship:
     """A CSI provisioner notes here the Secret that it will need to delete the volume."""
     key = "volume.kubernetes.io/provisioner-deletion-secret-"
-    spot = Spot(("metadata", "annotations"), f"{key}name", f"{key}namespace")
-    return Names("PV_PROVISIONED_WITH_SECRET", volumes, secrets, (spot,))
+    field = ReferenceField(("metadata", "annotations"), f"{key}name", f"{key}namespace")
+    return RefersTo("PV_PROVISIONED_WITH_SECRET", volumes, secrets, (field,))
 
 
-def _storage_secrets(classes: Kind, secrets: Kind) -> Rule:
+def _storage_secrets(classes: Kind, secrets: Kind) -> Relationship:
     """Parameters such as `csi.storage.k8s.io/node-stage-secret-name` and `adminSecretName`.
 
     Their values may hold `${pvc.name}` and its like, which here stand for any text.

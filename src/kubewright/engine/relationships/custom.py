@@ -1,4 +1,4 @@
-"""Turns the relationships that a user declares into rules, for one cluster's kinds."""
+"""Turns the relationships that a user declares into relationships, for one cluster's kinds."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from kubewright.engine.relationships.builtin import nest
-from kubewright.engine.relationships.custom_file import Criterion, CustomRule, DefaultProp
+from kubewright.engine.relationships.custom_file import Criterion, CustomRelationship, DefaultProp
 from kubewright.engine.relationships.forms import Compares, Side, values_at
-from kubewright.engine.relationships.links import Keys, Rule
+from kubewright.engine.relationships.links import Keys, Relationship
 from kubewright.language.values.basic import printed
 from kubewright.model.errors import UnknownKind
 from kubewright.model.kinds import Catalog, Kind
@@ -18,13 +18,13 @@ from kubewright.model.patches import blend
 _STEP = re.compile(r"""\[[\d*]*\]|\[['"](?P<quoted>[^'"]+)['"]\]|(?P<plain>(?:\\\.|[^.\[])+)""")
 
 
-def custom_rules(declared: CustomRule, catalog: Catalog) -> Iterator[Rule]:
+def custom_relationships(declared: CustomRelationship, catalog: Catalog) -> Iterator[Relationship]:
     """None if the cluster lacks one of its kinds: one file serves many clusters."""
     for a in _kinds(declared.kind_a, catalog):
         name = declared.relationship + (f"_{a.plural.upper()}" if _is_glob(declared.kind_a) else "")
         for b in _kinds(declared.kind_b, catalog):
             for criterion in declared.match_criteria:
-                yield _rule(name, a, b, criterion)
+                yield _relationship(name, a, b, criterion)
 
 
 def _is_glob(spelling: str) -> bool:
@@ -77,7 +77,7 @@ _COMPARISONS: dict[str, tuple[Callable[[Any], Iterator[Any]], Any]] = {
 }
 
 
-def _rule(name: str, a: Kind, b: Kind, criterion: Criterion) -> Rule:
+def _relationship(name: str, a: Kind, b: Kind, criterion: Criterion) -> Relationship:
     pick, test = _COMPARISONS[criterion.comparison_type]
     copied = [DefaultProp(criterion.field_a, criterion.field_b), *(criterion.default_props or ())]
 

@@ -9,37 +9,37 @@ from kubewright.model.errors import KubewrightError
 _Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 
-class _Record(msgspec.Struct, rename="camel", forbid_unknown_fields=True, frozen=True):
+class _CamelCase(msgspec.Struct, rename="camel", forbid_unknown_fields=True, frozen=True):
     pass
 
 
-class DefaultProp(_Record, frozen=True):
+class DefaultProp(_CamelCase, frozen=True):
     field_a: str = ""
     field_b: str = ""
     default: Any = None
 
 
-class Criterion(_Record, frozen=True):
+class Criterion(_CamelCase, frozen=True):
     field_a: _Text
     field_b: _Text
     comparison_type: Literal["ExactMatch", "ContainsAll", "StringContains"]
     default_props: tuple[DefaultProp, ...] | None = None
 
 
-class CustomRule(_Record, frozen=True):
+class CustomRelationship(_CamelCase, frozen=True):
     kind_a: _Text
     kind_b: _Text
     relationship: _Text
     match_criteria: Annotated[tuple[Criterion, ...], msgspec.Meta(min_length=1)]
 
 
-class _File(_Record, frozen=True):
-    relationships: tuple[CustomRule, ...] | None = None
+class _RelationshipsFile(_CamelCase, frozen=True):
+    relationships: tuple[CustomRelationship, ...] | None = None
 
 
-def parse_custom_rules(document: Any, origin: str) -> tuple[CustomRule, ...]:
+def parse_custom_relationships(document: Any, origin: str) -> tuple[CustomRelationship, ...]:
     """`document` is the file's parsed YAML; `origin` names it in errors."""
     try:
-        return msgspec.convert(document or {}, _File).relationships or ()
+        return msgspec.convert(document or {}, _RelationshipsFile).relationships or ()
     except msgspec.ValidationError as error:
         raise KubewrightError(f"{origin}: {error}") from None

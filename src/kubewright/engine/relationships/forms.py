@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from kubewright.engine.relationships.links import Keys, Rule, Source, everything_in
+from kubewright.engine.relationships.links import Candidates, Keys, Relationship, everything_in
 from kubewright.model.errors import KubewrightError
 from kubewright.model.kinds import Kind
 from kubewright.model.limits.pacing import pace, unpaced
@@ -30,7 +30,7 @@ def map_at(obj: Obj, keys: Keys) -> Obj | None:
     return next((value for value in values_at(obj, keys) if type(value) is dict), None)
 
 
-class Spot(NamedTuple):
+class ReferenceField(NamedTuple):
     """A place in an object that names another."""
 
     holder: Keys
@@ -42,16 +42,16 @@ class Spot(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Names(Rule):
+class RefersTo(Relationship):
     """`a` names `b`."""
 
-    spots: tuple[Spot, ...]
+    references: tuple[ReferenceField, ...]
 
     def reads(self) -> Iterable[tuple[Kind, Keys]]:
-        for spot in self.spots:
-            beside = ("kind", "apiVersion", "uid") if spot.typed else ()
-            for key in filter(None, (spot.name, spot.namespace, *beside)):
-                yield self.a, (*spot.holder, key)
+        for field in self.references:
+            beside = ("kind", "apiVersion", "uid") if field.typed else ()
+            for key in filter(None, (field.name, field.namespace, *beside)):
+                yield self.a, (*field.holder, key)
 
     @property
     def goes_by_name(self) -> bool:
@@ -59,17 +59,17 @@ class Names(Rule):
 
     def targets(self, a: Obj) -> Iterator[tuple[str, str, str]]:
         """Namespace, name and uid; the first and last are empty where they are left open."""
-        for spot in self.spots:
-            for holder in values_at(a, spot.holder):
-                if type(holder) is not dict or (spot.typed and not self._is_b(holder)):
+        for field in self.references:
+            for holder in values_at(a, field.holder):
+                if type(holder) is not dict or (field.typed and not self._is_b(holder)):
                     continue
-                name, namespace = holder.get(spot.name), holder.get(spot.namespace)
+                name, namespace = holder.get(field.name), holder.get(field.namespace)
                 if not self.b.namespaced:
                     namespace = ""
                 elif type(namespace) is not str or not namespace:
                     namespace = namespace_of(a)
                 if type(name) is str and name:
-                    yield namespace, name, (holder.get("uid") or "") if spot.typed else ""
+                    yield namespace, name, (holder.get("uid") or "") if field.typed else ""
 
     def _is_b(self, holder: Obj) -> bool:
         version = holder.get("apiVersion")
@@ -83,23 +83,25 @@ class Names(Rule):
             for namespace, name, uid in self.targets(a)
         )
 
-    def forward(self, a: Obj, source: Source) -> Iterable[Obj]:
+    def forward(self, a: Obj, candidates: Candidates) -> Iterable[Obj]:
         for namespace, name, uid in self.targets(a):
-            for b in source.named(namespace or source.scope, name):
+            for b in candidates.named(namespace or candidates.scope, name):
                 if _same_uid(uid, b):
                     yield b
 
     @cached_property
     def _index(self) -> Index:
-        return Index((self.b, self.spots), lambda a: [target[:2] for target in self.targets(a)])
+        return Index(
+            (self.b, self.references), lambda a: [target[:2] for target in self.targets(a)]
+        )
 
-    def backward(self, b: Obj, source: Source) -> Iterable[Obj]:
+    def backward(self, b: Obj, candidates: Candidates) -> Iterable[Obj]:
         home = namespace_of(b)
-        places = {home} if home else {source.scope}
-        if any(spot.namespace for spot in self.spots):
-            places.add(source.scope)
+        places = {home} if home else {candidates.scope}
+        if any(field.namespace for field in self.references):
+            places.add(candidates.scope)
         for place in places:
-            table = source.table(place)
+            table = candidates.table(place)
             for namespace in {home} if self.a.namespaced else {home, ""}:
                 for a in table.find(self._index, (namespace, name_of(b))):
                     if (not place or namespace_of(a) in ("", place)) and self._holds(a, b):
@@ -112,7 +114,7 @@ def _same_uid(uid: str, obj: Obj) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class LivesIn(Rule):
+class LivesIn(Relationship):
     """`a` is in the Namespace `b`."""
 
     def reads(self) -> Iterable[tuple[Kind, Keys]]:
@@ -122,15 +124,15 @@ class LivesIn(Rule):
     def goes_by_name(self) -> bool:
         return True
 
-    def forward(self, a: Obj, source: Source) -> Iterable[Obj]:
-        return source.named("", namespace_of(a))
+    def forward(self, a: Obj, candidates: Candidates) -> Iterable[Obj]:
+        return candidates.named("", namespace_of(a))
 
-    def backward(self, b: Obj, source: Source) -> Iterable[Obj]:
-        return everything_in(source, name_of(b))
+    def backward(self, b: Obj, candidates: Candidates) -> Iterable[Obj]:
+        return everything_in(candidates, name_of(b))
 
 
 @dataclass(frozen=True, eq=False)
-class Selects(Rule):
+class Selects(Relationship):
     """A label selector in `a` matches labels in `b`."""
 
     selector: Keys
@@ -162,21 +164,21 @@ class Selects(Rule):
     def _labels(self, b: Obj) -> Obj:
         return map_at(b, self.labels) or {}
 
-    def forward(self, a: Obj, source: Source) -> Iterable[Obj]:
+    def forward(self, a: Obj, candidates: Candidates) -> Iterable[Obj]:
         parsed = self._selector(a)
         if parsed is None:
             return ()
         selector, pairs = parsed
         home, index = namespace_of(a), _label_index(self.labels)
-        buckets = [source.table(home).find(index, (home, *pair)) for pair in pairs]
-        candidates = min(buckets, key=len) if buckets else everything_in(source, home)
-        return [b for b in candidates if selector.matches(self._labels(b))]
+        buckets = [candidates.table(home).find(index, (home, *pair)) for pair in pairs]
+        fewest = min(buckets, key=len) if buckets else everything_in(candidates, home)
+        return [b for b in fewest if selector.matches(self._labels(b))]
 
-    def backward(self, b: Obj, source: Source) -> Iterable[Obj]:
+    def backward(self, b: Obj, candidates: Candidates) -> Iterable[Obj]:
         home = namespace_of(b)
-        filed = source.memo.get((self, home))
+        filed = candidates.memo.get((self, home))
         if filed is None:
-            filed = source.memo[self, home] = self._file(everything_in(source, home))
+            filed = candidates.memo[self, home] = self._file(everything_in(candidates, home))
         labels = self._labels(b)
         for pair in (None, *((key, str(value)) for key, value in labels.items())):
             for selector, a in filed.get(pair, ()):
@@ -203,14 +205,14 @@ def _label_index(labels: Keys) -> Index:
 
 
 class Side(NamedTuple):
-    """What one end of a `Compares` rule contributes."""
+    """What one end of a `Compares` relationship contributes."""
 
     path: Keys
     values: Callable[[Obj], Iterable[Any]]
 
 
 @dataclass(frozen=True, eq=False)
-class Compares(Rule):
+class Compares(Relationship):
     """Some value of `a` and some value of `b` pass a test; with no test, are equal."""
 
     side_a: Side
@@ -221,44 +223,51 @@ class Compares(Rule):
     def reads(self) -> Iterable[tuple[Kind, Keys]]:
         return (self.a, self.side_a.path), (self.b, self.side_b.path)
 
-    def forward(self, a: Obj, source: Source) -> Iterable[Obj]:
-        return self._find(a, self.side_a, self.side_b, source, self.test)
+    def forward(self, a: Obj, candidates: Candidates) -> Iterable[Obj]:
+        return self._find(a, self.side_a, self.side_b, candidates, self.test)
 
-    def backward(self, b: Obj, source: Source) -> Iterable[Obj]:
+    def backward(self, b: Obj, candidates: Candidates) -> Iterable[Obj]:
         test = self.test
-        return self._find(b, self.side_b, self.side_a, source, test and (lambda x, y: test(y, x)))
+        return self._find(
+            b, self.side_b, self.side_a, candidates, test and (lambda x, y: test(y, x))
+        )
 
     def _find(
-        self, obj: Obj, near: Side, far: Side, source: Source, test: Callable[..., bool] | None
+        self,
+        obj: Obj,
+        near: Side,
+        far: Side,
+        candidates: Candidates,
+        test: Callable[..., bool] | None,
     ) -> Iterator[Obj]:
-        home = ("" if self.across_namespaces else namespace_of(obj)) or source.scope
+        home = ("" if self.across_namespaces else namespace_of(obj)) or candidates.scope
         for value in near.values(obj):
             if test is None:
                 index = Index((self.name, far.path), unpaced(far.values))
-                found = source.table(home).find(index, value)
+                found = candidates.table(home).find(index, value)
                 yield from (each for each in found if not home or namespace_of(each) in ("", home))
                 continue
-            if (self, far, home) not in source.memo:
-                others = everything_in(source, home)
-                source.memo[self, far, home] = [(v, o) for o in others for v in far.values(o)]
+            if (self, far, home) not in candidates.memo:
+                others = everything_in(candidates, home)
+                candidates.memo[self, far, home] = [(v, o) for o in others for v in far.values(o)]
             pace()
-            yield from (other for v, other in source.memo[self, far, home] if test(value, v))
+            yield from (other for v, other in candidates.memo[self, far, home] if test(value, v))
 
 
 @dataclass(frozen=True, eq=False)
-class Through(Rule):
+class Through(Relationship):
     """`a` is related to something that is related to `b`."""
 
-    first: Rule
-    second: Rule
+    first: Relationship
+    second: Relationship
 
     def reads(self) -> Iterable[tuple[Kind, Keys]]:
         return (*self.first.reads(), *self.second.reads())
 
-    def forward(self, a: Obj, source: Source) -> Iterable[Obj]:
-        for middle in self.first.forward(a, source.of_kind(self.first.b)):
-            yield from self.second.forward(middle, source)
+    def forward(self, a: Obj, candidates: Candidates) -> Iterable[Obj]:
+        for middle in self.first.forward(a, candidates.of_kind(self.first.b)):
+            yield from self.second.forward(middle, candidates)
 
-    def backward(self, b: Obj, source: Source) -> Iterable[Obj]:
-        for middle in self.second.backward(b, source.of_kind(self.first.b)):
-            yield from self.first.backward(middle, source)
+    def backward(self, b: Obj, candidates: Candidates) -> Iterable[Obj]:
+        for middle in self.second.backward(b, candidates.of_kind(self.first.b)):
+            yield from self.first.backward(middle, candidates)

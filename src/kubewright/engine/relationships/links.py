@@ -1,7 +1,6 @@
-"""What a plan knows of a relationship. The rules themselves load only for a pattern with an edge.
+"""What it means for two objects to be related, as in the pattern `(a)->(b)`.
 
-A rule relates side `a` to side `b`. `forward` and `backward` find the same pairs, each from its
-own side, through indexes.
+The relationships themselves are in the other modules, which load only for a pattern with an edge.
 """
 
 from abc import ABC, abstractmethod
@@ -17,7 +16,7 @@ Keys: TypeAlias = tuple[str, ...]
 """A path of map keys. Lists on the way are searched."""
 
 
-class Source(Protocol):
+class Candidates(Protocol):
     """The candidates for the far end of a relationship."""
 
     kind: Kind
@@ -30,18 +29,18 @@ class Source(Protocol):
 
     def named(self, namespace: str, name: str) -> Sequence[Obj]: ...
 
-    def of_kind(self, kind: Kind) -> "Source":
-        """Every object of another kind, for a rule that passes through it."""
+    def of_kind(self, kind: Kind) -> "Candidates":
+        """Every object of another kind, for a relationship that passes through it."""
 
 
-def everything_in(source: Source, namespace: str) -> Sequence[Obj]:
-    table = source.table(namespace)
-    narrow = namespace and source.kind.namespaced
+def everything_in(candidates: Candidates, namespace: str) -> Sequence[Obj]:
+    table = candidates.table(namespace)
+    narrow = namespace and candidates.kind.namespaced
     return table.find(BY_NAMESPACE, namespace) if narrow else table.all()
 
 
 @dataclass(frozen=True, eq=False)
-class Rule(ABC):
+class Relationship(ABC):
     name: str
     a: Kind
     b: Kind
@@ -53,10 +52,10 @@ class Rule(ABC):
         """The fields that it looks at."""
 
     @abstractmethod
-    def forward(self, a: Obj, source: Source) -> Iterable[Obj]: ...
+    def forward(self, a: Obj, candidates: Candidates) -> Iterable[Obj]: ...
 
     @abstractmethod
-    def backward(self, b: Obj, source: Source) -> Iterable[Obj]: ...
+    def backward(self, b: Obj, candidates: Candidates) -> Iterable[Obj]: ...
 
     @property
     def goes_by_name(self) -> bool:
@@ -65,20 +64,22 @@ class Rule(ABC):
 
 
 class Link(NamedTuple):
-    """A rule, as followed from one of its sides."""
+    """A relationship, as followed from one of its sides."""
 
-    rule: Rule
+    relationship: Relationship
     from_a: bool
 
-    def follow(self, obj: Obj, source: Source) -> Iterable[Obj]:
-        return (self.rule.forward if self.from_a else self.rule.backward)(obj, source)
+    def follow(self, obj: Obj, candidates: Candidates) -> Iterable[Obj]:
+        return (self.relationship.forward if self.from_a else self.relationship.backward)(
+            obj, candidates
+        )
 
     @property
     def goes_by_name(self) -> bool:
-        return self.from_a and self.rule.goes_by_name
+        return self.from_a and self.relationship.goes_by_name
 
     def reversed(self) -> "Link":
-        return Link(self.rule, not self.from_a)
+        return Link(self.relationship, not self.from_a)
 
 
 def is_custom(kind: Kind) -> bool:

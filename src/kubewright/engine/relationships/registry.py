@@ -4,12 +4,17 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from kubewright.engine.relationships.builtin import OWNERS, builtin_rules, lives_in, owned_by
-from kubewright.engine.relationships.custom import custom_rules
-from kubewright.engine.relationships.custom_file import CustomRule
-from kubewright.engine.relationships.derived import derived_rules
-from kubewright.engine.relationships.links import Link, Rule, is_custom
-from kubewright.engine.relationships.vague_uses import (
+from kubewright.engine.relationships.builtin import (
+    OWNERS,
+    builtin_relationships,
+    lives_in,
+    owned_by,
+)
+from kubewright.engine.relationships.custom import custom_relationships
+from kubewright.engine.relationships.custom_file import CustomRelationship
+from kubewright.engine.relationships.derived import derived_relationships
+from kubewright.engine.relationships.links import Link, Relationship, is_custom
+from kubewright.engine.relationships.possible_uses import (
     could_be_a_crd,
     mentioned_by,
     used_from_outside,
@@ -23,19 +28,21 @@ from kubewright.model.schemas import ANY, Schema
 class Relationships:
     """For one catalog. Its methods read schemas as needed, so they run under `run_paced`."""
 
-    def __init__(self, catalog: Catalog, reader: Reader, custom: Sequence[CustomRule] = ()) -> None:
+    def __init__(
+        self, catalog: Catalog, reader: Reader, custom: Sequence[CustomRelationship] = ()
+    ) -> None:
         self._catalog = catalog
         self._reader = reader
         self._schemas: dict[Kind, Schema] = {}
-        self._rules: dict[tuple[Kind, Kind], list[Rule]] = defaultdict(list)
-        self._add(builtin_rules(catalog))
-        self._hubs = list(dict.fromkeys(kind for pair in self._rules for kind in pair))
+        self._by_kinds: dict[tuple[Kind, Kind], list[Relationship]] = defaultdict(list)
+        self._add(builtin_relationships(catalog))
+        self._hubs = list(dict.fromkeys(kind for pair in self._by_kinds for kind in pair))
         for declared in custom:
-            self._add(custom_rules(declared, catalog))
+            self._add(custom_relationships(declared, catalog))
 
-    def _add(self, rules: Iterable[Rule]) -> None:
-        for rule in rules:
-            self._rules[rule.a, rule.b].append(rule)
+    def _add(self, relationships: Iterable[Relationship]) -> None:
+        for relationship in relationships:
+            self._by_kinds[relationship.a, relationship.b].append(relationship)
 
     def _derive(self, kinds: Iterable[Kind]) -> None:
         new = [kind for kind in dict.fromkeys(kinds) if kind not in self._schemas]
@@ -43,18 +50,22 @@ class Relationships:
             schemas = wait(asyncio.gather(*map(self._reader.schema, new)))
             for kind, schema in zip(new, schemas, strict=True):
                 self._schemas[kind] = schema or ANY
-                self._add(derived_rules(kind, self._schemas[kind], self._catalog))
+                self._add(derived_relationships(kind, self._schemas[kind], self._catalog))
 
-    def every_rule(self) -> list[Rule]:
+    def all_declared(self) -> list[Relationship]:
         """All but those that hold for any kind: ownership, and living in a Namespace."""
         self._derive(self._catalog)
-        return [rule for rules in self._rules.values() for rule in rules]
+        return [
+            relationship
+            for relationships in self._by_kinds.values()
+            for relationship in relationships
+        ]
 
     def declared(self, near: Kind, far: Kind) -> list[Link]:
-        """Every link between two kinds, except ownership that no built-in rule names."""
+        """Every link between two kinds, except ownership that no built-in relationship names."""
         self._derive((near, far))
-        links = [Link(rule, True) for rule in self._rules.get((near, far), ())]
-        links += [Link(rule, False) for rule in self._rules.get((far, near), ())]
+        links = [Link(relationship, True) for relationship in self._by_kinds.get((near, far), ())]
+        links += [Link(relationship, False) for relationship in self._by_kinds.get((far, near), ())]
         if far.resource == "namespaces" and near.namespaced:
             links.insert(0, Link(lives_in(near, far), True))
         if near.resource == "namespaces" and far.namespaced:
@@ -64,9 +75,9 @@ class Relationships:
     def between(self, near: Kind, far: Kind) -> list[Link]:
         """Any object may own any other, so ownership is always among them."""
         links = self.declared(near, far)
-        if _needs_owner_rule(near, far):
+        if _needs_ownership(near, far):
             links.append(Link(owned_by(near, far), True))
-        if _needs_owner_rule(far, near):
+        if _needs_ownership(far, near):
             links.append(Link(owned_by(far, near), False))
         return links
 
@@ -74,7 +85,7 @@ class Relationships:
         """What a node with no kind stands for, next to `near`.
 
         Never the Namespace that holds it: `(s)->(x) DELETE x` must not take that along.
-        With `any_use`, also whatever might be using it, as `graph.vague_uses` tells.
+        With `any_use`, also whatever might be using it, as `graph.possible_uses` tells.
         """
         listable = [kind for kind in self._catalog if kind.listable and kind.plural != "events"]
         self._derive(listable)
@@ -84,7 +95,7 @@ class Relationships:
                 continue
             if is_custom(near) or self.declared(near, far):
                 found[far] = self.between(near, far)
-            elif _needs_owner_rule(near, far):
+            elif _needs_ownership(near, far):
                 found[far] = [Link(owned_by(near, far), True)]
         if any_use:
             found[near] = found.get(near, []) + used_from_outside(near)
@@ -102,7 +113,7 @@ class Relationships:
         )
 
     def detour(self, near: Kind, far: Kind) -> list[Kind]:
-        """A shortest path between two kinds that have no rule; empty if there is none."""
+        """A shortest path between two kinds that have no relationship; empty if there is none."""
         self._derive(self._hubs)
         paths, seen = [[near]], {near}
         for path in paths:
@@ -115,6 +126,6 @@ class Relationships:
         return []
 
 
-def _needs_owner_rule(child: Kind, owner: Kind) -> bool:
+def _needs_ownership(child: Kind, owner: Kind) -> bool:
     possible = child.namespaced or not owner.namespaced
     return possible and owner.resource not in OWNERS.get(child.resource, ())

@@ -16,7 +16,7 @@ from kubewright.language.values.basic import (
     SMALL_OBJECT,
     TEXT_COPIES,
     BadValue,
-    Node,
+    GraphNode,
     as_number,
     as_quantity,
     sized,
@@ -72,9 +72,9 @@ def _size(value: Any) -> int:
 
 
 def _keys(value: Any) -> list[str]:
-    if type(value) not in (dict, Node):
+    if type(value) not in (dict, GraphNode):
         raise BadValue("keys() needs a map, not", value)
-    fields = value.obj if type(value) is Node else value
+    fields = value.obj if type(value) is GraphNode else value
     reserve(POINTER * len(fields))
     return sorted(fields)
 

@@ -18,7 +18,7 @@ _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPES = {'"': '"', "\\": "\\", "n": "\n", "t": "\t"}
 
 
-class Builder(Transformer_NonRecursive[Token, list[s.Statement]]):
+class TreeBuilder(Transformer_NonRecursive[Token, list[s.Statement]]):
     def __init__(self, source: str, templates: list[re.Match[str]]) -> None:
         super().__init__(visit_tokens=False)
         self._source = source
@@ -43,38 +43,38 @@ class Builder(Transformer_NonRecursive[Token, list[s.Statement]]):
     def _contexts(self, span: Span, *names: s.Expr) -> tuple[str, ...]:
         return tuple(dict.fromkeys(s.constant(name) or name.span.text for name in names))
 
-    def _match(self, span: Span, optional: Any, chains: Any, where: Any) -> s.Match:
-        return s.Match(span, bool(optional), chains, where)
+    def _match(self, span: Span, optional: Any, chains: Any, where: Any) -> s.MatchClause:
+        return s.MatchClause(span, bool(optional), chains, where)
 
-    def _unwind(self, span: Span, source: s.Expr, name: Token) -> s.Unwind:
-        return s.Unwind(span, source, self._declared(name))
+    def _unwind(self, span: Span, source: s.Expr, name: Token) -> s.UnwindClause:
+        return s.UnwindClause(span, source, self._declared(name))
 
-    def _create(self, span: Span, chains: Any) -> s.Create:
-        return s.Create(span, chains, merge=False)
+    def _create(self, span: Span, chains: Any) -> s.CreateClause:
+        return s.CreateClause(span, chains, merge=False)
 
-    def _merge(self, span: Span, chains: Any) -> s.Create:
-        return s.Create(span, chains, merge=True)
+    def _merge(self, span: Span, chains: Any) -> s.CreateClause:
+        return s.CreateClause(span, chains, merge=True)
 
-    def _set(self, span: Span, *assignments: s.Assignment) -> s.Set:
-        return s.Set(span, assignments, keep=False)
+    def _set(self, span: Span, *assignments: s.Assignment) -> s.SetClause:
+        return s.SetClause(span, assignments, keep=False)
 
-    def _keep(self, span: Span, *assignments: s.Assignment) -> s.Set:
-        return s.Set(span, assignments, keep=True)
+    def _keep(self, span: Span, *assignments: s.Assignment) -> s.SetClause:
+        return s.SetClause(span, assignments, keep=True)
 
     def _assignment(self, span: Span, target: s.Path, _: Token, value: s.Expr) -> s.Assignment:
         return s.Assignment(span, target, None if _is_null(value) else value)
 
-    def _remove(self, span: Span, *targets: s.Path) -> s.Set:
-        return s.Set(span, tuple(s.Assignment(t.span, t, None) for t in targets), keep=False)
+    def _remove(self, span: Span, *targets: s.Path) -> s.SetClause:
+        return s.SetClause(span, tuple(s.Assignment(t.span, t, None) for t in targets), keep=False)
 
-    def _delete(self, span: Span, *variables: s.Expr) -> s.Delete:
-        return s.Delete(span, tuple(map(_only_variable, variables)))
+    def _delete(self, span: Span, *variables: s.Expr) -> s.DeleteClause:
+        return s.DeleteClause(span, tuple(map(_only_variable, variables)))
 
-    def _with_(self, span: Span, projection: s.Projection, where: Any) -> s.With:
-        return s.With(span, projection, where)
+    def _with_(self, span: Span, projection: s.Projection, where: Any) -> s.WithClause:
+        return s.WithClause(span, projection, where)
 
-    def _return_(self, span: Span, projection: s.Projection) -> s.Return:
-        return s.Return(span, projection)
+    def _return_(self, span: Span, projection: s.Projection) -> s.ReturnClause:
+        return s.ReturnClause(span, projection)
 
     def _projection(
         self, span: Span, distinct: Any, items: Any, order: Any, *paging: tuple[str, s.Expr]
@@ -195,13 +195,13 @@ class Builder(Transformer_NonRecursive[Token, list[s.Statement]]):
     def _variable(self, span: Span, _: Token) -> s.Expr:
         name = self._name(span)
         if isinstance(name, s.Literal):
-            return s.Variable(span, str(name.value))
+            return s.Identifier(span, str(name.value))
         first, *rest = name.parts
         if isinstance(first, s.Template) and not rest:
             return first
         return s.Text(span, name.parts, is_name=False)
 
-    def _declared(self, token: Token) -> s.Variable:
+    def _declared(self, token: Token) -> s.Identifier:
         return _only_variable(self._variable(self._span(token), token))
 
     def _number(self, span: Span, token: Token) -> s.Literal:
@@ -288,7 +288,7 @@ class Builder(Transformer_NonRecursive[Token, list[s.Statement]]):
 
     def _total(self, span: Span, name: Token, argument: s.Expr) -> s.Total:
         base = argument.base if isinstance(argument, s.Path) else argument
-        if not isinstance(base, s.Variable):
+        if not isinstance(base, s.Identifier):
             hint = f"for any other expression, use {name.lower()}(...)"
             raise QueryError(f"{name.upper()}{{...}} takes a path; {hint}", argument.span)
         return s.Total(span, name.lower(), base, argument)
@@ -309,8 +309,8 @@ def _is_null(expr: s.Expr) -> bool:
     return isinstance(expr, s.Literal) and expr.value is None
 
 
-def _only_variable(expr: s.Expr) -> s.Variable:
-    if not isinstance(expr, s.Variable):
+def _only_variable(expr: s.Expr) -> s.Identifier:
+    if not isinstance(expr, s.Identifier):
         raise QueryError("a template cannot name a variable", expr.span)
     return expr
 

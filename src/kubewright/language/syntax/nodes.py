@@ -24,14 +24,14 @@ class Dialect(Enum):
 
 
 @dataclass_transform(eq_default=False, field_specifiers=(field,))
-class _Record:
+class _Dataclass:
     def __init_subclass__(cls) -> None:
         # For a class with no docstring, `dataclass` would work out one, at every start.
         cls.__doc__ = cls.__doc__ or cls.__name__
         dataclass(cls, eq=False, repr=False)
 
 
-class Syntax(_Record):
+class Syntax(_Dataclass):
     span: Span
 
     def children(self) -> Iterator["Syntax"]:
@@ -66,7 +66,7 @@ class Parameter(Expr):
     name: str
 
 
-class Variable(Expr):
+class Identifier(Expr):
     name: str
 
 
@@ -128,7 +128,7 @@ class Total(Expr):
     """`COUNT{path}` or `SUM{path}`, over the distinct objects of the path's variable."""
 
     name: str
-    variable: Variable
+    variable: Identifier
     argument: Expr
 
 
@@ -179,7 +179,7 @@ class Comprehension(Expr):
 
 
 class NodePattern(Syntax):
-    variable: Variable | None
+    variable: Identifier | None
     kind: Literal | Text | None
     properties: MapOf | None
 
@@ -213,11 +213,11 @@ class Item(Syntax):
             return expr.variable.name
         if isinstance(expr, Path) and not any(isinstance(step, Expr) for step in expr.steps):
             expr = expr.base
-        return expr.name if isinstance(expr, Variable) else None
+        return expr.name if isinstance(expr, Identifier) else None
 
     @cached_property
     def column(self) -> str:
-        if self.alias is None and isinstance(self.expr, Variable):
+        if self.alias is None and isinstance(self.expr, Identifier):
             return self.expr.name
         return self.alias or self.span.text
 
@@ -255,7 +255,7 @@ class Assignment(Syntax):
 
     @property
     def variable(self) -> str:
-        assert isinstance(self.target.base, Variable)
+        assert isinstance(self.target.base, Identifier)
         return self.target.base.name
 
 
@@ -263,40 +263,40 @@ class Clause(Syntax):
     pass
 
 
-class Match(Clause):
+class MatchClause(Clause):
     optional: bool
     chains: tuple[Chain, ...]
     where: Expr | None
 
 
-class Unwind(Clause):
+class UnwindClause(Clause):
     source: Expr
-    variable: Variable
+    variable: Identifier
 
 
-class With(Clause):
+class WithClause(Clause):
     projection: Projection
     where: Expr | None
 
 
-class Return(Clause):
+class ReturnClause(Clause):
     projection: Projection
 
 
-class Create(Clause):
+class CreateClause(Clause):
     chains: tuple[Chain, ...]
     merge: bool
 
 
-class Set(Clause):
+class SetClause(Clause):
     """SET, REMOVE or KEEP."""
 
     assignments: tuple[Assignment, ...]
     keep: bool
 
 
-class Delete(Clause):
-    variables: tuple[Variable, ...]
+class DeleteClause(Clause):
+    variables: tuple[Identifier, ...]
 
 
 class Statement(Syntax):
@@ -308,12 +308,14 @@ class Statement(Syntax):
 
     @property
     def writes(self) -> bool:
-        return any(isinstance(clause, Create | Set | Delete) for clause in self.clauses)
+        return any(
+            isinstance(clause, CreateClause | SetClause | DeleteClause) for clause in self.clauses
+        )
 
     @property
     def returns(self) -> Projection | None:
         last = self.clauses[-1]
-        return last.projection if isinstance(last, Return) else None
+        return last.projection if isinstance(last, ReturnClause) else None
 
 
 def conjuncts(expr: Expr | None) -> list[Expr]:
@@ -325,7 +327,7 @@ def conjuncts(expr: Expr | None) -> list[Expr]:
 
 def variables_in(node: Syntax) -> set[str]:
     """The variables that this piece needs from outside itself."""
-    if isinstance(node, Variable):
+    if isinstance(node, Identifier):
         return {node.name}
     names: set[str] = set()
     for child in node.children():

@@ -12,8 +12,8 @@ from lark.parsers.lalr_interactive_parser import InteractiveParser
 from platformdirs import user_cache_path
 
 from kubewright.language.syntax import nodes as s
-from kubewright.language.syntax.builder import Builder
-from kubewright.language.syntax.checker import check
+from kubewright.language.syntax.binder import check
+from kubewright.language.syntax.builder import TreeBuilder
 from kubewright.language.syntax.nodes import Dialect, Statement
 from kubewright.language.syntax.source import QueryError, Span
 from kubewright.language.syntax.templates import TEMPLATE
@@ -75,7 +75,9 @@ def parse(text: str, dialect: Dialect = Dialect.QUERY) -> list[Statement]:
             "this is not valid UTF-8", Span(_SURROGATE.sub("?", source), *found.span())
         )
     templates = [] if dialect is Dialect.QUERY else list(TEMPLATE.finditer(source))
-    statements = Builder(source, templates).transform(_parse_tree(source, masked=bool(templates)))
+    statements = TreeBuilder(source, templates).transform(
+        _parse_tree(source, masked=bool(templates))
+    )
     for statement in statements:
         _check_size(statement)
         check(statement, dialect)

@@ -43,13 +43,13 @@ class BadValue(Exception):
         value = self._value
         if value is _NO_VALUE:
             return self._message
-        if conceal or isinstance(value, Node | dict | list):
+        if conceal or isinstance(value, GraphNode | dict | list):
             return f"{self._message} {type_name(value)}"
         shown = json.dumps(plain(value), ensure_ascii=False)
         return f"{self._message} {shown if len(shown) <= 80 else shown[:77] + '...'}"
 
 
-class Node:
+class GraphNode:
     """An object that a pattern matched or a statement creates."""
 
     __slots__ = ("kind", "obj")
@@ -63,13 +63,13 @@ class Node:
         return Ref(self.kind, *key_of(self.obj))
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is Node and self.ref == other.ref
+        return type(other) is GraphNode and self.ref == other.ref
 
     def __hash__(self) -> int:
         return hash(key_of(self.obj))
 
     def __repr__(self) -> str:
-        return f"Node({self.ref})"
+        return f"GraphNode({self.ref})"
 
 
 _TYPE_NAMES = {
@@ -80,7 +80,7 @@ _TYPE_NAMES = {
     str: "a string",
     list: "a list",
     dict: "a map",
-    Node: "an object",
+    GraphNode: "an object",
     Time: "a time",
     Duration: "a duration",
     Quantity: "a quantity",
@@ -156,7 +156,7 @@ def member(value: Any, key: str, clock: Clock) -> Any:
     kind = type(value)
     if kind is dict:
         return value.get(key)
-    if kind is Node:
+    if kind is GraphNode:
         return (value.obj["metadata"] if key in SHORTHANDS else value.obj).get(key)
     if kind is list:
         reserve(POINTER * len(value))
@@ -182,7 +182,7 @@ def subscript(value: Any, key: Any, clock: Clock) -> Any:
 def plain(value: Any, spell: Callable[[Quantity], str] = str) -> Any:
     """As JSON. Nothing is rounded."""
     kind = type(value)
-    if kind is Node:
+    if kind is GraphNode:
         return value.obj
     if kind is list:
         reserve(POINTER * len(value))
@@ -217,7 +217,7 @@ def printed(value: Any) -> str:
         text: str = value
         return text
     pace()
-    if kind is Node:
+    if kind is GraphNode:
         return printed(value.obj)
     if kind is list:
         return _joined("[", list(map(printed, value)))
@@ -261,7 +261,7 @@ def sort_key(value: Any) -> tuple[Any, ...]:
         return (1, value)
     if kind is Duration or kind is Time:
         return (3 if kind is Duration else 4, value.seconds)
-    if kind is Node:
+    if kind is GraphNode:
         return (6, *key_of(value.obj), value.kind.resource)
     reserve(SMALL_OBJECT * len(value))
     if kind is list:

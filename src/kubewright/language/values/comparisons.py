@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from kubewright.language.values.basic import (
     BadValue,
-    Node,
+    GraphNode,
     as_number,
     as_quantity,
     identity,
@@ -49,7 +49,7 @@ def equal(a: Any, b: Any, clock: Clock) -> bool | None:
         return _temporal(operator.eq, a, b, clock)
     if kind_a is Quantity or kind_b is Quantity:
         return _quantities(operator.eq, a, b)
-    if kind_a is Node and kind_b is Node:
+    if kind_a is GraphNode and kind_b is GraphNode:
         return bool(a == b)
     if is_number(a) or is_number(b):
         return as_number(a) == as_number(b)
@@ -60,7 +60,7 @@ def equal(a: Any, b: Any, clock: Clock) -> bool | None:
 
 def equality_key(value: Any) -> Hashable | None:
     """The same for scalars or nodes that could be equal, to index them by. None for the rest."""
-    if type(value) is Node:
+    if type(value) is GraphNode:
         return value
     if type(value) not in (str, int, float, bool):
         return None

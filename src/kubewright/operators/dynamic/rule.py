@@ -9,9 +9,9 @@ from functools import cached_property
 from zoneinfo import ZoneInfo, available_timezones
 
 from kubewright.engine.compile.compiler import make_plan
-from kubewright.engine.compile.plan import Plan
 from kubewright.engine.compile.planner import MissingKind, NeedsWatched
-from kubewright.engine.relationships.custom_file import CustomRule
+from kubewright.engine.compile.steps import Plan
+from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.language.syntax.nodes import Dialect, Statement
 from kubewright.language.syntax.parser import parse
 from kubewright.language.syntax.source import QueryError
@@ -75,7 +75,7 @@ class Rule:
     """By field of the spec. A field that is not set has no entry."""
     plans: dict[Statement, Plan]
     """A statement whose kind is a template has none: it is planned for each run."""
-    custom: Sequence[CustomRule]
+    custom: Sequence[CustomRelationship]
     zone: tzinfo
     schedule: Schedule | None
     timeout: int
@@ -98,7 +98,7 @@ class Rule:
         kinds = {self.kind}
         for plan in self.plans.values():
             kinds.update(kind for step in plan.steps for kind in step.kinds)
-            kinds.update(making.kind for making in plan.makings.values())
+            kinds.update(making.kind for making in plan.creates.values())
         return kinds
 
     @property
@@ -123,7 +123,7 @@ class Rule:
         )
         for query in self.queries:
             fields |= self.fields_for(query)
-        if any(each.kind.group for plan in self.plans.values() for each in plan.makings.values()):
+        if any(each.kind.group for plan in self.plans.values() for each in plan.creates.values()):
             # To notice a loop through a controller: a Job for each Pod, say.
             fields |= Fields.of("metadata.ownerReferences")
         namespace = self.subject.spec.namespace if self.kind.namespaced else ""
@@ -144,7 +144,7 @@ def _parse_queries(subject: Subject) -> dict[str, list[Statement]]:
     return queries
 
 
-async def prepare(subject: Subject, reader: Reader, custom: Sequence[CustomRule]) -> Rule:
+async def prepare(subject: Subject, reader: Reader, custom: Sequence[CustomRelationship]) -> Rule:
     """Raises a Problem for the first fault. Faults of spelling come before missing kinds."""
     spec = subject.spec
     queries = _parse_queries(subject)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kubewright.engine.execute.decision import MAX_ROWS
-from kubewright.engine.relationships.custom_file import CustomRule
+from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.runtime.election.leases import Election
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    relationships: Sequence[CustomRule] = ()
+    relationships: Sequence[CustomRelationship] = ()
     require_policy: bool = True
     shard: str = "default"
     """Runs the rules with this shard label; "default" also those with none."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
-from kubewright.engine.compile.plan import Plan
+from kubewright.engine.compile.steps import Plan
 from kubewright.engine.compile.typecheck import types as t
 from kubewright.engine.compile.typecheck.conditions import check_comparison, check_written
 from kubewright.engine.compile.typecheck.paths import Paths, PathStep
@@ -46,24 +46,24 @@ class TypeChecker:
 
     def _clause(self, clause: s.Clause, scope: Scope) -> Scope:
         match clause:
-            case s.Match():
+            case s.MatchClause():
                 for search in self._plan.searches[clause]:
                     for step in search.steps:
                         if not step.bound or (step.node.kind and not clause.optional):
                             scope[step.slot] = t.nodes_of(step.kinds)
                 self._check((*clause.chains, clause.where), scope)
-            case s.Unwind():
+            case s.UnwindClause():
                 scope[clause.variable.name] = t.unwound(self._type(clause.source, scope))
-            case s.With():
+            case s.WithClause():
                 columns = self._projection(clause.projection, scope)
                 self._check([clause.where], scope | columns)
                 return self._lasting | columns
-            case s.Return():
+            case s.ReturnClause():
                 self._projection(clause.projection, scope)
-            case s.Create():
+            case s.CreateClause():
                 for chain in clause.chains:
                     self._create(chain, scope)
-            case s.Set():
+            case s.SetClause():
                 for assignment in clause.assignments:
                     target = self._compared(assignment.target, scope)
                     value = self._type(assignment.value, scope) if assignment.value else t.NULL
@@ -78,7 +78,7 @@ class TypeChecker:
         return columns
 
     def _create(self, chain: s.Chain, scope: Scope) -> None:
-        making = self._plan.makings[chain]
+        making = self._plan.creates[chain]
         kind, stated = making.kind, making.node.properties
         for key, value in stated.entries if stated else ():
             if s.constant(key) == "apiVersion" and isinstance(written := s.constant(value), str):
@@ -115,7 +115,7 @@ class TypeChecker:
                 return _constant(node.value, node.span)
             case s.Parameter() if node.name in self._parameters:
                 return _constant(self._parameters[node.name], node.span)
-            case s.Variable():
+            case s.Identifier():
                 return scope.get(node.name, t.UNKNOWN)
             case s.Path():
                 found = self._path(node, scope)

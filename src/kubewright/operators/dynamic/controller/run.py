@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kubewright.engine.compile.compiler import make_plan
-from kubewright.engine.compile.plan import Plan
+from kubewright.engine.compile.steps import Plan
 from kubewright.engine.execute.decision import MAX_ROWS, Decision, Inputs
 from kubewright.engine.execute.executor import Executor, View
 from kubewright.engine.execute.intents import Intent, Keep, Merge
@@ -207,7 +207,7 @@ class Run(Executor):
     def _wrote_watched(self, action: str | None = None) -> bool:
         return any(w.change.ref == self._ref and action in (None, w.action) for w in self.written)
 
-    def doubts(self, decision: Decision) -> bool:
+    def needs_live_check(self, decision: Decision) -> bool:
         if self._always_live:
             return False
         if decision.tables.missed and self.field != "reconcile":
@@ -220,7 +220,7 @@ class Run(Executor):
         about_another = plan.uses_watched and any(each.ref != self._ref for each in deletes)
         return about_another or not _rests_on_its_target(plan)
 
-    def width(self, verb: type[Intent]) -> int:
+    def concurrency(self, verb: type[Intent]) -> int:
         return _WRITES_AT_ONCE if self.field == "reconcile" and verb in (Merge, Keep) else 1
 
     async def commit(self, intent: Intent, reader: Reader) -> Written | None:
@@ -306,7 +306,7 @@ class Run(Executor):
         ref, mark = intent.ref, self._ownership.owner.mark
         is_shared = any(
             each.kind == ref.kind and each.fixed_name == ref.name
-            for each in self._plan.makings.values()
+            for each in self._plan.creates.values()
         )
         if is_shared or ref == self._ref or ref.name == self._ref.namespace:
             return await self._create(intent, reader)
@@ -378,10 +378,10 @@ def _as_problem(field: str) -> Iterator[None]:
 def _rests_on_its_target(plan: Plan) -> bool:
     """Whether each delete follows from the deleted object alone, which its precondition covers."""
     clauses = plan.statement.clauses
-    if any(isinstance(clause, s.With | s.Unwind) for clause in clauses):
+    if any(isinstance(clause, s.WithClause | s.UnwindClause) for clause in clauses):
         return False
     found = {step.slot for step in plan.steps if not step.bound}
-    deleted = {v.name for c in clauses if isinstance(c, s.Delete) for v in c.variables}
+    deleted = {v.name for c in clauses if isinstance(c, s.DeleteClause) for v in c.variables}
     return not any(step.near for step in plan.steps) and (
         not found or (len(found) == 1 and found == deleted)
     )

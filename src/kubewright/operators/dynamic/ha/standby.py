@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import structlog
 
-from kubewright.engine.compile.plan import Plan, Step
+from kubewright.engine.compile.steps import NodeStep, Plan
 from kubewright.language.syntax import nodes as s
 from kubewright.model.errors import Forbidden
 from kubewright.model.fields import Fields
@@ -123,12 +123,12 @@ class Warmth:
         return reads
 
 
-def _made(rule: Rule) -> Iterator[tuple[str, Kind, s.Create]]:
+def _made(rule: Rule) -> Iterator[tuple[str, Kind, s.CreateClause]]:
     for field, statements in rule.queries.items():
         for plan in filter(None, map(rule.plans.get, statements)):
             for clause in plan.statement.clauses:
-                if isinstance(clause, s.Create):
-                    yield from ((field, plan.makings[each].kind, clause) for each in clause.chains)
+                if isinstance(clause, s.CreateClause):
+                    yield from ((field, plan.creates[each].kind, clause) for each in clause.chains)
 
 
 def _matched(rule: Rule) -> Iterator[_Read]:
@@ -144,12 +144,12 @@ def _matched(rule: Rule) -> Iterator[_Read]:
 
 def _fields_of(plan: Plan, kind: Kind) -> Fields:
     fields = plan.fields_of(kind)
-    if any(isinstance(each, s.Set) and each.keep for each in plan.statement.clauses):
+    if any(isinstance(each, s.SetClause) and each.keep for each in plan.statement.clauses):
         return fields | fields_around([path for path in fields.paths() if path])
     return fields
 
 
-def _namespace(step: Step) -> str | None:
+def _namespace(step: NodeStep) -> str | None:
     if written := step.namespace or (step.home and step.home.namespace):
         namespace = s.constant(written)
         return namespace if isinstance(namespace, str) else None

@@ -11,7 +11,7 @@ from kubewright.model.kinds import Kind
 
 
 @dataclass(eq=False)
-class Step:
+class NodeStep:
     """Finds one node's objects for each row, or checks the one that the row already has."""
 
     node: s.NodePattern
@@ -21,13 +21,13 @@ class Step:
     namespace: s.Expr | None = None
     labels: list[tuple[s.Expr, s.Expr]] = field(default_factory=list)
 
-    near: "Step | None" = None
+    near: "NodeStep | None" = None
     """The neighbour that it is reached from. The root of a chain has none."""
-    onward: list["Step"] = field(default_factory=list)
+    onward: list["NodeStep"] = field(default_factory=list)
     """The steps that are reached from it."""
     links: dict[Kind, dict[Kind, list[Link]]] = field(default_factory=dict)
     """By the kind of the near object, then by this node's kind."""
-    home: "Step | None" = None
+    home: "NodeStep | None" = None
     """The root whose namespace its objects will probably be in, to fetch them ahead."""
     everywhere: bool = False
     """In a condition: a namespace that nothing names is not the query's, but any."""
@@ -52,7 +52,7 @@ class Step:
         return self.node.slot
 
     @property
-    def root(self) -> "Step":
+    def root(self) -> "NodeStep":
         step = self
         while step.near:
             step = step.near
@@ -63,7 +63,7 @@ class Step:
 class Search:
     """Steps that together give rows, and the conditions left to check on each row."""
 
-    steps: list[Step]
+    steps: list[NodeStep]
     finally_: list[s.Expr] = field(default_factory=list)
     chains: list[s.Chain] = field(default_factory=list)
     variables: set[str] | None = None
@@ -75,12 +75,12 @@ class Search:
 
 
 @dataclass(eq=False)
-class Making:
+class CreateStep:
     """One chain of a CREATE or MERGE."""
 
     node: s.NodePattern
     kind: Kind
-    beside: s.Variable | None = None
+    beside: s.Identifier | None = None
     links: dict[Kind, Link] = field(default_factory=dict)
     """By the kind of the object that it is made beside."""
 
@@ -107,11 +107,11 @@ def _entries(written: s.MapOf | None) -> dict[str | None, s.Expr]:
 class Plan:
     statement: s.Statement
     watched: Kind | None
-    searches: dict[s.Match | s.PatternTest, list[Search]] = field(default_factory=dict)
+    searches: dict[s.MatchClause | s.PatternTest, list[Search]] = field(default_factory=dict)
     """One for each group of connected chains."""
     independent: bool = False
     """RETURN lists each group on its own. Unless it writes, an empty one leaves the others."""
-    makings: dict[s.Chain, Making] = field(default_factory=dict)
+    creates: dict[s.Chain, CreateStep] = field(default_factory=dict)
     fields: dict[Kind, Fields] = field(default_factory=dict)
     sensitive: bool = False
     """It touches Secret data or random tokens, so nothing may report its values."""
@@ -123,5 +123,5 @@ class Plan:
         return self.fields.get(kind, IDENTITY)
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[NodeStep]:
         return [step for each in self.searches.values() for search in each for step in search.steps]

@@ -25,7 +25,7 @@ def check(statement: s.Statement, dialect: s.Dialect) -> None:
     for clause in statement.clauses:
         checker.clause(clause)
     last = statement.clauses[-1]
-    if isinstance(last, s.Match | s.With | s.Unwind):
+    if isinstance(last, s.MatchClause | s.WithClause | s.UnwindClause):
         end = last.span._replace(start=last.span.end)
         raise QueryError("the statement does nothing; end it with RETURN or a write", end)
 
@@ -45,7 +45,7 @@ def _binds_self(statement: s.Statement) -> bool:
     return any(
         (isinstance(node, s.NodePattern) and node.kind and node.slot == s.SELF)
         or (isinstance(node, s.Item) and node.alias == s.SELF)
-        or (isinstance(node, s.Unwind) and node.variable.name == s.SELF)
+        or (isinstance(node, s.UnwindClause) and node.variable.name == s.SELF)
         for node in statement.walk()
     )
 
@@ -59,33 +59,33 @@ class _Checker:
         self._reshaped = False
 
     def clause(self, clause: s.Clause) -> None:
-        self._creating = isinstance(clause, s.Create) and not clause.merge
-        self._reshaped |= isinstance(clause, s.With | s.Unwind)
+        self._creating = isinstance(clause, s.CreateClause) and not clause.merge
+        self._reshaped |= isinstance(clause, s.WithClause | s.UnwindClause)
         match clause:
-            case s.Match():
+            case s.MatchClause():
                 self._match(clause)
-            case s.Unwind():
+            case s.UnwindClause():
                 self._expr(clause.source, self._scope)
                 self._declare(clause.variable)
-            case s.With():
+            case s.WithClause():
                 self._with(clause)
-            case s.Return():
+            case s.ReturnClause():
                 self._return(clause.projection)
-            case s.Create():
+            case s.CreateClause():
                 for chain in clause.chains:
                     self._create(chain)
-            case s.Set():
+            case s.SetClause():
                 self._set(clause)
-            case s.Delete():
+            case s.DeleteClause():
                 for variable in clause.variables:
                     self._expr(variable, self._scope)
 
-    def _declare(self, variable: s.Variable) -> None:
+    def _declare(self, variable: s.Identifier) -> None:
         if variable.name in self._scope:
             raise QueryError(f"{variable.name} is already bound", variable.span)
         self._scope[variable.name] = None
 
-    def _match(self, clause: s.Match) -> None:
+    def _match(self, clause: s.MatchClause) -> None:
         nodes = [node for chain in clause.chains for node in chain.nodes]
         typed = self._scope | {node.slot: None for node in nodes if node.kind}
         for chain in clause.chains:
@@ -128,12 +128,12 @@ class _Checker:
         if new[0].variable:
             self._declare(new[0].variable)
 
-    def _set(self, clause: s.Set) -> None:
+    def _set(self, clause: s.SetClause) -> None:
         if clause.keep and self._dialect is not s.Dialect.RECONCILE:
             raise QueryError("KEEP works only in a rule's reconcile; use SET", clause.span)
         for assignment in clause.assignments:
             target = assignment.target
-            if not isinstance(target.base, s.Variable):
+            if not isinstance(target.base, s.Identifier):
                 raise QueryError("a template cannot name a variable", target.span)
             self._expr(target, self._scope)
             check_target(target.steps, target.span)
@@ -144,11 +144,11 @@ class _Checker:
             elif clause.keep:
                 raise QueryError("KEEP needs a value; REMOVE removes a field", assignment.span)
 
-    def _with(self, clause: s.With) -> None:
+    def _with(self, clause: s.WithClause) -> None:
         self._projection(clause.projection)
         names: Scope = {}
         for item in clause.projection.items:
-            if item.alias is None and not isinstance(item.expr, s.Variable):
+            if item.alias is None and not isinstance(item.expr, s.Identifier):
                 raise QueryError("in WITH, an expression needs a name: add AS ...", item.span)
             if item.column in names or (item.alias and item.alias in self._lasting):
                 raise QueryError(f"{item.column} is already bound", item.span)
@@ -171,7 +171,7 @@ class _Checker:
             span = projection.span._replace(end=projection.span.start + 1)
             named = {item.column for item in projection.items} | self._lasting.keys()
             every = [name for name in self._scope if name not in named]
-            stars = tuple(s.Item(span, s.Variable(span, name), None) for name in every)
+            stars = tuple(s.Item(span, s.Identifier(span, name), None) for name in every)
             projection.items = stars + projection.items
         for item in projection.items:
             self._expr(item.expr, self._scope, aggregates=True)
@@ -181,8 +181,10 @@ class _Checker:
         projection.groups = bool(merging) and not projection.by_variable
         if projection.groups:
             keys = [item.expr for item in projection.items if item not in merging]
-            spellings = {key.span.text for key in keys if not isinstance(key, s.Variable)}
-            known = self._lasting | {key.name: None for key in keys if isinstance(key, s.Variable)}
+            spellings = {key.span.text for key in keys if not isinstance(key, s.Identifier)}
+            known = self._lasting | {
+                key.name: None for key in keys if isinstance(key, s.Identifier)
+            }
             for item in merging:
                 self._grouped(item.expr, spellings, known)
         visible = self._visible_after(projection)
@@ -208,7 +210,7 @@ class _Checker:
             return
         if node.span.text in keys:
             return
-        if isinstance(node, s.Variable) and node.name not in known:
+        if isinstance(node, s.Identifier) and node.name not in known:
             message = f"{node.name} varies within a group; list it beside the aggregate"
             raise QueryError(message, node.span)
         if isinstance(node, s.Comprehension):
@@ -218,7 +220,7 @@ class _Checker:
 
     def _expr(self, node: s.Syntax, scope: Scope, *, aggregates: bool = False) -> None:
         match node:
-            case s.Variable(name=name) if name not in scope:
+            case s.Identifier(name=name) if name not in scope:
                 raise QueryError(_unknown_variable(name, scope), node.span)
             case s.Parameter() if self._dialect is not s.Dialect.QUERY:
                 raise QueryError("a rule has no parameters; use self", node.span)

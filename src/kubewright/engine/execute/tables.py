@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from kubewright.engine.compile.plan import Plan, Step
+from kubewright.engine.compile.steps import NodeStep, Plan
 from kubewright.language.evaluator import Env, Row, evaluate, located
 from kubewright.language.syntax import nodes as s
 from kubewright.language.syntax.source import QueryError
@@ -36,7 +36,7 @@ def text_of(expr: s.Expr, row: Row, env: Env) -> str | None:
     return None if value is None else to_text(value)
 
 
-def namespace_in(step: Step, row: Row, env: Env) -> str | None:
+def namespace_in(step: NodeStep, row: Row, env: Env) -> str | None:
     """Only a written "" means every namespace; a computed one matches nothing, like null."""
     assert step.namespace
     return "" if s.constant(step.namespace) == "" else text_of(step.namespace, row, env) or None
@@ -52,15 +52,17 @@ class Tables:
         self._first = first
         self._env = env
         self._open: dict[Selection, Table | KubewrightError] = {}
-        self._sources: dict[Hashable, StepSource] = {}
+        self._sources: dict[Hashable, StepCandidates] = {}
 
-    def source(self, step: Step, kind: Kind, scope: str, only: str) -> "StepSource":
+    def source(self, step: NodeStep, kind: Kind, scope: str, only: str) -> "StepCandidates":
         """`only` is a namespace that objects must be in, or empty."""
         key = (step, kind, scope, only)
         source = self._sources.get(key)
         if source is None:
             selection = self._selection(step, kind)
-            source = self._sources[key] = StepSource(weakref.proxy(self), selection, scope, only)
+            source = self._sources[key] = StepCandidates(
+                weakref.proxy(self), selection, scope, only
+            )
         return source
 
     def table(self, selection: Selection) -> Table:
@@ -89,7 +91,7 @@ class Tables:
         if len(selections) > 1:
             wait(asyncio.gather(*map(fetch, selections)))
 
-    def foreseen(self) -> Iterator[tuple[Step, Selection]]:
+    def foreseen(self) -> Iterator[tuple[NodeStep, Selection]]:
         """The reads that do not depend on what other reads find."""
         for step in self.plan.steps:
             if step.bound or step.name in step.varying:
@@ -103,7 +105,7 @@ class Tables:
                 except QueryError:
                     break  # matching reports it, if a row ever gets that far
 
-    def _likely_namespace(self, step: Step) -> str | None:
+    def _likely_namespace(self, step: NodeStep) -> str | None:
         home = step.home
         if home and home.namespace:
             varies = home.namespace in home.varying
@@ -122,7 +124,7 @@ class Tables:
             return "" if step.everywhere else self.namespace
         return self.namespace
 
-    def _selection(self, step: Step, kind: Kind) -> Selection:
+    def _selection(self, step: NodeStep, kind: Kind) -> Selection:
         """What the reader can narrow by. Matching checks all of it again."""
         row, env = self._first, self._env
         selection = Selection(kind, fields=self.plan.fields_of(kind))
@@ -153,7 +155,7 @@ class Tables:
         return replace(selection, labels=Selector.equal_to(labels), where=tuple(where))
 
 
-def _needs_list(step: Step, kind: Kind) -> bool:
+def _needs_list(step: NodeStep, kind: Kind) -> bool:
     """Not if it is only ever reached by name, from objects that are few or may name none."""
     links = [link for by_kind in step.links.values() for link in by_kind.get(kind, ())]
     if not step.near or not all(link.goes_by_name for link in links):
@@ -161,7 +163,7 @@ def _needs_list(step: Step, kind: Kind) -> bool:
     return len(step.kinds) == 1 and not (step.root.name or step.root.bound)
 
 
-class StepSource:
+class StepCandidates:
     """One step's candidates of one kind. It is the `Source` that rules search."""
 
     def __init__(self, tables: Tables, selection: Selection, scope: str, only: str) -> None:
@@ -210,9 +212,11 @@ class StepSource:
             self._tables.missed = True
         return found
 
-    def of_kind(self, kind: Kind) -> "StepSource":
-        source: StepSource | None = self.memo.get(kind)
+    def of_kind(self, kind: Kind) -> "StepCandidates":
+        source: StepCandidates | None = self.memo.get(kind)
         if source is None:
             selection = Selection(kind, fields=self._tables.plan.fields_of(kind))
-            source = self.memo[kind] = StepSource(self._tables, selection, self.scope, self._only)
+            source = self.memo[kind] = StepCandidates(
+                self._tables, selection, self.scope, self._only
+            )
         return source

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from kubewright.engine.relationships.links import Keys, Link, Rule, Source
+from kubewright.engine.relationships.links import Candidates, Keys, Link, Relationship
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, labels_of, name_of, namespace_of
 from kubewright.model.reader import Index
@@ -29,7 +29,7 @@ def could_be_a_crd(group: str) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Mentions(Rule):
+class Mentions(Relationship):
     """The custom resource `a` holds the name of `b`, in whatever field.
 
     From another namespace, it must hold that of `b` too: alone, or as `namespace/name`.
@@ -41,14 +41,14 @@ class Mentions(Rule):
     def reads(self) -> Iterable[tuple[Kind, Keys]]:
         return [(self.a, ())] if self.tops is None else [(self.a, (top,)) for top in self.tops]
 
-    def forward(self, a: Obj, source: Source) -> Iterable[Obj]:
+    def forward(self, a: Obj, candidates: Candidates) -> Iterable[Obj]:
         return ()  # naming something is no sign of being used
 
-    def backward(self, b: Obj, source: Source) -> Iterable[Obj]:
+    def backward(self, b: Obj, candidates: Candidates) -> Iterable[Obj]:
         home, name = namespace_of(b), name_of(b)
         index = Index(("mentions", self.tops), self._texts)
-        for place in {home or source.scope, source.scope}:
-            table = source.table(place)
+        for place in {home or candidates.scope, candidates.scope}:
+            table = candidates.table(place)
             found = [*table.find(index, f"{home}/{name}")] if home else []
             found += (
                 a
@@ -80,7 +80,7 @@ def mentioned_by(used: Kind, holder: Kind, schema: Schema) -> Link:
 
 
 @dataclass(frozen=True, eq=False)
-class UsedFromOutside(Rule):
+class UsedFromOutside(Relationship):
     """Helm or Kubernetes itself reads the object, and no other names it: it relates to itself."""
 
     paths: tuple[Keys, ...]
@@ -93,11 +93,11 @@ class UsedFromOutside(Rule):
     def goes_by_name(self) -> bool:
         return True
 
-    def forward(self, a: Obj, source: Source) -> Iterable[Obj]:
+    def forward(self, a: Obj, candidates: Candidates) -> Iterable[Obj]:
         return [a] if self.test(a) else []
 
-    def backward(self, b: Obj, source: Source) -> Iterable[Obj]:
-        return self.forward(b, source)
+    def backward(self, b: Obj, candidates: Candidates) -> Iterable[Obj]:
+        return self.forward(b, candidates)
 
 
 def _secret_is_used(secret: Obj) -> bool:
