@@ -16,9 +16,7 @@ if TYPE_CHECKING:
         UnknownKind,
     )
     from kubewright.queries import query
-    from kubewright.runtime.reconciler.cluster import Cluster
-    from kubewright.runtime.reconciler.declaration import Reconciler, reconciler
-    from kubewright.runtime.reconciler.outcomes import (
+    from kubewright.runtime.controller.outcomes import (
         Outcome,
         Progressing,
         Ready,
@@ -26,6 +24,8 @@ if TYPE_CHECKING:
         Unready,
         Waiting,
     )
+    from kubewright.runtime.reconciler.cluster import Cluster
+    from kubewright.runtime.reconciler.declaration import Reconciler, reconciler
     from kubewright.runtime.reconciler.running import connect, run, running
     from kubewright.runtime.resources.crds import Column
     from kubewright.runtime.resources.models import (
@@ -79,7 +79,7 @@ _HOMES = {
     "runtime.resources.crds": "Column",
     "runtime.reconciler.declaration": "Reconciler reconciler",
     "runtime.resources.objects": "Object",
-    "runtime.reconciler.outcomes": "Outcome Progressing Ready Stalled Unready Waiting",
+    "runtime.controller.outcomes": "Outcome Progressing Ready Stalled Unready Waiting",
     "runtime.resources.models": "Condition LabelSelector Metadata Model Resource Rule Status",
     "runtime.reconciler.running": "connect run running",
     "sandbox.control_plane": "Sandbox",

@@ -5,8 +5,6 @@ from contextlib import asynccontextmanager
 from functools import cache
 
 from kubewright.engine.execute.decision import Inputs
-from kubewright.engine.overlay import Overlay
-from kubewright.engine.preview import Preview
 from kubewright.engine.session import Session
 from kubewright.kube.api.client import Client
 from kubewright.kube.api.live import LiveReader
@@ -16,6 +14,8 @@ from kubewright.kube.manifests.objects import Manifest
 from kubewright.kube.manifests.reader import FileReader
 from kubewright.language.syntax.parser import parse
 from kubewright.model.objects import key_of
+from kubewright.model.overlay import Overlay
+from kubewright.model.preview import Preview
 from kubewright.model.reader import ListTable
 from kubewright.model.schemas import ANY, Schema
 

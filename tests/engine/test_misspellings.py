@@ -14,7 +14,7 @@ from kubewright.language.syntax.parser import parse
 from kubewright.language.syntax.source import QueryError
 from kubewright.operators.dynamic.api import QUERY_FIELDS, DynamicOperator
 from kubewright.operators.dynamic.problems import Problem
-from kubewright.operators.dynamic.rule import Subject, prepare
+from kubewright.operators.dynamic.rule import RuleTarget, prepare
 from tests.engine.helpers import connected, live, run
 from tests.engine.test_docs import QUERIES, RECIPES
 
@@ -122,7 +122,7 @@ async def test_a_misspelt_rule_is_refused_at_the_typo():
     async def compile_rule(rule, **queries):
         metadata = {"name": rule["metadata"]["name"], "namespace": "default"}
         resource = DynamicOperator.from_dict({"metadata": metadata, "spec": rule["spec"] | queries})
-        return await prepare(Subject(resource), reader, ())
+        return await prepare(RuleTarget(resource), reader, ())
 
     assert len(RULES) > 14
     for rule in RULES:

@@ -9,7 +9,7 @@ from kubewright.language.evaluator import Env, evaluate
 from kubewright.language.syntax.parser import parse
 from kubewright.language.syntax.source import QueryError
 from kubewright.language.values.basic import plain
-from kubewright.language.values.times import Clock, Time
+from kubewright.language.values.times import StatementTime, Time
 
 NOW = Time.parse("2030-01-06T23:30:00Z").seconds
 X = {
@@ -26,7 +26,7 @@ X = {
 
 def value(text, clock=None):
     (statement,) = parse(f"WITH 1 AS x RETURN {text} AS v")
-    env = Env(clock or Clock(NOW), {"n": 5})
+    env = Env(clock or StatementTime(NOW), {"n": 5})
     return plain(evaluate(statement.returns.items[0].expr, {"x": X}, env))
 
 
@@ -155,13 +155,13 @@ def test_a_value_that_makes_no_sense_is_an_error(text, expected):
 
 
 def test_hours_and_days_are_those_of_the_time_zone():
-    clock = Clock(NOW, ZoneInfo("Asia/Tokyo"))
+    clock = StatementTime(NOW, ZoneInfo("Asia/Tokyo"))
     assert value("[datetime().hour, datetime().dayOfWeek]", clock) == [8, 1]
     assert clock.wake_at == NOW + 1800
 
 
 def test_a_time_that_names_no_zone_is_in_the_time_zone():
-    clock = Clock(NOW, ZoneInfo("Asia/Tokyo"))
+    clock = StatementTime(NOW, ZoneInfo("Asia/Tokyo"))
     made = '[datetime("2030-01-07"), "2030-01-07T09:00" + duration("0"), datetime(x.made)]'
     assert value(made, clock) == [
         "2030-01-06T15:00:00Z",
@@ -179,6 +179,10 @@ def test_a_time_that_names_no_zone_is_in_the_time_zone():
     "form", ['x.made # datetime() - duration("6d")', 'datetime() - x.made # duration("6d")']
 )
 def test_the_clock_wakes_at_the_second_that_a_comparison_flips(form, operator):
-    text, clock = form.replace("#", operator), Clock(NOW)
+    text, clock = form.replace("#", operator), StatementTime(NOW)
     now = value(text, clock)
-    assert value(text, Clock(clock.wake_at - 1)) == now != value(text, Clock(clock.wake_at))
+    assert (
+        value(text, StatementTime(clock.wake_at - 1))
+        == now
+        != value(text, StatementTime(clock.wake_at))
+    )

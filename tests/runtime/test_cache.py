@@ -227,8 +227,8 @@ async def test_one_name_in_many_namespaces_shares_a_watch_until_that_is_forbidde
     table = await caches.reader(user, alarm).open(selection)
     assert table.all() == []
     caches.sweep(0)
-    (shared,) = (each for each in caches.kinds() if each.feeds)
-    assert len(shared.feeds) == 1
+    (shared,) = (each for each in caches.kinds() if each.reflectors)
+    assert len(shared.reflectors) == 1
 
     await ConfigMaps(client, namespace, caches.writer()).create("b")
     await maps.create(name)

@@ -1,4 +1,4 @@
-"""A reconciler neither prunes nearly everything after an edit, nor feeds on what it made."""
+"""A reconciler neither prunes nearly everything after an edit, nor reflectors on what it made."""
 
 import asyncio
 import json
@@ -251,7 +251,7 @@ async def test_cascade_orphan_keeps_a_child_in_another_namespace(library):
     assert [each.name for each in await cluster.list(Secret, f"{here}-far")] == ["orphan"]
 
 
-async def test_two_reconcilers_that_feed_each_other_stop(library):
+async def test_two_reconcilers_that_reflector_each_other_stop(library):
     @kw.reconciler(Shelf, owns=[Secret])
     async def one(it, cluster):
         return kw.Ready(children=[Secret(f"{it.name}-a")])

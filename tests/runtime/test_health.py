@@ -8,7 +8,7 @@ import pytest
 
 from kubewright.kube.auth.config import load_config
 from kubewright.model.reader import Selection
-from kubewright.runtime.cache.reflector import Feed
+from kubewright.runtime.cache.reflector import Reflector
 from kubewright.runtime.process.manager import ProcessOptions
 from kubewright.runtime.telemetry import health
 from tests.runtime.helpers import CONFIG_MAP
@@ -54,7 +54,7 @@ async def test_a_watch_whose_task_has_died_is_reported(process, namespace, monke
         raise asyncio.CancelledError
 
     context, probe = process
-    monkeypatch.setattr(Feed, "_watch", cancelled_by_mistake)
+    monkeypatch.setattr(Reflector, "_watch", cancelled_by_mistake)
     await context.caches.open(Selection(CONFIG_MAP, namespace))
     assert await eventually(probe) == "the watch of configmaps has died"
 

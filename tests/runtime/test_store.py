@@ -20,8 +20,8 @@ def config_map(name, uid, version, **data):
 
 
 def table(store, selection, tracker=None):
-    feed = SimpleNamespace(current=lambda: feed, failure=None)
-    return CachedTable(store.objects, store.dependents, feed, selection, EVERYTHING, tracker)
+    reflector = SimpleNamespace(current=lambda: reflector, failure=None)
+    return CachedTable(store.objects, store.dependents, reflector, selection, EVERYTHING, tracker)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -13,13 +13,13 @@ from kubewright.cli.options import LogLevel, Options
 from kubewright.cli.output.terminal import PROGRESS, Style, say
 from kubewright.engine.execute.decision import MAX_ROWS, Inputs
 from kubewright.engine.execute.results import Result, merge_contexts
-from kubewright.engine.preview import Preview
 from kubewright.engine.session import check_parameters
 from kubewright.engine.user_session import UserSession, check_script
 from kubewright.language.syntax.nodes import Statement
 from kubewright.language.syntax.source import QueryError
 from kubewright.model.changes import Written
 from kubewright.model.errors import KubewrightError
+from kubewright.model.preview import Preview
 from kubewright.model.text import printable
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from kubewright.language.evaluator import Env, evaluate
 from kubewright.language.syntax import nodes as s
 from kubewright.language.syntax.parser import parse
 from kubewright.language.syntax.source import QueryError, Span
-from kubewright.language.values.times import Clock
+from kubewright.language.values.times import StatementTime
 from kubewright.model.changes import Apply, Writer, Written
 from kubewright.model.errors import KubewrightError
 from kubewright.model.reader import Reader, read_one
@@ -72,7 +72,7 @@ class Session(Executor):
 
 def check_parameters(statements: Sequence[s.Statement], parameters: Mapping[str, Any]) -> None:
     """A missing parameter is an error before anything runs, whether or not a row would need it."""
-    env = Env(Clock(0), parameters)
+    env = Env(StatementTime(0), parameters)
     for statement in statements:
         for node in statement.walk():
             if isinstance(node, s.Parameter):

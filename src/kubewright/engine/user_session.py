@@ -9,12 +9,12 @@ from kubewright.engine.compile.steps import Plan
 from kubewright.engine.execute.decision import Decision, Inputs
 from kubewright.engine.execute.intents import Intent
 from kubewright.engine.execute.results import Result
-from kubewright.engine.overlay import Overlay
 from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.engine.session import Session
 from kubewright.language.syntax import nodes as s
 from kubewright.model.changes import Writer, Written
 from kubewright.model.errors import KubewrightError, NotFound
+from kubewright.model.overlay import Overlay
 from kubewright.model.reader import Reader, Selection, Table
 
 if TYPE_CHECKING:

@@ -24,7 +24,7 @@ from kubewright.language.values.basic import (
     width,
 )
 from kubewright.language.values.comparisons import COMPARISONS, Members, equal, misread
-from kubewright.language.values.times import Clock
+from kubewright.language.values.times import StatementTime
 from kubewright.model.errors import did_you_mean
 from kubewright.model.limits.pacing import pace, reserve
 from kubewright.model.objects import Obj
@@ -43,7 +43,7 @@ def _no_patterns(test: s.PatternTest, row: Row) -> bool | None:
 class Env:
     """What an expression can reach besides its row."""
 
-    clock: Clock
+    clock: StatementTime
     parameters: Mapping[str, Any] = field(default_factory=dict)
     watched: Obj | None = None
     conceal: bool = False

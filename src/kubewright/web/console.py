@@ -8,10 +8,10 @@ from typing import Self
 
 from aiohttp import web
 
-from kubewright.engine.preview import Preview
 from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.kube.api.client import Client
 from kubewright.kube.api.writer import ApiWriter
+from kubewright.model.preview import Preview
 from kubewright.runtime.cache.caches import Caches
 from kubewright.web.messages import Refusal
 

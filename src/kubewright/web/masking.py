@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 from kubewright.engine.compile.compiler import make_plan
-from kubewright.engine.overlay import Overlay
 from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.language.syntax import nodes as s
 from kubewright.model.fields import Tree
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj
+from kubewright.model.overlay import Overlay
 from kubewright.model.reader import Index, Reader, Selection, Table
 from kubewright.model.sensitivity import is_sensitive, redacted, sensitive_fields
 

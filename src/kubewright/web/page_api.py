@@ -20,7 +20,7 @@ from kubewright.model.patches import merge_patch
 from kubewright.model.reader import find_kind, read_one
 from kubewright.model.sensitivity import is_sensitive
 from kubewright.operators.dynamic.api import DynamicOperator
-from kubewright.operators.dynamic.rule import Subject, prepare
+from kubewright.operators.dynamic.rule import RuleTarget, prepare
 from kubewright.web.console import CONSOLE, Console, context_of
 from kubewright.web.drafts import draft_rule
 from kubewright.web.live import updates
@@ -183,7 +183,9 @@ async def plan(request: web.Request) -> web.Response:
 async def draft(request: web.Request) -> web.Response:
     console, asked = request.app[CONSOLE], await body_of(request, _Query)
     manifest, notes = await _draft(console, asked)
-    await prepare(Subject(DynamicOperator.from_dict(manifest)), console.home.live(), console.custom)
+    await prepare(
+        RuleTarget(DynamicOperator.from_dict(manifest)), console.home.live(), console.custom
+    )
     return web.json_response({"yaml": to_yaml(manifest), "notes": notes})
 
 

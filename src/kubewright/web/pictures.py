@@ -8,12 +8,12 @@ from itertools import islice
 
 from kubewright.engine.execute.decision import Inputs
 from kubewright.engine.execute.subgraph import Subgraph
-from kubewright.engine.overlay import Overlay
 from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.engine.session import Session
 from kubewright.language.syntax.parser import parse
 from kubewright.model.errors import ApiError, Forbidden
 from kubewright.model.objects import Obj, Ref
+from kubewright.model.overlay import Overlay
 from kubewright.model.reader import ListTable, Reader, Selection, Table, read_one
 from kubewright.web import health
 

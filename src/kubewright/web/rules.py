@@ -6,7 +6,7 @@ from kubewright.model.objects import Obj, Ref, key_of
 from kubewright.model.reader import Selection
 from kubewright.operators.dynamic.api import RULES, DynamicOperator
 from kubewright.operators.dynamic.plan import forecast, progress_so_far
-from kubewright.operators.dynamic.rule import Subject, prepare
+from kubewright.operators.dynamic.rule import RuleTarget, prepare
 from kubewright.operators.dynamic.state.records import Records
 from kubewright.web.console import Console, preview_in
 from kubewright.web.health import Health, health_of
@@ -45,7 +45,7 @@ def _rule_view(rule: Obj) -> Obj:
 
 async def plan_of(console: Console, manifest: Obj, *, reveal: bool) -> Obj:
     """As `kubewright plan`: with the rule's own rights, and every write a dry run."""
-    cluster, subject = console.home, Subject(DynamicOperator.from_dict(manifest))
+    cluster, subject = console.home, RuleTarget(DynamicOperator.from_dict(manifest))
     records = await progress_so_far(subject, cluster.live())
     preview = preview_in(cluster, subject.identity)
     rule = await prepare(subject, cluster.live(subject.identity), console.custom)

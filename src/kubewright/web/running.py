@@ -10,7 +10,6 @@ import structlog
 from kubewright.engine.compile.steps import Plan
 from kubewright.engine.execute.decision import Decision, Inputs
 from kubewright.engine.execute.results import Result, merge_contexts
-from kubewright.engine.preview import Preview
 from kubewright.engine.session import check_parameters
 from kubewright.engine.tally import StatementTally, Tally
 from kubewright.engine.user_session import UserSession, check_script
@@ -19,6 +18,7 @@ from kubewright.language.syntax.parser import parse
 from kubewright.language.syntax.source import QueryError
 from kubewright.model.changes import Writer, Written
 from kubewright.model.limits.pacing import run_paced
+from kubewright.model.preview import Preview
 from kubewright.model.reader import Reader
 from kubewright.runtime.cache.caches import Caches
 from kubewright.web.console import Console, context_of, preview_in

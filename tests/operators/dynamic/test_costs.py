@@ -53,9 +53,11 @@ async def test_an_update_that_needs_no_write_costs_no_request_and_keeps_no_spec(
         await lab.runs(number)
     assert asked(lab) == before
     (cache,) = caches_of(lab, "pods")
-    (feed,) = cache.feeds
-    assert feed.fields.reaches("status", "phase")
-    assert not feed.fields.reaches("spec") and not feed.fields.reaches("metadata", "managedFields")
+    (reflector,) = cache.reflectors
+    assert reflector.fields.reaches("status", "phase")
+    assert not reflector.fields.reaches("spec") and not reflector.fields.reaches(
+        "metadata", "managedFields"
+    )
 
 
 @pytest.mark.parametrize("rights", [{}, {"resourceNames": ["copy"]}], ids=["any name", "one name"])
@@ -80,7 +82,7 @@ async def test_a_changed_source_costs_one_run_and_one_write_for_each_copy(lab, r
     await spread("1")
     runs, before = await runs_at_rest(lab, len(targets)), asked(lab)
     lab.context.caches.sweep(0)
-    assert sum(len(each.feeds) for each in caches_of(lab, "configmaps")) == 1
+    assert sum(len(each.reflectors) for each in caches_of(lab, "configmaps")) == 1
     await lab.patch("configmap", "copy", data={"version": "2"})
     await spread("2")
     assert await runs_at_rest(lab, runs + len(targets)) == runs + len(targets)

@@ -167,7 +167,9 @@ async def test_what_controllers_keep_stays_and_costs_no_write(lab):
     assert (await lab.get("service", "web"))["spec"] == service["spec"]
     assert (await lab.get("secret", "token"))["data"] == token["data"]
     assert (await lab.get("clusterrole", lab.namespace))["rules"] == rules
-    held = (feed.fields for cache in lab.context.caches.kinds() for feed in cache.feeds)
+    held = (
+        reflector.fields for cache in lab.context.caches.kinds() for reflector in cache.reflectors
+    )
     assert not any(fields.tree and fields.reaches("metadata", "managedFields") for fields in held)
 
 

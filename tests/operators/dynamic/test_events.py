@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubewright.runtime.cache import reflector as feed
+from kubewright.runtime.cache import reflector
 from kubewright.runtime.controller.conditions import timestamp
 from tests.operators.dynamic.lab import WRITES, pod, ready_condition
 from tests.support import eventually
@@ -252,7 +252,7 @@ async def test_two_rules_that_bind_one_name_share_a_watch_and_nothing_else(lab):
 
 
 async def test_at_rest_the_operator_makes_no_writes_and_no_lists(lab, tally, monkeypatch):
-    monkeypatch.setattr(feed, "_USUAL_SECONDS", (1, 1))
+    monkeypatch.setattr(reflector, "_USUAL_SECONDS", (1, 1))
     await lab.rule(resourceKind="secrets", **EVENTS)
     await lab.rule("keep", resourceKind="secrets", reconcile="MERGE (:sa {name: self.name})")
     await lab.rule("broken", resourceKind="secrets", onCreate="MATCH", reason="InvalidQuery")

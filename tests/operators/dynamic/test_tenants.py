@@ -8,7 +8,7 @@ from kubewright.kube.api.client import Client
 from kubewright.kube.auth.config import load_config
 from kubewright.model.errors import Forbidden
 from kubewright.operators.dynamic.api import RULES
-from kubewright.runtime.cache import reflector as feed
+from kubewright.runtime.cache import reflector
 from tests.operators.dynamic.lab import Lab, ready_condition
 from tests.support import eventually
 
@@ -90,8 +90,8 @@ async def test_a_rule_reaches_nothing_beyond_its_account_though_others_have_it_c
 
 
 async def test_revoked_rights_stop_working_and_granted_ones_start(lab, tenant, monkeypatch):
-    assert max(feed._BRIEF_SECONDS) < 60
-    monkeypatch.setattr(feed, "_BRIEF_SECONDS", (1, 1))
+    assert max(reflector._BRIEF_SECONDS) < 60
+    monkeypatch.setattr(reflector, "_BRIEF_SECONDS", (1, 1))
     copy = "CREATE (:ConfigMap {name: self.name})"
     await tenant.rule(
         serviceAccountName="own", resourceKind="secrets", onCreate=copy, reason="Watching"

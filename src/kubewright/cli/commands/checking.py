@@ -11,13 +11,13 @@ from kubewright.cli.input.rule_files import is_rule, subject_of, where, with_car
 from kubewright.cli.output.terminal import Style, say, say_error
 from kubewright.engine.compile.compiler import make_plan
 from kubewright.engine.compile.typecheck.paths import SchemaMismatch
-from kubewright.engine.overlay import Overlay
 from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.kube.manifests import FileReader, Manifest, manifests_in, read_text
 from kubewright.kube.manifests.documents import origin_of
 from kubewright.language.syntax.parser import parse
 from kubewright.model.errors import KubewrightError, UnknownKind
 from kubewright.model.kinds import Catalog, Kind
+from kubewright.model.overlay import Overlay
 from kubewright.model.reader import Reader
 from kubewright.operators.dynamic.rule import prepare
 

@@ -14,7 +14,7 @@ from kubewright.cli.output.terminal import Style, say, say_error
 from kubewright.engine.execute.decision import MAX_ROWS
 from kubewright.model.errors import KubewrightError
 from kubewright.operators.dynamic.plan import Forecast, forecast, progress_so_far
-from kubewright.operators.dynamic.rule import Subject, prepare
+from kubewright.operators.dynamic.rule import RuleTarget, prepare
 from kubewright.operators.dynamic.state.records import Records
 
 _VERBS = {"created": "create", "patched": "change", "deleted": "delete"}
@@ -56,7 +56,7 @@ async def print_plans(
     return succeeds
 
 
-async def _progress(subject: Subject, place: Place) -> Records:
+async def _progress(subject: RuleTarget, place: Place) -> Records:
     records = await progress_so_far(subject, place.fresh_reader()) if place.client else Records()
     if records is None:
         warning = "you may not read the rule's progress, so this is planned as a new rule"
@@ -64,7 +64,7 @@ async def _progress(subject: Subject, place: Place) -> Records:
     return records or Records()
 
 
-def _summarise(subject: Subject, found: Forecast, counts: Counter[str]) -> None:
+def _summarise(subject: RuleTarget, found: Forecast, counts: Counter[str]) -> None:
     for note in found.notes:
         say(f"note: {note}", Style.YELLOW)
     for failure in found.failures:

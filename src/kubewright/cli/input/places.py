@@ -11,10 +11,10 @@ from platformdirs import user_cache_path
 
 from kubewright.cli.options import Options
 from kubewright.cli.output.terminal import PROGRESS
-from kubewright.engine.preview import Preview
 from kubewright.model.changes import Writer
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import namespace_of
+from kubewright.model.preview import Preview
 from kubewright.model.reader import Reader
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from kubewright.model.errors import KubewrightError, did_you_mean
 from kubewright.model.schemas import ANY, Schema
 from kubewright.operators.dynamic.api import RULES, DynamicOperator
 from kubewright.operators.dynamic.problems import Problem
-from kubewright.operators.dynamic.rule import Subject
+from kubewright.operators.dynamic.rule import RuleTarget
 
 
 def is_rule(manifest: Manifest) -> bool:
@@ -21,7 +21,7 @@ def where(manifest: Manifest) -> str:
     return f"{manifest.origin}:{manifest.line}: {manifest.obj['metadata'].get('name', 'rule')}"
 
 
-def subject_of(manifest: Manifest, namespace: str) -> Subject:
+def subject_of(manifest: Manifest, namespace: str) -> RuleTarget:
     """Refuses what the API server would refuse, and a field that it would drop."""
     obj = manifest.obj
     if (obj["apiVersion"], obj["kind"]) != (RULES.api_version, RULES.name):
@@ -31,7 +31,9 @@ def subject_of(manifest: Manifest, namespace: str) -> Subject:
     for fault in _unknown_fields(obj.get("spec"), schema.fields["spec"], "spec"):
         raise KubewrightError(fault)
     metadata = {"namespace": namespace} | obj["metadata"]
-    return Subject(DynamicOperator.from_dict({"metadata": metadata, "spec": obj.get("spec") or {}}))
+    return RuleTarget(
+        DynamicOperator.from_dict({"metadata": metadata, "spec": obj.get("spec") or {}})
+    )
 
 
 def _unknown_fields(value: Any, schema: Schema, path: str) -> Iterator[str]:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from kubewright.cli.output.terminal import Style, has_colour
-from kubewright.engine.preview import Difference
 from kubewright.kube.manifests.diffs import diff_lines
+from kubewright.model.preview import Difference
 from kubewright.model.text import printable
 
 _STYLES = {"+": Style.GREEN, "-": Style.RED, "~": Style.YELLOW, "@": Style.CYAN}

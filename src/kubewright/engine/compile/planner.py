@@ -14,7 +14,7 @@ from kubewright.engine.relationships.links import Link, is_custom
 from kubewright.language.evaluator import Env, evaluate
 from kubewright.language.syntax import nodes as s
 from kubewright.language.syntax.source import QueryError, Span
-from kubewright.language.values.times import Clock
+from kubewright.language.values.times import StatementTime
 from kubewright.model.errors import AmbiguousKind, UnknownKind
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.limits.pacing import pace
@@ -325,7 +325,9 @@ class Planner:
         if isinstance(written, s.Text) and self._watched is None:
             raise NeedsWatched
         try:
-            spelling = evaluate(written, {}, Env(Clock(0), watched=self._watched, conceal=True))
+            spelling = evaluate(
+                written, {}, Env(StatementTime(0), watched=self._watched, conceal=True)
+            )
             return self._catalog.resolve(spelling)
         except UnknownKind as error:
             message = str(error) if isinstance(written, s.Literal) else "this names no known kind"

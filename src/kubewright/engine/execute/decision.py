@@ -21,7 +21,7 @@ from kubewright.language.evaluator import Env, Row, evaluate, holds
 from kubewright.language.syntax import nodes as s
 from kubewright.language.syntax.source import QueryError
 from kubewright.language.values.basic import TEXT_COPIES, GraphNode, weight
-from kubewright.language.values.times import Clock
+from kubewright.language.values.times import StatementTime
 from kubewright.model.changes import Create, Patch
 from kubewright.model.errors import KubewrightError
 from kubewright.model.limits.container import memory_limit
@@ -53,7 +53,7 @@ class Decision:
     def __init__(self, plan: Plan, reader: Reader, inputs: Inputs, watched: Obj | None) -> None:
         self.plan = plan
         self.intents: list[Intent] = []
-        self.clock = Clock(int(time.time()), inputs.zone)
+        self.clock = StatementTime(int(time.time()), inputs.zone)
         self._max_rows = inputs.max_rows
         self._first: Row = {}
         if plan.statement.has_self and plan.watched and watched:

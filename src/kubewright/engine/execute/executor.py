@@ -13,7 +13,6 @@ from kubewright.engine.compile.steps import Plan
 from kubewright.engine.execute.decision import Decision, Inputs
 from kubewright.engine.execute.intents import Intent, Keep, Merge
 from kubewright.engine.execute.results import Result
-from kubewright.engine.overlay import Overlay
 from kubewright.language.values.basic import weight
 from kubewright.model.changes import Delete, Patch, Written
 from kubewright.model.errors import LimitExceeded, Stale
@@ -21,6 +20,7 @@ from kubewright.model.limits.container import memory_limit
 from kubewright.model.limits.memory import RunMemory
 from kubewright.model.limits.pacing import keep, run_paced
 from kubewright.model.objects import Obj, Ref
+from kubewright.model.overlay import Overlay
 from kubewright.model.reader import Reader
 
 T = TypeVar("T")

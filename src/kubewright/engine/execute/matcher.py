@@ -12,7 +12,7 @@ from kubewright.language.evaluator import Env, Row, evaluate, holds, located
 from kubewright.language.syntax import nodes as s
 from kubewright.language.values.basic import BadValue, GraphNode, sort_key, to_text
 from kubewright.language.values.comparisons import equality_key
-from kubewright.language.values.times import Clock
+from kubewright.language.values.times import StatementTime
 from kubewright.model.kinds import Kind
 from kubewright.model.limits.pacing import paced, unpaced
 from kubewright.model.objects import Obj, Ref, labels_of, name_of, namespace_of
@@ -194,7 +194,7 @@ class Matcher:
 
         @unpaced
         def keys(obj: Obj) -> tuple[Hashable]:
-            theirs = evaluate(field, {slot: GraphNode(kind, obj)}, Env(Clock(0)))
+            theirs = evaluate(field, {slot: GraphNode(kind, obj)}, Env(StatementTime(0)))
             found = equality_key(theirs)
             return (_NOT_A_SCALAR if found is None and theirs is not None else found,)
 

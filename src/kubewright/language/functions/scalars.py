@@ -26,7 +26,7 @@ from kubewright.language.values.basic import (
     weight,
     width,
 )
-from kubewright.language.values.times import Clock, Duration, Time
+from kubewright.language.values.times import Duration, StatementTime, Time
 from kubewright.model.limits.pacing import paced, reserve
 from kubewright.model.patches import digest
 from kubewright.model.quantities import Quantity
@@ -52,7 +52,7 @@ class Function(Struct, frozen=True):
             return "at least 1 argument"
         return " or ".join(map(str, self.arity)) + " argument" + "s" * (len(self.parameters) > 1)
 
-    def call(self, clock: Clock, arguments: list[Any]) -> Any:
+    def call(self, clock: StatementTime, arguments: list[Any]) -> Any:
         if not arguments:
             return Time(clock.now, drift=1)
         if self.name != "coalesce" and any(argument is None for argument in arguments):

@@ -8,7 +8,7 @@ from kubewright.language.syntax import nodes as s
 from kubewright.language.syntax.source import QueryError, Span
 from kubewright.language.values.basic import BadValue
 from kubewright.language.values.comparisons import compile_regex
-from kubewright.language.values.times import Clock
+from kubewright.language.values.times import StatementTime
 from kubewright.model.errors import did_you_mean
 
 Scope = dict[str, None]
@@ -266,7 +266,9 @@ class _Checker:
                 raise QueryError(message, call.span)
         elif all(isinstance(argument, s.Literal) for argument in call.arguments):
             try:
-                function.call(Clock(0), [s.constant(argument) for argument in call.arguments])
+                function.call(
+                    StatementTime(0), [s.constant(argument) for argument in call.arguments]
+                )
             except BadValue as error:
                 raise QueryError(error.describe(), call.span) from None
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from kubewright.language.values.basic import BadValue, as_number
 from kubewright.language.values.comparisons import COMPARISONS, compile_regex
-from kubewright.language.values.times import Clock
+from kubewright.language.values.times import StatementTime
 from kubewright.model.limits.pacing import pace
 
 TEMPLATE = re.compile(r"\{\{[ \t]*\$(?:[^{}\n]|\{[^{}\n]*+\})*+\}\}")
@@ -160,7 +160,7 @@ def _test(path: TemplatePath, found: re.Match[str]) -> Callable[[Any], bool]:
     if found["operator"] == "=~":
         compile_regex(str(wanted))
     compare = COMPARISONS[found["operator"].replace("==", "=")]
-    return lambda each: compare(path.read(each), wanted, Clock(0)) is True
+    return lambda each: compare(path.read(each), wanted, StatementTime(0)) is True
 
 
 def _literal(text: str) -> Any:

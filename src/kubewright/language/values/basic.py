@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from fractions import Fraction
 from typing import Any
 
-from kubewright.language.values.times import Clock, Duration, Time
+from kubewright.language.values.times import Duration, StatementTime, Time
 from kubewright.model.kinds import Kind
 from kubewright.model.limits.pacing import pace, reserve
 from kubewright.model.objects import Obj, Ref, key_of
@@ -152,7 +152,7 @@ def _measure(value: Any, known: dict[int, tuple[int, int]]) -> tuple[int, int]:
     return known[id(value)]
 
 
-def member(value: Any, key: str, clock: Clock) -> Any:
+def member(value: Any, key: str, clock: StatementTime) -> Any:
     kind = type(value)
     if kind is dict:
         return value.get(key)
@@ -169,7 +169,7 @@ def member(value: Any, key: str, clock: Clock) -> Any:
     return None
 
 
-def subscript(value: Any, key: Any, clock: Clock) -> Any:
+def subscript(value: Any, key: Any, clock: StatementTime) -> Any:
     if type(key) is str:
         return member(value, key, clock)
     if type(key) is int:

@@ -16,11 +16,17 @@ from kubewright.language.values.basic import (
     plain,
     printed,
 )
-from kubewright.language.values.times import FIRST_SECOND, LAST_SECOND, Clock, Duration, Time
+from kubewright.language.values.times import (
+    FIRST_SECOND,
+    LAST_SECOND,
+    Duration,
+    StatementTime,
+    Time,
+)
 from kubewright.model.limits.pacing import pace, paced, reserve
 from kubewright.model.quantities import Quantity
 
-Comparison: TypeAlias = Callable[[Any, Any, Clock], bool | None]
+Comparison: TypeAlias = Callable[[Any, Any, StatementTime], bool | None]
 _Test: TypeAlias = Callable[[Any, Any], bool]
 _TEMPORAL = (Time, Duration)
 
@@ -39,7 +45,7 @@ def compile_regex(pattern: str) -> Any:
         raise BadValue("this is not an RE2 regular expression:", pattern) from None
 
 
-def equal(a: Any, b: Any, clock: Clock) -> bool | None:
+def equal(a: Any, b: Any, clock: StatementTime) -> bool | None:
     if a is None or b is None:
         return None
     kind_a, kind_b = type(a), type(b)
@@ -68,13 +74,13 @@ def equality_key(value: Any) -> Hashable | None:
     return printed(value) if number is None else number
 
 
-def _unequal(a: Any, b: Any, clock: Clock) -> bool | None:
+def _unequal(a: Any, b: Any, clock: StatementTime) -> bool | None:
     same = equal(a, b, clock)
     return None if same is None else not same
 
 
 def _ordering(test: _Test) -> Comparison:
-    def compare(a: Any, b: Any, clock: Clock) -> bool | None:
+    def compare(a: Any, b: Any, clock: StatementTime) -> bool | None:
         if a is None or b is None:
             return None
         if is_number(a) and is_number(b):
@@ -88,7 +94,7 @@ def _ordering(test: _Test) -> Comparison:
     return compare
 
 
-def _texts(test: _Test, a: str, b: str, clock: Clock) -> bool | None:
+def _texts(test: _Test, a: str, b: str, clock: StatementTime) -> bool | None:
     """Two strings order by what both spell. If neither spells a size or a time, bytewise."""
     sizes = Quantity.parse(a), Quantity.parse(b)
     if sizes[0] and sizes[1]:
@@ -101,7 +107,7 @@ def _texts(test: _Test, a: str, b: str, clock: Clock) -> bool | None:
     return None if any(sizes) or any(times) else test(a, b)
 
 
-def misread(value: Any, other: Any, clock: Clock) -> str | None:
+def misread(value: Any, other: Any, clock: StatementTime) -> str | None:
     """What `value` should have been, if `other` is a time or a duration and it is not."""
     if value is None or type(value) in _TEMPORAL:
         return None
@@ -119,7 +125,7 @@ def _quantities(test: _Test, a: Any, b: Any) -> bool | None:
     return None if left is None or right is None else test(left.amount, right.amount)
 
 
-def _temporal(test: _Test, a: Any, b: Any, clock: Clock) -> bool | None:
+def _temporal(test: _Test, a: Any, b: Any, clock: StatementTime) -> bool | None:
     left, right = (
         (Time.parse(side, clock.zone) or Duration.parse(side)) if type(side) is str else side
         for side in (a, b)
@@ -141,13 +147,13 @@ def _temporal(test: _Test, a: Any, b: Any, clock: Clock) -> bool | None:
     return answer
 
 
-def ago(length: Duration, clock: Clock) -> Time:
+def ago(length: Duration, clock: StatementTime) -> Time:
     """Where a time is called for, a duration means that long ago."""
     seconds = max(FIRST_SECOND, min(math.floor(clock.now - length.seconds), LAST_SECOND))
     return Time(seconds, 1 - length.drift)
 
 
-def _within(value: Any, items: Any, clock: Clock) -> bool | None:
+def _within(value: Any, items: Any, clock: StatementTime) -> bool | None:
     if items is None:
         return None
     if type(items) is not list:

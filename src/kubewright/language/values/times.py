@@ -59,7 +59,7 @@ class Duration:
 
 
 @dataclass(slots=True)
-class Clock:
+class StatementTime:
     """One statement's present, and the next second at which it might decide differently."""
 
     now: int

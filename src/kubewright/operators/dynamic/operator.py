@@ -25,7 +25,7 @@ from kubewright.model.objects import (
 from kubewright.model.reader import Selection, read_one
 from kubewright.operators.dynamic.api import LEDGERS, RULES
 from kubewright.operators.dynamic.controller.report import Metrics
-from kubewright.operators.dynamic.controller.rule_controller import Shared, Tenure
+from kubewright.operators.dynamic.controller.rule_controller import RuleController, Shared
 from kubewright.operators.dynamic.ha.shards import (
     Claims,
     holder_of,
@@ -33,7 +33,7 @@ from kubewright.operators.dynamic.ha.shards import (
     placement,
     shard_of,
 )
-from kubewright.operators.dynamic.ha.standby import Warmth
+from kubewright.operators.dynamic.ha.standby import StandbyCache
 from kubewright.operators.dynamic.installation import check_installation, has_ledger_crd
 from kubewright.operators.dynamic.problems import problem_from
 from kubewright.operators.dynamic.settings import Settings
@@ -43,7 +43,7 @@ from kubewright.operators.dynamic.state.finalizers import (
     UPSTREAM_FINALIZER,
 )
 from kubewright.operators.dynamic.state.ledger import RULE_LABEL
-from kubewright.operators.dynamic.state.own_writes import Bookkeeping
+from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
 from kubewright.operators.dynamic.uninstall import release_everything, release_objects
 from kubewright.runtime.backoff import backoff
 from kubewright.runtime.cache.caches import Caches, Subscription, Tracker
@@ -61,7 +61,7 @@ _RULES = Selection(RULES, fields=Fields.of("spec", "status", *(("metadata", k) f
 @asynccontextmanager
 async def dynamic_operator(context: OperatorContext, settings: Settings) -> AsyncIterator[None]:
     parse("")  # with no folder to keep them in, building the parser's tables stalls the first rule
-    shared = Shared(context, settings, Metrics(context.registry), Bookkeeping(), set())
+    shared = Shared(context, settings, Metrics(context.registry), OwnFinalizerWrites(), set())
     operator = _Operator(shared)
     context.holders.append(operator)
     context.revocations.append(operator.released)
@@ -80,12 +80,12 @@ class _Operator:
         self._caches = shared.context.caches
         self._shard = shared.settings.shard
         self._names: dict[str, tuple[str, str]] = {}
-        self._tenures: dict[str, Tenure] = {}
+        self._controllers: dict[str, RuleController] = {}
         self._trackers: dict[str, Tracker] = {}
         self._claims = Claims(shared.context, shared.settings, self._wake)
         self._closing: set[str] = set()
         """Tenures that have begun to end, and so cannot go on."""
-        self._warmth: dict[str, Warmth] = {}
+        self._standby: dict[str, StandbyCache] = {}
         self._unclaimed: dict[str, float] = {}
         """When to say of another shard's new rule that nobody has taken it."""
         self._queue = WorkQueue(self._work, concurrency=32, name="rules")
@@ -117,15 +117,15 @@ class _Operator:
             self._watch.close()
         await self._queue.stop(grace=2)
         self._claims.close()
-        for warmth in self._warmth.values():
-            warmth.close()
+        for standby in self._standby.values():
+            standby.close()
         for tracker in self._trackers.values():
             tracker.clear()
-        await asyncio.gather(*(tenure.close() for tenure in self._tenures.values()))
+        await asyncio.gather(*(controller.close() for controller in self._controllers.values()))
 
     async def release(self, caches: Caches, *, last: bool) -> None:
         """The operator has stopped because its installation is being deleted."""
-        known = {uid: each.records for uid, each in self._tenures.items() if each.records}
+        known = {uid: each.records for uid, each in self._controllers.items() if each.records}
         writer = partial(caches.writer, manager=FINALIZER_MANAGER)
         shard = None if last else self._shard
         await release_everything(caches.live, writer, shard=shard, known=known)
@@ -138,25 +138,27 @@ class _Operator:
         rule starts again, and holds what it still has the rights to release.
         """
         async with AsyncExitStack() as stack:
-            for uid in list(self._tenures):
+            for uid in list(self._controllers):
                 rule = self._cached(uid)
                 account = rule and rule["spec"].get("serviceAccountName")
                 if namespace and not (account and self._names[uid][0] == namespace):
                     continue
                 stack.callback(self._wake, uid)
                 await stack.enter_async_context(self._lock(uid))
-                if tenure := self._tenures.get(uid):
+                if controller := self._controllers.get(uid):
                     await self._forget(uid)
-                    await self._release_objects(tenure, rule)
+                    await self._release_objects(controller, rule)
             yield
 
-    async def _release_objects(self, tenure: Tenure, rule: Obj | None) -> None:
+    async def _release_objects(self, controller: RuleController, rule: Obj | None) -> None:
         """A failure is only logged: the right or the CRD goes whether or not this works."""
         writer = partial(self._caches.writer, manager=FINALIZER_MANAGER)
         try:
-            await release_objects(self._caches.live, writer, tenure.uid, rule, tenure.records)
+            await release_objects(
+                self._caches.live, writer, controller.uid, rule, controller.records
+            )
         except KubewrightError as error:
-            name = "/".join(self._names[tenure.uid])
+            name = "/".join(self._names[controller.uid])
             log.warning("cannot release", rule=name, error=problem_from(error).message)
 
     def _lock(self, uid: str) -> asyncio.Lock:
@@ -186,7 +188,7 @@ class _Operator:
 
     def _lost(self, error: ApiError) -> None:
         self._watch = None
-        for uid in self._tenures:
+        for uid in self._controllers:
             self._queue.add(uid)
         if not self._stopping:
             self._shared.context.spawn(self._watch_rules())
@@ -215,7 +217,7 @@ class _Operator:
 
     async def _reconcile(self, uid: str) -> None:
         if self._watch is None or uid not in self._names:
-            return await self._tenures[uid].halt() if uid in self._tenures else None
+            return await self._controllers[uid].halt() if uid in self._controllers else None
         rule = self._cached(uid)
         if not self._shared.context.leadership.leading:
             return await self._stand_by(uid, rule)
@@ -233,32 +235,32 @@ class _Operator:
         if placed is None:
             return
         rule = placed
-        if uid not in self._tenures:
-            self._tenures[uid] = Tenure(rule, self._shared)
-        tenure = self._tenures[uid]
+        if uid not in self._controllers:
+            self._controllers[uid] = RuleController(rule, self._shared)
+        controller = self._controllers[uid]
         try:
-            await self._serve(tenure, rule)
+            await self._serve(controller, rule)
         except Stale:
             raise
         except Exception as error:
-            await tenure.halt()
+            await controller.halt()
             problem = problem_from(error)
-            tenure.report.blocked(problem)
+            controller.report.blocked(problem)
             if problem.reason == "UnknownKind":
                 await self._await_new_kinds(uid)
             if not problem.lasting or is_terminating(rule):
                 raise
         return
 
-    async def _serve(self, tenure: Tenure, rule: Obj) -> None:
-        uid, writer = tenure.uid, self._caches.writer()
+    async def _serve(self, controller: RuleController, rule: Obj) -> None:
+        uid, writer = controller.uid, self._caches.writer()
         tracker = self._trackers.setdefault(uid, Tracker(partial(self._wake, uid)))
         tracker.clear()
         reader = self._caches.reader(tracker=tracker)
         check = partial(check_installation, reader, policy=self._shared.settings.require_policy)
         if is_terminating(rule):
             try:
-                await tenure.wind_up(await self._orphaning_if_crd_goes(rule))
+                await controller.wind_up(await self._orphaning_if_crd_goes(rule))
             except NotFound:
                 if await has_ledger_crd(reader):
                     raise
@@ -268,17 +270,17 @@ class _Operator:
             return await self._forget(uid)
         if not await has_ledger_crd(reader):
             # After a restart, nothing would know where this rule's finalizers are.
-            await tenure.halt()
-            await self._release_objects(tenure, rule)
+            await controller.halt()
+            await self._release_objects(controller, rule)
             await check()
         if not rule["spec"].get("dryRun"):
             await add_finalizer(writer, RULES, rule, RULE_FINALIZER)
-        subject = await tenure.adopt(rule)
+        target = await controller.adopt(rule)
         await check()
-        warmth, since = self._warmth.get(uid), self._shared.context.leadership.gap_began
-        missed = warmth.missed(rule, since) if warmth else ()
-        await tenure.run(subject, partial(self._wake, uid), missed)
-        return await tenure.report.flush()
+        standby, since = self._standby.get(uid), self._shared.context.leadership.gap_began
+        missed = standby.missed(rule, since) if standby else ()
+        await controller.run(target, partial(self._wake, uid), missed)
+        return await controller.report.flush()
 
     async def _orphaning_if_crd_goes(self, rule: Obj) -> Obj:
         """Deleting the CRD deletes every rule, but that is an uninstall, which prunes nothing."""
@@ -299,23 +301,25 @@ class _Operator:
             del self._names[uid]
         if rule is None or shard_of(rule) != self._shard:
             return self._cool(uid)
-        if uid not in self._warmth:
+        if uid not in self._standby:
             again = partial(self._wake, uid)
-            self._warmth[uid] = Warmth(self._caches, self._shared.settings, again)
-        return await self._warmth[uid].warm(rule)
+            self._standby[uid] = StandbyCache(self._caches, self._shared.settings, again)
+        return await self._standby[uid].warm(rule)
 
     def _cool(self, uid: str) -> None:
-        if warmth := self._warmth.pop(uid, None):
-            warmth.close()
+        if standby := self._standby.pop(uid, None):
+            standby.close()
 
     async def _place(self, rule: Obj) -> Obj | None:
         """Claims or releases the rule as its label asks. Returns it if it is to run here."""
         uid, here = uid_of(rule), self._shard
         # Another shard writes this status only while it has the rule, or waits for it.
         disturbed = holder_of(rule) not in (None, here) or is_shown_waiting(rule)
-        if uid in self._tenures and (shard_of(rule) != here or disturbed or uid in self._closing):
+        if uid in self._controllers and (
+            shard_of(rule) != here or disturbed or uid in self._closing
+        ):
             self._closing.add(uid)
-            await self._tenures[uid].save()
+            await self._controllers[uid].save()
             await self._forget(uid)
             self._queue.add(uid)  # to go on from the rule as it is by now
             return None
@@ -323,7 +327,7 @@ class _Operator:
             if holder_of(rule) == here or self._is_overlooked(rule):
                 await self._claims.release(rule)
             return None
-        if uid in self._tenures and holder_of(rule) == here:
+        if uid in self._controllers and holder_of(rule) == here:
             return rule
         try:
             return await self._claims.claim(rule)
@@ -345,14 +349,14 @@ class _Operator:
         namespace, name = self._names[uid]
         metadata = {"namespace": namespace, "name": name, "uid": uid, "generation": 0}
         gone = {"apiVersion": RULES.api_version, "kind": RULES.name, "metadata": metadata}
-        tenure = self._tenures.get(uid) or Tenure(gone, self._shared)
-        self._tenures[uid] = tenure
-        await tenure.halt()
+        controller = self._controllers.get(uid) or RuleController(gone, self._shared)
+        self._controllers[uid] = controller
+        await controller.halt()
         live = await read_one(self._caches.live(), Ref(RULES, namespace, name), IDENTITY)
         if live and uid_of(live) == uid:
             raise Stale(f"rule {namespace}/{name} is not gone")
         try:
-            await tenure.wind_up(None)
+            await controller.wind_up(None)
         except KubewrightError as error:
             log.warning("cannot clean up", rule=f"{namespace}/{name}", error=str(error))
             raise
@@ -364,7 +368,7 @@ class _Operator:
         if tracker := self._trackers.pop(uid, None):
             tracker.clear()
         self._closing.discard(uid)
-        await self._tenures.pop(uid).close()
+        await self._controllers.pop(uid).close()
 
 
 def _what_matters(rule: Obj) -> tuple[object, ...]:

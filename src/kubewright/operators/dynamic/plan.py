@@ -3,17 +3,17 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from kubewright.engine.preview import Preview
 from kubewright.model.errors import Forbidden, NotFound, Stale
 from kubewright.model.fields import Fields
 from kubewright.model.objects import Obj, Ref, is_terminating, key_of, uid_of
+from kubewright.model.preview import Preview
 from kubewright.model.reader import Reader, read_one
 from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.controller.edits import stall_warning
 from kubewright.operators.dynamic.controller.limits import LimitedWriter
-from kubewright.operators.dynamic.controller.run import Run, World
+from kubewright.operators.dynamic.controller.run import Run, RunContext
 from kubewright.operators.dynamic.problems import Problem
-from kubewright.operators.dynamic.rule import Rule, Subject
+from kubewright.operators.dynamic.rule import Rule, RuleTarget
 from kubewright.operators.dynamic.state.ledger import read_records
 from kubewright.operators.dynamic.state.ownership import KEEPS, OWNS
 from kubewright.operators.dynamic.state.records import Records
@@ -27,16 +27,16 @@ class Forecast:
     failures: list[str] = field(default_factory=list)
 
 
-async def progress_so_far(subject: Subject, reader: Reader) -> Records | None:
+async def progress_so_far(target: RuleTarget, reader: Reader) -> Records | None:
     """The ledger of the installed rule of this name; None if the caller may not read it."""
-    resource = subject.resource
+    resource = target.resource
     try:
         ref = Ref(RULES, resource.namespace, resource.name)
         installed = await read_one(reader, ref, Fields.of("spec", "metadata.generation"))
         if installed is None:
             return Records()
         # An unchanged spec keeps its generation, and so stays stalled if it is.
-        unchanged = type(subject.spec).from_dict(installed["spec"]) == subject.spec
+        unchanged = type(target.spec).from_dict(installed["spec"]) == target.spec
         resource.metadata.generation = installed["metadata"]["generation"] + (not unchanged)
         return await read_records(reader, uid_of(installed))
     except NotFound:
@@ -54,17 +54,17 @@ async def forecast(
     max_rows: int,
 ) -> Forecast:
     """Leaves the changes in `preview`. With `event`, as if that had happened to every object."""
-    subject, reader = rule.subject, fresh_reader()
+    target, reader = rule.target, fresh_reader()
     if event and event not in rule.queries:
         raise Problem("InvalidSpec", f"the rule has no {event}")
     if records.fact("watches") != rule.kind.resource:
         records = Records()
-    objects = [obj for obj in (await reader.open(rule.selection)).all() if subject.selects(obj)]
+    objects = [obj for obj in (await reader.open(rule.selection)).all() if target.selects(obj)]
     found = Forecast(len(objects))
     if not event and (warning := await stall_warning(rule, records, fresh_reader, max_rows)):
         found.failures.append(warning)
-    writer = LimitedWriter(preview, subject, records)
-    world = World(
+    writer = LimitedWriter(preview, target, records)
+    context = RunContext(
         preview.over(reader),
         lambda: preview.over(fresh_reader()),
         writer,
@@ -74,14 +74,14 @@ async def forecast(
     )
     for obj in objects:
         for query in [event] if event else _due(rule, records, obj):
-            run = Run(rule, query, obj, world)
+            run = Run(rule, query, obj, context)
             if not await _attempt(run, run.run, Ref.to(rule.kind, obj), found):
                 break
     if not event and "reconcile" in rule.queries:
         owners = dict.fromkeys(group[1:] for group in records.groups(OWNS, KEEPS))
         for namespace, name in sorted(owners.keys() - set(map(key_of, objects))):
             ref = Ref(rule.kind, namespace, name)
-            run = Run.for_departed(rule, ref, world)
+            run = Run.for_departed(rule, ref, context)
             await _attempt(run, run.abandon, ref, found)
     return found
 

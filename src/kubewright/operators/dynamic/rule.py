@@ -39,7 +39,7 @@ def identity_of(namespace: str, account: str | None) -> str:
     return f"system:serviceaccount:{namespace}:{account}" if account else ""
 
 
-class Subject:
+class RuleTarget:
     """Whose rule it is and what it watches. This much is known even of a rule that is broken."""
 
     def __init__(self, resource: DynamicOperator) -> None:
@@ -69,7 +69,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Rule:
-    subject: Subject
+    target: RuleTarget
     kind: Kind
     queries: dict[str, list[Statement]]
     """By field of the spec. A field that is not set has no entry."""
@@ -91,7 +91,7 @@ class Rule:
     @cached_property
     def viewed_fields(self) -> dict[str, Fields]:
         """By query: what a run looks at of the watched object."""
-        return {each: self.fields_for(each) | self.subject.selector_fields for each in QUERY_FIELDS}
+        return {each: self.fields_for(each) | self.target.selector_fields for each in QUERY_FIELDS}
 
     @cached_property
     def kinds(self) -> set[Kind]:
@@ -116,7 +116,7 @@ class Rule:
     @cached_property
     def selection(self) -> Selection:
         """Labels are left to us, since leaving a watch's selector looks like being deleted."""
-        fields = self.subject.selector_fields | Fields.of(
+        fields = self.target.selector_fields | Fields.of(
             "metadata.finalizers",
             "metadata.creationTimestamp",
             "metadata.deletionGracePeriodSeconds",
@@ -126,12 +126,12 @@ class Rule:
         if any(each.kind.group for plan in self.plans.values() for each in plan.creates.values()):
             # To notice a loop through a controller: a Job for each Pod, say.
             fields |= Fields.of("metadata.ownerReferences")
-        namespace = self.subject.spec.namespace if self.kind.namespaced else ""
+        namespace = self.target.spec.namespace if self.kind.namespaced else ""
         return Selection(self.kind, namespace or "", fields=fields)
 
 
-def _parse_queries(subject: Subject) -> dict[str, list[Statement]]:
-    spec, queries = subject.spec.to_dict(), {}
+def _parse_queries(target: RuleTarget) -> dict[str, list[Statement]]:
+    spec, queries = target.spec.to_dict(), {}
     for field in QUERY_FIELDS:
         if spec.get(field):
             with _checking(field):
@@ -144,17 +144,17 @@ def _parse_queries(subject: Subject) -> dict[str, list[Statement]]:
     return queries
 
 
-async def prepare(subject: Subject, reader: Reader, custom: Sequence[CustomRelationship]) -> Rule:
+async def prepare(target: RuleTarget, reader: Reader, custom: Sequence[CustomRelationship]) -> Rule:
     """Raises a Problem for the first fault. Faults of spelling come before missing kinds."""
-    spec = subject.spec
-    queries = _parse_queries(subject)
+    spec = target.spec
+    queries = _parse_queries(target)
     with _checking("timeZone"):
         zone = _zone(spec.time_zone)
     with _checking("schedule"):
         schedule = Schedule(spec.schedule, zone) if spec.schedule is not None else None
     with _checking("timeout"):
         timeout = _seconds(spec.timeout)
-    _ = subject.delete_limit
+    _ = target.delete_limit
     with _checking("resourceKind"):
         kind = await _watched_kind(spec.resource_kind.strip(), reader)
     plans = {}
@@ -165,7 +165,7 @@ async def prepare(subject: Subject, reader: Reader, custom: Sequence[CustomRelat
                     plans[statement] = await make_plan(statement, reader, custom, kind)
             except NeedsWatched:
                 continue
-    return Rule(subject, kind, queries, plans, custom, zone, schedule, timeout)
+    return Rule(target, kind, queries, plans, custom, zone, schedule, timeout)
 
 
 @contextmanager

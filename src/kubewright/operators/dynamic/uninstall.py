@@ -21,7 +21,7 @@ from kubewright.operators.dynamic.state.finalizers import (
     Releaser,
 )
 from kubewright.operators.dynamic.state.ledger import RULE_LABEL, read_records
-from kubewright.operators.dynamic.state.own_writes import Bookkeeping
+from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
 from kubewright.operators.dynamic.state.records import Records
 from kubewright.runtime.controller.conditions import conditions_for
 from kubewright.runtime.controller.finalizers import remove_finalizers
@@ -85,7 +85,7 @@ async def release_objects(
             records = await read_records(live(""), uid)
         except NotFound:
             return
-    releaser = Releaser(uid, records, live, writer, Bookkeeping())
+    releaser = Releaser(uid, records, live, writer, OwnFinalizerWrites())
     if rule:
         account = rule["spec"].get("serviceAccountName")
         releaser.fall_back_on(identity_of(rule["metadata"]["namespace"], account))

@@ -98,7 +98,7 @@ class Caches:
         # A role with `resourceNames` would otherwise cost a watch for each namespace.
         if name and namespace and not cache.watches_all_of(namespace):
             named = self._caches[kind].get((identity, kind.version, name))
-            if (named and named.feeds) or cache.watches_singly_too_often(name):
+            if (named and named.reflectors) or cache.watches_singly_too_often(name):
                 with suppress(Forbidden):
                     table = await self._cache(kind, identity, name).open(selection, tracker)
                     cache.hand_over(name)
@@ -152,9 +152,9 @@ def measure_caches(everyone: Iterable[Caches]) -> None:
         for cache in caches.kinds():
             resource = cache.kind.resource
             CACHE_OBJECTS.labels(resource).inc(cache.size)
-            broken = sum(1 for feed in cache.feeds if feed.failure)
+            broken = sum(1 for reflector in cache.reflectors if reflector.failure)
             WATCHES.labels(resource, "broken").inc(broken)
-            WATCHES.labels(resource, "ok").inc(len(cache.feeds) - broken)
+            WATCHES.labels(resource, "ok").inc(len(cache.reflectors) - broken)
 
 
 class _CacheReader:

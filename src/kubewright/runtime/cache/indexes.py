@@ -1,4 +1,4 @@
-"""Where a read looks. The same place finds its objects and, on a change, finds the read."""
+"""Where a read looks. The same bucket finds its objects and, on a change, finds the read."""
 
 from collections.abc import Hashable, Iterable
 from functools import lru_cache
@@ -11,7 +11,7 @@ from kubewright.model.reader import BY_KEY, BY_NAMESPACE, Index, Selection
 Key: TypeAlias = tuple[str, str]
 
 
-class Filing(NamedTuple):
+class IndexSpec(NamedTuple):
     """An index over all namespaces, or one that keeps each namespace apart."""
 
     by: Index
@@ -26,12 +26,12 @@ class Filing(NamedTuple):
         return set(self.by.keys(obj))
 
 
-Place: TypeAlias = tuple[Filing, Hashable]
+IndexBucket: TypeAlias = tuple[IndexSpec, Hashable]
 
-_KEY = Filing(BY_KEY)
-_NAMESPACE = Filing(BY_NAMESPACE)
-_NAME = Filing(Index((__name__, "name"), lambda obj: (name_of(obj),)))
-_WHOLE = Filing(Index((__name__, "whole"), lambda obj: (None,)))
+_KEY = IndexSpec(BY_KEY)
+_NAMESPACE = IndexSpec(BY_NAMESPACE)
+_NAME = IndexSpec(Index((__name__, "name"), lambda obj: (name_of(obj),)))
+_WHOLE = IndexSpec(Index((__name__, "whole"), lambda obj: (None,)))
 
 
 @lru_cache(maxsize=1024)
@@ -43,26 +43,26 @@ def _by_text_at(*path: str) -> Index:
     return Index((__name__, path), keys)
 
 
-def place_in(selection: Selection, index: Index, key: Hashable) -> Place:
+def bucket_in(selection: Selection, index: Index, key: Hashable) -> IndexBucket:
     """Where the objects of `selection` that `index` files under `key` are."""
     if index is BY_KEY:
         return _KEY, key
     if selection.namespace:
-        return Filing(index, True), (selection.namespace, key)
-    return Filing(index), key
+        return IndexSpec(index, True), (selection.namespace, key)
+    return IndexSpec(index), key
 
 
-def place_of(selection: Selection) -> Place:
-    """The narrowest place that holds all of `selection`."""
+def bucket_of(selection: Selection) -> IndexBucket:
+    """The narrowest bucket that holds all of `selection`."""
     if selection.name is not None:
         if selection.namespace or not selection.kind.namespaced:
             return _KEY, (selection.namespace, selection.name)
         return _NAME, selection.name
     for path, text in selection.where:
-        return place_in(selection, _by_text_at(*path.split(".")), text)
+        return bucket_in(selection, _by_text_at(*path.split(".")), text)
     for label, operator, values in selection.labels.requirements:
         if operator == "In" and len(values) == 1:
-            return place_in(selection, _by_text_at("metadata", "labels", label), values[0])
+            return bucket_in(selection, _by_text_at("metadata", "labels", label), values[0])
     return (_NAMESPACE, selection.namespace) if selection.namespace else (_WHOLE, None)
 
 
@@ -71,21 +71,21 @@ class IndexedObjects:
 
     def __init__(self) -> None:
         self.by_key: dict[Key, Obj] = {}
-        self._filed: dict[Filing, dict[Hashable, set[Key]]] = {}
+        self._filed: dict[IndexSpec, dict[Hashable, set[Key]]] = {}
 
-    def at(self, place: Place) -> list[Obj]:
+    def at(self, bucket: IndexBucket) -> list[Obj]:
         """A new list, in namespace and name order."""
-        filing, key = place
-        if filing is _KEY:
+        spec, key = bucket
+        if spec is _KEY:
             found = self.by_key.get(cast(Key, key))
             return [] if found is None else [found]
-        if filing is _WHOLE:
+        if spec is _WHOLE:
             return [self.by_key[each] for each in sorted(self.by_key)]
-        filed = self._filed.get(filing)
+        filed = self._filed.get(spec)
         if filed is None:
-            filed = self._filed[filing] = {}
+            filed = self._filed[spec] = {}
             for obj in self.by_key.values():
-                for each in filing.keys(obj):
+                for each in spec.keys(obj):
                     filed.setdefault(each, set()).add(key_of(obj))
         return [self.by_key[each] for each in sorted(filed.get(key, ()))]
 
@@ -93,8 +93,8 @@ class IndexedObjects:
         old = self.by_key.pop(key, None)
         if new is not None:
             self.by_key[key] = new
-        for filing, filed in self._filed.items():
-            was, now = filing.keys(old), filing.keys(new)
+        for spec, filed in self._filed.items():
+            was, now = spec.keys(old), spec.keys(new)
             for each in was - now:
                 filed[each].remove(key)
                 if not filed[each]:
@@ -102,5 +102,5 @@ class IndexedObjects:
             for each in now - was:
                 filed.setdefault(each, set()).add(key)
 
-    def drop_indexes(self, keep: Iterable[Filing] = ()) -> None:
-        self._filed = {filing: self._filed[filing] for filing in keep if filing in self._filed}
+    def drop_indexes(self, keep: Iterable[IndexSpec] = ()) -> None:
+        self._filed = {spec: self._filed[spec] for spec in keep if spec in self._filed}

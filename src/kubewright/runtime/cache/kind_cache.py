@@ -15,7 +15,7 @@ from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, key_of
 from kubewright.model.reader import Selection
 from kubewright.runtime.backoff import backoff
-from kubewright.runtime.cache.reflector import CLUSTER, Feed, Scope, ordinal
+from kubewright.runtime.cache.reflector import CLUSTER, Reflector, Scope, ordinal
 from kubewright.runtime.cache.store import Store, age
 from kubewright.runtime.cache.tracking import CachedTable, Tracker
 
@@ -37,7 +37,7 @@ class _Failure(NamedTuple):
 
 
 class KindCache:
-    """Its feeds never overlap: a wider one takes over from those that it holds."""
+    """Its reflectors never overlap: a wider one takes over from those that it holds."""
 
     def __init__(
         self,
@@ -58,14 +58,14 @@ class KindCache:
         self._keep = keep
         self._impersonated = impersonated
         self._store = Store()
-        self._feeds: dict[Scope, Feed] = {}
-        self._opening: Feed | None = None
+        self._reflectors: dict[Scope, Reflector] = {}
+        self._opening: Reflector | None = None
         self._requests: list[_Request] = []
         self._failures: dict[Scope, _Failure] = {}
 
     @property
-    def feeds(self) -> Collection[Feed]:
-        return self._feeds.values()
+    def reflectors(self) -> Collection[Reflector]:
+        return self._reflectors.values()
 
     @property
     def size(self) -> int:
@@ -73,27 +73,27 @@ class KindCache:
 
     def last_known(self, key: tuple[str, str]) -> tuple[Obj, Fields] | None:
         """The object with this namespace and name, and the fields held of it. Starts no watch."""
-        feed, obj = self._feed_at(*key), self._store.objects.by_key.get(key)
-        return (obj, feed.fields) if feed and obj else None
+        reflector, obj = self._reflector_at(*key), self._store.objects.by_key.get(key)
+        return (obj, reflector.fields) if reflector and obj else None
 
     def watches_all_of(self, namespace: str) -> bool:
-        return CLUSTER in self._feeds or Scope(namespace) in self._feeds
+        return CLUSTER in self._reflectors or Scope(namespace) in self._reflectors
 
     def watches_singly_too_often(self, name: str) -> bool:
         """Whether one watch on this name in all namespaces would be cheaper."""
-        singles = (scope for scope in self._feeds if scope.name == name)
+        singles = (scope for scope in self._reflectors if scope.name == name)
         return any(islice(singles, _MOST_NAMESPACES, None))
 
     def hand_over(self, name: str) -> None:
         """Another cache has this name now. Left here, a reader would hear of a change twice."""
-        if any(scope.name == name for scope in self._feeds):
+        if any(scope.name == name for scope in self._reflectors):
             self._store.dependents.wake_readers_of(name)
 
     async def open(self, selection: Selection, tracker: Tracker | None) -> CachedTable:
         needs = selection.needs
         while True:
-            feed = self._feed_at(selection.namespace, selection.name)
-            if feed and (feed.failure or feed.fields.covers(needs)):
+            reflector = self._reflector_at(selection.namespace, selection.name)
+            if reflector and (reflector.failure or reflector.fields.covers(needs)):
                 break
             answer = asyncio.get_running_loop().create_future()
             self._requests.append(_Request(selection, needs, answer))
@@ -101,76 +101,80 @@ class KindCache:
                 # A clean context: the list is everyone's, so it waits for no rule's share.
                 self._keep(asyncio.create_task(self._answer_requests(), context=Context()))
             await answer
-        feed.last_used = time.monotonic()
+        reflector.last_used = time.monotonic()
         store = self._store
-        table = CachedTable(store.objects, store.dependents, feed, selection, needs, tracker)
+        table = CachedTable(store.objects, store.dependents, reflector, selection, needs, tracker)
         table.check()
         return table
 
     def wrote(self, obj: Obj, *, deleted: bool) -> None:
         """Takes in what this process has just written, ahead of the watch."""
         key = key_of(obj)
-        following = self._feed_at(*key)
+        following = self._reflector_at(*key)
         opening = self._opening if self._opening and self._opening.scope.holds(key) else None
-        feed = opening or following
-        if feed is None or self._only not in (None, key[1]):
+        reflector = opening or following
+        if reflector is None or self._only not in (None, key[1]):
             return
-        if feed.written is not None:
-            feed.written.add(key)
+        if reflector.written is not None:
+            reflector.written.add(key)
         position = ordinal(following.version) if following else 0
         if deleted:
             self._store.bury(obj, position)
         elif age(obj) > position:
-            self._store.put(feed.fields.project(obj))
+            self._store.put(reflector.fields.project(obj))
 
     def sweep(self, idle: float) -> bool:
         """Closes what nobody has needed for `idle` seconds. False once nothing is left."""
         now = time.monotonic()
-        needed = self._store.dependents.feeds()
-        for feed in list(self._feeds.values()):
-            if feed in needed or self._requests:
-                feed.last_used = now
-            elif now - feed.last_used >= idle:
-                self._close(feed, Unavailable(f"the cache of {self.kind.resource} was closed"))
+        needed = self._store.dependents.reflectors()
+        for reflector in list(self._reflectors.values()):
+            if reflector in needed or self._requests:
+                reflector.last_used = now
+            elif now - reflector.last_used >= idle:
+                self._close(reflector, Unavailable(f"the cache of {self.kind.resource} was closed"))
         self._store.objects.drop_indexes(keep=self._store.dependents.reads)
         for scope, failure in list(self._failures.items()):
             if now - failure.retry_at > _REMEMBER_FAILURE:
                 del self._failures[scope]
-        return bool(self._feeds or self._requests or self._failures)
+        return bool(self._reflectors or self._requests or self._failures)
 
-    def listed(self, feed: Feed, items: list[Obj]) -> None:
-        if feed is self._opening:
+    def listed(self, reflector: Reflector, items: list[Obj]) -> None:
+        if reflector is self._opening:
             self._opening = None
-            for narrower in self._within(feed.scope):
-                self._feeds.pop(narrower.scope).successor = feed
-            self._feeds[feed.scope] = feed
-        self._store.swap(feed, items)
+            for narrower in self._within(reflector.scope):
+                self._reflectors.pop(narrower.scope).successor = reflector
+            self._reflectors[reflector.scope] = reflector
+        self._store.swap(reflector, items)
 
     def watched(self, obj: Obj, *, deleted: bool) -> None:
         self._store.watched(obj, deleted=deleted)
 
-    def recovered(self, feed: Feed) -> None:
-        self._store.dependents.recovered(feed)
+    def recovered(self, reflector: Reflector) -> None:
+        self._store.dependents.recovered(reflector)
 
-    def drop(self, feed: Feed, error: ApiError) -> None:
-        self._remember(feed.scope, error)
-        self._close(feed, error)
-        self._store.dependents.lost(feed, error)
+    def drop(self, reflector: Reflector, error: ApiError) -> None:
+        self._remember(reflector.scope, error)
+        self._close(reflector, error)
+        self._store.dependents.lost(reflector, error)
 
-    def _close(self, feed: Feed, error: ApiError) -> None:
-        feed.stop()
-        feed.failure = error
-        del self._feeds[feed.scope]
-        self._store.forget(feed.scope)
+    def _close(self, reflector: Reflector, error: ApiError) -> None:
+        reflector.stop()
+        reflector.failure = error
+        del self._reflectors[reflector.scope]
+        self._store.forget(reflector.scope)
 
-    def _feed_at(self, namespace: str, name: str | None) -> Feed | None:
-        feeds = self._feeds
+    def _reflector_at(self, namespace: str, name: str | None) -> Reflector | None:
+        reflectors = self._reflectors
         return (
-            feeds.get(CLUSTER) or feeds.get(Scope(namespace)) or feeds.get(Scope(namespace, name))
+            reflectors.get(CLUSTER)
+            or reflectors.get(Scope(namespace))
+            or reflectors.get(Scope(namespace, name))
         )
 
-    def _within(self, scope: Scope) -> list[Feed]:
-        return [feed for feed in self._feeds.values() if scope.holds(feed.scope)]
+    def _within(self, scope: Scope) -> list[Reflector]:
+        return [
+            reflector for reflector in self._reflectors.values() if scope.holds(reflector.scope)
+        ]
 
     async def _answer_requests(self) -> None:
         """In a task of its own, so that a reader who gives up wastes no list."""
@@ -191,26 +195,26 @@ class KindCache:
                 self._requests.pop().answer.cancel()
 
     async def _cover(self, selection: Selection, needs: Fields) -> None:
-        if feed := self._feed_at(selection.namespace, selection.name):
-            if not feed.fields.covers(needs):
-                await self._open_feed(feed.scope, needs)
+        if reflector := self._reflector_at(selection.namespace, selection.name):
+            if not reflector.fields.covers(needs):
+                await self._open_reflector(reflector.scope, needs)
             return
         if self._only:
-            await self._open_feed(CLUSTER, needs)
+            await self._open_reflector(CLUSTER, needs)
             return
-        namespaces = {scope.namespace for scope in self._feeds} | {selection.namespace}
+        namespaces = {scope.namespace for scope in self._reflectors} | {selection.namespace}
         if len(namespaces) > _MOST_NAMESPACES and CLUSTER not in self._failures:
             with suppress(ApiError):  # the namespace alone may still be allowed
-                await self._open_feed(CLUSTER, needs)
+                await self._open_reflector(CLUSTER, needs)
                 return
         try:
-            await self._open_feed(Scope(selection.namespace), needs)
+            await self._open_reflector(Scope(selection.namespace), needs)
         except Forbidden:
             if not selection.name or (self.kind.namespaced and not selection.namespace):
                 raise
-            await self._open_feed(Scope(selection.namespace, selection.name), needs)
+            await self._open_reflector(Scope(selection.namespace, selection.name), needs)
 
-    async def _open_feed(self, scope: Scope, fields: Fields) -> None:
+    async def _open_reflector(self, scope: Scope, fields: Fields) -> None:
         failure = self._failures.get(scope)
         if failure and time.monotonic() < failure.retry_at:
             raise failure.error.with_traceback(None)
@@ -222,22 +226,22 @@ class KindCache:
             fields |= narrower.fields
             # Left running it could get ahead of the list, with too few fields.
             narrower.stop()
-        feed = Feed(
+        reflector = Reflector(
             self, self._client, self.kind, scope, fields, brief=self._impersonated, only=self._only
         )
-        self._opening = feed
+        self._opening = reflector
         try:
-            await feed.sync()
+            await reflector.sync()
         except Exception as error:
             self._opening = None
-            self._store.forget(scope, but=lambda key: self._feed_at(*key) is not None)
+            self._store.forget(scope, but=lambda key: self._reflector_at(*key) is not None)
             for narrower in replaced:
                 self._keep(narrower.start())
             if isinstance(error, KubewrightError):
                 self._remember(scope, error)
             raise
-        self._keep(feed.start())
-        self.recovered(feed)
+        self._keep(reflector.start())
+        self.recovered(reflector)
 
     def _remember(self, scope: Scope, error: KubewrightError) -> None:
         in_a_row = self._failures[scope].in_a_row + 1 if scope in self._failures else 1

@@ -48,16 +48,16 @@ CLUSTER = Scope()
 
 
 class Sink(Protocol):
-    def listed(self, feed: "Feed", items: list[Obj]) -> None: ...
+    def listed(self, reflector: "Reflector", items: list[Obj]) -> None: ...
 
     def watched(self, obj: Obj, *, deleted: bool) -> None: ...
 
-    def recovered(self, feed: "Feed") -> None: ...
+    def recovered(self, reflector: "Reflector") -> None: ...
 
-    def drop(self, feed: "Feed", error: ApiError) -> None: ...
+    def drop(self, reflector: "Reflector", error: ApiError) -> None: ...
 
 
-class Feed:
+class Reflector:
     """Keeps a sink up to date with one scope, in these fields."""
 
     def __init__(
@@ -81,7 +81,7 @@ class Feed:
         """The sink has heard of everything up to here."""
         self.failure: ApiError | None = None
         """Why the sink's objects cannot be trusted now."""
-        self.successor: Feed | None = None
+        self.successor: Reflector | None = None
         self.written: set[Key] | None = None
         """During a list, the objects that this process has written since it began."""
         self.last_used = time.monotonic()
@@ -96,12 +96,12 @@ class Feed:
         """It should be following the server, but its task has ended."""
         return self._task is not None and self._task.done()
 
-    def current(self) -> "Feed":
-        """This feed, or the wider one that has taken over from it."""
-        feed = self
-        while feed.successor:
-            feed = feed.successor
-        return feed
+    def current(self) -> "Reflector":
+        """This reflector, or the wider one that has taken over from it."""
+        reflector = self
+        while reflector.successor:
+            reflector = reflector.successor
+        return reflector
 
     async def sync(self) -> None:
         written = self.written = set()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kubewright.model.objects import Obj, key_of, uid_of, version_of
 from kubewright.runtime.cache.indexes import IndexedObjects, Key
-from kubewright.runtime.cache.reflector import Feed, Scope, ordinal
+from kubewright.runtime.cache.reflector import Reflector, Scope, ordinal
 from kubewright.runtime.cache.tracking import Dependents
 
 
@@ -31,20 +31,20 @@ class Store:
         self.dependents = Dependents()
         self._tombstones: dict[Key, _Tombstone] = {}
 
-    def swap(self, feed: Feed, items: list[Obj]) -> None:
-        """Replaces the feed's scope with a list, then tells dependents of the differences."""
+    def swap(self, reflector: Reflector, items: list[Obj]) -> None:
+        """Replaces the reflector's scope with a list, then tells dependents of the differences."""
         listed = {key_of(obj): obj for obj in items}
         # A list is consistent, so only what was written since it began can be ahead of it.
-        for key in self._tombstones.keys() - (feed.written or ()):
-            if feed.scope.holds(key):
+        for key in self._tombstones.keys() - (reflector.written or ()):
+            if reflector.scope.holds(key):
                 del self._tombstones[key]
-        for key in feed.written or ():
+        for key in reflector.written or ():
             stored, tombstone = self.objects.by_key.get(key), self._tombstones.get(key)
-            if stored and age(stored) > ordinal(feed.version):
+            if stored and age(stored) > ordinal(reflector.version):
                 listed[key] = stored
             elif tombstone and key in listed and tombstone.buries(listed[key]):
                 del listed[key]
-        before = self.forget(feed.scope)
+        before = self.forget(reflector.scope)
         self.objects.by_key.update(listed)
         for key in sorted(before.keys() | listed.keys()):
             old, new = before.get(key), listed.get(key)

@@ -11,8 +11,14 @@ from kubewright.model.fields import Fields
 from kubewright.model.objects import Obj, version_of
 from kubewright.model.patches import same
 from kubewright.model.reader import BY_KEY, Index, Selection, Table
-from kubewright.runtime.cache.indexes import Filing, IndexedObjects, Place, place_in, place_of
-from kubewright.runtime.cache.reflector import Feed
+from kubewright.runtime.cache.indexes import (
+    IndexBucket,
+    IndexedObjects,
+    IndexSpec,
+    bucket_in,
+    bucket_of,
+)
+from kubewright.runtime.cache.reflector import Reflector
 
 log = structlog.get_logger()
 
@@ -21,7 +27,7 @@ OnLost: TypeAlias = Callable[[ApiError], None]
 Transition: TypeAlias = tuple[Obj | None, Obj | None]
 """An object's old and new state."""
 
-_OUTAGE: Place = Filing(Index((__name__, "outage"), lambda obj: ())), None
+_OUTAGE: IndexBucket = IndexSpec(Index((__name__, "outage"), lambda obj: ())), None
 """Where reads that failed wait for their watch to recover. No object is ever filed there."""
 
 
@@ -34,81 +40,81 @@ class Tracker:
         self.wake = wake
         self.cause: Transition | None = None
         """While `wake` is being called for a change to one object: that change."""
-        self._reads: list[tuple[CachedTable, Filing, Hashable]] = []
+        self._reads: list[tuple[CachedTable, IndexSpec, Hashable]] = []
 
     @property
     def reads(self) -> int:
         return len(self._reads)
 
     def clear(self) -> None:
-        for table, filing, key in self._reads:
-            table.dependents.remove(table, filing, key)
+        for table, spec, key in self._reads:
+            table.dependents.remove(table, spec, key)
         self._reads.clear()
 
-    def note(self, table: "CachedTable", place: Place) -> None:
-        if table.dependents.add(table, *place):
-            self._reads.append((table, *place))
+    def note(self, table: "CachedTable", bucket: IndexBucket) -> None:
+        if table.dependents.add(table, *bucket):
+            self._reads.append((table, *bucket))
 
 
 class CachedTable:
     """A selection's objects as they are now. Raises when that is no longer known."""
 
-    __slots__ = ("_objects", "dependents", "feed", "needs", "selection", "tracker")
+    __slots__ = ("_objects", "dependents", "needs", "reflector", "selection", "tracker")
 
     def __init__(
         self,
         objects: IndexedObjects,
         dependents: "Dependents",
-        feed: Feed,
+        reflector: Reflector,
         selection: Selection,
         needs: Fields,
         tracker: Tracker | None,
     ) -> None:
         self._objects = objects
         self.dependents = dependents
-        self.feed = feed
+        self.reflector = reflector
         self.selection = selection
         self.needs = needs
         self.tracker = tracker
 
     def all(self) -> Sequence[Obj]:
-        return self._read(place_of(self.selection))
+        return self._read(bucket_of(self.selection))
 
     def find(self, index: Index, key: Hashable) -> Sequence[Obj]:
         if self.selection.name is not None:
             return [obj for obj in self.all() if key in index.keys(obj)]
-        return self._read(place_in(self.selection, index, key))
+        return self._read(bucket_in(self.selection, index, key))
 
     def check(self) -> None:
-        if failure := self.feed.current().failure:
+        if failure := self.reflector.current().failure:
             if self.tracker:
                 self.tracker.note(self, _OUTAGE)
             raise failure.with_traceback(None)
 
-    def last_known(self, place: Place) -> list[Obj]:
-        return list(filter(self.selection.matches, self._objects.at(place)))
+    def last_known(self, bucket: IndexBucket) -> list[Obj]:
+        return list(filter(self.selection.matches, self._objects.at(bucket)))
 
-    def _read(self, place: Place) -> list[Obj]:
+    def _read(self, bucket: IndexBucket) -> list[Obj]:
         self.check()
         if self.tracker:
-            self.tracker.note(self, place)
-        return self.last_known(place)
+            self.tracker.note(self, bucket)
+        return self.last_known(bucket)
 
 
 async def unwoken_by(write: Awaitable[Written], table: Table) -> Written:
     """Writes the one object of a table. Its reader is woken only if something else changes it."""
     if not isinstance(table, CachedTable) or not table.tracker:
         return await write
-    place, tracker, table.tracker = place_of(table.selection), table.tracker, None
-    expected = table.last_known(place)
+    bucket, tracker, table.tracker = bucket_of(table.selection), table.tracker, None
+    expected = table.last_known(bucket)
     try:
         written = await write
         expected = [written.after] if written.after else []
         return written
     finally:
         table.tracker = tracker
-        known = [list(map(version_of, each)) for each in (expected, table.last_known(place))]
-        if known[0] != known[1] or table.feed.current().failure:
+        known = [list(map(version_of, each)) for each in (expected, table.last_known(bucket))]
+        if known[0] != known[1] or table.reflector.current().failure:
             _call(tracker.wake)
 
 
@@ -126,12 +132,12 @@ class Subscription:
 
     def get(self, namespace: str, name: str) -> Obj | None:
         """As last heard, also while the connection is broken. Raises once lost."""
-        found = self._heard(place_in(self.table.selection, BY_KEY, (namespace, name)))
+        found = self._heard(bucket_in(self.table.selection, BY_KEY, (namespace, name)))
         return found[0] if found else None
 
     def all(self) -> Sequence[Obj]:
         """As last heard, also while the connection is broken. Raises once lost."""
-        return self._heard(place_of(self.table.selection))
+        return self._heard(bucket_of(self.table.selection))
 
     def hear(self, old: Obj | None, new: Obj | None, listed: bool) -> None:
         if self in self.table.dependents.subscriptions:
@@ -142,33 +148,33 @@ class Subscription:
         self._lost = error
         _call(self._on_lost, error)
 
-    def _heard(self, place: Place) -> list[Obj]:
+    def _heard(self, bucket: IndexBucket) -> list[Obj]:
         if self._lost:
             raise self._lost.with_traceback(None)
-        return self.table.last_known(place)
+        return self.table.last_known(bucket)
 
 
 class Dependents:
     """The tracked reads and the subscriptions of one store."""
 
     def __init__(self) -> None:
-        self.reads: dict[Filing, dict[Hashable, dict[CachedTable, None]]] = {}
+        self.reads: dict[IndexSpec, dict[Hashable, dict[CachedTable, None]]] = {}
         """In the order of reading, so that readers rerun in the order in which they first ran."""
         self.subscriptions: dict[Subscription, None] = {}
 
-    def add(self, table: CachedTable, filing: Filing, key: Hashable) -> bool:
-        tables = self.reads.setdefault(filing, {}).setdefault(key, {})
+    def add(self, table: CachedTable, spec: IndexSpec, key: Hashable) -> bool:
+        tables = self.reads.setdefault(spec, {}).setdefault(key, {})
         new = table not in tables
         tables[table] = None
         return new
 
-    def remove(self, table: CachedTable, filing: Filing, key: Hashable) -> None:
-        filed = self.reads[filing]
+    def remove(self, table: CachedTable, spec: IndexSpec, key: Hashable) -> None:
+        filed = self.reads[spec]
         del filed[key][table]
         if not filed[key]:
             del filed[key]
             if not filed:
-                del self.reads[filing]
+                del self.reads[spec]
 
     def changed(
         self, old: Obj | None, new: Obj | None, *, listed: bool, last: Obj | None = None
@@ -185,22 +191,22 @@ class Dependents:
 
     def wake_readers_of(self, name: str) -> None:
         """Those that a watch on one object of this name serves."""
-        _wake(table for table in self._tables() if table.feed.current().scope.name == name)
+        _wake(table for table in self._tables() if table.reflector.current().scope.name == name)
 
-    def recovered(self, feed: Feed) -> None:
+    def recovered(self, reflector: Reflector) -> None:
         waiting = self.reads.get(_OUTAGE[0], {}).get(None, ())
-        _wake(table for table in waiting if table.feed.current() is feed)
+        _wake(table for table in waiting if table.reflector.current() is reflector)
 
-    def lost(self, feed: Feed, error: ApiError) -> None:
+    def lost(self, reflector: Reflector, error: ApiError) -> None:
         for subscription in list(self.subscriptions):
-            if subscription.table.feed.current() is feed:
+            if subscription.table.reflector.current() is reflector:
                 subscription.lose(error)
-        _wake(table for table in self._tables() if table.feed.current() is feed)
+        _wake(table for table in self._tables() if table.reflector.current() is reflector)
 
-    def feeds(self) -> set[Feed]:
+    def reflectors(self) -> set[Reflector]:
         """Those that someone depends on."""
         tables = (*self._tables(), *(each.table for each in self.subscriptions))
-        return {table.feed.current() for table in tables}
+        return {table.reflector.current() for table in tables}
 
     def _tables(self) -> Iterator[CachedTable]:
         for filed in self.reads.values():
@@ -209,8 +215,8 @@ class Dependents:
 
     def _affected(self, old: Obj | None, new: Obj | None) -> Iterator[CachedTable]:
         differs: dict[Fields, bool] = {}
-        for filing, filed in self.reads.items():
-            old_keys, new_keys = filing.keys(old), filing.keys(new)
+        for spec, filed in self.reads.items():
+            old_keys, new_keys = spec.keys(old), spec.keys(new)
             for key in old_keys | new_keys:
                 for table in filed.get(key, ()):
                     before = old if old and key in old_keys else None

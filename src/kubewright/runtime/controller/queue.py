@@ -97,7 +97,7 @@ class WorkQueue(Generic[K]):
             self._fresh.setdefault(key, self._backlog.pop(key, time.monotonic()))
         elif key not in self._fresh:
             self._backlog.setdefault(key, time.monotonic())
-        self._hire()
+        self._start_worker()
 
     def add_after(self, key: K, seconds: float) -> None:
         """Of several times for one key, the earliest holds."""
@@ -106,7 +106,7 @@ class WorkQueue(Generic[K]):
         if self._stopped or (key in self._timers and self._timers[key].when() <= due):
             return
         _cancel(self._timers, key)
-        self._timers[key] = loop.call_later(max(seconds, 0.001), self._ring, key)
+        self._timers[key] = loop.call_later(max(seconds, 0.001), self._timer_fired, key)
 
     def forget(self, key: K) -> None:
         """Drops the key's timer and backoff. A run that is due or under way is left alone."""
@@ -119,7 +119,7 @@ class WorkQueue(Generic[K]):
         for due in (self._fresh, self._backlog):  # time on standby is no delay
             due.update(dict.fromkeys(due, time.monotonic()))
         for _ in range(min(len(self), self._concurrency)):
-            self._hire()
+            self._start_worker()
 
     async def stop(self, grace: float) -> None:
         """Starts nothing more, and cancels what is still running after `grace` seconds."""
@@ -138,11 +138,11 @@ class WorkQueue(Generic[K]):
                 worker.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
 
-    def _ring(self, key: K) -> None:
+    def _timer_fired(self, key: K) -> None:
         del self._timers[key]
         self.add(key)
 
-    def _hire(self) -> None:
+    def _start_worker(self) -> None:
         if self._started and len(self._workers) < self._concurrency:
             self._workers.add(start_work(self._drain()))
 

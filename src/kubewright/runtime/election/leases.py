@@ -66,7 +66,7 @@ def _holder(lease: Obj | None) -> str:
     return _spec(lease).get("holderIdentity") or ""
 
 
-class Lookout:
+class LeaseObserver:
     """Follows one Lease. What it has seen outlasts a failed request."""
 
     def __init__(self, client: Client, ref: Ref, *, patience: float = 0, me: str = "") -> None:
@@ -164,18 +164,18 @@ class Elector:
 
     async def _acquire(self, client: Client) -> float:
         """Returns the time up to which the last leader's work is known to be stored."""
-        lookout = Lookout(client, self._ref, me=self._me)
+        observer = LeaseObserver(client, self._ref, me=self._me)
         self._log.info("standing by", identity=self._me)
         while True:
             while not self._health.ready or self._health.fault():
                 await asyncio.sleep(_PAUSE_SECONDS)
             try:
-                self._lease = await lookout.until_vacant()
+                self._lease = await observer.until_vacant()
                 if self._health.ready and not self._health.fault():
                     released = self._lease and not _holder(self._lease)
                     async with asyncio.timeout(self._election.renew_deadline / 2):
                         await self._hold(client)
-                    return lookout.changed_at - (0 if released else _UNSAVED_SECONDS)
+                    return observer.changed_at - (0 if released else _UNSAVED_SECONDS)
             except (Stale, AlreadyExists):
                 continue  # another standby was quicker
             except (KubewrightError, TimeoutError) as error:

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, annotations_of, is_terminating, key_of, uid_of
 from kubewright.runtime.cache.indexes import Key
+from kubewright.runtime.controller.outcomes import Stalled
 from kubewright.runtime.ownership.mass_prunes import (
     CONFIRM,
     UNCONFIRMED,
@@ -19,7 +20,6 @@ from kubewright.runtime.ownership.mass_prunes import (
     is_mass_prune,
     token_for,
 )
-from kubewright.runtime.reconciler.outcomes import Stalled
 
 Uids: TypeAlias = frozenset[str]
 

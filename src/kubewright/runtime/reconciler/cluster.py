@@ -14,9 +14,9 @@ from kubewright.model.patches import patch_between
 from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.model.selectors import Selector
 from kubewright.model.sensitivity import is_sensitive
+from kubewright.runtime.controller.outcomes import Waiting
 from kubewright.runtime.ownership.marks import OPERATOR_MANAGER
 from kubewright.runtime.reconciler.effects import EffectWriter
-from kubewright.runtime.reconciler.outcomes import Waiting
 from kubewright.runtime.resources.models import LabelSelector, Resource, Status, Typed, kind_of
 
 T = TypeVar("T", bound=Typed)

@@ -30,13 +30,13 @@ from kubewright.runtime.controller.lineage import (
     lineages_in,
     stored_lineage,
 )
+from kubewright.runtime.controller.outcomes import Outcome, Ready, Stalled, Waiting
 from kubewright.runtime.controller.queue import WorkQueue
+from kubewright.runtime.controller.status import status_after
 from kubewright.runtime.ownership.prune_guard import PruneGuard, Undecided
 from kubewright.runtime.process.manager import OperatorContext
 from kubewright.runtime.reconciler.effects import EffectWriter, PreviewEnded
-from kubewright.runtime.reconciler.outcomes import Outcome, Ready, Stalled, Waiting
-from kubewright.runtime.reconciler.reconciliation import Reconciliation, Setting
-from kubewright.runtime.reconciler.status import status_after
+from kubewright.runtime.reconciler.reconciliation import ControllerConfig, Reconciliation
 from kubewright.runtime.resources.models import Resource, served_as
 from kubewright.runtime.telemetry import metrics
 from kubewright.runtime.telemetry.traces import span
@@ -64,22 +64,22 @@ class _Memory:
 class Controller:
     """An async context manager: synced once entered, and quiet once left."""
 
-    def __init__(self, context: OperatorContext, setting: Setting) -> None:
+    def __init__(self, context: OperatorContext, config: ControllerConfig) -> None:
         self._context = context
-        self._setting = setting
-        self._name = setting.reconciler.name
+        self._config = config
+        self._name = config.reconciler.name
         # The status of anyone else's kind is for that kind's own controller to write.
-        kind = setting.reconciler.kind
+        kind = config.reconciler.kind
         self._writes_status = issubclass(kind, Resource) and kind.kind_info.has_status
         self._memories: dict[Key, _Memory] = {}
         self._orphaning: set[str] = set()
         """The uids of objects deleted with `--cascade=orphan`, which shows only for a moment."""
         self._queue = WorkQueue(
-            self._work, concurrency=setting.reconciler.concurrency, name=self._name
+            self._work, concurrency=config.reconciler.concurrency, name=self._name
         )
-        self._lineages = lineages_in(setting.caches)
+        self._lineages = lineages_in(config.caches)
         self._guard = PruneGuard(
-            setting.kind, lambda: self._subscription.all(), self._children, self._queue.add
+            config.kind, lambda: self._subscription.all(), self._children, self._queue.add
         )
         self._active = metrics.RUNS_ACTIVE.labels(self._name)
         metrics.OBJECTS_FAILING.labels(self._name).set_function(
@@ -90,10 +90,10 @@ class Controller:
 
     async def __aenter__(self) -> Self:
         # One list of each owned kind now, in place of one for each namespace later.
-        reader = self._setting.caches.reader()
+        reader = self._config.caches.reader()
         catalog = await reader.catalog()
-        for kind in filter(None, (served_as(k, catalog) for k in self._setting.reconciler.owns)):
-            await reader.open(Selection(kind, self._setting.namespace if kind.namespaced else ""))
+        for kind in filter(None, (served_as(k, catalog) for k in self._config.reconciler.owns)):
+            await reader.open(Selection(kind, self._config.namespace if kind.namespaced else ""))
         await self._subscribe()
         self._context.leadership.when_leading(self._queue.start)
         return self
@@ -107,9 +107,9 @@ class Controller:
             memory.tracker.clear()
 
     async def _subscribe(self) -> None:
-        kind = self._setting.kind
-        selection = Selection(kind, self._setting.namespace if kind.namespaced else "")
-        self._subscription = await self._setting.caches.subscribe(selection, self._hear, self._lost)
+        kind = self._config.kind
+        selection = Selection(kind, self._config.namespace if kind.namespaced else "")
+        self._subscription = await self._config.caches.subscribe(selection, self._hear, self._lost)
 
     def _lost(self, error: ApiError) -> None:
         log.warning("cannot watch", reconciler=self._name, error=str(error))
@@ -148,7 +148,7 @@ class Controller:
         self._queue.add(key)
 
     async def _children(self, owner: Obj) -> dict[Ref, Obj]:
-        return await self._setting.children_of(owner, self._setting.caches.reader()).surplus({})
+        return await self._config.children_of(owner, self._config.caches.reader()).surplus({})
 
     def _stopping_loops(self, obj: Obj, triggers: Triggers, writer: Writer) -> Writer:
         """A reconciler may well make its children one by one, each time that it sees the last.
@@ -178,10 +178,10 @@ class Controller:
         pause = memory.changes[0] + _BUSY_SECONDS - time.monotonic() if memory.changes else 0
         if len(memory.changes) == _BUSY_RUNS and pause > 0:
             note = "children keep changing: another writer, or a value that differs in each run?"
-            self._setting.writer.event(obj, "Slowed", note, warning=True)
+            self._config.writer.event(obj, "Slowed", note, warning=True)
             self._queue.add_after(key, pause)
             return
-        ref = Ref.to(self._setting.kind, obj)
+        ref = Ref.to(self._config.kind, obj)
         memory.running = True
         try:
             with (
@@ -199,9 +199,9 @@ class Controller:
     async def _run(self, obj: Obj, memory: _Memory) -> None:
         memory.tracker.clear()
         triggers, memory.triggers = memory.triggers or Triggers(), None
-        writer = self._setting.writer.for_one_run(partial(self._stopping_loops, obj, triggers))
-        setting = replace(self._setting, writer=writer)
-        run = Reconciliation(setting, obj, setting.caches.reader("", memory.tracker), self._guard)
+        writer = self._config.writer.for_one_run(partial(self._stopping_loops, obj, triggers))
+        config = replace(self._config, writer=writer)
+        run = Reconciliation(config, obj, config.caches.reader("", memory.tracker), self._guard)
         try:
             await self._guard.before(obj)
             if not memory.has_run:
@@ -257,7 +257,7 @@ class Controller:
             before = obj.get("status", {})
             after = status_after(outcome, before, seen["metadata"]["generation"])
             patch = {"status": patch_between(before, after)}
-            ref = Ref.to(self._setting.kind, obj)
+            ref = Ref.to(self._config.kind, obj)
             await writer.write(Patch(ref=ref, patch=patch, before=obj, any_version=True))
             is_news = _reasons(before) != _reasons(after)
         else:

@@ -6,8 +6,8 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 from kubewright.model.errors import Invalid
 from kubewright.model.selectors import is_label
+from kubewright.runtime.controller.outcomes import Outcome, Unready
 from kubewright.runtime.reconciler.cluster import Cluster
-from kubewright.runtime.reconciler.outcomes import Outcome, Unready
 from kubewright.runtime.resources.models import Resource, Typed
 from kubewright.runtime.resources.objects import Object
 

@@ -20,12 +20,12 @@ from kubewright.runtime.cache.caches import Caches
 from kubewright.runtime.cache.live import FreshReader
 from kubewright.runtime.controller.finalizers import add_finalizer, remove_finalizers
 from kubewright.runtime.controller.lineage import LOOP, LoopError
+from kubewright.runtime.controller.outcomes import Outcome, Ready, Stalled, Unready, Waiting
 from kubewright.runtime.ownership.children import Children, ChildTerminating, NameTaken, Stated
 from kubewright.runtime.ownership.prune_guard import PruneGuard
 from kubewright.runtime.reconciler.cluster import Cluster, NeedsLiveReads
 from kubewright.runtime.reconciler.declaration import Reconciler
 from kubewright.runtime.reconciler.effects import EffectWriter
-from kubewright.runtime.reconciler.outcomes import Outcome, Ready, Stalled, Unready, Waiting
 from kubewright.runtime.resources.models import Typed
 from kubewright.runtime.resources.objects import Object
 
@@ -35,7 +35,7 @@ _FAULTS_NAMED = 5
 
 
 @dataclass(frozen=True)
-class Setting:
+class ControllerConfig:
     """What all runs of one reconciler share."""
 
     reconciler: Reconciler[Any]
@@ -57,18 +57,20 @@ class Setting:
 
 
 class Reconciliation:
-    def __init__(self, setting: Setting, obj: Obj, reader: Reader, guard: PruneGuard) -> None:
-        self._setting = setting
+    def __init__(
+        self, config: ControllerConfig, obj: Obj, reader: Reader, guard: PruneGuard
+    ) -> None:
+        self._config = config
         self._guard = guard
-        self._reconciler = reconciler = setting.reconciler
+        self._reconciler = reconciler = config.reconciler
         self._finalizer = f"{reconciler.name}/finalizer"
         self._obj = obj
-        self._ref = Ref.to(setting.kind, obj)
+        self._ref = Ref.to(config.kind, obj)
         self._reader = reader
-        self._fresh = FreshReader(setting.caches, reader)
+        self._fresh = FreshReader(config.caches, reader)
         self._applied: Stated = {}
         """The children that the function has applied itself."""
-        self.children = setting.children_of(obj, reader)
+        self.children = config.children_of(obj, reader)
 
     async def run(self, *, orphaning: bool) -> Outcome[Any] | None:
         """What to report; None once a deleted object needs nothing more. Raises to be retried.
@@ -115,12 +117,12 @@ class Reconciliation:
         self, function: Callable[[Any, Cluster], Awaitable[R]], *, live: bool
     ) -> R | Unready[Any]:
         if live:
-            now = await read_one(self._setting.caches.live(), self._ref)
+            now = await read_one(self._config.caches.live(), self._ref)
             if now is None or _identity(now) != _identity(self._obj):
                 raise Stale(f"{self._ref} changed after it was read")
             self._obj = now
         reader = self._fresh if live else self._reader
-        writer, namespace = self._setting.writer, namespace_of(self._obj)
+        writer, namespace = self._config.writer, namespace_of(self._obj)
         read = self.children.secrets_read
         read.clear()
         self.children.decided_live = live
@@ -148,7 +150,7 @@ class Reconciliation:
 
     async def _hold(self) -> None:
         if self._finalizer not in finalizers_of(self._obj):
-            writer, kind = self._setting.writer, self._setting.kind
+            writer, kind = self._config.writer, self._config.kind
             self._obj = await add_finalizer(writer, kind, self._obj, self._finalizer)
 
     async def _apply(self, stated: Stated) -> list[KubewrightError]:
@@ -186,7 +188,7 @@ class Reconciliation:
         for ref, child in (await self.children.surplus({})).items():
             if self.children.outlives_owner(ref) and not orphaning:
                 await self.children.prune(ref, child)
-        writer, kind = self._setting.writer, self._setting.kind
+        writer, kind = self._config.writer, self._config.kind
         now = await read_one(self._reader, self._ref)  # the cleanup may have written to it
         if now and uid_of(now) == uid_of(self._obj):
             await remove_finalizers(writer, kind, now, [self._finalizer])

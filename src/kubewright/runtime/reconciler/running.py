@@ -32,7 +32,7 @@ from kubewright.runtime.reconciler.cluster import Cluster
 from kubewright.runtime.reconciler.controller import Controller
 from kubewright.runtime.reconciler.declaration import Reconciler
 from kubewright.runtime.reconciler.effects import EffectWriter
-from kubewright.runtime.reconciler.reconciliation import Setting
+from kubewright.runtime.reconciler.reconciliation import ControllerConfig
 from kubewright.runtime.resources.crds import CRDS, spelt_as
 from kubewright.runtime.resources.models import Resource, kind_of, served_as
 from kubewright.runtime.telemetry.logs import configure_logging
@@ -139,7 +139,7 @@ async def operating(
         for each, kind in zip(reconcilers, kinds, strict=True):
             if not dry_run:
                 context.holders.append(KindHolder(kind, namespace, f"{each.name}/finalizer"))
-            setting = Setting(each, kind, namespace, context.caches, writer)
+            setting = ControllerConfig(each, kind, namespace, context.caches, writer)
             await stack.enter_async_context(Controller(context, setting))
         yield
 

@@ -53,7 +53,7 @@ class Health:
     def _faults(self) -> Iterator[str]:
         for caches in self.caches:
             for cache in caches.kinds():
-                if any(feed.is_dead for feed in cache.feeds):
+                if any(reflector.is_dead for reflector in cache.reflectors):
                     yield f"the watch of {cache.kind.resource} has died"
         for deadline, waited, what in _deadlines.values():
             if self._beat > deadline + waited.seconds:

@@ -7,7 +7,7 @@ from kubewright.engine.compile.typecheck import types as t
 from kubewright.engine.compile.typecheck.paths import SchemaMismatch
 from kubewright.language.values.basic import BadValue, as_number, as_quantity
 from kubewright.language.values.comparisons import COMPARISONS
-from kubewright.language.values.times import Clock, Time
+from kubewright.language.values.times import StatementTime, Time
 from kubewright.model.errors import did_you_mean
 from kubewright.model.kinds import Catalog
 from kubewright.model.limits.pacing import paced
@@ -72,7 +72,9 @@ def _check_kind(constant: t.Constant, catalog: Catalog) -> None:
 def _passes(candidate: Any, operator: str, value: Any) -> bool:
     """An ordering passes for some value of the candidate's type if it has an answer for one."""
     try:
-        answer = COMPARISONS["=" if operator == "!=" else operator](candidate, value, Clock(0))
+        answer = COMPARISONS["=" if operator == "!=" else operator](
+            candidate, value, StatementTime(0)
+        )
     except BadValue:
         return True  # running the statement reports it
     return answer is not None if operator in _ORDERINGS else bool(answer)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from kubewright.engine.compile.typecheck import types as t
 from kubewright.language.syntax.source import QueryError, Span
 from kubewright.language.values.basic import BadValue, member
-from kubewright.language.values.times import Clock, Time
+from kubewright.language.values.times import StatementTime, Time
 from kubewright.model.errors import ApiError, Unavailable, did_you_mean
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.limits.pacing import wait
@@ -165,7 +165,7 @@ def _check_time_part(type_: t.Type, key: str, span: Span) -> None:
     values = [each.value for each in type_ if isinstance(each, t.Constant)]
     if values and len(values) == len(type_) and all(type(each) is Time for each in values):
         try:
-            member(values[0], key, Clock(0))
+            member(values[0], key, StatementTime(0))
         except BadValue as error:
             raise QueryError(error.describe(), span) from None
 

@@ -9,16 +9,16 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from kubewright.engine.overlay import Overlay
-from kubewright.engine.preview import Preview
 from kubewright.model.changes import Change, Delete, Written
 from kubewright.model.errors import Forbidden, Stale
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, Ref, is_terminating, key_of
+from kubewright.model.overlay import Overlay
 from kubewright.model.patches import digest
+from kubewright.model.preview import Preview
 from kubewright.model.reader import Reader, Selection, Table
 from kubewright.operators.dynamic.api import RULES
-from kubewright.operators.dynamic.controller.run import Run, World
+from kubewright.operators.dynamic.controller.run import Run, RunContext
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import Rule
 from kubewright.operators.dynamic.state.ownership import KEEPS, OWNS
@@ -53,7 +53,7 @@ class EditCheck:
     """
 
     def __init__(self, rule: Rule, records: Records) -> None:
-        spec = rule.subject.spec.to_dict()
+        spec = rule.target.spec.to_dict()
         self._rule = rule
         self._records = records
         self._spec = digest([spec.get(field) or None for field in _DECIDES_PRUNES])
@@ -64,7 +64,7 @@ class EditCheck:
 
     @property
     def token(self) -> str:
-        metadata = self._rule.subject.resource.metadata
+        metadata = self._rule.target.resource.metadata
         return token_for(metadata.uid, metadata.generation)
 
     @property
@@ -76,7 +76,7 @@ class EditCheck:
         return f"{sum(self._pruned.values())} of the {self._owned} objects that it owns"
 
     def stall(self) -> Problem:
-        resource, pruned = self._rule.subject.resource, sum(self._pruned.values())
+        resource, pruned = self._rule.target.resource, sum(self._pruned.values())
         ref = Ref(RULES, resource.namespace, resource.name)
         message = ask_to_confirm("this edit of the rule", pruned, self._owned, ref, self.token)
         return Problem(UNCONFIRMED, message, lasting=True)
@@ -125,16 +125,16 @@ class EditCheck:
         self, owners: list[Key], cached: Reader, live: Reader
     ) -> dict[Key, Obj | None]:
         """None for an object that is no longer selected. One that is deleted is left out."""
-        rule, subject = self._rule, self._rule.subject
+        rule, target = self._rule, self._rule.target
         found = {key_of(obj): obj for obj in (await cached.open(rule.selection)).all()}
         existing: set[Key] = set(found)
-        if outside := {namespace for namespace, _ in owners if not subject.covers(namespace)}:
+        if outside := {namespace for namespace, _ in owners if not target.covers(namespace)}:
             existing |= await _existing(rule, outside, owners, live)
         watched: dict[Key, Obj | None] = {}
         for namespace, name in owners:
             obj = found.get((namespace, name))
             if (namespace, name) in existing and not (obj and is_terminating(obj)):
-                watched[namespace, name] = obj if obj and subject.selects(obj) else None
+                watched[namespace, name] = obj if obj and target.selects(obj) else None
         return watched
 
     async def _try(
@@ -143,7 +143,7 @@ class EditCheck:
         """How much a run would prune for one watched object; None if it waits."""
         records = self._records.copy((part, *key) for part in (OWNS, KEEPS))
         before, preview = self._owned_for(key, records), _NotingPreview(live, None)
-        world = World(
+        context = RunContext(
             preview.over(cached),
             lambda: preview.over(_CachedWherePossible(cached, live())),
             preview,
@@ -153,9 +153,9 @@ class EditCheck:
         )
         if obj is None:
             preview.begin_pruning()
-            await Run.for_departed(self._rule, Ref(self._rule.kind, *key), world).abandon()
+            await Run.for_departed(self._rule, Ref(self._rule.kind, *key), context).abandon()
         else:
-            run = Run(self._rule, "reconcile", obj, world)
+            run = Run(self._rule, "reconcile", obj, context)
             await run.run()
             if is_waiting(run):
                 return None

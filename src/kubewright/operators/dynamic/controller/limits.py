@@ -8,7 +8,7 @@ from kubewright.model.changes import Change, Delete, Patch, Writer, Written
 from kubewright.model.errors import Forbidden, Invalid, Stale
 from kubewright.model.objects import Obj, Ref, is_terminating, uid_of
 from kubewright.operators.dynamic.problems import Problem
-from kubewright.operators.dynamic.rule import Subject
+from kubewright.operators.dynamic.rule import RuleTarget
 from kubewright.operators.dynamic.state.records import Records
 from kubewright.runtime.controller.lineage import LOOP, LoopError, Maker
 
@@ -20,10 +20,10 @@ _LOOP = "loop"
 """The message, and each rule that takes part, as it then was."""
 
 
-def limit_reached(subject: Subject, records: Records) -> Problem | None:
+def limit_reached(target: RuleTarget, records: Records) -> Problem | None:
     """It stays reached, however much time passes, until the spec is edited."""
-    limit = subject.spec.delete_limit
-    if not limit or records.fact(_STALLED) != subject.resource.metadata.generation:
+    limit = target.spec.delete_limit
+    if not limit or records.fact(_STALLED) != target.resource.metadata.generation:
         return None
     message = f"stopped deleting at {limit.count} within {limit.per}; edit the spec to go on"
     return Problem("DeleteLimitReached", message, lasting=True)
@@ -53,13 +53,13 @@ async def loop_stall(
 class LimitedWriter:
     """Counts each delete against `deleteLimit`, durably, before it is sent."""
 
-    def __init__(self, writer: Writer, subject: Subject, records: Records) -> None:
+    def __init__(self, writer: Writer, target: RuleTarget, records: Records) -> None:
         self._writer = writer
-        self._subject = subject
+        self._target = target
         self._records = records
 
     async def write(self, change: Change) -> Written:
-        limit = self._subject.delete_limit
+        limit = self._target.delete_limit
         if not limit or not isinstance(change, Delete) or is_terminating(change.before):
             return await self._writer.write(change)
         slot = await self._spend(*limit)
@@ -77,8 +77,8 @@ class LimitedWriter:
         for key in [key for key in records.group(_DELETES) if int(key[0]) <= now - seconds]:
             records.put(_DELETES, key, None)
         if sum(records.group(_DELETES).values()) >= count:
-            records.note(_STALLED, self._subject.resource.metadata.generation)
-        if problem := limit_reached(self._subject, records):
+            records.note(_STALLED, self._target.resource.metadata.generation)
+        if problem := limit_reached(self._target, records):
             await records.flush()
             raise problem
         width = math.ceil(seconds / _SLOTS)
@@ -101,7 +101,7 @@ _SAME_WRITE = (10, 5.0)
 """A burst, and then the seconds between writes. Having to repeat a write means a fight."""
 
 
-class Damper:
+class LoopThrottle:
     """Notices a watched object whose runs keep writing one object."""
 
     def __init__(self) -> None:

@@ -16,11 +16,11 @@ from kubewright.operators.dynamic.controller.rechecks import Rechecks
 from kubewright.operators.dynamic.controller.report import Metrics, Report
 from kubewright.operators.dynamic.controller.worker import Worker
 from kubewright.operators.dynamic.problems import Problem, problem_from
-from kubewright.operators.dynamic.rule import Rule, Subject, prepare
+from kubewright.operators.dynamic.rule import Rule, RuleTarget, prepare
 from kubewright.operators.dynamic.settings import Settings
-from kubewright.operators.dynamic.state.finalizers import Holds, deletion_began
+from kubewright.operators.dynamic.state.finalizers import Finalizers, deletion_began
 from kubewright.operators.dynamic.state.ledger import Ledger
-from kubewright.operators.dynamic.state.own_writes import Bookkeeping
+from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
 from kubewright.operators.dynamic.state.ownership import KEEPS, OWNS, Ownership
 from kubewright.operators.dynamic.state.records import Records
 from kubewright.operators.dynamic.triggers.delivery import seen_in
@@ -35,19 +35,19 @@ class Shared(NamedTuple):
     context: OperatorContext
     settings: Settings
     metrics: Metrics
-    bookkeeping: Bookkeeping
+    own_writes: OwnFinalizerWrites
     reports_behind: set[Report]
 
 
-class Tenure:
+class RuleController:
     def __init__(self, rule: Obj, shared: Shared) -> None:
         self.uid = uid_of(rule)
         self.report = Report(rule, shared.context, shared.metrics, shared.reports_behind)
         self._name = "/".join(Ref.to(RULES, rule)[1:])
         self._shared = shared
         self._caches = shared.context.caches
-        self._opened: tuple[Ledger, Holds] | None = None
-        self._subject: Subject | None = None
+        self._opened: tuple[Ledger, Finalizers] | None = None
+        self._target: RuleTarget | None = None
         self._worker: Worker | None = None
         self._lost = False
         self._again: Callable[[], None] = lambda: None
@@ -58,43 +58,43 @@ class Tenure:
         """The ledger as this process knows it, which outlasts the RuleLedger objects."""
         return self._opened[0] if self._opened else None
 
-    async def _open(self) -> tuple[Ledger, Holds]:
+    async def _open(self) -> tuple[Ledger, Finalizers]:
         if self._opened is None:
             shared = self._shared
             ledger = await Ledger.load(self._caches, self.uid, self._name)
-            holds = Holds(
+            holds = Finalizers(
                 self.uid,
                 ledger,
                 self._caches,
-                shared.bookkeeping,
+                shared.own_writes,
                 self.report,
                 shared.settings.max_hold,
             )
             self._opened = ledger, holds
         return self._opened
 
-    async def adopt(self, rule: Obj) -> Subject:
+    async def adopt(self, rule: Obj) -> RuleTarget:
         """Takes in a spec. From here on finalizers are seen to, even if the rule cannot run."""
         generation = rule["metadata"]["generation"]
-        if self._subject and self._subject.resource.metadata.generation == generation:
-            return self._subject
+        if self._target and self._target.resource.metadata.generation == generation:
+            return self._target
         await self.halt()
         self.report.restart(generation, dry_run=bool(rule["spec"].get("dryRun")))
-        subject = Subject(DynamicOperator.from_dict(rule | {"status": {}}))
+        target = RuleTarget(DynamicOperator.from_dict(rule | {"status": {}}))
         ledger, holds = await self._open()
 
         def is_needed(kind: Kind, obj: Obj) -> bool:
-            if not subject.spec.on_delete or subject.spec.dry_run:
+            if not target.spec.on_delete or target.spec.dry_run:
                 return False
-            watched = kind.resource == ledger.fact("watches") and subject.selects(obj)
+            watched = kind.resource == ledger.fact("watches") and target.selects(obj)
             return watched and not ((seen := seen_in(ledger, obj)) and seen.deleted)
 
-        holds.configure(subject.identity, subject.selector_fields, is_needed)
-        self._subject = subject
-        return subject
+        holds.configure(target.identity, target.selector_fields, is_needed)
+        self._target = target
+        return target
 
     async def run(
-        self, subject: Subject, again: Callable[[], None], missed: Iterable[Transition]
+        self, target: RuleTarget, again: Callable[[], None], missed: Iterable[Transition]
     ) -> None:
         """Makes sure that the rule is at work. `again` is called when that is due again."""
         self._again, rechecks = again, self._rechecks
@@ -104,17 +104,17 @@ class Tenure:
         if rechecks.awaits_schemas:
             return None
         rechecks.clear()
-        shared, spec = self._shared, subject.spec
+        shared, spec = self._shared, target.spec
         ledger, holds = await self._open()
-        reader = self._caches.reader(subject.identity)
-        rule = await self._prepare(subject)
+        reader = self._caches.reader(target.identity)
+        rule = await self._prepare(target)
         if spec.suspend:
             return self.report.ready(
                 "Suspended", "runs nothing until it is resumed", watching=False
             )
         edit = EditCheck(rule, ledger)
         if not spec.dry_run and (
-            stalled := await loop_stall(ledger, rechecks.rule) or await self._judge(edit, subject)
+            stalled := await loop_stall(ledger, rechecks.rule) or await self._judge(edit, target)
         ):
             await ledger.flush()
             return self.report.blocked(stalled)
@@ -130,7 +130,7 @@ class Tenure:
             holds,
             self.report,
             self._caches,
-            shared.bookkeeping,
+            shared.own_writes,
             shared.settings,
         )
         try:
@@ -139,21 +139,21 @@ class Tenure:
             await self.halt()
             if isinstance(error, NotFound):  # discovery is out of date, and will say how
                 await reader.catalog(refresh=True)
-                await prepare(subject, reader, shared.settings.relationships)
+                await prepare(target, reader, shared.settings.relationships)
             raise
-        if not spec.dry_run and (stalled := limit_reached(subject, ledger)):
+        if not spec.dry_run and (stalled := limit_reached(target, ledger)):
             return self.report.blocked(stalled, watching=True)
         where = f" in {rule.selection.namespace}" if rule.selection.namespace else ""
         reason = "DryRun" if spec.dry_run else "Watching"
         return self.report.ready(reason, f"watching {rule.kind.resource}{where}", watching=True)
 
-    async def _prepare(self, subject: Subject) -> Rule:
-        reader, rechecks = self._caches.reader(subject.identity), self._rechecks
+    async def _prepare(self, target: RuleTarget) -> Rule:
+        reader, rechecks = self._caches.reader(target.identity), self._rechecks
         if rechecks.schemas_changed:
             await reader.catalog(refresh=True)
             rechecks.schemas_changed = False
         try:
-            rule = await prepare(subject, reader, self._shared.settings.relationships)
+            rule = await prepare(target, reader, self._shared.settings.relationships)
         except Problem as problem:
             if problem.reason == "InvalidQuery":  # a CRD may gain the field that it lacks
                 await rechecks.follow_crds(None)
@@ -161,18 +161,16 @@ class Tenure:
         await rechecks.follow_crds(None if rule.matches_any_kind else rule.kinds)
         return rule
 
-    async def _judge(self, edit: EditCheck, subject: Subject) -> Problem | None:
+    async def _judge(self, edit: EditCheck, target: RuleTarget) -> Problem | None:
         """Accepts the spec's prunes, or returns why not. A stalled rule changes nothing."""
         rechecks, began = self._rechecks, time.monotonic()
-        live = partial(self._caches.live, subject.identity)
+        live = partial(self._caches.live, target.identity)
         with flow(self.uid):
-            await edit.count(
-                rechecks.reader(subject.identity), live, self._shared.settings.max_rows
-            )
+            await edit.count(rechecks.reader(target.identity), live, self._shared.settings.max_rows)
         # Labelling the objects can also make an edit harmless, so it is counted again then.
         rechecks.recount_delay = 10 * (time.monotonic() - began)
         if edit.is_mass_prune:
-            stored = await rechecks.rule(subject.name)
+            stored = await rechecks.rule(target.name)
             if not stored or annotations_of(stored).get(CONFIRM) != edit.token:
                 return edit.stall()
         rechecks.forget_objects()
@@ -183,20 +181,20 @@ class Tenure:
         worker, self._worker, self._lost = self._worker, None, False
         if worker:
             await worker.stop()
-            if self._subject:
-                generation = self._subject.resource.metadata.generation
-                self.report.restart(generation, dry_run=self._subject.spec.dry_run)
+            if self._target:
+                generation = self._target.resource.metadata.generation
+                self.report.restart(generation, dry_run=self._target.spec.dry_run)
 
     async def wind_up(self, rule: Obj | None) -> None:
         """The rule is being deleted, or with None is gone: leaves nothing of it behind."""
-        subject = await self.adopt(rule) if rule else None
+        target = await self.adopt(rule) if rule else None
         await self.halt()
         ledger, holds = await self._open()
         await holds.stop()
         try:
             await holds.release_all()
-            if subject:
-                await self._prune_all(subject, ledger)
+            if target:
+                await self._prune_all(target, ledger)
         except (Forbidden, Problem) as error:
             # A namespace that is being deleted may have taken the rule's rights with it.
             if not rule or time.time() < deletion_began(rule) + self._shared.settings.max_hold:
@@ -207,16 +205,16 @@ class Tenure:
             self.report.failed(Ref.to(RULES, rule), Problem("HoldExpired", message))
         await ledger.erase()
 
-    async def _prune_all(self, subject: Subject, ledger: Ledger) -> None:
-        spec = subject.spec
+    async def _prune_all(self, target: RuleTarget, ledger: Ledger) -> None:
+        spec = target.spec
         if spec.deletion_policy != "Delete" or spec.suspend or spec.dry_run:
             return
-        writer = LimitedWriter(self._caches.writer(subject.identity), subject, ledger)
+        writer = LimitedWriter(self._caches.writer(target.identity), target, ledger)
         for namespace, name in dict.fromkeys(group[1:] for group in ledger.groups(OWNS, KEEPS)):
             ownership = Ownership(
-                subject.name, (namespace, name), ledger, writer, self.report.announce
+                target.name, (namespace, name), ledger, writer, self.report.announce
             )
-            await ownership.prune(self._caches.live(subject.identity))
+            await ownership.prune(self._caches.live(target.identity))
 
     async def save(self) -> None:
         """Stops all work, and raises unless its progress is stored."""

@@ -12,7 +12,6 @@ from kubewright.engine.compile.steps import Plan
 from kubewright.engine.execute.decision import MAX_ROWS, Decision, Inputs
 from kubewright.engine.execute.executor import Executor, View
 from kubewright.engine.execute.intents import Intent, Keep, Merge
-from kubewright.engine.overlay import Overlay
 from kubewright.language.syntax import nodes as s
 from kubewright.model.changes import Apply, Change, Create, Delete, Patch, Writer, Written
 from kubewright.model.errors import AlreadyExists, Forbidden, KubewrightError, Stale
@@ -29,6 +28,7 @@ from kubewright.model.objects import (
     owner_reference,
     uid_of,
 )
+from kubewright.model.overlay import Overlay
 from kubewright.model.patches import blend, leaves
 from kubewright.model.reader import Reader, read_one
 from kubewright.operators.dynamic.problems import Problem, problem_from
@@ -45,7 +45,7 @@ _WRITES_AT_ONCE = 16
 _OWNERS = Fields.of("metadata.ownerReferences", ("metadata", "annotations", OWNER))
 
 
-class World(NamedTuple):
+class RunContext(NamedTuple):
     """Where a run reads and writes: a cluster, or a preview of one."""
 
     cached: Reader
@@ -79,17 +79,17 @@ class Run(Executor):
     """`field` names the query. `gone` says that `watched` is only the last that was seen of it."""
 
     def __init__(
-        self, rule: Rule, field: str, watched: Obj, world: World, *, gone: bool = False
+        self, rule: Rule, field: str, watched: Obj, context: RunContext, *, gone: bool = False
     ) -> None:
         self.field = field
-        self._writer = _Recorder(world.writer)
+        self._writer = _Recorder(context.writer)
         self.written = self._writer.written
         self.wake_at: int | None = None
         """The next second at which the same objects could give another decision."""
         self.notices: list[str] = []
         """What its statements had to say without failing, also if a later one failed."""
         self._rule = rule
-        self._world = world
+        self._context = context
         self._watched = watched
         self._ref = Ref.to(rule.kind, watched)
         self._fields = rule.viewed_fields[field]
@@ -105,15 +105,17 @@ class Run(Executor):
         """The Namespaces that a handler's MERGE has made, in this run or an earlier one."""
 
     @classmethod
-    def for_departed(cls, rule: Rule, ref: Ref, world: World) -> "Run":
+    def for_departed(cls, rule: Rule, ref: Ref, context: RunContext) -> "Run":
         """To `abandon` an object that is gone or no longer selected."""
         name = {"metadata": {"namespace": ref.namespace, "name": ref.name}}
-        return cls(rule, "reconcile", name, world, gone=True)
+        return cls(rule, "reconcile", name, context, gone=True)
 
     @cached_property
     def _ownership(self) -> Ownership:
-        name, world = self._rule.subject.name, self._world
-        return Ownership(name, key_of(self._watched), world.records, self._writer, world.announce)
+        name, context = self._rule.target.name, self._context
+        return Ownership(
+            name, key_of(self._watched), context.records, self._writer, context.announce
+        )
 
     async def run(self) -> None:
         """Raises Stale to be run again at once, or a Problem."""
@@ -127,7 +129,7 @@ class Run(Executor):
         except TimeoutError:
             if not timeout.expired():
                 raise
-            limit = self._rule.subject.spec.timeout
+            limit = self._rule.target.spec.timeout
             raise Problem(
                 "Timeout", f"{self.field}: ran for more than {limit} (spec.timeout)"
             ) from None
@@ -141,27 +143,27 @@ class Run(Executor):
 
     async def abandon(self) -> None:
         """Prunes all that is owned for the object, once the server confirms that it has left."""
-        subject, live = self._rule.subject, self._world.live()
+        target, live = self._rule.target, self._context.live()
         with _as_problem(self.field):
-            if subject.covers(self._ref.namespace):
-                current = await read_one(live, self._ref, subject.selector_fields)
-                if current and subject.selects(current):
+            if target.covers(self._ref.namespace):
+                current = await read_one(live, self._ref, target.selector_fields)
+                if current and target.selects(current):
                     raise Stale(f"{self._ref} is watched after all")
             await self._ownership.prune(live)
 
     async def _statements(self) -> None:
-        rule, world = self._rule, self._world
-        inputs = Inputs(self._namespace(), zone=rule.zone, max_rows=world.max_rows)
+        rule, context = self._rule, self._context
+        inputs = Inputs(self._namespace(), zone=rule.zone, max_rows=context.max_rows)
         for statement in rule.queries[self.field]:
             self._plan = plan = rule.plans.get(statement) or await make_plan(
-                statement, world.cached, rule.custom, rule.kind, self._watched
+                statement, context.cached, rule.custom, rule.kind, self._watched
             )
             decision, _ = await self.execute(plan, inputs)
             self.notices += [each for each in decision.notices if each not in self.notices]
             self._awaited |= dict.fromkeys(decision.awaited)
             self.wake_at = min(filter(None, (self.wake_at, decision.clock.wake_at)), default=None)
-            if world.statement_delay:
-                await asyncio.sleep(world.statement_delay)
+            if context.statement_delay:
+                await asyncio.sleep(context.statement_delay)
         ownership = self._ownership
         if self.field == "reconcile" and (taken := ownership.objects.namespaces.taken):
             raise Problem("NameTaken", f"reconcile: {taken[0]}, and nothing is put into it")
@@ -171,15 +173,15 @@ class Run(Executor):
     def _namespace(self) -> str:
         if self._rule.kind.resource == "namespaces" and self.field in ("reconcile", "onSchedule"):
             return name_of(self._watched)
-        return namespace_of(self._watched) or self._rule.subject.spec.namespace or ""
+        return namespace_of(self._watched) or self._rule.target.spec.namespace or ""
 
     async def _prune(self) -> None:
         if self._awaited or self._gone or not self._ownership.has_surplus:
             return
         if self._always_live:
-            if self._world.before_prune:
-                self._world.before_prune()
-            await self._ownership.prune(self._world.live())
+            if self._context.before_prune:
+                self._context.before_prune()
+            await self._ownership.prune(self._context.live())
             return
         # "No longer stated" may be the cache's lag, so the whole run is made again without it.
         self._always_live = True
@@ -190,11 +192,11 @@ class Run(Executor):
 
     async def view(self, *, live: bool) -> View:
         self._is_live = live or self._always_live
-        reader = self._world.live() if self._is_live else self._world.cached
+        reader = self._context.live() if self._is_live else self._context.cached
         if not self._gone:
             current = await read_one(reader, self._ref, self._fields)
             if current and uid_of(current) == uid_of(self._watched):
-                if not self._rule.subject.selects(current) and not self._wrote_watched():
+                if not self._rule.target.selects(current) and not self._wrote_watched():
                     raise Stale(f"{self._ref} is no longer selected")
                 self._watched = current
                 return View(reader, current)
@@ -228,7 +230,7 @@ class Run(Executor):
             return None
         if not self._may_write(intent):
             return None
-        reads, statement = Reads(reader, self._is_live, self._world.live), self._plan.statement
+        reads, statement = Reads(reader, self._is_live, self._context.live), self._plan.statement
         try:
             match intent:
                 case Keep():
@@ -272,7 +274,7 @@ class Run(Executor):
 
     def _read_of(self, ref: Ref) -> Fields:
         read = self._plan.fields_of(ref.kind)
-        return read | self._rule.subject.selector_fields if ref == self._ref else read
+        return read | self._rule.target.selector_fields if ref == self._ref else read
 
     def _is_too_late(self, intent: Intent) -> bool:
         """An object that is gone is no reason to delete anything, unless that is the event."""
@@ -293,7 +295,7 @@ class Run(Executor):
         if self.field == "reconcile" and await read_one(reader, ref, IDENTITY):
             return None
         body = self._owned(ref, intent.body)
-        if self._world.finalizer_for and (finalizer := await self._world.finalizer_for(ref)):
+        if self._context.finalizer_for and (finalizer := await self._context.finalizer_for(ref)):
             finalizers = [*finalizers_of(body), finalizer]
             body = body | {"metadata": body["metadata"] | {"finalizers": finalizers}}
         try:
@@ -315,7 +317,7 @@ class Run(Executor):
             self._created.own(ref)
             return written
         with suppress(NameTaken, Forbidden), self._created.stating(ref):
-            current = reader if self.field == "reconcile" else self._world.live()
+            current = reader if self.field == "reconcile" else self._context.live()
             found = await read_one(current, ref, _OWNERS)
             if found is None:
                 raise Stale(f"{ref} changed after it was read")
@@ -356,7 +358,7 @@ class Run(Executor):
                 ref=intent.ref,
                 body=intent.body,
                 before=before,
-                manager=f"kubewright/{self._rule.subject.name}"[:128],
+                manager=f"kubewright/{self._rule.target.name}"[:128],
                 sensitive=intent.sensitive,
                 read=_OWNERS | self._read_of(intent.ref),
             )

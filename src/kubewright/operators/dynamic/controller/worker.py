@@ -6,27 +6,27 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
-from kubewright.engine.preview import Preview
 from kubewright.kube.api.fairness import flow
 from kubewright.kube.api.writer import ApiWriter
 from kubewright.model.changes import Change
 from kubewright.model.errors import NotFound, Stale
 from kubewright.model.objects import Obj, Ref, finalizers_of, is_terminating, key_of, uid_of
+from kubewright.model.preview import Preview
 from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.controller.edits import EditCheck, is_waiting
 from kubewright.operators.dynamic.controller.limits import (
-    Damper,
     LimitedWriter,
+    LoopThrottle,
     limit_reached,
     note_loop,
 )
 from kubewright.operators.dynamic.controller.report import Report
-from kubewright.operators.dynamic.controller.run import Run, World
+from kubewright.operators.dynamic.controller.run import Run, RunContext
 from kubewright.operators.dynamic.problems import Problem, problem_from
 from kubewright.operators.dynamic.rule import Rule
 from kubewright.operators.dynamic.settings import Settings
-from kubewright.operators.dynamic.state.finalizers import UPSTREAM_FINALIZER, Holds
-from kubewright.operators.dynamic.state.own_writes import Bookkeeping
+from kubewright.operators.dynamic.state.finalizers import UPSTREAM_FINALIZER, Finalizers
+from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
 from kubewright.operators.dynamic.state.ownership import KEEPS, OWNS
 from kubewright.operators.dynamic.state.records import Records
 from kubewright.operators.dynamic.triggers.delivery import SEEN, Delivery
@@ -69,15 +69,15 @@ class Worker:
         rule: Rule,
         edit: EditCheck,
         records: Records,
-        holds: Holds,
+        holds: Finalizers,
         report: Report,
         caches: Caches,
-        bookkeeping: Bookkeeping,
+        own_writes: OwnFinalizerWrites,
         settings: Settings,
     ) -> None:
         self._rule = rule
-        self._subject = subject = rule.subject
-        self._dry_run = subject.spec.dry_run
+        self._target = target = rule.target
+        self._dry_run = target.spec.dry_run
         self._records = records.copy() if self._dry_run else records
         if self._records.fact("watches") != rule.kind.resource:
             # What it owned for another kind stays, as it would if the rule were deleted.
@@ -88,21 +88,21 @@ class Worker:
             holds.review_all()
         self._holds = holds
         self._edit = edit
-        metadata = subject.resource.metadata
-        self._maker = Maker(subject.name, metadata.uid or "", metadata.generation or 0)
+        metadata = target.resource.metadata
+        self._maker = Maker(target.name, metadata.uid or "", metadata.generation or 0)
         self._lineages = lineages_in(caches)
         self._loop: list[Maker] = []
         self._report = report
         self._caches = caches
         self._settings = settings
-        self._texts = subject.spec.to_dict()
-        self._live = partial(caches.live, subject.identity)
-        self._cluster = World(
-            caches.reader(subject.identity),
+        self._texts = target.spec.to_dict()
+        self._live = partial(caches.live, target.identity)
+        self._cluster = RunContext(
+            caches.reader(target.identity),
             self._live,
-            LimitedWriter(caches.writer(subject.identity), subject, self._records),
+            LimitedWriter(caches.writer(target.identity), target, self._records),
             self._records,
-            partial(holds.finalizer_for, usual_namespace=subject.spec.namespace or ""),
+            partial(holds.finalizer_for, usual_namespace=target.spec.namespace or ""),
             settings.max_rows,
             settings.statement_delay,
             announce=report.announce,
@@ -110,17 +110,17 @@ class Worker:
         self._delivery = Delivery(
             rule,
             self._records,
-            bookkeeping,
+            own_writes,
             self._live,
             self._handle,
             self._fail,
             settings.max_hold,
         )
-        self._damper = Damper()
+        self._damper = LoopThrottle()
         self._paused: dict[Key, tuple[float, Problem]] = {}
         self._reconciled: dict[Key, _Reconciled] = {}
         self._queue = WorkQueue(
-            self._work, concurrency=_OBJECTS_AT_ONCE, name="objects", owner=subject.name
+            self._work, concurrency=_OBJECTS_AT_ONCE, name="objects", owner=target.name
         )
         self._watch: Subscription | None = None
         self._timer: asyncio.TimerHandle | None = None
@@ -138,7 +138,7 @@ class Worker:
         for old, new in missed:
             self._saw(old, new, False)
         self._watch = await self._caches.subscribe(
-            rule.selection, self._saw, on_lost, self._subject.identity
+            rule.selection, self._saw, on_lost, self._target.identity
         )
         self._delivery.started()
         await records.flush()
@@ -183,7 +183,7 @@ class Worker:
         if self._only_changes and not self._started:
             return
         for obj in (new, old):
-            if obj and self._subject.selects(obj):
+            if obj and self._target.selects(obj):
                 self._queue.add(key_of(obj), backlog=not self._started)
                 break
 
@@ -233,12 +233,12 @@ class Worker:
     async def _visit(self, ref: Ref) -> None:
         assert self._watch
         obj = self._watch.get(ref.namespace, ref.name)
-        await self._delivery.see_off(ref, obj)
-        if obj is None or not self._subject.selects(obj):
-            return await self._abandon(ref, deleted=not obj and self._subject.covers(ref.namespace))
+        await self._delivery.handle_deleted(ref, obj)
+        if obj is None or not self._target.selects(obj):
+            return await self._abandon(ref, deleted=not obj and self._target.covers(ref.namespace))
         if "onDelete" in self._rule.queries and not self._dry_run:
             namespace = self._rule.selection.namespace
-            await self._holds.hold(ref.kind, obj, namespace, self._subject.identity)
+            await self._holds.hold(ref.kind, obj, namespace, self._target.identity)
         failure = None
         try:
             await self._delivery.deliver(obj)
@@ -293,7 +293,7 @@ class Worker:
             state.tracker.clear()
         owns = self._records.group((OWNS, *key)) or self._records.group((KEEPS, *key))
         if owns and "reconcile" in self._rule.queries:
-            run = Run.for_departed(self._rule, ref, self._world(ref))
+            run = Run.for_departed(self._rule, ref, self._context(ref))
             await self._reporting(ref, run, run.abandon())
         self._queue.forget(key)
 
@@ -307,14 +307,14 @@ class Worker:
         triggers: Triggers | None = None,
     ) -> Run:
         ref = Ref.to(self._rule.kind, obj)
-        world = self._world(ref, tracker)
+        context = self._context(ref, tracker)
         if not self._dry_run:
             cause = partial(self._cause, field, obj, triggers)
-            world = world._replace(
-                writer=LoopWriter(world.writer, self._lineages, self._maker, cause),
+            context = context._replace(
+                writer=LoopWriter(context.writer, self._lineages, self._maker, cause),
                 before_prune=partial(self._before_prune, key_of(obj)),
             )
-        run = Run(self._rule, field, obj, world, gone=gone)
+        run = Run(self._rule, field, obj, context, gone=gone)
         try:
             await self._reporting(ref, run, run.run())
         finally:
@@ -330,7 +330,7 @@ class Worker:
 
     async def _reporting(self, ref: Ref, run: Run, work: Awaitable[None]) -> None:
         began = time.monotonic()
-        name = self._subject.name
+        name = self._target.name
         with span(run.field, rule=name, object=str(ref)):
             try:
                 with bounded(f"a run of {name}", self._rule.timeout):
@@ -344,7 +344,7 @@ class Worker:
                 self._damp(ref, run)
 
     def _fail(self, ref: Ref, problem: Problem) -> None:
-        if stalled := limit_reached(self._subject, self._records):
+        if stalled := limit_reached(self._target, self._records):
             self._report.blocked(stalled, watching=True)
         if not problem.lasting:
             self._report.failed(ref, problem)
@@ -356,15 +356,15 @@ class Worker:
             self._paused[key] = time.monotonic() + pause[0], Problem("Slowed", message)
             self._queue.add_after(key, pause[0])
 
-    def _world(self, ref: Ref, tracker: Tracker | None = None) -> World:
-        identity, caches, world = self._subject.identity, self._caches, self._cluster
+    def _context(self, ref: Ref, tracker: Tracker | None = None) -> RunContext:
+        identity, caches, context = self._target.identity, self._caches, self._cluster
         if tracker:
-            world = world._replace(cached=caches.reader(identity, tracker))
+            context = context._replace(cached=caches.reader(identity, tracker))
         if not self._dry_run:
-            return world
+            return context
         preview = Preview(self._live, ApiWriter(caches.client(identity), dry_run=True))
-        return world._replace(
-            cached=preview.over(world.cached),
+        return context._replace(
+            cached=preview.over(context.cached),
             live=lambda: preview.over(self._live()),
             writer=preview,
             records=self._records.copy((part, ref.namespace, ref.name) for part in (OWNS, KEEPS)),

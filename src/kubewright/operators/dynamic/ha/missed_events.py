@@ -15,7 +15,7 @@ class _Entry(NamedTuple):
     last: Obj | None = None
 
 
-class Journal:
+class MissedEvents:
     """Keeps the first and the last state of the objects that a rule selects, for `seconds`."""
 
     def __init__(self, selects: Callable[[Obj], bool], seconds: float) -> None:

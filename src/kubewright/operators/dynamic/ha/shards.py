@@ -20,7 +20,7 @@ from kubewright.operators.dynamic.problems import problem_from
 from kubewright.operators.dynamic.settings import Settings, lease_of
 from kubewright.runtime.backoff import backoff
 from kubewright.runtime.controller.conditions import conditions_for
-from kubewright.runtime.election.leases import Lookout
+from kubewright.runtime.election.leases import LeaseObserver
 from kubewright.runtime.process.manager import OperatorContext
 
 log = structlog.get_logger()
@@ -109,7 +109,7 @@ class Claims:
     async def _outwait(self, uid: str, holder: str, wait: _Wait) -> None:
         lease = self._election.ref(lease_of(holder))
         # A shard that runs without an election has no Lease, and still needs time to let go.
-        lookout = Lookout(self._context.client, lease, patience=self._election.lease_duration)
+        lookout = LeaseObserver(self._context.client, lease, patience=self._election.lease_duration)
         message = f"waiting for the shard {holder} to release the rule, or for {lease} to lapse"
         await asyncio.sleep(_USUAL_RELEASE_SECONDS)
         wait.message = message

@@ -15,9 +15,9 @@ from kubewright.model.objects import Obj, name_of, namespace_of
 from kubewright.model.reader import BY_KEY, Selection
 from kubewright.model.schemas import ANY
 from kubewright.operators.dynamic.api import DynamicOperator
-from kubewright.operators.dynamic.ha.missed_events import Journal
+from kubewright.operators.dynamic.ha.missed_events import MissedEvents
 from kubewright.operators.dynamic.installation import check_installation
-from kubewright.operators.dynamic.rule import Rule, Subject, prepare
+from kubewright.operators.dynamic.rule import Rule, RuleTarget, prepare
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.operators.dynamic.state.finalizers import HELD_FIELDS
 from kubewright.operators.dynamic.state.ownership import fields_around
@@ -27,7 +27,7 @@ from kubewright.runtime.cache.tracking import Transition
 log = structlog.get_logger()
 
 _JOURNAL_LEASES = 4
-"""How many lease durations the journal goes back."""
+"""How many lease durations the history goes back."""
 _STATED = ("labels", "annotations", "ownerReferences")
 
 
@@ -40,7 +40,7 @@ class _Read(NamedTuple):
     as_operator: bool = False
 
 
-class Warmth:
+class StandbyCache:
     """Holds one rule's caches open. `again` is called when `warm` should be."""
 
     def __init__(self, caches: Caches, settings: Settings, again: Callable[[], None]) -> None:
@@ -49,7 +49,7 @@ class Warmth:
         self._again = again
         self._tracker = Tracker(again)
         self._watch: Subscription | None = None
-        self._journal: Journal | None = None
+        self._history: MissedEvents | None = None
         self._generation = 0
 
     async def warm(self, resource: Obj) -> None:
@@ -59,53 +59,53 @@ class Warmth:
             self._generation = generation
         caches, settings = self._caches, self._settings
         await check_installation(caches.reader("", self._tracker), policy=settings.require_policy)
-        subject = Subject(DynamicOperator.from_dict(resource | {"status": {}}))
-        rule = await prepare(subject, caches.reader(subject.identity), settings.relationships)
-        if subject.spec.suspend:
+        target = RuleTarget(DynamicOperator.from_dict(resource | {"status": {}}))
+        rule = await prepare(target, caches.reader(target.identity), settings.relationships)
+        if target.spec.suspend:
             return
         namespaces = await self._follow(rule)
         reads = [*_matched(rule), *_finalized(rule), *await self._merged(rule)]
         for kind, fields, namespace, name, as_operator in reads:
-            reader = caches.reader("" if as_operator else subject.identity, self._tracker)
+            reader = caches.reader("" if as_operator else target.identity, self._tracker)
             places = namespaces if namespace is None else [namespace]
             for place in places if kind.namespaced else [""]:
                 with suppress(Forbidden):  # the leader says so, if a run ever needs it
                     table = await reader.open(Selection(kind, place, name, fields=fields))
                     table.find(BY_KEY, ("", ""))  # keeps the watch open, and no change wakes it
-        log.info("warm", rule=subject.name)
+        log.info("warm", rule=target.name)
 
     def missed(self, resource: Obj, since: float) -> Iterator[Transition]:
-        if self._journal and resource["metadata"]["generation"] == self._generation:
-            yield from self._journal.missed(since)
+        if self._history and resource["metadata"]["generation"] == self._generation:
+            yield from self._history.missed(since)
 
     def close(self) -> None:
         """The watches stay open for a few minutes more, which is how a new leader finds them."""
         self._tracker.clear()
         if self._watch:
             self._watch.close()
-        self._watch = self._journal = None
+        self._watch = self._history = None
 
     async def _follow(self, rule: Rule) -> list[str]:
         """Watches the rule's kind, and returns the namespaces in which its queries now run."""
-        subject, namespaces = rule.subject, set[str]()
+        target, namespaces = rule.target, set[str]()
         seconds = _JOURNAL_LEASES * self._settings.election.lease_duration
-        journal = self._journal = self._journal or Journal(subject.selects, seconds)
+        history = self._history = self._history or MissedEvents(target.selects, seconds)
         synced = False
 
         def saw(old: Obj | None, new: Obj | None, listed: bool) -> None:
             if rule.queries.keys() != {"reconcile"}:
-                journal.saw(old, new, listed)
-            if new and subject.selects(new):
+                history.saw(old, new, listed)
+            if new and target.selects(new):
                 own = name_of(new) if rule.kind.resource == "namespaces" else namespace_of(new)
-                if (namespace := own or subject.spec.namespace or "") not in namespaces:
+                if (namespace := own or target.spec.namespace or "") not in namespaces:
                     namespaces.add(namespace)
                     if synced:
                         self._again()
 
         watch = await self._caches.subscribe(
-            rule.selection, saw, lambda _: self._again(), subject.identity
+            rule.selection, saw, lambda _: self._again(), target.identity
         )
-        if self._watch:  # only now, so that the journal has no hole
+        if self._watch:  # only now, so that the history has no hole
             self._watch.close()
         self._watch, synced = watch, True
         return sorted(namespaces)
@@ -115,7 +115,7 @@ class Warmth:
         reads = []
         for field, kind, clause in _made(rule):
             if clause.merge:
-                schema = await self._caches.reader(rule.subject.identity).schema(kind) or ANY
+                schema = await self._caches.reader(rule.target.identity).schema(kind) or ANY
                 tops = [(top,) for top in schema.fields if top not in ("metadata", "status")]
                 reads.append(_Read(kind, Fields.of(*tops, *(("metadata", k) for k in _STATED))))
             elif field == "reconcile":
@@ -158,9 +158,9 @@ def _namespace(step: NodeStep) -> str | None:
 
 def _finalized(rule: Rule) -> Iterator[_Read]:
     """Where the rule's finalizer goes, the operator itself watches in order to release it."""
-    subject = rule.subject
+    target = rule.target
     kinds = [kind for _, kind, clause in _made(rule) if not clause.merge]
     kinds += [rule.kind] if "onDelete" in rule.queries else []
-    for kind in () if subject.spec.dry_run else kinds:
-        fields = HELD_FIELDS | subject.selector_fields
-        yield _Read(kind, fields, subject.spec.namespace or "", as_operator=True)
+    for kind in () if target.spec.dry_run else kinds:
+        fields = HELD_FIELDS | target.selector_fields
+        yield _Read(kind, fields, target.spec.namespace or "", as_operator=True)

@@ -14,7 +14,7 @@ from kubewright.model.objects import Obj, Ref, finalizers_of, is_terminating
 from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.operators.dynamic.controller.report import Report
 from kubewright.operators.dynamic.problems import Problem, how_to_grant
-from kubewright.operators.dynamic.state.own_writes import Bookkeeping
+from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
 from kubewright.operators.dynamic.state.ownership import locate
 from kubewright.operators.dynamic.state.records import Records
 from kubewright.runtime.cache.caches import Caches, Subscription
@@ -60,14 +60,14 @@ class Releaser:
         records: Records,
         live: Callable[[str], Reader],
         writer: Callable[[str], Writer],
-        bookkeeping: Bookkeeping,
+        own_writes: OwnFinalizerWrites,
     ) -> None:
         """`live` and `writer` take an identity, as those of `Caches` do."""
         self.finalizer = f"kubewright.dev/{uid}"
         self._records = records
         self._live = live
         self._writer = writer
-        self._bookkeeping = bookkeeping
+        self._own_writes = own_writes
         self._identities = [""]
 
     def fall_back_on(self, identity: str) -> None:
@@ -77,7 +77,7 @@ class Releaser:
         """As the operator, whose rights outlast the rule's; failing that, as the rule."""
         for identity in self._identities:
             try:
-                return await self._bookkeeping.record(
+                return await self._own_writes.record(
                     obj, remove_finalizers(self._writer(identity), kind, obj, [name])
                 )
             except Forbidden:
@@ -126,18 +126,18 @@ class Releaser:
         return not failures
 
 
-class Holds(Releaser):
+class Finalizers(Releaser):
     def __init__(
         self,
         uid: str,
         records: Records,
         caches: Caches,
-        bookkeeping: Bookkeeping,
+        own_writes: OwnFinalizerWrites,
         report: Report,
         max_hold: float,
     ) -> None:
         writer = partial(caches.writer, manager=FINALIZER_MANAGER)
-        super().__init__(uid, records, caches.live, writer, bookkeeping)
+        super().__init__(uid, records, caches.live, writer, own_writes)
         self._caches = caches
         self._report = report
         self._max_hold = max_hold
@@ -185,7 +185,7 @@ class Holds(Releaser):
             grant = how_to_grant("patch", kind.plural, kind.group, namespace)
             raise Problem("Forbidden", f"onDelete needs to put on a finalizer; {grant}")
         writer = self._writer(identity)
-        await self._bookkeeping.record(obj, add_finalizer(writer, kind, obj, self.finalizer))
+        await self._own_writes.record(obj, add_finalizer(writer, kind, obj, self.finalizer))
 
     async def finalizer_for(self, ref: Ref, usual_namespace: str) -> str | None:
         """None where nobody could take it off again: then the new object goes without."""

@@ -12,7 +12,7 @@ _DELETED_REMEMBERED = 1_000
 """A rule whose watch lags may still ask about an object that has gone."""
 
 
-class Bookkeeping:
+class OwnFinalizerWrites:
     """One for all rules, since one rule's finalizer is no update for another either.
 
     A cache holds too few fields to tell by comparing. But these writes are guarded by the

@@ -12,7 +12,7 @@ from kubewright.model.reader import Reader, read_one
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import Rule
 from kubewright.operators.dynamic.state.finalizers import deletion_began
-from kubewright.operators.dynamic.state.own_writes import Bookkeeping
+from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
 from kubewright.operators.dynamic.state.records import Records
 
 SEEN = "seen"
@@ -44,7 +44,7 @@ class Delivery:
         self,
         rule: Rule,
         records: Records,
-        bookkeeping: Bookkeeping,
+        own_writes: OwnFinalizerWrites,
         live: Callable[[], Reader],
         handle: Handle,
         give_up: Callable[[Ref, Problem], None],
@@ -53,7 +53,7 @@ class Delivery:
         self._rule = rule
         self._has = rule.queries.keys()
         self._records = records
-        self._bookkeeping = bookkeeping
+        self._own_writes = own_writes
         self._live = live
         self._handle = handle
         self._give_up = give_up
@@ -68,7 +68,7 @@ class Delivery:
 
     def started(self) -> None:
         """Call once every object that exists has been seen."""
-        records, spec, now = self._records, self._rule.subject.spec, int(time.time())
+        records, spec, now = self._records, self._rule.target.spec, int(time.time())
         self._updates_since = (self._updates_since or now) if "onUpdate" in self._has else None
         records.note("updatesSince", self._updates_since)
         schedule = [spec.schedule, spec.time_zone]
@@ -82,7 +82,7 @@ class Delivery:
                 self._departed[uid_of(old)] = old, deletion_began(old) + self._max_hold
             return
         seen = seen_in(self._records, new)
-        if not self._rule.subject.selects(new):
+        if not self._rule.target.selects(new):
             if seen:
                 self._put(new, None)
         elif "onUpdate" not in self._has:
@@ -111,7 +111,7 @@ class Delivery:
         created = seen.created or "onCreate" not in self._has
         return created and seen.version in ("", version_of(obj))
 
-    async def see_off(self, ref: Ref, current: Obj | None) -> None:
+    async def handle_deleted(self, ref: Ref, current: Obj | None) -> None:
         """Handles the earlier objects of this name, which are gone."""
         group = (SEEN, ref.namespace, ref.name)
         for (uid,), record in self._records.group(group).items():
@@ -120,7 +120,7 @@ class Delivery:
             try:
                 if uid in self._departed:
                     await self._finish(self._departed[uid][0], Seen(*record), gone=True)
-                elif self._rule.subject.covers(ref.namespace) and not Seen(*record).deleted:
+                elif self._rule.target.covers(ref.namespace) and not Seen(*record).deleted:
                     await self._finish_unseen(ref, uid)
             except Problem as problem:
                 _, give_up_at = self._departed.get(uid, (None, 0))
@@ -186,7 +186,7 @@ class Delivery:
 
     async def _has_changed(self, obj: Obj, seen: Seen) -> bool:
         if seen.version != _UNKNOWN:
-            return await self._bookkeeping.changed_since(seen.version, obj)
+            return await self._own_writes.changed_since(seen.version, obj)
         # Created while nobody watched. Only its metadata can tell if it was changed too.
         found = await read_one(self._live(), Ref.to(self._rule.kind, obj), _HISTORY)
         return bool(found and _shows_a_second_write(found["metadata"]))

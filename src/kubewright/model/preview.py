@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from msgspec import Struct
 
-from kubewright.engine.overlay import Overlay
 from kubewright.model.changes import Action, Apply, Change, Create, Delete, Patch, Writer, Written
 from kubewright.model.defaults import WrongType, with_defaults
 from kubewright.model.errors import (
@@ -17,6 +16,7 @@ from kubewright.model.errors import (
     NotFound,
 )
 from kubewright.model.objects import Obj, Ref, is_terminating
+from kubewright.model.overlay import Overlay
 from kubewright.model.patches import leaves, merge_patch, restrict, same
 from kubewright.model.reader import Reader, read_one
 

@@ -1,7 +1,7 @@
 import asyncio
 
 from kubewright.operators.dynamic.state import own_writes as bookkeeping
-from kubewright.operators.dynamic.state.own_writes import Bookkeeping
+from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
 
 
 def at(uid, version, **more):
@@ -18,7 +18,7 @@ async def known(books, uids):
 
 async def test_only_the_latest_deleted_objects_are_remembered(monkeypatch):
     monkeypatch.setattr(bookkeeping, "_DELETED_REMEMBERED", 2)
-    books = Bookkeeping()
+    books = OwnFinalizerWrites()
     for uid in "abcde":
         await hold(books, uid)
     for uid in "bcde":
@@ -28,7 +28,7 @@ async def test_only_the_latest_deleted_objects_are_remembered(monkeypatch):
 
 async def test_past_its_limit_the_oldest_objects_are_forgotten(monkeypatch):
     monkeypatch.setattr(bookkeeping, "_REMEMBERED", 3)
-    books = Bookkeeping()
+    books = OwnFinalizerWrites()
     for uid in "abcde":
         await hold(books, uid)
     assert await known(books, "abcde") == ["c", "d", "e"]

@@ -4,7 +4,7 @@ from typing import Any
 
 from kubewright.model.objects import Obj
 from kubewright.runtime.controller.conditions import conditions_for, other_conditions, stamped
-from kubewright.runtime.reconciler.outcomes import Outcome, Progressing
+from kubewright.runtime.controller.outcomes import Outcome, Progressing
 
 
 def status_after(outcome: Outcome[Any], before: Obj, generation: int) -> Obj:

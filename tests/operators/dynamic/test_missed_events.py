@@ -1,6 +1,6 @@
 import time
 
-from kubewright.operators.dynamic.ha.missed_events import Journal
+from kubewright.operators.dynamic.ha.missed_events import MissedEvents
 
 
 def thing(uid, selected=True):
@@ -8,7 +8,7 @@ def thing(uid, selected=True):
 
 
 def journal(seconds=60):
-    return Journal(lambda obj: obj["selected"], seconds)
+    return MissedEvents(lambda obj: obj["selected"], seconds)
 
 
 def test_an_object_that_came_and_went_is_new_only_if_the_old_leader_cannot_have_seen_it_off():
