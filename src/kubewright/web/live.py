@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
 from math import inf
 
+from kubewright.model.clock import clock
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import Obj, Ref
 from kubewright.runtime.cache.caches import Tracker
@@ -43,7 +44,7 @@ async def updates(console: Console, script: Script, expanded: Sequence[Ref]) -> 
             # However busy the cluster is, one result takes at most half of the time.
             took = time.monotonic() - started
             await asyncio.sleep(max(_LEAST_PAUSE, took))
-            longest = min(_PATIENCE + 10 * took, (wake_at or inf) - time.time())
+            longest = min(_PATIENCE + 10 * took, (wake_at or inf) - clock.now())
             with suppress(TimeoutError):
                 await asyncio.wait_for(changed.wait(), longest)
     finally:

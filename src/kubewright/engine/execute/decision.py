@@ -1,6 +1,5 @@
 """Reads and decides: runs a plan's clauses over rows, and writes nothing."""
 
-import time
 import weakref
 from collections.abc import Mapping
 from contextlib import suppress
@@ -23,6 +22,7 @@ from kubewright.language.syntax.source import QueryError
 from kubewright.language.values.basic import TEXT_COPIES, GraphNode, weight
 from kubewright.language.values.times import StatementTime
 from kubewright.model.changes import Create, Patch
+from kubewright.model.clock import clock
 from kubewright.model.errors import KubewrightError
 from kubewright.model.limits.container import memory_limit
 from kubewright.model.limits.pacing import paced, reserve
@@ -53,7 +53,7 @@ class Decision:
     def __init__(self, plan: Plan, reader: Reader, inputs: Inputs, watched: Obj | None) -> None:
         self.plan = plan
         self.intents: list[Intent] = []
-        self.clock = StatementTime(int(time.time()), inputs.zone)
+        self.clock = StatementTime(int(clock.now()), inputs.zone)
         self._max_rows = inputs.max_rows
         self._first: Row = {}
         if plan.statement.has_self and plan.watched and watched:
