@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from typing import get_args
 
-from kubewright.operators.kanidm.restore.api import Phase
+from kubewright.operators.kanidm.api.restore import Phase
 from kubewright.operators.kanidm.restore.reconciler import restores
 from kubewright.runtime.reconciler.running import operating
 from tests.faults.trials import Scenario

@@ -4,8 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubewright.operators.eevee import bootstrap, volumes
 from kubewright.operators.eevee.api import RESOURCES
+from kubewright.operators.eevee.botmodule import bootstrap
+from kubewright.operators.eevee.storage import volumes
 from tests.faults import faults
 from tests.faults.eevee import Bootstrap, LostJob, Restore, VolumeScenario
 from tests.faults.trials import Case, Point

@@ -2,9 +2,9 @@
 
 import pytest
 
+from kubewright.operators.kanidm.api.identities import IDENTITIES
+from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.identities import tokens
-from kubewright.operators.kanidm.identities.api import IDENTITIES
-from kubewright.operators.kanidm.server.api import Kanidm
 from tests.faults import faults
 from tests.faults.kanidm_credentials import (
     ApiTokens,

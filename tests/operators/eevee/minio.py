@@ -8,7 +8,7 @@ from secrets import token_hex
 import boto3
 from botocore.config import Config
 
-from kubewright.operators.eevee.backup.store import Store
+from kubewright.operators.eevee.backup.bucket import Store
 from kubewright.sandbox.binaries import cached_packages
 from kubewright.sandbox.processes import ProcessGroup
 from tests.support import wait_for

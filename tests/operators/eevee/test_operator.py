@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from kubewright.kinds import ConfigMap, CronJob, Deployment, Job, Namespace, Secret, Service
-from kubewright.operators.eevee import stores
 from kubewright.operators.eevee.api import (
     RESOURCES,
     BackupRestore,
@@ -16,8 +15,9 @@ from kubewright.operators.eevee.api import (
     IpcConfig,
     S3Store,
 )
-from kubewright.operators.eevee.backup.store import Store
+from kubewright.operators.eevee.backup.bucket import Store
 from kubewright.operators.eevee.operator import RBAC
+from kubewright.operators.eevee.storage import stores
 from kubewright.runtime.reconciler.controller import Controller
 from tests.operators.eevee.world import BOOTSTRAP, FIXTURES, world_in
 from tests.support import apply, eventually

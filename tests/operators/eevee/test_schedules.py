@@ -2,8 +2,9 @@ import socket
 from datetime import timedelta
 
 from kubewright.kinds import CronJob, Job, Secret
-from kubewright.operators.eevee import names, stores
+from kubewright.operators.eevee import names
 from kubewright.operators.eevee.api import BackupSchedule, BotModule, S3Store
+from kubewright.operators.eevee.storage import stores
 from tests.operators.eevee.world import (
     BOOTSTRAP,
     FIXTURES,

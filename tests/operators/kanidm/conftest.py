@@ -1,7 +1,7 @@
 import pytest
 
-from kubewright.operators.kanidm.identities.api import IDENTITIES
-from kubewright.operators.kanidm.server.api import Kanidm
+from kubewright.operators.kanidm.api.identities import IDENTITIES
+from kubewright.operators.kanidm.api.server import Kanidm
 from tests.operators.kanidm.kanidmd import PROGRAM, running_kanidmd
 from tests.operators.kanidm.stand_in import running_stand_in
 from tests.runtime.helpers import install

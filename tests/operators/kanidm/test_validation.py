@@ -8,14 +8,14 @@ import pytest
 
 from kubewright.model.errors import ApiError
 from kubewright.model.patches import merge_patch
+from kubewright.operators.kanidm.api.identities import KanidmGroup as Group
+from kubewright.operators.kanidm.api.identities import KanidmOAuth2Client as OAuth2
+from kubewright.operators.kanidm.api.identities import KanidmPersonAccount as Person
+from kubewright.operators.kanidm.api.identities import KanidmServiceAccount as Service
+from kubewright.operators.kanidm.api.policies import policies
+from kubewright.operators.kanidm.api.restore import KanidmRestore as Restore
+from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.definitions import RESOURCES
-from kubewright.operators.kanidm.identities.api import KanidmGroup as Group
-from kubewright.operators.kanidm.identities.api import KanidmOAuth2Client as OAuth2
-from kubewright.operators.kanidm.identities.api import KanidmPersonAccount as Person
-from kubewright.operators.kanidm.identities.api import KanidmServiceAccount as Service
-from kubewright.operators.kanidm.policies import policies
-from kubewright.operators.kanidm.restore.api import KanidmRestore as Restore
-from kubewright.operators.kanidm.server.api import Kanidm
 from tests.runtime.helpers import install
 from tests.support import apply, eventually
 

@@ -11,9 +11,9 @@ import pytest
 import kubewright as kw
 from kubewright.kinds import Secret
 from kubewright.kube.auth.config import load_config
-from kubewright.operators.kanidm.identities.api import IDENTITIES, KanidmGroup
+from kubewright.operators.kanidm.api.identities import IDENTITIES, KanidmGroup
+from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.operator import Endpoint, Settings, kanidm_webhook
-from kubewright.operators.kanidm.server.api import Kanidm
 from kubewright.runtime.process.manager import connected
 from tests.install.test_chart import render
 from tests.operators.kanidm.kanidmd import free_port

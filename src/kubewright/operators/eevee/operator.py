@@ -4,16 +4,16 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from kubewright.operators.eevee.api import RESOURCES, manifests
-from kubewright.operators.eevee.http_api import eevee_api
-from kubewright.operators.eevee.modules import modules
+from kubewright.operators.eevee.botmodule.reconciler import modules
+from kubewright.operators.eevee.http_api.server import eevee_api
 from kubewright.operators.eevee.nats import ipc_configs
-from kubewright.operators.eevee.restores import restores
-from kubewright.operators.eevee.schedules import schedules
 from kubewright.operators.eevee.settings import Settings
-from kubewright.operators.eevee.stores import stores
+from kubewright.operators.eevee.storage.restores import restores
+from kubewright.operators.eevee.storage.schedules import schedules
+from kubewright.operators.eevee.storage.stores import stores
+from kubewright.operators.rbac import READ, rule
 from kubewright.runtime.process.manager import OperatorContext
 from kubewright.runtime.reconciler.running import operating, require_own_crds
-from kubewright.runtime.resources.rbac import READ, rule
 
 __all__ = ["RBAC", "Settings", "eevee_api", "eevee_operator", "manifests"]
 

@@ -9,8 +9,8 @@ from typing import Any, Literal, Self
 
 import kubewright as kw
 from kubewright.kinds import Secret
+from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.rest import Client, Session
-from kubewright.operators.kanidm.server.api import Kanidm
 from kubewright.operators.kanidm.settings import Settings
 
 _IDLE_SECONDS = 3600

@@ -1,10 +1,10 @@
 """What must be in a cluster before the Kanidm operator runs."""
 
 from kubewright.model.objects import Obj
-from kubewright.operators.kanidm.identities.api import IDENTITIES
-from kubewright.operators.kanidm.policies import policies
-from kubewright.operators.kanidm.restore.api import KanidmRestore
-from kubewright.operators.kanidm.server.api import Kanidm
+from kubewright.operators.kanidm.api.identities import IDENTITIES
+from kubewright.operators.kanidm.api.policies import policies
+from kubewright.operators.kanidm.api.restore import KanidmRestore
+from kubewright.operators.kanidm.api.server import Kanidm
 
 RESOURCES = (Kanidm, KanidmRestore, *IDENTITIES)
 

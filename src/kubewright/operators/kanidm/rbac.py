@@ -1,6 +1,6 @@
 """The rights that the Kanidm operator needs, for a ClusterRole."""
 
-from kubewright.runtime.resources.rbac import READ, rule
+from kubewright.operators.rbac import READ, rule
 
 _PLURALS = [
     "kanidms",

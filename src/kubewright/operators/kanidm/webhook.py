@@ -17,15 +17,15 @@ import kubewright as kw
 from kubewright.model.fields import Fields
 from kubewright.model.objects import name_of, namespace_of
 from kubewright.model.reader import Selection
-from kubewright.operators.kanidm.connections import Connections
-from kubewright.operators.kanidm.identities.api import (
+from kubewright.operators.kanidm.api.identities import (
     Identity,
     KanidmGroup,
     KanidmOAuth2Client,
     KanidmPersonAccount,
     KanidmServiceAccount,
 )
-from kubewright.operators.kanidm.server.api import Kanidm
+from kubewright.operators.kanidm.api.server import Kanidm
+from kubewright.operators.kanidm.connections import Connections
 from kubewright.operators.kanidm.settings import Settings
 from kubewright.runtime.process.manager import OperatorContext
 from kubewright.runtime.reconciler.running import live_view

@@ -6,8 +6,8 @@ from uuid import UUID
 
 import pytest
 
-from kubewright.operators.eevee.backup import store
-from kubewright.operators.eevee.backup.store import StoreError
+from kubewright.operators.eevee.backup import bucket as store
+from kubewright.operators.eevee.backup.bucket import StoreError
 from tests.operators.eevee.backup.helpers import archive_of, entry
 
 

@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 from structlog.testing import capture_logs
 
+from kubewright.operators.kanidm.api.server import RESTORE_IN_PROGRESS
 from kubewright.operators.kanidm.identities import reconcilers
-from kubewright.operators.kanidm.server.api import RESTORE_IN_PROGRESS
 from kubewright.runtime.backoff import backoff
 from tests.operators.kanidm.identities.world import KINDS, LONG_AGO, add_kanidm, texts_of
 from tests.support import eventually

@@ -8,9 +8,9 @@ from contextlib import suppress
 
 from kubewright.kube.api.paths import collection_path
 from kubewright.model.errors import ApiError
+from kubewright.operators.kanidm.api.server import RESTORE_IN_PROGRESS, Kanidm
 from kubewright.operators.kanidm.server import names
-from kubewright.operators.kanidm.server.api import RESTORE_IN_PROGRESS, Kanidm
-from kubewright.operators.kanidm.server.workloads import stateful_set_for
+from kubewright.operators.kanidm.server.statefulsets.template import stateful_set_for
 from tests.operators.eevee.world import place_on_node, see_off
 from tests.operators.kanidm.restore.volume import BACKUP
 

@@ -3,10 +3,10 @@
 import pytest
 
 from kubewright.kube.auth.config import load_config
+from kubewright.operators.kanidm.api.restore import KanidmRestore
+from kubewright.operators.kanidm.api.server import RESTORE_IN_PROGRESS
 from kubewright.operators.kanidm.rbac import RBAC
-from kubewright.operators.kanidm.restore.api import KanidmRestore
 from kubewright.operators.kanidm.restore.reconciler import restores
-from kubewright.operators.kanidm.server.api import RESTORE_IN_PROGRESS
 from kubewright.runtime.process.manager import connected
 from kubewright.runtime.reconciler.running import operating
 from tests.operators.dynamic.lab import WRITES, Lab

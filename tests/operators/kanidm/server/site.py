@@ -6,8 +6,8 @@ from secrets import token_hex
 import kubewright as kw
 from kubewright.kinds import Pod, Secret, StatefulSet
 from kubewright.kube.auth.config import load_config
+from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.connections import Connections
-from kubewright.operators.kanidm.server.api import Kanidm
 from kubewright.operators.kanidm.server.reconciler import servers
 from kubewright.operators.kanidm.settings import Settings
 from kubewright.runtime.process.manager import connected

@@ -5,8 +5,8 @@ import tomllib
 import pytest
 
 from kubewright.kinds import Deployment, Secret
-from kubewright.operators.kanidm.server.api import Kanidm
-from kubewright.operators.kanidm.server.mail import schedule_for, tools_image
+from kubewright.operators.kanidm.api.server import Kanidm
+from kubewright.operators.kanidm.server.setup.mail import schedule_for, tools_image
 from tests.operators.kanidm.admin import admin_of
 from tests.operators.kanidm.server.site import DOMAIN, claim, groups
 from tests.support import eventually

@@ -1,7 +1,7 @@
 """When the admin accounts are recovered, and when they are not."""
 
 from kubewright.kinds import Secret
-from kubewright.operators.kanidm.server.api import RESTORE_IN_PROGRESS, Kanidm
+from kubewright.operators.kanidm.api.server import RESTORE_IN_PROGRESS, Kanidm
 from tests.operators.kanidm.server.site import LABELS, Event, claim
 
 SECRET = "idm-admin-passwords"

@@ -3,7 +3,7 @@
 import pytest
 
 from kubewright.kinds import Job, PersistentVolumeClaim, Pod, Secret, StatefulSet
-from kubewright.operators.kanidm.server.api import MOVE_TO_CLAIM, Kanidm
+from kubewright.operators.kanidm.api.server import MOVE_TO_CLAIM, Kanidm
 from tests.operators.kanidm.server.site import IMAGE, LABELS, claim, groups
 from tests.operators.kanidm.server.test_takeover import left_by_kaniop
 

@@ -1,7 +1,7 @@
 """StatefulSets that Kaniop made."""
 
 from kubewright.kinds import Secret, StatefulSet
-from kubewright.operators.kanidm.server.api import Kanidm
+from kubewright.operators.kanidm.api.server import Kanidm
 from tests.operators.kanidm.server.site import IMAGE, LABELS, claim
 
 IN_GROUP = LABELS | {"kanidm.kaniop.rs/replica-group": "main"}

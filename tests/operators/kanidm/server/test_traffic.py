@@ -4,8 +4,8 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from kubewright.kinds import Pod, Secret, Service
+from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.server import names
-from kubewright.operators.kanidm.server.api import Kanidm
 from tests.operators.kanidm.server.node import certificate
 from tests.operators.kanidm.server.site import claim, groups
 from tests.operators.kanidm.server.test_replication import FIRST, PAIR, SECOND, lose_volume

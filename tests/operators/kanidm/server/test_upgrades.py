@@ -2,9 +2,9 @@
 
 import pytest
 
-from kubewright.operators.kanidm.server.api import Kanidm
-from kubewright.operators.kanidm.server.references import Reference
-from kubewright.operators.kanidm.server.upgrades import objection
+from kubewright.operators.kanidm.api.server import Kanidm
+from kubewright.operators.kanidm.server.kanidmd.releases import Reference
+from kubewright.operators.kanidm.server.statefulsets.upgrades import objection
 from tests.operators.kanidm.server.site import IMAGE, claim
 
 OLD = "kanidm/server:1.9.2"

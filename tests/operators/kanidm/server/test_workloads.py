@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 
 from kubewright.kinds import Pod, Secret, Service, StatefulSet
+from kubewright.operators.kanidm.api.server import RESTORE_IN_PROGRESS, Kanidm
 from kubewright.operators.kanidm.server import status
-from kubewright.operators.kanidm.server.api import RESTORE_IN_PROGRESS, Kanidm
 from tests.operators.kanidm.server.site import DOMAIN, IMAGE, LABELS, claim, groups
 from tests.support import eventually
 

@@ -10,9 +10,9 @@ from uuid import uuid4
 
 from kubewright.model.errors import KubewrightError
 from kubewright.operators.eevee.backup.archive import members
+from kubewright.operators.eevee.backup.bucket import Store
 from kubewright.operators.eevee.backup.packing import pack
 from kubewright.operators.eevee.backup.restoring import restoring, take_back
-from kubewright.operators.eevee.backup.store import Store
 from kubewright.operators.eevee.backup.volume import BackupError
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False, "": False}

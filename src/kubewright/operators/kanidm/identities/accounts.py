@@ -4,13 +4,13 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from kubewright.operators.kanidm.identities.api import (
+from kubewright.operators.kanidm.api.identities import (
     AccountAttributes,
     GroupPosixAttributes,
     PosixAttributes,
 )
+from kubewright.operators.kanidm.identities.entry_sync import Differences, Visit, Write
 from kubewright.operators.kanidm.identities.values import time_in
-from kubewright.operators.kanidm.identities.visit import Differences, Visit, Write
 from kubewright.operators.kanidm.rest import Entry
 
 

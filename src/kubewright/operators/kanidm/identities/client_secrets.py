@@ -3,19 +3,19 @@
 from typing import TypeAlias
 
 from kubewright.kinds import Secret
-from kubewright.operators.kanidm.identities.api import (
+from kubewright.operators.kanidm.api.identities import (
     OAuth2Spec,
     OAuth2Status,
     SecretKeyAliases,
     SecretTemplate,
 )
+from kubewright.operators.kanidm.identities.entry_sync import Visit
 from kubewright.operators.kanidm.identities.secrets import (
     ROTATION_KEYS,
     is_due,
     labels_for,
     rotation_state,
 )
-from kubewright.operators.kanidm.identities.visit import Visit
 from kubewright.operators.kanidm.rest import Refused
 
 _Visit: TypeAlias = Visit[OAuth2Spec, OAuth2Status]

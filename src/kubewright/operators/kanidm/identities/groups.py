@@ -3,15 +3,15 @@
 from functools import partial
 
 from kubewright.model.patches import digest
-from kubewright.operators.kanidm.identities import accounts
-from kubewright.operators.kanidm.identities.api import (
+from kubewright.operators.kanidm.api.identities import (
     AccountPolicy,
     GroupSpec,
     GroupStatus,
     KanidmGroup,
 )
+from kubewright.operators.kanidm.identities import accounts
+from kubewright.operators.kanidm.identities.entry_sync import Differences, Visit, Write
 from kubewright.operators.kanidm.identities.values import devices_in, short_name
-from kubewright.operators.kanidm.identities.visit import Differences, Visit, Write
 from kubewright.operators.kanidm.rest import Entry
 
 _CA_LIST = "webauthn_attestation_ca_list"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
-from kubewright.operators.kanidm.identities.api import (
+from kubewright.operators.kanidm.api.identities import (
     ClaimMap,
     KanidmOAuth2Client,
     OAuth2Spec,
@@ -11,6 +11,7 @@ from kubewright.operators.kanidm.identities.api import (
     ScopeMap,
 )
 from kubewright.operators.kanidm.identities.client_secrets import keep_client_secret
+from kubewright.operators.kanidm.identities.entry_sync import Differences, Visit, Write
 from kubewright.operators.kanidm.identities.values import (
     Claim,
     claims_in,
@@ -18,7 +19,6 @@ from kubewright.operators.kanidm.identities.values import (
     scopes_in,
     short_name,
 )
-from kubewright.operators.kanidm.identities.visit import Differences, Visit, Write
 from kubewright.operators.kanidm.images import sync_image
 from kubewright.operators.kanidm.rest import Entry
 from kubewright.operators.kanidm.rest.client import ScopeMapName

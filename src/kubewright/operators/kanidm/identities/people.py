@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
+from kubewright.operators.kanidm.api.identities import KanidmPersonAccount, PersonSpec, PosixStatus
 from kubewright.operators.kanidm.identities import accounts
-from kubewright.operators.kanidm.identities.api import KanidmPersonAccount, PersonSpec, PosixStatus
+from kubewright.operators.kanidm.identities.entry_sync import REFUSALS, Differences, Visit
 from kubewright.operators.kanidm.identities.secrets import labels_for
 from kubewright.operators.kanidm.identities.values import time_in
-from kubewright.operators.kanidm.identities.visit import REFUSALS, Differences, Visit
 from kubewright.operators.kanidm.rest import Entry
 
 _CREDENTIALS = ("primary_credential", "passkeys", "attested_passkeys")

@@ -14,16 +14,16 @@ from kubewright.kinds import Namespace, Secret
 from kubewright.model.objects import Obj, name_of
 from kubewright.model.reader import Index, Selection
 from kubewright.model.selectors import Selector
+from kubewright.operators.kanidm.api.identities import Identity, IdentityStatus
+from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.connections import Connections
-from kubewright.operators.kanidm.identities.api import Identity, IdentityStatus
+from kubewright.operators.kanidm.identities.entry_sync import Visit
 from kubewright.operators.kanidm.identities.groups import Group
 from kubewright.operators.kanidm.identities.oauth2 import OAuth2Client
 from kubewright.operators.kanidm.identities.people import Person
 from kubewright.operators.kanidm.identities.service_accounts import ServiceAccount
 from kubewright.operators.kanidm.identities.values import short_name
-from kubewright.operators.kanidm.identities.visit import Visit
 from kubewright.operators.kanidm.rest import KanidmError, LoginDenied, Refused, Unreachable
-from kubewright.operators.kanidm.server.api import Kanidm
 from kubewright.operators.kanidm.settings import Settings
 from kubewright.runtime.backoff import backoff
 from kubewright.runtime.reconciler.cluster import reader_of

@@ -8,7 +8,7 @@ from typing import Any
 import kubewright as kw
 from kubewright.kinds import Secret
 from kubewright.model.selectors import is_label
-from kubewright.operators.kanidm.identities.api import Identity, Rotation
+from kubewright.operators.kanidm.api.identities import Identity, Rotation
 from kubewright.operators.kanidm.identities.values import time_in
 from kubewright.runtime.controller.conditions import timestamp
 from kubewright.runtime.ownership.children import ChildTerminating, NameTaken

@@ -3,16 +3,16 @@
 from hashlib import sha256
 from typing import Any
 
-from kubewright.operators.kanidm.identities import accounts, tokens
-from kubewright.operators.kanidm.identities.api import (
+from kubewright.operators.kanidm.api.identities import (
     Identity,
     KanidmServiceAccount,
     ServiceAccountSpec,
     ServiceAccountStatus,
 )
+from kubewright.operators.kanidm.identities import accounts, tokens
+from kubewright.operators.kanidm.identities.entry_sync import REFUSALS, Differences, Visit, Write
 from kubewright.operators.kanidm.identities.secrets import is_due, labels_for, rotation_state
 from kubewright.operators.kanidm.identities.values import short_name
-from kubewright.operators.kanidm.identities.visit import REFUSALS, Differences, Visit, Write
 from kubewright.operators.kanidm.rest import Entry, Refused
 from kubewright.runtime.ownership.children import NameTaken
 

@@ -10,14 +10,14 @@ from typing import TypeAlias
 
 import kubewright as kw
 from kubewright.kinds import Secret
-from kubewright.operators.kanidm.identities.api import (
+from kubewright.operators.kanidm.api.identities import (
     ApiToken,
     ApiTokenStatus,
     ServiceAccountSpec,
     ServiceAccountStatus,
 )
+from kubewright.operators.kanidm.identities.entry_sync import REFUSALS, Visit, attempt
 from kubewright.operators.kanidm.identities.secrets import is_due, labels_for, rotation_state
-from kubewright.operators.kanidm.identities.visit import REFUSALS, Visit, attempt
 from kubewright.operators.kanidm.rest import Token, token_id_of
 
 _Visit: TypeAlias = Visit[ServiceAccountSpec, ServiceAccountStatus]

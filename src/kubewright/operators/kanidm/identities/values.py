@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pydantic_core import Url, ValidationError
 
-from kubewright.operators.kanidm.identities.api import JoinStrategy
+from kubewright.operators.kanidm.api.identities import JoinStrategy
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CLAIM = re.compile(r'(.+):([^:]+):([,; ]):"(.*)"')

@@ -2,11 +2,11 @@
 
 import kubewright as kw
 from kubewright.kinds import PersistentVolumeClaim, StatefulSet
-from kubewright.operators.kanidm.restore.api import KanidmRestore
+from kubewright.operators.kanidm.api.restore import KanidmRestore
 from kubewright.operators.kanidm.restore.jobs import LONGEST_NAME
 from kubewright.operators.kanidm.restore.target import Target
-from kubewright.operators.kanidm.server.references import Reference
-from kubewright.operators.kanidm.server.storage import WithoutClaim
+from kubewright.operators.kanidm.server.kanidmd.releases import Reference
+from kubewright.operators.kanidm.server.statefulsets.storage import WithoutClaim
 
 
 async def objection_to(it: KanidmRestore, target: Target, cluster: kw.Cluster) -> str | None:

@@ -6,11 +6,12 @@ a scratch database, which then has to pass `database verify`, as an empty one do
 
 from kubewright.kinds import ConfigMap, Job, Pod, StatefulSet
 from kubewright.model.objects import Obj
-from kubewright.operators.kanidm.restore.api import KanidmRestore
-from kubewright.operators.kanidm.server import names, toml
-from kubewright.operators.kanidm.server.api import Kanidm
-from kubewright.operators.kanidm.server.commands import server_in
-from kubewright.operators.kanidm.server.jobs import LABELS, container_statuses, job, step
+from kubewright.operators.kanidm.api.restore import KanidmRestore
+from kubewright.operators.kanidm.api.server import Kanidm
+from kubewright.operators.kanidm.server import names
+from kubewright.operators.kanidm.server.kanidmd import toml
+from kubewright.operators.kanidm.server.kanidmd.commands import server_in
+from kubewright.operators.kanidm.server.kanidmd.jobs import LABELS, container_statuses, job, step
 
 LONGEST_NAME = 63 - len("-restore")
 

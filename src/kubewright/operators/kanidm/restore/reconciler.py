@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 import kubewright as kw
 from kubewright.kinds import ConfigMap, Job, PersistentVolumeClaim, Pod, StatefulSet
 from kubewright.operators.kanidm import metrics
+from kubewright.operators.kanidm.api.restore import KanidmRestore, KanidmRestoreStatus, Phase
 from kubewright.operators.kanidm.restore import jobs
-from kubewright.operators.kanidm.restore.api import KanidmRestore, KanidmRestoreStatus, Phase
 from kubewright.operators.kanidm.restore.checks import objection_to
 from kubewright.operators.kanidm.restore.target import Target
-from kubewright.operators.kanidm.server.jobs import progress_of
+from kubewright.operators.kanidm.server.kanidmd.jobs import progress_of
 
 Outcome = kw.Outcome[KanidmRestoreStatus]
 Made = TypeVar("Made", Job, ConfigMap)

@@ -4,12 +4,12 @@ from typing import Self
 
 import kubewright as kw
 from kubewright.kinds import PersistentVolumeClaim, Pod, Secret, StatefulSet
+from kubewright.operators.kanidm.api.restore import KanidmRestore
+from kubewright.operators.kanidm.api.server import RESTORE_IN_PROGRESS, Kanidm
 from kubewright.operators.kanidm.restore import jobs
-from kubewright.operators.kanidm.restore.api import KanidmRestore
 from kubewright.operators.kanidm.server import names
-from kubewright.operators.kanidm.server.api import RESTORE_IN_PROGRESS, Kanidm
-from kubewright.operators.kanidm.server.commands import is_ready
-from kubewright.operators.kanidm.server.jobs import LABELS
+from kubewright.operators.kanidm.server.kanidmd.commands import is_ready
+from kubewright.operators.kanidm.server.kanidmd.jobs import LABELS
 
 
 class VolumeAttachment(kw.Object, api="storage.k8s.io/v1"): ...

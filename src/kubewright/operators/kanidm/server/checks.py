@@ -7,8 +7,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import kubewright as kw
-from kubewright.operators.kanidm.server.api import Kanidm
-from kubewright.operators.kanidm.server.config import Replica
+from kubewright.operators.kanidm.api.server import Kanidm
+from kubewright.operators.kanidm.server.kanidmd.config import Replica
 
 
 class _Unit(NamedTuple):

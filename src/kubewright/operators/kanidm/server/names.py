@@ -1,7 +1,7 @@
 """Names, labels and paths. Clusters hold objects under them: never change one."""
 
-from kubewright.operators.kanidm.server.api import Kanidm
-from kubewright.operators.kanidm.server.fields import ReplicaGroup
+from kubewright.operators.kanidm.api.server import Kanidm
+from kubewright.operators.kanidm.api.server_fields import ReplicaGroup
 
 CLUSTER = "kanidm.kaniop.rs/cluster"
 GROUP = "kanidm.kaniop.rs/replica-group"

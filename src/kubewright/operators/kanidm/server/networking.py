@@ -7,12 +7,12 @@ import kubewright as kw
 from kubewright.kinds import Ingress, Service
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj
+from kubewright.operators.kanidm.api.server import Kanidm
+from kubewright.operators.kanidm.api.server_fields import IngressSpec, RegionIngress, ServiceSpec
 from kubewright.operators.kanidm.server import names
-from kubewright.operators.kanidm.server.api import Kanidm
-from kubewright.operators.kanidm.server.config import expand
-from kubewright.operators.kanidm.server.fields import IngressSpec, RegionIngress, ServiceSpec
-from kubewright.operators.kanidm.server.rollout import keep_only, replace
-from kubewright.operators.kanidm.server.workloads import ports
+from kubewright.operators.kanidm.server.kanidmd.config import expand
+from kubewright.operators.kanidm.server.statefulsets.rollout import keep_only, replace
+from kubewright.operators.kanidm.server.statefulsets.template import ports
 
 _GATEWAY_API = "gateway.networking.k8s.io/v1"
 

@@ -10,32 +10,34 @@ import kubewright as kw
 from kubewright.kinds import Deployment, Ingress, Pod, Secret, Service, StatefulSet
 from kubewright.model.objects import Obj
 from kubewright.operators.kanidm import metrics
+from kubewright.operators.kanidm.api.server import RESTORE_IN_PROGRESS, Kanidm, KanidmStatus
 from kubewright.operators.kanidm.connections import Connections
 from kubewright.operators.kanidm.rest import KanidmError
-from kubewright.operators.kanidm.server import mail, names, networking, status, traffic
-from kubewright.operators.kanidm.server.api import RESTORE_IN_PROGRESS, Kanidm, KanidmStatus
-from kubewright.operators.kanidm.server.appearance import ensure_appearance
-from kubewright.operators.kanidm.server.certificates import outsider
+from kubewright.operators.kanidm.server import names, networking, status
 from kubewright.operators.kanidm.server.checks import check_settings
-from kubewright.operators.kanidm.server.config import Replica, config_for, replicas_of
+from kubewright.operators.kanidm.server.kanidmd.config import Replica, config_for, replicas_of
 from kubewright.operators.kanidm.server.networking import BackendTLSPolicy, HTTPRoute
-from kubewright.operators.kanidm.server.passwords import ensure_passwords
-from kubewright.operators.kanidm.server.replication import (
+from kubewright.operators.kanidm.server.replication import traffic
+from kubewright.operators.kanidm.server.replication.certificates import outsider
+from kubewright.operators.kanidm.server.replication.peers import (
     Member,
     Replication,
     is_starting,
     members_of,
 )
-from kubewright.operators.kanidm.server.rollout import (
+from kubewright.operators.kanidm.server.replication.traffic import Traffic
+from kubewright.operators.kanidm.server.setup import mail
+from kubewright.operators.kanidm.server.setup.appearance import ensure_appearance
+from kubewright.operators.kanidm.server.setup.passwords import ensure_passwords
+from kubewright.operators.kanidm.server.statefulsets.rollout import (
     check_a_server_stays,
     check_template,
     keep_only,
     roll_out,
 )
-from kubewright.operators.kanidm.server.storage import WithoutClaim, end_move
-from kubewright.operators.kanidm.server.traffic import Traffic
-from kubewright.operators.kanidm.server.upgrades import check_upgrade
-from kubewright.operators.kanidm.server.workloads import stateful_set_for, tls_hash_of
+from kubewright.operators.kanidm.server.statefulsets.storage import WithoutClaim, end_move
+from kubewright.operators.kanidm.server.statefulsets.template import stateful_set_for, tls_hash_of
+from kubewright.operators.kanidm.server.statefulsets.upgrades import check_upgrade
 from kubewright.operators.kanidm.settings import Settings
 from kubewright.runtime.ownership.children import ChildTerminating, NameTaken
 

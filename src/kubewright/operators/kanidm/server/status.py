@@ -6,9 +6,9 @@ from typing import Any
 
 import kubewright as kw
 from kubewright.kinds import Pod, Secret, StatefulSet
+from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.server import names
-from kubewright.operators.kanidm.server.api import Kanidm
-from kubewright.operators.kanidm.server.commands import age_of, is_ready
+from kubewright.operators.kanidm.server.kanidmd.commands import age_of, is_ready
 
 _FAILURE = "ReplicaFailure"
 _REVISION = "controller-revision-hash"

@@ -1,0 +1,1 @@
+"""The HTTP API that eevee's admin module calls, and the metrics that it serves."""

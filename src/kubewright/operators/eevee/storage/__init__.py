@@ -1,0 +1,1 @@
+"""Modules' volumes, and the s3store, backupschedule and backuprestore reconcilers."""

@@ -1,0 +1,1 @@
+"""The server program: its configuration, releases and database, and running its commands."""

@@ -1,0 +1,1 @@
+"""Several servers for one domain: their certificates, their peers, and which get requests."""

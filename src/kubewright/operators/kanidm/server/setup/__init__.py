@@ -1,0 +1,1 @@
+"""What needs a running server: admin passwords, the mail sender and the domain's appearance."""
