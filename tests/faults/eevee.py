@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 
-from kubewright.operators.eevee.operator import Settings, eevee_operator
+from kubewright.operators.eevee.operator import EeveeSettings, eevee_operator
 from tests.faults.trials import Scenario
 from tests.operators.dynamic.lab import ready_condition
 from tests.operators.eevee.world import (
@@ -35,7 +35,9 @@ class VolumeScenario(Scenario):
         self.may_be_mixed = False
 
     def operator(self, context):
-        return eevee_operator(context, Settings(namespace=self.namespace, image="kubewright:test"))
+        return eevee_operator(
+            context, EeveeSettings(namespace=self.namespace, image="kubewright:test")
+        )
 
     def check(self, write, code):
         spec = write.body.get("spec", {})

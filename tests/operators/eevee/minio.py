@@ -8,7 +8,7 @@ from secrets import token_hex
 import boto3
 from botocore.config import Config
 
-from kubewright.operators.eevee.backup.bucket import Store
+from kubewright.operators.eevee.backup.bucket import Bucket
 from kubewright.sandbox.binaries import cached_packages
 from kubewright.sandbox.processes import ProcessGroup
 from tests.support import wait_for
@@ -45,7 +45,7 @@ class Minio:
             "secret_key": self.secret_key,
             "path_style": True,
         }
-        return Store(bucket=bucket, **settings | changes)
+        return Bucket(bucket=bucket, **settings | changes)
 
     def is_ready(self):
         with closing(HTTPConnection("127.0.0.1", self.port, timeout=5)) as connection:

@@ -15,7 +15,7 @@ from kubewright.operators.eevee.api import (
     IpcConfig,
     S3Store,
 )
-from kubewright.operators.eevee.backup.bucket import Store
+from kubewright.operators.eevee.backup.bucket import Bucket
 from kubewright.operators.eevee.operator import RBAC
 from kubewright.operators.eevee.storage import stores
 from kubewright.runtime.reconciler.controller import Controller
@@ -88,11 +88,11 @@ def reference_setup(namespace):
 def on_loopback(sandbox, crds, minio, bucket, monkeypatch):
     """Whatever server a store names, the operator reaches the test's own."""
 
-    class Redirected(Store):
+    class Redirected(Bucket):
         def __init__(self, **options):
             super().__init__(**options | {"endpoint": minio.endpoint, "bucket": bucket})
 
-    monkeypatch.setattr(stores, "Store", Redirected)
+    monkeypatch.setattr(stores, "Bucket", Redirected)
     yield
     # Or a later test's operator could find it, and call the server that it names.
     sandbox.kubectl("delete", "s3stores", "-A", "--field-selector=metadata.name=my-minio")

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from kubewright import KubewrightError
-from kubewright.operators.eevee.operator import Settings
+from kubewright.operators.eevee.operator import EeveeSettings
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def read(monkeypatch):
     def with_only(**variables):
         with monkeypatch.context() as patch:
             patch.setattr(os, "environ", variables)
-            return Settings.from_environment()
+            return EeveeSettings.from_environment()
 
     return with_only
 
@@ -37,7 +37,7 @@ def test_each_variable_is_read_as_people_type_it(read):
         LOG_LEVEL="WARN",
         NODE_ENV="production",
     )
-    assert settings == Settings(
+    assert settings == EeveeSettings(
         namespace="bots",
         watch_other_namespaces=True,
         api_host="::1",

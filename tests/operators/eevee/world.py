@@ -15,7 +15,7 @@ from kubewright.operators.eevee.api import (
     BotModule,
     S3Store,
 )
-from kubewright.operators.eevee.operator import RBAC, Settings, eevee_operator
+from kubewright.operators.eevee.operator import RBAC, EeveeSettings, eevee_operator
 from kubewright.runtime.process.manager import connected
 from tests.runtime.helpers import install
 from tests.support import eventually
@@ -70,7 +70,7 @@ class World:
         self.sandbox, self.cluster, self.namespace = sandbox, cluster, cluster.namespace
         self.user = f"eevee-{self.namespace}"
         self.config = load_config(sandbox.kubeconfig_for(self.user))
-        self.settings = Settings(
+        self.settings = EeveeSettings(
             namespace=self.namespace,
             image="kubewright:test",
             api_host="127.0.0.1",

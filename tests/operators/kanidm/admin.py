@@ -10,13 +10,13 @@ from uuid import uuid4
 
 from aiohttp import encode_basic_auth
 
-from kubewright.operators.kanidm.rest import Client, LoginDenied, Session
+from kubewright.operators.kanidm.rest import KanidmClient, KanidmSession, LoginDenied
 from tests.operators.kanidm.wire import http_to
 
 
 def session_with(server, user="idm_admin", password=None):
     trusted = "".join(server.tls.values())
-    return Session(server.url, trusted, user, password or server.passwords[user])
+    return KanidmSession(server.url, trusted, user, password or server.passwords[user])
 
 
 def ca_list(server, *devices):
@@ -27,7 +27,7 @@ def ca_list(server, *devices):
     return json.dumps({"cas": {kid: {"ca": ca, "aaguids": aaguids, "blanket_allow": False}}})
 
 
-class Admin(Client):
+class Admin(KanidmClient):
     def __init__(self, server, session, http):
         super().__init__(session, lambda name, action: action())
         self.server, self.session, self.http = server, session, http

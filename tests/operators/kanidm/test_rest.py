@@ -15,12 +15,12 @@ from kubewright.operators.kanidm.identities.values import (
     normal_url,
     scopes_in,
 )
-from kubewright.operators.kanidm.images import Picture
+from kubewright.operators.kanidm.images import ImageFile
 from kubewright.operators.kanidm.rest import LoginDenied, Refused, Token, Unreachable, token_id_of
 from tests.operators.kanidm.admin import admin_of, ca_list, session_with
 from tests.operators.kanidm.wire import serving, wire_to
 
-LOGO = Picture(b'<svg xmlns="http://www.w3.org/2000/svg"/>', "image/svg+xml", "image.svg")
+LOGO = ImageFile(b'<svg xmlns="http://www.w3.org/2000/svg"/>', "image/svg+xml", "image.svg")
 NEEDED = {
     "person": {"displayname": ["Someone"]},
     "group": {},

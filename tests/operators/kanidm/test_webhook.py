@@ -13,7 +13,7 @@ from kubewright.kinds import Secret
 from kubewright.kube.auth.config import load_config
 from kubewright.operators.kanidm.api.identities import IDENTITIES, KanidmGroup
 from kubewright.operators.kanidm.api.server import Kanidm
-from kubewright.operators.kanidm.operator import Endpoint, Settings, kanidm_webhook
+from kubewright.operators.kanidm.operator import Endpoint, KanidmSettings, kanidm_webhook
 from kubewright.runtime.process.manager import connected
 from tests.install.test_chart import render
 from tests.operators.kanidm.kanidmd import free_port
@@ -47,7 +47,7 @@ class Hook:
         endpoint = Endpoint(f"127.0.0.1:{self.port}", *pair)
         async with (
             connected(load_config(self.sandbox.kubeconfig)) as context,
-            kanidm_webhook(context, Settings(server_url=url), endpoint),
+            kanidm_webhook(context, KanidmSettings(server_url=url), endpoint),
         ):
             yield
 

@@ -62,7 +62,7 @@ def _parts(name: str, settings: Settings, kaniop: KaniopFlags) -> list[tuple[Ope
         return _kanidm_parts(kaniop)
     from kubewright.operators.eevee import operator as eevee
 
-    own = eevee.Settings.from_environment()
+    own = eevee.EeveeSettings.from_environment()
     return [
         (partial(eevee.eevee_operator, settings=own), "eevee.kubewright.dev"),
         (partial(eevee.eevee_api, settings=own), None),
@@ -72,7 +72,7 @@ def _parts(name: str, settings: Settings, kaniop: KaniopFlags) -> list[tuple[Ope
 def _kanidm_parts(flags: KaniopFlags) -> list[tuple[Operator, str | None]]:
     from kubewright.operators.kanidm import operator as kanidm
 
-    settings = kanidm.Settings(
+    settings = kanidm.KanidmSettings(
         cluster_domain=flags.cluster_domain,
         identity_interval=timedelta(seconds=flags.idm_reconcile_interval_seconds),
         reset_links_in_events=flags.reset_links_in_events,
@@ -93,5 +93,5 @@ def log_defaults(names: list[str]) -> tuple[str, bool]:
         return "info", not sys.stderr.isatty()
     from kubewright.operators.eevee import operator as eevee
 
-    own = eevee.Settings.from_environment()
+    own = eevee.EeveeSettings.from_environment()
     return own.log_level, own.json_logs or not sys.stderr.isatty()

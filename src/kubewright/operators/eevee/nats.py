@@ -21,7 +21,7 @@ from kubewright.operators.eevee.references import fingerprint, secret_name, valu
 _PORTS = {"client": 4222, "management": 8222, "cluster": 6222}
 
 
-class Access(NamedTuple):
+class NatsAccess(NamedTuple):
     """How a module reaches NATS."""
 
     variables: dict[str, str | Obj]
@@ -49,7 +49,7 @@ async def ipc_configs(it: IpcConfig, cluster: kw.Cluster) -> kw.Outcome[IpcConfi
     return kw.Ready(children=[config, _service(it), deployment], reason="NatsDeployed")
 
 
-async def access_to(it: IpcConfig, cluster: kw.Cluster) -> Access:
+async def access_to(it: IpcConfig, cluster: kw.Cluster) -> NatsAccess:
     """Raises Waiting unless both the host and the token are known."""
     name, key = _token_place(it)
     secret = await cluster.need(Secret, name)
@@ -58,7 +58,7 @@ async def access_to(it: IpcConfig, cluster: kw.Cluster) -> Access:
     for variable, each in keys.items():
         value_of(secret, each)
         variables[variable] = pods.from_secret(name, each)
-    return Access(variables, [fingerprint(secret, each) for each in keys.values()])
+    return NatsAccess(variables, [fingerprint(secret, each) for each in keys.values()])
 
 
 def nats_conf(server_name: str, token: str) -> str:

@@ -7,7 +7,7 @@ from kubewright.operators.eevee.api import RESOURCES, manifests
 from kubewright.operators.eevee.botmodule.reconciler import modules
 from kubewright.operators.eevee.http_api.server import eevee_api
 from kubewright.operators.eevee.nats import ipc_configs
-from kubewright.operators.eevee.settings import Settings
+from kubewright.operators.eevee.settings import EeveeSettings
 from kubewright.operators.eevee.storage.restores import restores
 from kubewright.operators.eevee.storage.schedules import schedules
 from kubewright.operators.eevee.storage.stores import stores
@@ -15,7 +15,7 @@ from kubewright.operators.rbac import READ, rule
 from kubewright.runtime.process.manager import OperatorContext
 from kubewright.runtime.reconciler.running import operating, require_own_crds
 
-__all__ = ["RBAC", "Settings", "eevee_api", "eevee_operator", "manifests"]
+__all__ = ["RBAC", "EeveeSettings", "eevee_api", "eevee_operator", "manifests"]
 
 
 _PLURALS = [each.kind_info.plural for each in RESOURCES]
@@ -33,11 +33,11 @@ RBAC = [
     rule("batch", ["jobs"], "get", *_OWN),
     rule("batch", ["cronjobs"], *_OWN),
 ]
-"""For a Role in `Settings.namespace`, or a ClusterRole if other namespaces are watched too."""
+"""For a Role in `EeveeSettings.namespace`, or a ClusterRole if other namespaces are watched too."""
 
 
 @asynccontextmanager
-async def eevee_operator(context: OperatorContext, settings: Settings) -> AsyncIterator[None]:
+async def eevee_operator(context: OperatorContext, settings: EeveeSettings) -> AsyncIterator[None]:
     """Runs the five reconcilers. Raises UnknownKind unless Kubewright's CRDs are installed."""
     await require_own_crds(RESOURCES, context)
     reconcilers = (stores, ipc_configs, modules(settings), schedules(settings), restores(settings))

@@ -34,7 +34,7 @@ def fingerprint(secret: Secret, key: str) -> str:
 
 
 @contextmanager
-def blaming_the_spec() -> Iterator[None]:
+def reporting_invalid_spec() -> Iterator[None]:
     """Reports a child that the API server refuses under eevee's own reason."""
     try:
         yield

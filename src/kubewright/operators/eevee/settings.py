@@ -12,7 +12,7 @@ _LOG_LEVELS |= dict.fromkeys(("http", "verbose", "debug", "silly"), "debug")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class EeveeSettings:
     namespace: str = "eevee-bot"
     """The operator's own."""
     watch_other_namespaces: bool = False

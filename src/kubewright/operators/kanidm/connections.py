@@ -10,15 +10,15 @@ from typing import Any, Literal, Self
 import kubewright as kw
 from kubewright.kinds import Secret
 from kubewright.operators.kanidm.api.server import Kanidm
-from kubewright.operators.kanidm.rest import Client, Session
-from kubewright.operators.kanidm.settings import Settings
+from kubewright.operators.kanidm.rest import KanidmClient, KanidmSession
+from kubewright.operators.kanidm.settings import KanidmSettings
 
 _IDLE_SECONDS = 3600
 
 
 @dataclass
-class _Kept:
-    session: Session
+class _CachedSession:
+    session: KanidmSession
     made_from: tuple[str, ...] = field(repr=False)
     used_at: float = 0
 
@@ -26,9 +26,9 @@ class _Kept:
 class Connections:
     """An async context manager, which closes the sessions when it is left."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: KanidmSettings) -> None:
         self._settings = settings
-        self._kept: dict[tuple[str, str, str], _Kept] = {}
+        self._kept: dict[tuple[str, str, str], _CachedSession] = {}
 
     async def __aenter__(self) -> Self:
         return self
@@ -38,7 +38,7 @@ class Connections:
 
     async def client(
         self, kanidm: Kanidm, cluster: kw.Cluster, user: Literal["idm_admin", "admin"] = "idm_admin"
-    ) -> Client:
+    ) -> KanidmClient:
         """Raises Waiting if a Secret is amiss.
 
         The client's changes are effects of `cluster`. The first starts the run again on live
@@ -57,15 +57,15 @@ class Connections:
         kept = before = self._kept.get(key)
         if kept is None or kept.made_from != made_from:
             try:
-                session = Session(url, trusted, user, password)
+                session = KanidmSession(url, trusted, user, password)
             except ssl.SSLError:
                 message = f"Secret {kanidm.namespace}/{tls.name} holds no certificate in PEM"
                 raise kw.Waiting("TlsSecretInvalid", message) from None
-            kept = self._kept[key] = _Kept(session, made_from)
+            kept = self._kept[key] = _CachedSession(session, made_from)
         kept.used_at = now
         if before and before is not kept:
             await before.session.close()
-        return Client(kept.session, partial(_on_live_reads, cluster))
+        return KanidmClient(kept.session, partial(_on_live_reads, cluster))
 
     async def drop(self, namespace: str, name: str) -> None:
         """Closes the sessions of a Kanidm that has gone."""

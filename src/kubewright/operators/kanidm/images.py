@@ -42,7 +42,7 @@ class ImageStatus(kw.Model):
     """Its SHA-256."""
 
 
-class Picture(NamedTuple):
+class ImageFile(NamedTuple):
     content: bytes
     content_type: str
     file_name: str
@@ -53,7 +53,7 @@ class ImageError(kw.KubewrightError):
 
 
 async def sync_image(
-    image: Image, uploaded: ImageStatus | None, upload: Callable[[Picture], Awaitable[None]]
+    image: Image, uploaded: ImageStatus | None, upload: Callable[[ImageFile], Awaitable[None]]
 ) -> ImageStatus:
     """Calls `upload` unless the image is the one in `uploaded`. Returns the status to keep."""
     if not image.url.lower().startswith(("http://", "https://")):
@@ -63,12 +63,12 @@ async def sync_image(
             if uploaded and await _is_unchanged(http, image.url, uploaded):
                 return uploaded
             async with http.get(image.url) as answer:
-                status, picture = _described(image.url, answer), await _picture(answer)
+                status, file = _described(image.url, answer), await _download(answer)
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
         raise ImageError(f"cannot download image.url: {type(error).__name__}") from None
-    status.content_hash = sha256(picture.content).hexdigest()
+    status.content_hash = sha256(file.content).hexdigest()
     if not uploaded or uploaded.content_hash != status.content_hash:
-        await upload(picture)
+        await upload(file)
     elif uploaded.url == image.url:
         return uploaded  # some servers stamp each answer anew
     return status
@@ -91,7 +91,7 @@ def _described(url: str, answer: aiohttp.ClientResponse) -> ImageStatus:
     )
 
 
-async def _picture(answer: aiohttp.ClientResponse) -> Picture:
+async def _download(answer: aiohttp.ClientResponse) -> ImageFile:
     if answer.status != 200:
         raise ImageError(f"cannot download image.url: HTTP {answer.status}")
     if answer.content_type not in _EXTENSIONS:
@@ -101,4 +101,4 @@ async def _picture(answer: aiohttp.ClientResponse) -> Picture:
         content += chunk
         if len(content) > _LARGEST:
             raise ImageError(f"the image at image.url is over {_LARGEST // 1024} KiB")
-    return Picture(content, answer.content_type, f"image.{_EXTENSIONS[answer.content_type]}")
+    return ImageFile(content, answer.content_type, f"image.{_EXTENSIONS[answer.content_type]}")

@@ -11,17 +11,17 @@ from kubewright.operators.kanidm.identities.reconcilers import identity_reconcil
 from kubewright.operators.kanidm.kaniop_metrics import KaniopMetrics
 from kubewright.operators.kanidm.restore.reconciler import restores
 from kubewright.operators.kanidm.server.reconciler import servers
-from kubewright.operators.kanidm.settings import Settings
+from kubewright.operators.kanidm.settings import KanidmSettings
 from kubewright.operators.kanidm.webhook import Endpoint, kanidm_webhook
 from kubewright.runtime.process.manager import OperatorContext
 from kubewright.runtime.reconciler.running import operating, require_own_crds
 
-__all__ = ["Endpoint", "Settings", "kanidm_operator", "kanidm_webhook"]
+__all__ = ["Endpoint", "KanidmSettings", "kanidm_operator", "kanidm_webhook"]
 
 
 @asynccontextmanager
 async def kanidm_operator(
-    context: OperatorContext, settings: Settings, namespace: str = ""
+    context: OperatorContext, settings: KanidmSettings, namespace: str = ""
 ) -> AsyncIterator[None]:
     """Raises UnknownKind unless Kubewright's CRDs are installed."""
     await require_own_crds(RESOURCES, context)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class KanidmSettings:
     cluster_domain: str = "cluster.local"
     identity_interval: timedelta = timedelta(seconds=60)
     """How often each identity is compared with the server, which has no watch."""

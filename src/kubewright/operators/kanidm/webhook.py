@@ -26,7 +26,7 @@ from kubewright.operators.kanidm.api.identities import (
 )
 from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.connections import Connections
-from kubewright.operators.kanidm.settings import Settings
+from kubewright.operators.kanidm.settings import KanidmSettings
 from kubewright.runtime.process.manager import OperatorContext
 from kubewright.runtime.reconciler.running import live_view
 from kubewright.runtime.telemetry.endpoints import serving
@@ -52,7 +52,7 @@ class Endpoint(NamedTuple):
 
 @asynccontextmanager
 async def kanidm_webhook(
-    context: OperatorContext, settings: Settings, endpoint: Endpoint
+    context: OperatorContext, settings: KanidmSettings, endpoint: Endpoint
 ) -> AsyncIterator[None]:
     """It only reads, so standbys serve it too."""
 
@@ -60,14 +60,14 @@ async def kanidm_webhook(
         return web.Response(text="ok")
 
     async with Connections(settings) as connections:
-        review = partial(_review, _Judge(context, connections))
+        review = partial(_review, _Validator(context, connections))
         routes = [web.post(path, partial(review, kind)) for path, kind in _PATHS.items()]
         routes += [web.get("/livez", ok), web.get("/readyz", ok)]
         async with serving(endpoint.address, routes, partial(_renewing, endpoint)):
             yield
 
 
-class _Judge:
+class _Validator:
     def __init__(self, context: OperatorContext, connections: Connections) -> None:
         self._context = context
         self._connections = connections
@@ -111,11 +111,13 @@ class _Judge:
         return await client.find(it.server_name) is not None
 
 
-async def _review(judge: _Judge, kind: type[AnyIdentity], request: web.Request) -> web.Response:
+async def _review(
+    validator: _Validator, kind: type[AnyIdentity], request: web.Request
+) -> web.Response:
     try:
         asked = (await request.json())["request"]
         uid, obj = asked["uid"], asked["operation"] == "CREATE" and asked["object"]
-        objection = await judge.objection_to(kind.from_dict(obj)) if obj else None
+        objection = await validator.objection_to(kind.from_dict(obj)) if obj else None
     except kw.Invalid as error:
         objection = str(error)
     except (ValueError, LookupError, TypeError):

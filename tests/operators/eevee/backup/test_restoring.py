@@ -9,7 +9,7 @@ from tarfile import BLKTYPE, CHRTYPE, DIRTYPE, LNKTYPE, SYMTYPE
 import pytest
 
 from kubewright.operators.eevee.backup.archive import members
-from kubewright.operators.eevee.backup.restoring import Restore, restoring, take_back
+from kubewright.operators.eevee.backup.restoring import VolumeRestore, restoring, take_back
 from kubewright.operators.eevee.backup.volume import JOURNAL, WORK, BackupError
 from tests.operators.eevee.backup.helpers import (
     archive_of,
@@ -172,7 +172,7 @@ def test_the_next_run_takes_back_a_restore_that_was_killed_at_any_step(
 ):
     before, half_done = state(volume), 0
     for number in count():
-        killed = Restore(volume)  # outside `restoring`, nothing cleans up after it
+        killed = VolumeRestore(volume)  # outside `restoring`, nothing cleans up after it
         try:
             with pytest.MonkeyPatch.context() as patch:
                 failing_call(patch, number, SystemExit())

@@ -7,7 +7,7 @@ from uuid import UUID
 import pytest
 
 from kubewright.operators.eevee.backup import bucket as store
-from kubewright.operators.eevee.backup.bucket import StoreError
+from kubewright.operators.eevee.backup.bucket import BucketError
 from tests.operators.eevee.backup.helpers import archive_of, entry
 
 
@@ -82,7 +82,7 @@ def test_each_failure_names_its_cause_and_no_credential(minio, bucket, change, m
         lambda found: found.latest("bot", "echo"),
         lambda found: found.exists("bot", "echo", "id"),
     ):
-        with pytest.raises(StoreError, match=message) as caught:
+        with pytest.raises(BucketError, match=message) as caught:
             call(minio.store(**{"bucket": bucket} | change))
         told = "".join(traceback.format_exception(caught.value))
         assert not any(each in told for each in ("hunter2", minio.access_id, minio.secret_key))
@@ -92,7 +92,7 @@ def test_a_store_that_is_down_is_called_unreachable(minio):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         endpoint = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        with pytest.raises(StoreError, match=f"cannot reach {endpoint}"):
+        with pytest.raises(BucketError, match=f"cannot reach {endpoint}"):
             minio.store("any", endpoint=endpoint).check()
 
 
@@ -107,7 +107,7 @@ def test_a_web_page_is_not_taken_for_an_empty_bucket(minio):
         threading.Thread(target=site.serve_forever, args=[0.01], daemon=True).start()
         found = minio.store("any", endpoint=f"http://127.0.0.1:{site.server_port}")
         for call in (found.check, lambda: found.latest("bot", "echo")):
-            with pytest.raises(StoreError, match="does not answer like an S3 server"):
+            with pytest.raises(BucketError, match="does not answer like an S3 server"):
                 call()
         site.shutdown()
 

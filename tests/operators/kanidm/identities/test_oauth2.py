@@ -2,7 +2,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from kubewright.operators.kanidm.images import Picture
+from kubewright.operators.kanidm.images import ImageFile
 from tests.operators.kanidm.identities.world import LONG_AGO
 from tests.support import eventually
 
@@ -223,7 +223,7 @@ async def test_the_logo_follows_its_url_and_only_ours_is_removed(world, site):
     assert first and (await client.status())["image"]["contentLength"] == len(site.content)
     assert await client.is_settled() and site.downloads == downloads
 
-    by_hand = Picture(svg(3), "image/svg+xml", "mine.svg")
+    by_hand = ImageFile(svg(3), "image/svg+xml", "mine.svg")
     await world.admin.set_client_image(client.name, by_hand)
     await client.holds(image=first)
 

@@ -10,7 +10,7 @@ from kubewright.model.patches import merge_patch
 from kubewright.operators.kanidm.connections import Connections
 from kubewright.operators.kanidm.identities.reconcilers import identity_reconcilers
 from kubewright.operators.kanidm.rbac import RBAC
-from kubewright.operators.kanidm.settings import Settings
+from kubewright.operators.kanidm.settings import KanidmSettings
 from kubewright.runtime.process.manager import connected
 from kubewright.runtime.reconciler.running import operating
 from tests.operators.dynamic.lab import WRITES, Lab, ready_condition
@@ -46,7 +46,7 @@ LONG_AGO = {"kaniop.rs/last-rotation-time": "2020-01-01T00:00:00Z"}
 @asynccontextmanager
 async def identity_operator(context, server, namespace, seconds=0.2, **settings):
     interval = timedelta(seconds=seconds)
-    settings = Settings(server_url=server.url, identity_interval=interval, **settings)
+    settings = KanidmSettings(server_url=server.url, identity_interval=interval, **settings)
     async with (
         Connections(settings) as connections,
         operating(identity_reconcilers(settings, connections), context, namespace=namespace),

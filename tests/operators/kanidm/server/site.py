@@ -9,7 +9,7 @@ from kubewright.kube.auth.config import load_config
 from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.connections import Connections
 from kubewright.operators.kanidm.server.reconciler import servers
-from kubewright.operators.kanidm.settings import Settings
+from kubewright.operators.kanidm.settings import KanidmSettings
 from kubewright.runtime.process.manager import connected
 from kubewright.runtime.reconciler.running import operating
 from kubewright.runtime.telemetry import metrics
@@ -52,7 +52,7 @@ class Site(World):
 
     @asynccontextmanager
     async def running(self, url=""):
-        settings = Settings(server_url=url)
+        settings = KanidmSettings(server_url=url)
         async with (
             connected(load_config(self.sandbox.kubeconfig_for(self.user))) as context,
             Connections(settings) as connections,

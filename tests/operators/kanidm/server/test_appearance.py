@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Web
 
-from kubewright.operators.kanidm.images import Picture
+from kubewright.operators.kanidm.images import ImageFile
 from tests.operators.kanidm.admin import admin_of
 
 
@@ -55,7 +55,7 @@ async def test_it_is_set_repaired_and_removed(admin, url, served_site):
 
 
 async def test_a_logo_set_by_hand_stays(admin, served_site):
-    await admin.set_domain_image(Picture(logo(3), "image/svg+xml", "logo.svg"))
+    await admin.set_domain_image(ImageFile(logo(3), "image/svg+xml", "logo.svg"))
     await served_site.add_kanidm(domainAppearance={"displayName": "Other"})
     await served_site.comes_to()
     domain = await admin.domain()

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from kubewright.model.errors import KubewrightError
 from kubewright.operators.eevee.backup.archive import members
-from kubewright.operators.eevee.backup.bucket import Store
+from kubewright.operators.eevee.backup.bucket import Bucket
 from kubewright.operators.eevee.backup.packing import pack
 from kubewright.operators.eevee.backup.restoring import restoring, take_back
 from kubewright.operators.eevee.backup.volume import BackupError
@@ -63,8 +63,8 @@ def main() -> None:
         _fail(f"The {'recovery' if sys.argv[1] == 'recover' else sys.argv[1]} failed: {error}")
 
 
-def _store() -> Store:
-    return Store(
+def _store() -> Bucket:
+    return Bucket(
         _required("S3_ENDPOINT"),
         _required("S3_BUCKET"),
         _required("S3_ACCESS_ID"),

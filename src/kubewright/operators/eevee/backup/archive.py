@@ -19,7 +19,7 @@ SYMLINK, HARD_LINK = tarfile.SYMTYPE, tarfile.LNKTYPE
 _BLOCK = tarfile.BLOCKSIZE
 
 
-class Member(NamedTuple):
+class TarMember(NamedTuple):
     """Paths, and the target of a hard link, are relative to the volume's root."""
 
     path: PurePosixPath
@@ -30,12 +30,12 @@ class Member(NamedTuple):
     content: Iterable[bytes] = ()
 
 
-class Writer:
+class TarWriter:
     def __init__(self, write: Callable[[bytes], object]) -> None:
         self._write = write
         self._gzip = zlib.compressobj(level=3, wbits=31)
 
-    def add(self, member: Member) -> None:
+    def add(self, member: TarMember) -> None:
         """A member replaces an earlier one of the same path, for any tar that reads it."""
         info = tarfile.TarInfo(f"./{member.path}" if member.path.parts else ".")
         info.type, info.size = member.type, member.size
@@ -56,10 +56,10 @@ class Writer:
         self._write(self._gzip.compress(data))
 
 
-def members(read: Callable[[int], bytes]) -> Iterator[Member]:
+def members(read: Callable[[int], bytes]) -> Iterator[TarMember]:
     """Raises at the first unsafe member. Only an iteration that ends has proved the checksum."""
     links: set[PurePosixPath] = set()
-    stream = _Unzipped(fileobj=io.BufferedReader(_Source(read), CHUNK), mode="rb")
+    stream = _Unzipped(fileobj=io.BufferedReader(_ReadStream(read), CHUNK), mode="rb")
     with _undamaged(), tarfile.TarFile(fileobj=stream) as tar:
         while info := tar.next():
             tar.members.clear()  # type: ignore[attr-defined]  # or it would keep them all
@@ -79,7 +79,7 @@ def members(read: Callable[[int], bytes]) -> Iterator[Member]:
                 raise tarfile.ReadError("it goes on after its end marker")
 
 
-def _member(tar: tarfile.TarFile, info: tarfile.TarInfo) -> Member:
+def _member(tar: tarfile.TarFile, info: tarfile.TarInfo) -> TarMember:
     path = relative(info.name)
     kind = FILE if info.isreg() else info.type
     if kind not in (FILE, FOLDER, PIPE, SYMLINK, HARD_LINK):
@@ -91,7 +91,7 @@ def _member(tar: tarfile.TarFile, info: tarfile.TarInfo) -> Member:
     if not ids_fit or abs(mtime_ns) >= 2**80 or info.size < 0 or "\0" in info.linkname:
         raise tarfile.ReadError(f"the header of {info.name} is not valid")
     attributes = Attributes(info.mode & 0o7777, info.uid, info.gid, mtime_ns)
-    return Member(path, kind, attributes, info.linkname, info.size, _content(tar, info))
+    return TarMember(path, kind, attributes, info.linkname, info.size, _content(tar, info))
 
 
 def _content(tar: tarfile.TarFile, info: tarfile.TarInfo) -> Iterator[bytes]:
@@ -111,7 +111,7 @@ def _undamaged() -> Iterator[None]:
         raise BackupError(f"the archive is damaged: {error}") from None
 
 
-class _Source(io.RawIOBase):
+class _ReadStream(io.RawIOBase):
     def __init__(self, read: Callable[[int], bytes]) -> None:
         self._read = read
 

@@ -29,11 +29,11 @@ _WRONG_CREDENTIALS = ("InvalidAccessKeyId", "SignatureDoesNotMatch")
 _SESSION_LOCK = threading.Lock()
 
 
-class StoreError(KubewrightError):
+class BucketError(KubewrightError):
     """The store could not be reached, or refused. The message holds no credential."""
 
 
-class Store:
+class Bucket:
     """One bucket, reached with the given credentials and never with any from the surroundings."""
 
     def __init__(
@@ -54,7 +54,7 @@ class Store:
         # A Secret that was made with `echo` ends in a newline.
         access_id, secret_key = access_id.strip(), secret_key.strip()
         if not (re.fullmatch(r"[ -~]+", access_id) and secret_key and secret_key.isprintable()):
-            raise StoreError("the access ID and the secret key must each be one line of text")
+            raise BucketError("the access ID and the secret key must each be one line of text")
         config = Config(
             signature_version="s3" if signature_v2 else "s3v4",
             s3={"addressing_style": "path" if path_style else "virtual"},
@@ -109,7 +109,7 @@ class Store:
         key = self._find(namespace, module, backup_id)
         if key is None:
             folder = self._folder(namespace, module)
-            raise StoreError(f"there is no backup {backup_id} in {self._bucket}/{folder}")
+            raise BucketError(f"there is no backup {backup_id} in {self._bucket}/{folder}")
         with self._translated():
             body = self._s3.get_object(Bucket=self._bucket, Key=key)["Body"]
 
@@ -138,7 +138,7 @@ class Store:
         def send() -> None:
             number = len(parts) + 1
             if number > _MOST_PARTS:
-                raise StoreError("the backup is over the limit of 400 GiB, compressed")
+                raise BucketError("the backup is over the limit of 400 GiB, compressed")
             with self._translated():
                 sent = self._s3.upload_part(
                     Bucket=self._bucket,
@@ -220,7 +220,7 @@ class Store:
         return []
 
     def _abort(self, key: str, upload: str) -> None:
-        with suppress(StoreError), self._translated():  # the next backup tries again
+        with suppress(BucketError), self._translated():  # the next backup tries again
             self._s3.abort_multipart_upload(Bucket=self._bucket, Key=key, UploadId=upload)
 
     @contextmanager
@@ -229,25 +229,25 @@ class Store:
         try:
             yield
         except exceptions.ClientError as error:
-            raise StoreError(self._refusal(error)) from None
+            raise BucketError(self._refusal(error)) from None
         except exceptions.SSLError:
-            raise StoreError(
+            raise BucketError(
                 f"cannot reach {self._endpoint}: TLS failed; check its scheme and certificate"
             ) from None
         except (exceptions.ConnectTimeoutError, exceptions.ReadTimeoutError):
-            raise StoreError(f"cannot reach {self._endpoint}: it did not answer in time") from None
+            raise BucketError(f"cannot reach {self._endpoint}: it did not answer in time") from None
         except exceptions.ConnectionError:
-            raise StoreError(f"cannot reach {self._endpoint}: no connection") from None
+            raise BucketError(f"cannot reach {self._endpoint}: no connection") from None
         except (exceptions.HTTPClientError, exceptions.IncompleteReadError):
-            raise StoreError(f"the connection to {self._endpoint} broke") from None
+            raise BucketError(f"the connection to {self._endpoint} broke") from None
         except exceptions.InvalidRegionError:
-            raise StoreError("the region is not a valid name") from None
+            raise BucketError("the region is not a valid name") from None
         except exceptions.ParamValidationError:
-            raise StoreError(f"{self._bucket!r} is not a valid bucket name") from None
+            raise BucketError(f"{self._bucket!r} is not a valid bucket name") from None
         except (ResponseParserError, KeyError):
-            raise StoreError(f"{self._endpoint} does not answer like an S3 server") from None
+            raise BucketError(f"{self._endpoint} does not answer like an S3 server") from None
         except (exceptions.BotoCoreError, ValueError) as error:
-            raise StoreError(f"cannot use {self._endpoint}: {type(error).__name__}") from None
+            raise BucketError(f"cannot use {self._endpoint}: {type(error).__name__}") from None
 
     def _refusal(self, error: exceptions.ClientError) -> str:
         code = error.response.get("Error", {}).get("Code", "")
@@ -276,7 +276,7 @@ def _url(endpoint: str) -> str:
         plain = "@" not in endpoint and not url.query and url.port != 0
         if plain and url.scheme in ("http", "https") and url.hostname:
             return url.geturl()
-    raise StoreError("the endpoint must be an http:// or https:// URL with no password or query")
+    raise BucketError("the endpoint must be an http:// or https:// URL with no password or query")
 
 
 @cache

@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import PurePosixPath
 
 from kubewright.operators.eevee.backup import sqlite
-from kubewright.operators.eevee.backup.archive import CHUNK, FILE, Member, Writer
+from kubewright.operators.eevee.backup.archive import CHUNK, FILE, TarMember, TarWriter
 from kubewright.operators.eevee.backup.attributes import Attributes
 from kubewright.operators.eevee.backup.volume import BackupError, opened
 
@@ -61,12 +61,12 @@ class Copy:
     database's locks are released. More is streamed, and a later try supersedes it.
     """
 
-    def __init__(self, archive: Writer, folder: int, path: PurePosixPath) -> None:
+    def __init__(self, archive: TarWriter, folder: int, path: PurePosixPath) -> None:
         self._archive = archive
         self._folder = folder
         self._path = path
         self._streamed: dict[PurePosixPath, Attributes] = {}
-        self._taken: dict[PurePosixPath, Member | None] = {}
+        self._taken: dict[PurePosixPath, TarMember | None] = {}
         self._is_database = False
 
     def run(self) -> list[str]:
@@ -84,7 +84,7 @@ class Copy:
                 self._archive.add(member)
             for path, attributes in self._streamed.items():
                 if path not in self._taken:  # a log from a failed try must not be replayed
-                    self._archive.add(Member(path, FILE, attributes))
+                    self._archive.add(TarMember(path, FILE, attributes))
             suffixes = ("", *sqlite.COMPANIONS) if self._is_database else ("",)
             return [self._path.name + suffix for suffix in suffixes]
         raise BackupError(f"{self._path} changed during each of {len(_PAUSES)} tries to read it")
@@ -121,7 +121,7 @@ class Copy:
     def _take(self, file: int, suffix: str = "") -> _Reading:
         reading = _Reading(file)
         path, size = self._path.with_name(self._path.name + suffix), reading.status.st_size
-        member = Member(path, FILE, Attributes.of(reading.status), size=size)
+        member = TarMember(path, FILE, Attributes.of(reading.status), size=size)
         if size + sum(each.size for each in self._taken.values() if each) <= _MEMORY_BYTES:
             self._taken[path] = member._replace(content=list(reading.chunks()))
         else:

@@ -12,8 +12,8 @@ from kubewright.operators.eevee.backup.archive import (
     HARD_LINK,
     PIPE,
     SYMLINK,
-    Member,
-    Writer,
+    TarMember,
+    TarWriter,
 )
 from kubewright.operators.eevee.backup.attributes import Attributes
 from kubewright.operators.eevee.backup.copies import Copy
@@ -32,7 +32,7 @@ _LONGEST_PATH = 3500
 
 def pack(volume: Path, write: Callable[[bytes], object]) -> None:
     """Raises if anything cannot be read, and what was written is then no archive."""
-    archive = Writer(write)
+    archive = TarWriter(write)
     with claimed(volume, fcntl.LOCK_SH) as root:
         if os.path.lexists(volume / JOURNAL):
             raise BackupError("a restore of this volume was killed half-way; run a restore first")
@@ -43,12 +43,12 @@ def pack(volume: Path, write: Callable[[bytes], object]) -> None:
 class _Walk:
     """Goes by descriptors, so that a folder swapped for a link cannot lead it off the volume."""
 
-    def __init__(self, archive: Writer) -> None:
+    def __init__(self, archive: TarWriter) -> None:
         self._archive = archive
         self._first_names: dict[tuple[int, int], str] = {}
 
     def folder(self, folder: int, path: PurePosixPath) -> None:
-        self._archive.add(Member(path, FOLDER, Attributes.of(os.fstat(folder))))
+        self._archive.add(TarMember(path, FOLDER, Attributes.of(os.fstat(folder))))
         names = sorted(os.listdir(folder))  # a database sorts before its logs
         done = set() if path.parts else set(NOT_DATA)
         for name in names:
@@ -74,7 +74,7 @@ class _Walk:
                 with closing_descriptor(os.open(path.name, flags, dir_fd=folder)) as child:
                     self.folder(child, path)
             case stat.S_IFREG if status.st_nlink > 1 and inode in self._first_names:
-                self._archive.add(Member(path, HARD_LINK, attributes, self._first_names[inode]))
+                self._archive.add(TarMember(path, HARD_LINK, attributes, self._first_names[inode]))
             case stat.S_IFREG:
                 names = Copy(self._archive, folder, path).run()
                 if names and status.st_nlink > 1:
@@ -82,9 +82,9 @@ class _Walk:
                 return names[1:]
             case stat.S_IFLNK:
                 target = os.readlink(path.name, dir_fd=folder)
-                self._archive.add(Member(path, SYMLINK, attributes, target))
+                self._archive.add(TarMember(path, SYMLINK, attributes, target))
             case stat.S_IFIFO:
-                self._archive.add(Member(path, PIPE, attributes))
+                self._archive.add(TarMember(path, PIPE, attributes))
             case _:
                 print(f"Left out the socket or device {str(path)!r}", file=sys.stderr)
         return []

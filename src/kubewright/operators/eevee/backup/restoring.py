@@ -17,7 +17,7 @@ from typing import NamedTuple
 import msgspec
 
 from kubewright.operators.eevee.backup import sqlite
-from kubewright.operators.eevee.backup.archive import Member
+from kubewright.operators.eevee.backup.archive import TarMember
 from kubewright.operators.eevee.backup.attributes import Attributes, open_up
 from kubewright.operators.eevee.backup.unpacking import unpack
 from kubewright.operators.eevee.backup.volume import (
@@ -37,7 +37,7 @@ from kubewright.operators.eevee.backup.volume import (
 _ROOT = PurePosixPath()
 
 
-class _Step(NamedTuple):
+class _JournalStep(NamedTuple):
     """One line of the journal. No step moves anything that lies below what another moves."""
 
     path: str
@@ -50,13 +50,13 @@ class _Step(NamedTuple):
 
 
 @contextmanager
-def restoring(volume: Path) -> Iterator["Restore"]:
+def restoring(volume: Path) -> Iterator["VolumeRestore"]:
     """Unless the block commits, the volume stays as it was before any unfinished restore.
 
     If a module has run on what an unfinished restore left, it stays as the module left it.
     """
     with claimed(volume, fcntl.LOCK_EX):
-        restore = Restore(volume.resolve())
+        restore = VolumeRestore(volume.resolve())
         if restore.written_since_killed():
             restore.set_aside()
         restore.tidy()
@@ -69,7 +69,7 @@ def restoring(volume: Path) -> Iterator["Restore"]:
 def take_back(volume: Path) -> bool:
     """Leaves the volume whole, and returns whether a killed restore had left it mixed."""
     with claimed(volume, fcntl.LOCK_EX):
-        restore = Restore(volume.resolve())
+        restore = VolumeRestore(volume.resolve())
         if written := restore.written_since_killed():
             raise BackupError(
                 f"a restore was killed half-way, and taking it back would lose what has since been"
@@ -80,7 +80,7 @@ def take_back(volume: Path) -> bool:
         return was_mixed
 
 
-class Restore:
+class VolumeRestore:
     def __init__(self, volume: Path) -> None:
         self._volume = volume
         self._work = volume / WORK
@@ -90,7 +90,7 @@ class Restore:
         self._folders: dict[PurePosixPath, Attributes] = {}
         self._committed = False
 
-    def stage(self, members: Iterable[Member]) -> None:
+    def stage(self, members: Iterable[TarMember]) -> None:
         self._work.mkdir(mode=0o700)
         (self._volume / self._new).mkdir()
         (self._volume / self._old).mkdir()
@@ -170,7 +170,7 @@ class Restore:
                 f"{self._volume / self._old}: {error}"
             ) from None
 
-    def _plan(self, folder: PurePosixPath, clean: bool) -> Iterator[_Step]:
+    def _plan(self, folder: PurePosixPath, clean: bool) -> Iterator[_JournalStep]:
         here, staged = self._volume / folder, self._volume / self._new / folder
         present = {each.name for each in here.iterdir()}
         arriving = {each.name for each in staged.iterdir()}
@@ -182,7 +182,7 @@ class Restore:
             before = Attributes.of(place.lstat()) if is_folder(place) else None
             if before and not clean:
                 if is_folder(staged / name):
-                    yield _Step(str(path), leaves=False, arrives=False, folder=before)
+                    yield _JournalStep(str(path), leaves=False, arrives=False, folder=before)
                     yield from self._plan(path, clean)
                     continue
                 if any(place.iterdir()):
@@ -190,7 +190,7 @@ class Restore:
                         f"{path} is a folder with files on the volume, but no folder in the "
                         f"backup; only a clean restore replaces it"
                     )
-            yield _Step(str(path), name in present, name in arriving, before)
+            yield _JournalStep(str(path), name in present, name in arriving, before)
 
     def _undo(self) -> None:
         """Goes by what it finds, so it may itself be interrupted and run again."""
@@ -208,7 +208,7 @@ class Restore:
         _sync(self._volume)
         self._journal.unlink()
 
-    def _steps(self) -> Iterator[tuple[_Step, Path, Path, Path]]:
+    def _steps(self) -> Iterator[tuple[_JournalStep, Path, Path, Path]]:
         """Each with its place, and those of its new and old content.
 
         The module can write to the volume, so a journal is trusted no more than an archive.
@@ -216,7 +216,7 @@ class Restore:
         with self._journal.open() as journal:
             for number, line in enumerate(journal):
                 # Only `json` keeps a file name that is not UTF-8.
-                step = msgspec.convert(json.loads(line), _Step)
+                step = msgspec.convert(json.loads(line), _JournalStep)
                 path = relative(step.path)
                 places = (path, self._new / path, self._old / str(number))
                 place, new, old = (inside(self._volume, each) for each in places)

@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
-from kubewright.operators.eevee.backup.archive import FOLDER, HARD_LINK, PIPE, SYMLINK, Member
+from kubewright.operators.eevee.backup.archive import FOLDER, HARD_LINK, PIPE, SYMLINK, TarMember
 from kubewright.operators.eevee.backup.attributes import Attributes
 from kubewright.operators.eevee.backup.volume import BackupError, inside, is_folder, relative
 
 
-def unpack(members: Iterable[Member], root: Path) -> dict[PurePosixPath, Attributes]:
+def unpack(members: Iterable[TarMember], root: Path) -> dict[PurePosixPath, Attributes]:
     """Returns the folders' attributes, which can be set only once nothing more moves in them."""
     folders = {}
     for member in members:
@@ -25,7 +25,7 @@ def unpack(members: Iterable[Member], root: Path) -> dict[PurePosixPath, Attribu
     return folders
 
 
-def _create(member: Member, root: Path) -> None:
+def _create(member: TarMember, root: Path) -> None:
     path = inside(root, member.path)
     if member.type == FOLDER and is_folder(path):
         return

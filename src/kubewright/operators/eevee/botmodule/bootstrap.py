@@ -13,8 +13,8 @@ from kubewright.operators.eevee.api import (
     BotModule,
     BotModuleReference,
 )
-from kubewright.operators.eevee.botmodule.restoring import lend
-from kubewright.operators.eevee.settings import Settings
+from kubewright.operators.eevee.botmodule.restoring import begin_restore
+from kubewright.operators.eevee.settings import EeveeSettings
 from kubewright.operators.eevee.storage import jobs, stores, volumes
 
 
@@ -23,7 +23,7 @@ async def bootstrap(
     source: BootstrapFromBackup,
     claim: PersistentVolumeClaim | None,
     cluster: kw.Cluster,
-    settings: Settings,
+    settings: EeveeSettings,
 ) -> None:
     """For a module with no Deployment. Returns if it may start, and otherwise raises why not."""
     if claim is None:
@@ -43,7 +43,7 @@ async def bootstrap(
     raise kw.Progressing("Bootstrapping", f"waiting for Job {names.bootstrap_job(it.name)}")
 
 
-async def clear_away(it: BotModule, cluster: kw.Cluster) -> None:
+async def delete_bootstrap_job(it: BotModule, cluster: kw.Cluster) -> None:
     """Once the claim is marked as used, its bootstrap Job has nothing more to say."""
     if job := await jobs.own(it, names.bootstrap_job(it.name), cluster):
         await cluster.delete(job)
@@ -65,7 +65,7 @@ async def _start(
     source: BootstrapFromBackup,
     claim: PersistentVolumeClaim,
     cluster: kw.Cluster,
-    settings: Settings,
+    settings: EeveeSettings,
 ) -> None:
     image = source.image or settings.image
     if not image:
@@ -86,5 +86,5 @@ async def _start(
         image_pull_policy=source.image_pull_policy,
     )
     spec = jobs.restore_spec(restore, latest, it, store, settings)
-    await lend(it, claim, names.bootstrap_job(it.name), cluster)
+    await begin_restore(it, claim, names.bootstrap_job(it.name), cluster)
     await cluster.create(Job(names.bootstrap_job(it.name), labels=names.APP, spec=spec), owner=it)

@@ -8,7 +8,7 @@ from kubewright.operators.eevee import names, pods
 from kubewright.operators.eevee.api import BotModule, IpcConfig
 from kubewright.operators.eevee.nats import access_to
 from kubewright.operators.eevee.references import fingerprint, secret_name
-from kubewright.operators.eevee.settings import Settings
+from kubewright.operators.eevee.settings import EeveeSettings
 from kubewright.operators.eevee.storage.volumes import is_single_node
 
 _CONFIG_FOLDER = "/etc/module-config"
@@ -32,7 +32,7 @@ async def deployment_of(it: BotModule, cluster: kw.Cluster) -> Deployment | None
 
 
 async def deployment_for(
-    it: BotModule, claim: PersistentVolumeClaim | None, cluster: kw.Cluster, settings: Settings
+    it: BotModule, claim: PersistentVolumeClaim | None, cluster: kw.Cluster, settings: EeveeSettings
 ) -> Deployment:
     """Applies what it mounts and reads first. Its pods roll when any of that changes."""
     spec, name = it.spec, names.deployment(it.name)

@@ -7,16 +7,16 @@ import kubewright as kw
 from kubewright.kinds import ConfigMap, Deployment, PersistentVolumeClaim, Secret
 from kubewright.operators.eevee import names
 from kubewright.operators.eevee.api import BotModule, BotModuleStatus
-from kubewright.operators.eevee.botmodule.bootstrap import bootstrap, clear_away
+from kubewright.operators.eevee.botmodule.bootstrap import bootstrap, delete_bootstrap_job
 from kubewright.operators.eevee.botmodule.deployments import (
     belongs_to,
     deployment_for,
     deployment_of,
 )
 from kubewright.operators.eevee.botmodule.recovery import recover
-from kubewright.operators.eevee.botmodule.restoring import make_way
-from kubewright.operators.eevee.references import blaming_the_spec
-from kubewright.operators.eevee.settings import Settings
+from kubewright.operators.eevee.botmodule.restoring import yield_to_restores
+from kubewright.operators.eevee.references import reporting_invalid_spec
+from kubewright.operators.eevee.settings import EeveeSettings
 from kubewright.operators.eevee.storage import volumes
 from kubewright.operators.eevee.storage.stores import TIMEOUT
 
@@ -25,13 +25,13 @@ Labelled = TypeVar("Labelled", BotModule, PersistentVolumeClaim)
 _BEFORE_BOOTSTRAP = ("Disabled", "Restoring", "Recovering", "RecoveryFailed")
 
 
-def modules(settings: Settings) -> kw.Reconciler[BotModule]:
+def modules(settings: EeveeSettings) -> kw.Reconciler[BotModule]:
     @kw.reconciler(
         BotModule, owns=[Deployment, ConfigMap, Secret], adopts=belongs_to, timeout=TIMEOUT
     )
     async def reconcile(it: BotModule, cluster: kw.Cluster) -> kw.Outcome[BotModuleStatus]:
         try:
-            with blaming_the_spec():
+            with reporting_invalid_spec():
                 outcome = await _run(it, cluster, settings)
         except kw.Unready as raised:
             outcome = raised
@@ -41,7 +41,7 @@ def modules(settings: Settings) -> kw.Reconciler[BotModule]:
 
 
 async def _run(
-    it: BotModule, cluster: kw.Cluster, settings: Settings
+    it: BotModule, cluster: kw.Cluster, settings: EeveeSettings
 ) -> kw.Outcome[BotModuleStatus]:
     # Read before the claim, which a restore marks as used before it reports its end.
     restores = await volumes.restores_of(it.name, cluster)
@@ -52,7 +52,7 @@ async def _run(
     if existing and not it.spec.enabled:
         await cluster.delete(existing)
         existing = None
-    await make_way(it, claim, existing, restores, cluster)
+    await yield_to_restores(it, claim, existing, restores, cluster)
     if not it.spec.enabled:
         if claim and not claim.terminating:  # its backups go on
             await recover(it, claim, existing, cluster, settings)
@@ -73,7 +73,7 @@ async def _run(
         cluster.insist_on_live_reads()  # it starts pods because it saw no restore
     if claim and volumes.is_unused(claim):
         await volumes.mark_used(claim, cluster)
-    await clear_away(it, cluster)
+    await delete_bootstrap_job(it, cluster)
     return _rollout(await cluster.apply(deployment))
 
 

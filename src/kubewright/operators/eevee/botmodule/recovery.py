@@ -10,7 +10,7 @@ from kubewright.kinds import Deployment, Job, PersistentVolumeClaim
 from kubewright.operators.eevee import names
 from kubewright.operators.eevee.api import BackupRestore, BotModule
 from kubewright.operators.eevee.botmodule.restoring import stop
-from kubewright.operators.eevee.settings import Settings
+from kubewright.operators.eevee.settings import EeveeSettings
 from kubewright.operators.eevee.storage import jobs, volumes
 
 
@@ -19,7 +19,7 @@ async def recover(
     claim: PersistentVolumeClaim,
     deployment: Deployment | None,
     cluster: kw.Cluster,
-    settings: Settings,
+    settings: EeveeSettings,
 ) -> PersistentVolumeClaim:
     """For a volume that no Job is writing to. Returns if it is whole, and otherwise raises."""
     is_running = deployment and deployment.get("spec.replicas")

@@ -10,10 +10,10 @@ from kubewright.kinds import CronJob, Deployment, Job, PersistentVolumeClaim, Po
 from kubewright.operators.eevee import names
 from kubewright.operators.eevee.api import BackupRestore, BotModule
 from kubewright.operators.eevee.storage import volumes
-from kubewright.operators.eevee.storage.jobs import hindrance_to, own
+from kubewright.operators.eevee.storage.jobs import own, why_pending
 
 
-async def make_way(
+async def yield_to_restores(
     it: BotModule,
     claim: PersistentVolumeClaim | None,
     deployment: Deployment | None,
@@ -24,12 +24,12 @@ async def make_way(
     jobs = [job for job in await volumes.mounting(Job, it.name, cluster) if not job.finished]
     if writer := await _writer(it, jobs, cluster):
         await stop(it, deployment, cluster)
-        hindrance = await hindrance_to(writer, cluster)
+        hindrance = await why_pending(writer, cluster)
         if writer == names.recovery_job(it.name):
             raise kw.Progressing("Recovering", hindrance or f"waiting for Job {writer}")
         if claim and volumes.unfinished_restore(claim) != writer:  # something else started it
             cluster.insist_on_live_reads()
-            await lend(it, claim, writer, cluster)
+            await begin_restore(it, claim, writer, cluster)
         reason = "Bootstrapping" if writer == names.bootstrap_job(it.name) else "Restoring"
         raise kw.Progressing(reason, hindrance or f"Job {writer} is restoring the volume")
 
@@ -43,12 +43,14 @@ async def make_way(
         raise kw.Progressing("Restoring", f"stopping for Job {queue[0].name}")
     cluster.insist_on_live_reads()
     if claim:
-        await lend(it, claim, queue[0].name, cluster)
+        await begin_restore(it, claim, queue[0].name, cluster)
     await cluster.patch(queue[0], {"spec": {"suspend": False}})
     raise kw.Progressing("Restoring", f"Job {queue[0].name} is restoring the volume")
 
 
-async def lend(it: BotModule, claim: PersistentVolumeClaim, job: str, cluster: kw.Cluster) -> None:
+async def begin_restore(
+    it: BotModule, claim: PersistentVolumeClaim, job: str, cluster: kw.Cluster
+) -> None:
     """Before `job` starts: records that the volume may be mixed until it has succeeded."""
     if earlier := await own(it, names.recovery_job(it.name), cluster):
         await cluster.delete(earlier)  # how it ended says nothing of what this Job leaves

@@ -17,7 +17,7 @@ _BUCKETS = (0.01, 0.05, 0.1, 0.5, 1, 5)
 _REWATCH_SECONDS = 5
 
 
-class Metrics:
+class ApiMetrics:
     """In a registry of their own, since they are served to anyone."""
 
     def __init__(self) -> None:

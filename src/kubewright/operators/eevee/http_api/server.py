@@ -18,8 +18,8 @@ from kubewright.model.objects import Obj
 from kubewright.operators.eevee import names
 from kubewright.operators.eevee.api import RESOURCES, BotModule
 from kubewright.operators.eevee.botmodule.deployments import deployment_of
-from kubewright.operators.eevee.http_api.metrics import Metrics
-from kubewright.operators.eevee.settings import Settings
+from kubewright.operators.eevee.http_api.metrics import ApiMetrics
+from kubewright.operators.eevee.settings import EeveeSettings
 from kubewright.runtime.process.manager import OperatorContext
 from kubewright.runtime.reconciler.running import live_view
 
@@ -32,7 +32,7 @@ _RESTART_TRIES = 5
 
 
 @asynccontextmanager
-async def eevee_api(context: OperatorContext, settings: Settings) -> AsyncIterator[int]:
+async def eevee_api(context: OperatorContext, settings: EeveeSettings) -> AsyncIterator[int]:
     """Serves for the length of the block, which gets the port."""
     api = _Api(context, settings)
     app = web.Application(middlewares=[api.measure, api.admit], client_max_size=_BODY_BYTES)
@@ -57,8 +57,8 @@ async def eevee_api(context: OperatorContext, settings: Settings) -> AsyncIterat
 
 
 class _Api:
-    def __init__(self, context: OperatorContext, settings: Settings) -> None:
-        self.metrics = Metrics()
+    def __init__(self, context: OperatorContext, settings: EeveeSettings) -> None:
+        self.metrics = ApiMetrics()
         self._context = context
         self._settings = settings
         self._minute_began = time.monotonic()

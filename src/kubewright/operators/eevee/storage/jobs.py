@@ -12,7 +12,7 @@ from kubewright.operators.eevee.api import (
     S3Store,
 )
 from kubewright.operators.eevee.references import secret_name
-from kubewright.operators.eevee.settings import Settings
+from kubewright.operators.eevee.settings import EeveeSettings
 from kubewright.operators.eevee.storage.volumes import is_single_node
 
 _TRIES = 3
@@ -25,7 +25,7 @@ def backup_spec(
     module: BotModule,
     claim: PersistentVolumeClaim | None,
     store: S3Store,
-    settings: Settings,
+    settings: EeveeSettings,
 ) -> Obj:
     variables = {"BACKUP_NAMESPACE": module.namespace, "BACKUP_MODULE": module.module_name}
     container = _container("backup", schedule, module, store, variables, "DAC_OVERRIDE")
@@ -40,7 +40,7 @@ def restore_spec(
     backup_id: str,
     module: BotModule,
     store: S3Store,
-    settings: Settings,
+    settings: EeveeSettings,
 ) -> Obj:
     variables = {
         "RESTORE_NAMESPACE": module.namespace,
@@ -52,14 +52,14 @@ def restore_spec(
     return _writing_spec(container, module, settings)
 
 
-def recovery_spec(image: str, module: BotModule, settings: Settings) -> Obj:
+def recovery_spec(image: str, module: BotModule, settings: EeveeSettings) -> Obj:
     """It needs no store, so it works when the store or its credentials are what went wrong."""
     path = module.spec.volume_mount_path
     container = _program("recover", module, {"BACKUP_PVC_PATH": path}, *_RIGHTS_TO_WRITE)
     return _writing_spec(container | {"image": image}, module, settings)
 
 
-def _writing_spec(container: Obj, module: BotModule, settings: Settings) -> Obj:
+def _writing_spec(container: Obj, module: BotModule, settings: EeveeSettings) -> Obj:
     return _spec(
         module,
         names.RESTORES_VOLUME,
@@ -100,7 +100,7 @@ async def failure_of(job: Job, cluster: kw.Cluster) -> str:
     return f"Job {job.name} failed: {why}"
 
 
-async def hindrance_to(job_name: str, cluster: kw.Cluster) -> str | None:
+async def why_pending(job_name: str, cluster: kw.Cluster) -> str | None:
     """Why its pod does not start, such as an image that cannot be pulled."""
     for pod in await cluster.list(Pod, labels={"job-name": job_name}):
         for status in () if pod.finished else pod.get("status.containerStatuses", ()):

@@ -1,6 +1,6 @@
 """backuprestore: one Job, run at most once.
 
-The Job is made suspended, and `handover` starts it only after the status has named it. So a Job
+The Job is made suspended, and its module starts it only after the status has named it. So a Job
 that the status does not name has never run, and one that it names is never made again.
 """
 
@@ -9,15 +9,15 @@ from kubewright.kinds import Job, PersistentVolumeClaim
 from kubewright.model.errors import ApiError
 from kubewright.operators.eevee import names
 from kubewright.operators.eevee.api import BackupRestore, BackupRestoreStatus, BotModule, Phase
-from kubewright.operators.eevee.backup.bucket import Store
-from kubewright.operators.eevee.references import blaming_the_spec
-from kubewright.operators.eevee.settings import Settings
+from kubewright.operators.eevee.backup.bucket import Bucket
+from kubewright.operators.eevee.references import reporting_invalid_spec
+from kubewright.operators.eevee.settings import EeveeSettings
 from kubewright.operators.eevee.storage import jobs, stores, volumes
 
 Outcome = kw.Outcome[BackupRestoreStatus]
 
 
-def restores(settings: Settings) -> kw.Reconciler[BackupRestore]:
+def restores(settings: EeveeSettings) -> kw.Reconciler[BackupRestore]:
     @kw.reconciler(BackupRestore, timeout=stores.TIMEOUT)
     async def reconcile(it: BackupRestore, cluster: kw.Cluster) -> Outcome:
         if it.status.phase is None:
@@ -25,7 +25,7 @@ def restores(settings: Settings) -> kw.Reconciler[BackupRestore]:
         if it.status.phase in ("Succeeded", "Failed"):
             return _as_it_ended(it)
         if not it.status.job_name:
-            with blaming_the_spec():
+            with reporting_invalid_spec():
                 job = await _job_for(it, cluster, settings)
             it = await cluster.save_status(it, _status(job, "Pending"))
         return await _follow(it, cluster)
@@ -59,7 +59,7 @@ def _as_it_ended(it: BackupRestore) -> Outcome:
     return kw.Stalled(said.reason or "Failed", said.message)
 
 
-async def _job_for(it: BackupRestore, cluster: kw.Cluster, settings: Settings) -> Job:
+async def _job_for(it: BackupRestore, cluster: kw.Cluster, settings: EeveeSettings) -> Job:
     name = names.restore_job(it.name)
     if job := await cluster.get(Job, name):
         if not job.is_owned_by(it):
@@ -73,7 +73,7 @@ async def _job_for(it: BackupRestore, cluster: kw.Cluster, settings: Settings) -
     store = await stores.ready_store(it.spec.s3_store, cluster)
     wanted, place = it.spec.backup_id, (it.namespace, module.module_name)
 
-    def choose(bucket: Store) -> str | None:
+    def choose(bucket: Bucket) -> str | None:
         if not wanted:
             return bucket.latest(*place)
         return wanted if bucket.exists(*place, wanted) else None
@@ -105,7 +105,7 @@ async def _follow(it: BackupRestore, cluster: kw.Cluster) -> Outcome:
         why = await jobs.failure_of(job, cluster)
         return kw.Stalled("Failed", why, status=_status(job, "Failed"))
     if volumes.is_running(job):
-        message = await jobs.hindrance_to(job.name, cluster) or f"Job {job.name} is running"
+        message = await jobs.why_pending(job.name, cluster) or f"Job {job.name} is running"
         return kw.Progressing("Running", message, status=_status(job, "Running"))
     await cluster.need(BotModule, module)
     users = ", ".join(

@@ -6,13 +6,13 @@ import kubewright as kw
 from kubewright.kinds import CronJob, Job, PersistentVolumeClaim
 from kubewright.operators.eevee import names
 from kubewright.operators.eevee.api import BackupSchedule, BackupScheduleStatus, BotModule, S3Store
-from kubewright.operators.eevee.references import blaming_the_spec
-from kubewright.operators.eevee.settings import Settings
+from kubewright.operators.eevee.references import reporting_invalid_spec
+from kubewright.operators.eevee.settings import EeveeSettings
 from kubewright.operators.eevee.storage import jobs, volumes
 from kubewright.operators.eevee.storage.stores import ready_store
 
 
-def schedules(settings: Settings) -> kw.Reconciler[BackupSchedule]:
+def schedules(settings: EeveeSettings) -> kw.Reconciler[BackupSchedule]:
     @kw.reconciler(
         BackupSchedule, owns=[CronJob], adopts=lambda it, existing: existing.is_owned_by(it)
     )
@@ -29,7 +29,7 @@ def schedules(settings: Settings) -> kw.Reconciler[BackupSchedule]:
         cron_jobs = []
         if targets:
             store = await ready_store(it.spec.s3_store, cluster)
-            with blaming_the_spec():
+            with reporting_invalid_spec():
                 for module in targets:
                     cron_job = await _cron_job(it, module, store, cluster, settings)
                     cron_jobs.append(await cluster.apply(cron_job))
@@ -71,7 +71,11 @@ async def _targets(
 
 
 async def _cron_job(
-    it: BackupSchedule, module: BotModule, store: S3Store, cluster: kw.Cluster, settings: Settings
+    it: BackupSchedule,
+    module: BotModule,
+    store: S3Store,
+    cluster: kw.Cluster,
+    settings: EeveeSettings,
 ) -> CronJob:
     claim = await cluster.get(PersistentVolumeClaim, names.claim(module.name))
     # An archive of an empty or half-restored volume would become the latest backup.

@@ -35,7 +35,7 @@ class LocalSource(kw.Model):
     """The name of a file in /data/backups."""
 
 
-class Source(kw.Model):
+class BackupSource(kw.Model):
     """Where the backup is."""
 
     local: LocalSource
@@ -43,7 +43,7 @@ class Source(kw.Model):
 
 class KanidmRestoreSpec(kw.Model):
     target_ref: Annotated[TargetRef, kw.Rule("self == oldSelf", "targetRef cannot be changed")]
-    source: Annotated[Source, kw.Rule("self == oldSelf", "source cannot be changed")]
+    source: Annotated[BackupSource, kw.Rule("self == oldSelf", "source cannot be changed")]
     restore_image: Annotated[str, kw.Rule("self == oldSelf", "restoreImage cannot be changed")] = (
         Field(max_length=1000, examples=["kanidm/server:1.10.5"])
     )

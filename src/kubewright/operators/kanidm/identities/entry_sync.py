@@ -13,8 +13,8 @@ from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.identities.secrets import Secrets
 from kubewright.operators.kanidm.identities.values import is_uuid, same_mail, short_name
 from kubewright.operators.kanidm.images import ImageError
-from kubewright.operators.kanidm.rest import Client, Collection, Entry, Refused
-from kubewright.operators.kanidm.settings import Settings
+from kubewright.operators.kanidm.rest import Collection, KanidmClient, KanidmEntry, Refused
+from kubewright.operators.kanidm.settings import KanidmSettings
 from kubewright.runtime.ownership.children import ChildTerminating, NameTaken
 
 Write: TypeAlias = Callable[[], Awaitable[None]]
@@ -28,7 +28,7 @@ _FAULTS_NAMED = 5
 _INFORMATIVE = ("PosixInitialized", "Valid", "Credential", "AccountPolicyEnabled")
 
 
-class Visit(ABC, Generic[SpecT, StatusT]):
+class EntrySync(ABC, Generic[SpecT, StatusT]):
     """One pass over one resource. A refused write holds up no other, least of all a removal."""
 
     resource: ClassVar[type[Identity[Any, Any]]]
@@ -42,9 +42,9 @@ class Visit(ABC, Generic[SpecT, StatusT]):
         self,
         it: Identity[SpecT, StatusT],
         kanidm: Kanidm,
-        client: Client,
+        client: KanidmClient,
         cluster: kw.Cluster,
-        settings: Settings,
+        settings: KanidmSettings,
         peers: Callable[[], Awaitable[list[Identity[SpecT, StatusT]]]],
     ) -> None:
         """`peers` finds the other resources that are in charge of the same entry."""
@@ -59,13 +59,13 @@ class Visit(ABC, Generic[SpecT, StatusT]):
         """Makes the entry with no more than Kanidm insists on."""
 
     @abstractmethod
-    async def compare(self, entry: Entry) -> Differences: ...
+    async def compare(self, entry: KanidmEntry) -> Differences: ...
 
     @abstractmethod
-    async def finish(self, entry: Entry) -> None:
+    async def finish(self, entry: KanidmEntry) -> None:
         """Fills in the status, and sees to the Secrets."""
 
-    def objection(self, entry: Entry) -> str | None:
+    def objection(self, entry: KanidmEntry) -> str | None:
         """Why this resource may not take charge of an entry that exists."""
         if self.name in (*entry["name"], *entry["spn"]):
             return None
@@ -99,7 +99,7 @@ class Visit(ABC, Generic[SpecT, StatusT]):
             self.say(type, not writes, fault if writes else "")
         await self.finish(entry)
 
-    async def read(self) -> Entry:
+    async def read(self) -> KanidmEntry:
         entry = await self.client.get(self.collection, self.name)
         if entry is None:
             raise kw.Waiting("EntryNotFound", f"Kanidm does not show {self.name}")
@@ -134,15 +134,15 @@ class Visit(ABC, Generic[SpecT, StatusT]):
     def set(self, attribute: str, *values: str) -> Write:
         return partial(self.client.update, self.collection, self.name, {attribute: values})
 
-    def to_text(self, entry: Entry, attribute: str, wanted: str | None) -> list[Write]:
+    def to_text(self, entry: KanidmEntry, attribute: str, wanted: str | None) -> list[Write]:
         """This and those below leave alone what the spec leaves out."""
         return [] if wanted in (None, entry.one(attribute)) else [self.set(attribute, wanted or "")]
 
-    def to_mail(self, entry: Entry, wanted: list[str] | None) -> list[Write]:
+    def to_mail(self, entry: KanidmEntry, wanted: list[str] | None) -> list[Write]:
         is_fine = wanted is None or same_mail(entry["mail"], wanted)
         return [] if is_fine else [self.set("mail", *wanted or ())]
 
-    async def to_manager(self, entry: Entry, wanted: str) -> list[Write]:
+    async def to_manager(self, entry: KanidmEntry, wanted: str) -> list[Write]:
         [name] = await self.names([wanted])
         is_fine = name == short_name(entry.one("entry_managed_by") or "")
         return [] if is_fine else [self.set("entry_managed_by", name)]

@@ -10,14 +10,14 @@ from kubewright.operators.kanidm.api.identities import (
     KanidmGroup,
 )
 from kubewright.operators.kanidm.identities import accounts
-from kubewright.operators.kanidm.identities.entry_sync import Differences, Visit, Write
+from kubewright.operators.kanidm.identities.entry_sync import Differences, EntrySync, Write
 from kubewright.operators.kanidm.identities.values import devices_in, short_name
-from kubewright.operators.kanidm.rest import Entry
+from kubewright.operators.kanidm.rest import KanidmEntry
 
 _CA_LIST = "webauthn_attestation_ca_list"
 
 
-class Group(Visit[GroupSpec, GroupStatus]):
+class GroupSync(EntrySync[GroupSpec, GroupStatus]):
     resource = KanidmGroup
     manager = "kanidmgroups.kaniop.rs"
     collection = "group"
@@ -27,7 +27,7 @@ class Group(Visit[GroupSpec, GroupStatus]):
         # Its manager comes afterwards, since that may be the group itself.
         await self.client.create("group", self.name, {})
 
-    async def compare(self, entry: Entry) -> Differences:
+    async def compare(self, entry: KanidmEntry) -> Differences:
         spec, found = self.spec, Differences()
         if spec.entry_managed_by is not None:
             found["ManagedUpdated"] = await self.to_manager(entry, spec.entry_managed_by)
@@ -43,12 +43,12 @@ class Group(Visit[GroupSpec, GroupStatus]):
             found["AccountPolicyUpdated"] = self._to_policy(entry, spec.account_policy)
         return found
 
-    async def finish(self, entry: Entry) -> None:
+    async def finish(self, entry: KanidmEntry) -> None:
         accounts.report_posix(self, entry)
         if self.spec.account_policy is not None:
             self.say("AccountPolicyEnabled", "account_policy" in entry["class"])
 
-    def _to_policy(self, entry: Entry, policy: AccountPolicy) -> list[Write]:
+    def _to_policy(self, entry: KanidmEntry, policy: AccountPolicy) -> list[Write]:
         writes = self.to_exactly("class", entry["class"], [*entry["class"], "account_policy"])
         rules = {
             "authsession_expiry": policy.auth_session_expiry,

@@ -11,7 +11,7 @@ from kubewright.operators.kanidm.api.identities import (
     ScopeMap,
 )
 from kubewright.operators.kanidm.identities.client_secrets import keep_client_secret
-from kubewright.operators.kanidm.identities.entry_sync import Differences, Visit, Write
+from kubewright.operators.kanidm.identities.entry_sync import Differences, EntrySync, Write
 from kubewright.operators.kanidm.identities.values import (
     Claim,
     claims_in,
@@ -20,7 +20,7 @@ from kubewright.operators.kanidm.identities.values import (
     short_name,
 )
 from kubewright.operators.kanidm.images import sync_image
-from kubewright.operators.kanidm.rest import Entry
+from kubewright.operators.kanidm.rest import KanidmEntry
 from kubewright.operators.kanidm.rest.client import ScopeMapName
 
 _LANDING, _REDIRECTS = "oauth2_rs_origin_landing", "oauth2_rs_origin"
@@ -30,13 +30,13 @@ _STRICT, _NO_PKCE = "oauth2_strict_redirect_uri", "oauth2_allow_insecure_client_
 _CONSENT = "oauth2_consent_prompt_enable"
 
 
-class OAuth2Client(Visit[OAuth2Spec, OAuth2Status]):
+class OAuth2ClientSync(EntrySync[OAuth2Spec, OAuth2Status]):
     resource = KanidmOAuth2Client
     manager = "kanidmoauth2clients.kaniop.rs"
     collection = "oauth2"
     selector = "oauth2_client_namespace_selector"
 
-    def objection(self, entry: Entry) -> str | None:
+    def objection(self, entry: KanidmEntry) -> str | None:
         is_public = "oauth2_resource_server_public" in entry["class"]
         if is_public == self.spec.public:
             return super().objection(entry)
@@ -47,7 +47,7 @@ class OAuth2Client(Visit[OAuth2Spec, OAuth2Status]):
         attributes = {"displayname": [spec.displayname], _LANDING: [spec.origin], _STRICT: ["true"]}
         await self.client.create("oauth2", self.name, attributes, public=spec.public)
 
-    async def compare(self, entry: Entry) -> Differences:
+    async def compare(self, entry: KanidmEntry) -> Differences:
         spec = self.spec
         redirects = map(normal_url, spec.redirect_url)
         found = {
@@ -65,7 +65,7 @@ class OAuth2Client(Visit[OAuth2Spec, OAuth2Status]):
             found["ClaimMapUpdated"] = self._to_claims(entry[_CLAIMS], spec.claim_map)
         return found | self._flag_differences(entry)
 
-    async def finish(self, entry: Entry) -> None:
+    async def finish(self, entry: KanidmEntry) -> None:
         status = self.status
         status.origin, status.claims_map = entry[_REDIRECTS] or None, entry[_CLAIMS] or None
         status.scope_map, status.sup_scope_map = entry[_SCOPES] or None, entry[_SUP_SCOPES] or None
@@ -74,7 +74,7 @@ class OAuth2Client(Visit[OAuth2Spec, OAuth2Status]):
         with self.reporting("ImageUpdated"):
             await self._keep_image(entry.one("image"))
 
-    def _flag_differences(self, entry: Entry) -> Differences:
+    def _flag_differences(self, entry: KanidmEntry) -> Differences:
         spec, found = self.spec, Differences()
         asks = None if spec.disable_consent_prompt is None else not spec.disable_consent_prompt
         for type, attribute, wanted in (

@@ -5,17 +5,17 @@ from urllib.parse import urlencode
 
 from kubewright.operators.kanidm.api.identities import KanidmPersonAccount, PersonSpec, PosixStatus
 from kubewright.operators.kanidm.identities import accounts
-from kubewright.operators.kanidm.identities.entry_sync import REFUSALS, Differences, Visit
+from kubewright.operators.kanidm.identities.entry_sync import REFUSALS, Differences, EntrySync
 from kubewright.operators.kanidm.identities.secrets import labels_for
 from kubewright.operators.kanidm.identities.values import time_in
-from kubewright.operators.kanidm.rest import Entry
+from kubewright.operators.kanidm.rest import KanidmEntry
 
 _CREDENTIALS = ("primary_credential", "passkeys", "attested_passkeys")
 _ENTRY = "kubewright.dev/entry"
 """The UUID of the entry that a link is for, since one of the same name may replace it."""
 
 
-class Person(Visit[PersonSpec, PosixStatus]):
+class PersonSync(EntrySync[PersonSpec, PosixStatus]):
     resource = KanidmPersonAccount
     manager = "kanidmpersonsaccounts.kaniop.rs"
     collection = "person"
@@ -25,14 +25,14 @@ class Person(Visit[PersonSpec, PosixStatus]):
         attributes = {"displayname": [self.spec.person_attributes.displayname]}
         await self.client.create("person", self.name, attributes)
 
-    async def compare(self, entry: Entry) -> Differences:
+    async def compare(self, entry: KanidmEntry) -> Differences:
         wanted = self.spec.person_attributes
         writes = accounts.to_attributes(self, entry, wanted)
         writes += self.to_text(entry, "legalname", wanted.legalname)
         posix = accounts.posix_differences(self, entry, self.spec.posix_attributes)
         return {"Updated": writes} | posix
 
-    async def finish(self, entry: Entry) -> None:
+    async def finish(self, entry: KanidmEntry) -> None:
         accounts.report_posix(self, entry)
         accounts.report_validity(self, entry)
         has_credentials = any(entry[each] for each in _CREDENTIALS)
@@ -44,7 +44,7 @@ class Person(Visit[PersonSpec, PosixStatus]):
                 message = f"no link to set credentials: {error}"
         self.say("Credential", has_credentials, message)
 
-    async def _offer_link(self, entry: Entry) -> str:
+    async def _offer_link(self, entry: KanidmEntry) -> str:
         """Says where the link is. One that is lost on its way there just expires."""
         name, uuid = f"{self.it.name}-kanidm-credential-reset", entry.one("uuid") or ""
         link = expiry = None

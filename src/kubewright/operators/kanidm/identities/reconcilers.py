@@ -17,14 +17,14 @@ from kubewright.model.selectors import Selector
 from kubewright.operators.kanidm.api.identities import Identity, IdentityStatus
 from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.connections import Connections
-from kubewright.operators.kanidm.identities.entry_sync import Visit
-from kubewright.operators.kanidm.identities.groups import Group
-from kubewright.operators.kanidm.identities.oauth2 import OAuth2Client
-from kubewright.operators.kanidm.identities.people import Person
-from kubewright.operators.kanidm.identities.service_accounts import ServiceAccount
+from kubewright.operators.kanidm.identities.entry_sync import EntrySync
+from kubewright.operators.kanidm.identities.groups import GroupSync
+from kubewright.operators.kanidm.identities.oauth2 import OAuth2ClientSync
+from kubewright.operators.kanidm.identities.people import PersonSync
+from kubewright.operators.kanidm.identities.service_accounts import ServiceAccountSync
 from kubewright.operators.kanidm.identities.values import short_name
 from kubewright.operators.kanidm.rest import KanidmError, LoginDenied, Refused, Unreachable
-from kubewright.operators.kanidm.settings import Settings
+from kubewright.operators.kanidm.settings import KanidmSettings
 from kubewright.runtime.backoff import backoff
 from kubewright.runtime.reconciler.cluster import reader_of
 from kubewright.runtime.resources.models import kind_of
@@ -53,17 +53,24 @@ def _entries_of(obj: Obj) -> list[tuple[str | None, str]]:
 _BY_ENTRY = Index((__name__, "entry"), _entries_of)
 
 
-def identity_reconcilers(settings: Settings, connections: Connections) -> list[kw.Reconciler[Any]]:
-    kinds: list[type[Visit[Any, Any]]] = [Person, Group, OAuth2Client, ServiceAccount]
-    return [_Keeper(kind, settings, connections).reconciler() for kind in kinds]
+def identity_reconcilers(
+    settings: KanidmSettings, connections: Connections
+) -> list[kw.Reconciler[Any]]:
+    kinds: list[type[EntrySync[Any, Any]]] = [
+        PersonSync,
+        GroupSync,
+        OAuth2ClientSync,
+        ServiceAccountSync,
+    ]
+    return [_IdentityReconciler(kind, settings, connections).reconciler() for kind in kinds]
 
 
-class _Keeper:
+class _IdentityReconciler:
     def __init__(
-        self, kind: type[Visit[Any, Any]], settings: Settings, connections: Connections
+        self, kind: type[EntrySync[Any, Any]], settings: KanidmSettings, connections: Connections
     ) -> None:
         self._kind, self._settings, self._connections = kind, settings, connections
-        self._setbacks: dict[str, tuple[tuple[int, str], int]] = {}
+        self._failures: dict[str, tuple[tuple[int, str], int]] = {}
         """By uid: the generation and reason, and how many runs in a row have ended so."""
 
     def reconciler(self) -> kw.Reconciler[Any]:
@@ -77,21 +84,21 @@ class _Keeper:
         return made
 
     async def _reconcile(self, it: _Resource, cluster: kw.Cluster) -> kw.Outcome[Any]:
-        visit = None
+        sync = None
         try:
             with _as_waiting():
                 kanidm = await self._kanidm(it, cluster)
-                visit = await self._visit(it, kanidm, cluster)
-                await visit.run()
+                sync = await self._sync_for(it, kanidm, cluster)
+                await sync.run()
         except kw.Unready as raised:
-            status = _in_doubt(visit.status if visit else it.status, it, raised.reason)
+            status = _in_doubt(sync.status if sync else it.status, it, raised.reason)
             return self._later(it, replace(raised, status=status), cluster)
-        visit.status.ready = not visit.unmet
-        if visit.unmet:
-            message = "; ".join(dict.fromkeys(each.message for each in visit.unmet))
-            return self._later(it, kw.Waiting("NotUpdated", message, status=visit.status), cluster)
-        self._setbacks.pop(it.metadata.uid, None)
-        return kw.Ready(visit.status, recheck=self._settings.identity_interval)
+        sync.status.ready = not sync.unmet
+        if sync.unmet:
+            message = "; ".join(dict.fromkeys(each.message for each in sync.unmet))
+            return self._later(it, kw.Waiting("NotUpdated", message, status=sync.status), cluster)
+        self._failures.pop(it.metadata.uid, None)
+        return kw.Ready(sync.status, recheck=self._settings.identity_interval)
 
     async def _finalize(self, it: _Resource, cluster: kw.Cluster) -> kw.Unready[Any] | None:
         try:
@@ -106,7 +113,7 @@ class _Keeper:
             note = f"{it.server_name} is left in Kanidm {it.status.kanidm_ref}: {raised.message}"
             log.warning("entry left", error=note)
             cluster.event(it, "EntryLeft", note, warning=True)
-        self._setbacks.pop(it.metadata.uid, None)
+        self._failures.pop(it.metadata.uid, None)
         return None
 
     async def _delete_entry(self, it: _Resource, cluster: kw.Cluster) -> None:
@@ -114,15 +121,15 @@ class _Keeper:
             kanidm = await self._kanidm(it, cluster)
         except kw.Unready:
             return  # it has gone, or the entry is no longer this resource's to delete
-        visit = await self._visit(it, kanidm, cluster)
-        entry = await visit.client.get(visit.collection, visit.name)
-        if entry is None or entry.is_built_in or visit.objection(entry):
+        sync = await self._sync_for(it, kanidm, cluster)
+        entry = await sync.client.get(sync.collection, sync.name)
+        if entry is None or entry.is_built_in or sync.objection(entry):
             return
-        if any(not peer.terminating for peer in await visit.peers()):
-            await visit.leave()
+        if any(not peer.terminating for peer in await sync.peers()):
+            await sync.leave()
             return
         try:
-            await visit.client.delete(visit.collection, visit.name)
+            await sync.client.delete(sync.collection, sync.name)
         except Refused as error:
             hint = "; take it out of every privileged group first" if error.code == 403 else ""
             raise Refused(f"{error}{hint}", error.code) from None
@@ -148,7 +155,9 @@ class _Keeper:
         found = await cluster.get(Namespace, namespace)
         return bool(found and Selector.parse(selector.to_dict()).matches(found.metadata.labels))
 
-    async def _visit(self, it: _Resource, kanidm: Kanidm, cluster: kw.Cluster) -> Visit[Any, Any]:
+    async def _sync_for(
+        self, it: _Resource, kanidm: Kanidm, cluster: kw.Cluster
+    ) -> EntrySync[Any, Any]:
         if kanidm.restoring or kanidm.moving:
             what = "restored" if kanidm.restoring else "moved to a claim"
             message = f"Kanidm {kanidm.namespace}/{kanidm.name} is being {what}"
@@ -175,9 +184,9 @@ class _Keeper:
     ) -> kw.Unready[Any]:
         """Kanidm has no watch, so only asking again shows that it has come right."""
         cause = it.metadata.generation, outcome.reason
-        before, count = self._setbacks.get(it.metadata.uid, (cause, 0))
+        before, count = self._failures.get(it.metadata.uid, (cause, 0))
         count = count + 1 if before == cause else 1
-        self._setbacks[it.metadata.uid] = cause, count
+        self._failures[it.metadata.uid] = cause, count
         if count == 1 and outcome.reason in _WARNINGS:
             cluster.event(it, _WARNINGS[outcome.reason], outcome.message, warning=True)
         longest = self._settings.identity_interval.total_seconds()

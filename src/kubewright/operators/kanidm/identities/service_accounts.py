@@ -10,10 +10,15 @@ from kubewright.operators.kanidm.api.identities import (
     ServiceAccountStatus,
 )
 from kubewright.operators.kanidm.identities import accounts, tokens
-from kubewright.operators.kanidm.identities.entry_sync import REFUSALS, Differences, Visit, Write
+from kubewright.operators.kanidm.identities.entry_sync import (
+    REFUSALS,
+    Differences,
+    EntrySync,
+    Write,
+)
 from kubewright.operators.kanidm.identities.secrets import is_due, labels_for, rotation_state
 from kubewright.operators.kanidm.identities.values import short_name
-from kubewright.operators.kanidm.rest import Entry, Refused
+from kubewright.operators.kanidm.rest import KanidmEntry, Refused
 from kubewright.runtime.ownership.children import NameTaken
 
 _FINGERPRINT = "kubewright.dev/fingerprint"
@@ -22,14 +27,14 @@ _FOR_MANAGERS = ("displayname", "account_expire", "account_valid_from")
 _NOT_MANAGER = "entryManagedBy must be idm_admin or a group that it is in"
 
 
-class ServiceAccount(Visit[ServiceAccountSpec, ServiceAccountStatus]):
+class ServiceAccountSync(EntrySync[ServiceAccountSpec, ServiceAccountStatus]):
     resource = KanidmServiceAccount
     manager = "kanidmservicesaccounts.kaniop.rs"
     collection = "service_account"
     selector = "service_account_namespace_selector"
     _own_groups: list[str] | None = None
 
-    def objection(self, entry: Entry) -> str | None:
+    def objection(self, entry: KanidmEntry) -> str | None:
         # People do let `anonymous` expire. The others are how Kanidm is administered.
         if entry.is_built_in and (self.name != "anonymous" or _has_credentials(self.spec)):
             return f"{self.name} is built into Kanidm; set kanidmName to another name"
@@ -45,7 +50,7 @@ class ServiceAccount(Visit[ServiceAccountSpec, ServiceAccountStatus]):
         attributes["entry_managed_by"] = [short_name(wanted.entry_managed_by)]
         await self.client.create("service_account", self.name, attributes)
 
-    async def compare(self, entry: Entry) -> Differences:
+    async def compare(self, entry: KanidmEntry) -> Differences:
         wanted = self.spec.service_account_attributes
         writes = accounts.to_attributes(self, await self._as_known(entry), wanted)
         writes += await self.to_manager(entry, wanted.entry_managed_by)
@@ -66,7 +71,7 @@ class ServiceAccount(Visit[ServiceAccountSpec, ServiceAccountStatus]):
 
         return write_and_note if attribute in _FOR_MANAGERS else write
 
-    async def finish(self, entry: Entry) -> None:
+    async def finish(self, entry: KanidmEntry) -> None:
         entry = await self._as_known(entry)
         accounts.report_posix(self, entry)
         accounts.report_validity(self, entry)
@@ -94,7 +99,7 @@ class ServiceAccount(Visit[ServiceAccountSpec, ServiceAccountStatus]):
         if self.status.credentials_secret:
             await self._end_password(name)
 
-    async def _require_charge_of(self, entry: Entry) -> None:
+    async def _require_charge_of(self, entry: KanidmEntry) -> None:
         # Two resources would revoke each other's credentials for ever.
         for peer in await self.peers():
             if _has_credentials(peer.spec) and _seniority(peer) < _seniority(self.it):
@@ -104,7 +109,7 @@ class ServiceAccount(Visit[ServiceAccountSpec, ServiceAccountStatus]):
         if not await self._is_manager_of(entry):
             raise Refused(f"only its manager may handle its credentials: {_NOT_MANAGER}", 403)
 
-    async def _is_manager_of(self, entry: Entry) -> bool:
+    async def _is_manager_of(self, entry: KanidmEntry) -> bool:
         manager = short_name(entry.one("entry_managed_by") or "")
         if manager == "idm_admin":
             return True
@@ -113,10 +118,10 @@ class ServiceAccount(Visit[ServiceAccountSpec, ServiceAccountStatus]):
             self._own_groups = list(map(short_name, operator["memberof"] if operator else ()))
         return manager in self._own_groups
 
-    async def _as_known(self, entry: Entry) -> Entry:
+    async def _as_known(self, entry: KanidmEntry) -> KanidmEntry:
         """With what Kanidm hides from the operator filled in, or each pass would write it."""
         known = {} if await self._is_manager_of(entry) else self.status.last_known or {}
-        entry = Entry({key: [value] for key, value in known.items()} | dict(entry.attributes))
+        entry = KanidmEntry({key: [value] for key, value in known.items()} | dict(entry.attributes))
         self.status.last_known = {key: entry[key][0] for key in _FOR_MANAGERS if entry[key]} or None
         return entry
 

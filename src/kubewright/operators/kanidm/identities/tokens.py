@@ -16,11 +16,11 @@ from kubewright.operators.kanidm.api.identities import (
     ServiceAccountSpec,
     ServiceAccountStatus,
 )
-from kubewright.operators.kanidm.identities.entry_sync import REFUSALS, Visit, attempt
+from kubewright.operators.kanidm.identities.entry_sync import REFUSALS, EntrySync, attempt
 from kubewright.operators.kanidm.identities.secrets import is_due, labels_for, rotation_state
 from kubewright.operators.kanidm.rest import Token, token_id_of
 
-_Visit: TypeAlias = Visit[ServiceAccountSpec, ServiceAccountStatus]
+_Sync: TypeAlias = EntrySync[ServiceAccountSpec, ServiceAccountStatus]
 
 MANAGER = "kaniop-service-account"
 
@@ -29,34 +29,34 @@ def password_secret_name(resource: str) -> str:
     return f"{resource}-kanidm-service-account-credentials"
 
 
-async def any_issued(visit: _Visit) -> bool:
-    return bool(visit.status.issued_labels or visit.status.api_tokens or await _secrets(visit))
+async def any_issued(sync: _Sync) -> bool:
+    return bool(sync.status.issued_labels or sync.status.api_tokens or await _secrets(sync))
 
 
-async def revoke_issued(visit: _Visit) -> None:
-    tokens = await visit.client.tokens(visit.name)
-    await _revoke_all_but([], _issued(tokens, await _secrets(visit), visit.status), visit)
+async def revoke_issued(sync: _Sync) -> None:
+    tokens = await sync.client.tokens(sync.name)
+    await _revoke_all_but([], _issued(tokens, await _secrets(sync), sync.status), sync)
 
 
-async def keep_tokens(visit: _Visit) -> None:
+async def keep_tokens(sync: _Sync) -> None:
     """A token's successor is in the Secret before the token is revoked."""
-    wanted, status = visit.spec.api_tokens or [], visit.status
-    secrets = await _secrets(visit)
-    tokens = {each.id: each for each in await visit.client.tokens(visit.name)}
-    if visit.spec.api_tokens is None:
+    wanted, status = sync.spec.api_tokens or [], sync.status
+    secrets = await _secrets(sync)
+    tokens = {each.id: each for each in await sync.client.tokens(sync.name)}
+    if sync.spec.api_tokens is None:
         tokens = _issued(tokens.values(), secrets, status)
-    names = [_secret_name(visit, each) for each in wanted]
-    await _revoke_all_but([each for each in secrets if each.name in names], tokens, visit)
+    names = [_secret_name(sync, each) for each in wanted]
+    await _revoke_all_but([each for each in secrets if each.name in names], tokens, sync)
     for secret in secrets:
         if secret.name not in names:
-            await visit.cluster.delete(secret)
+            await sync.cluster.delete(secret)
 
     kept: list[ApiTokenStatus] = []
 
     async def keep(spec: ApiToken, name: str) -> None:
-        if name == password_secret_name(visit.it.name) or name in (k.secret_name for k in kept):
+        if name == password_secret_name(sync.it.name) or name in (k.secret_name for k in kept):
             raise kw.Invalid(f"the token {spec.label} needs a secretName of its own")
-        token_id = await _keep_token(visit, spec, name, tokens)
+        token_id = await _keep_token(sync, spec, name, tokens)
         place = {"secretName": name, "tokenId": token_id}
         kept.append(ApiTokenStatus.from_dict(spec.to_dict() | place))
 
@@ -67,28 +67,28 @@ async def keep_tokens(visit: _Visit) -> None:
     status.issued_labels = sorted(each.label for each in wanted) or None
 
 
-async def _keep_token(visit: _Visit, spec: ApiToken, name: str, tokens: dict[str, Token]) -> str:
-    rotation, client = visit.spec.api_token_rotation, visit.client
-    labels = labels_for(MANAGER, visit.it.name, {"apitoken.kaniop.rs/label": spec.label})
-    secret = await visit.secrets.writable(name)
+async def _keep_token(sync: _Sync, spec: ApiToken, name: str, tokens: dict[str, Token]) -> str:
+    rotation, client = sync.spec.api_token_rotation, sync.client
+    labels = labels_for(MANAGER, sync.it.name, {"apitoken.kaniop.rs/label": spec.label})
+    secret = await sync.secrets.writable(name)
     old = tokens.get(_id_in(secret)) if secret else None
     if secret and old and _is_as_asked(old, spec) and not is_due(rotation, secret):
         texts = {"token": secret.text("token") or ""}
-        await visit.secrets.write(name, texts, labels, rotation_state(rotation, secret))
+        await sync.secrets.write(name, texts, labels, rotation_state(rotation, secret))
         return old.id
 
-    visit.status.issued_labels = sorted({*(visit.status.issued_labels or ()), spec.label})
-    await visit.save_status()
+    sync.status.issued_labels = sorted({*(sync.status.issued_labels or ()), spec.label})
+    await sync.save_status()
     writes = spec.purpose == "readwrite"
-    text = await client.issue_token(visit.name, spec.label, read_write=writes, expiry=spec.expiry)
+    text = await client.issue_token(sync.name, spec.label, read_write=writes, expiry=spec.expiry)
     new_id = token_id_of(text) or ""
     try:
-        await visit.secrets.write(name, {"token": text}, labels, rotation_state(rotation, None))
+        await sync.secrets.write(name, {"token": text}, labels, rotation_state(rotation, None))
     except REFUSALS:  # after any other error, the Secret may have it after all
-        await client.revoke_token(visit.name, new_id)
+        await client.revoke_token(sync.name, new_id)
         raise
     if old:
-        await client.revoke_token(visit.name, old.id)
+        await client.revoke_token(sync.name, old.id)
     return new_id
 
 
@@ -101,25 +101,25 @@ def _issued(
     return {each.id: each for each in tokens if each.id in ids or each.label in labels}
 
 
-async def _revoke_all_but(secrets: list[Secret], tokens: dict[str, Token], visit: _Visit) -> None:
+async def _revoke_all_but(secrets: list[Secret], tokens: dict[str, Token], sync: _Sync) -> None:
     for token_id in sorted(tokens.keys() - set(map(_id_in, secrets))):
-        await visit.client.revoke_token(visit.name, token_id)
+        await sync.client.revoke_token(sync.name, token_id)
 
 
-async def _secrets(visit: _Visit) -> list[Secret]:
+async def _secrets(sync: _Sync) -> list[Secret]:
     """Ours that are for tokens: those with our labels, and any that has lost them."""
-    labelled = await visit.secrets.labelled(labels_for(MANAGER, visit.it.name))
+    labelled = await sync.secrets.labelled(labels_for(MANAGER, sync.it.name))
     found = {each.name: each for each in labelled}
-    names = [_secret_name(visit, each) for each in visit.spec.api_tokens or ()]
-    for name in (*names, *(each.secret_name or "" for each in visit.status.api_tokens or ())):
-        if name not in found and (secret := await visit.secrets.find(name)):
+    names = [_secret_name(sync, each) for each in sync.spec.api_tokens or ()]
+    for name in (*names, *(each.secret_name or "" for each in sync.status.api_tokens or ())):
+        if name not in found and (secret := await sync.secrets.find(name)):
             found[name] = secret
-    found.pop(password_secret_name(visit.it.name), None)
+    found.pop(password_secret_name(sync.it.name), None)
     return list(found.values())
 
 
-def _secret_name(visit: _Visit, spec: ApiToken) -> str:
-    return spec.secret_name or f"{visit.it.name}-{spec.label}-api-token"
+def _secret_name(sync: _Sync, spec: ApiToken) -> str:
+    return spec.secret_name or f"{sync.it.name}-{spec.label}-api-token"
 
 
 def _id_in(secret: Secret) -> str:

@@ -1,22 +1,28 @@
 """A typed client for Kanidm's REST API."""
 
-from kubewright.operators.kanidm.rest.client import Client, Collection, Entry, Token, token_id_of
+from kubewright.operators.kanidm.rest.client import (
+    Collection,
+    KanidmClient,
+    KanidmEntry,
+    Token,
+    token_id_of,
+)
 from kubewright.operators.kanidm.rest.session import (
     KanidmError,
+    KanidmSession,
     LoginDenied,
     Refused,
-    Session,
     Unreachable,
 )
 
 __all__ = [
-    "Client",
     "Collection",
-    "Entry",
+    "KanidmClient",
+    "KanidmEntry",
     "KanidmError",
+    "KanidmSession",
     "LoginDenied",
     "Refused",
-    "Session",
     "Token",
     "Unreachable",
     "token_id_of",

@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 from urllib.parse import quote
 
 from kubewright.operators.kanidm import metrics
-from kubewright.operators.kanidm.images import Picture
-from kubewright.operators.kanidm.rest.session import Refused, Session
+from kubewright.operators.kanidm.images import ImageFile
+from kubewright.operators.kanidm.rest.session import KanidmSession, Refused
 from kubewright.runtime.telemetry.traces import span
 
 Collection: TypeAlias = Literal["person", "group", "service_account", "oauth2"]
@@ -20,7 +20,7 @@ Effect: TypeAlias = Callable[[str, Callable[[], Awaitable[Any]]], Awaitable[Any]
 
 
 @dataclass(frozen=True)
-class Entry:
+class KanidmEntry:
     attributes: Mapping[str, list[str]]
 
     def __getitem__(self, attribute: str) -> list[str]:
@@ -52,18 +52,18 @@ def token_id_of(token: str) -> str | None:
         return None
 
 
-class Client:
+class KanidmClient:
     """Raises KanidmError. Each call that changes something goes through `effect` by itself."""
 
-    def __init__(self, session: Session, effect: Effect) -> None:
+    def __init__(self, session: KanidmSession, effect: Effect) -> None:
         self._session = session
         self._effect = effect
 
-    async def get(self, kind: Collection, name: str) -> Entry | None:
+    async def get(self, kind: Collection, name: str) -> KanidmEntry | None:
         found = await self._call("read", "GET", (kind, name))
-        return None if found is None else Entry(found["attrs"])
+        return None if found is None else KanidmEntry(found["attrs"])
 
-    async def find(self, name: str) -> Entry | None:
+    async def find(self, name: str) -> KanidmEntry | None:
         """The entry of any kind that has this name or UUID."""
         for kind in get_args(Collection):
             if found := await self.get(kind, name):
@@ -163,18 +163,18 @@ class Client:
     async def set_claim_join(self, client: str, claim: str, strategy: str) -> None:
         await self._change("set", "POST", ("oauth2", client, "_claimmap", claim), strategy)
 
-    async def set_client_image(self, client: str, picture: Picture | None) -> None:
-        await self._set_or_drop(("oauth2", client, "_image"), picture)
+    async def set_client_image(self, client: str, file: ImageFile | None) -> None:
+        await self._set_or_drop(("oauth2", client, "_image"), file)
 
-    async def domain(self) -> Entry:
+    async def domain(self) -> KanidmEntry:
         """This and the other domain calls are for the user `admin`."""
-        return Entry((await self._call("read", "GET", ("domain",)))[0]["attrs"])
+        return KanidmEntry((await self._call("read", "GET", ("domain",)))[0]["attrs"])
 
     async def set_domain_display_name(self, name: str) -> None:
         await self._change("set", "PUT", ("domain", "_attr", "domain_display_name"), [name])
 
-    async def set_domain_image(self, picture: Picture | None) -> None:
-        await self._set_or_drop(("domain", "_image"), picture)
+    async def set_domain_image(self, file: ImageFile | None) -> None:
+        await self._set_or_drop(("domain", "_image"), file)
 
     async def _set_or_drop(self, path: Sequence[str], body: object) -> None:
         await (self._change("set", "POST", path, body) if body else self._remove("drop", path))

@@ -14,7 +14,7 @@ from aiohttp.abc import ResolveResult
 from yarl import URL
 
 import kubewright as kw
-from kubewright.operators.kanidm.images import Picture
+from kubewright.operators.kanidm.images import ImageFile
 
 _TIMEOUT = aiohttp.ClientTimeout(total=20, sock_connect=5)
 _LOGIN_HEADER = "X-KANIDM-AUTH-SESSION-ID"
@@ -64,7 +64,7 @@ class _SameOrder(aiohttp.ThreadedResolver):
         return sorted(await super().resolve(host, port, family), key=lambda each: each["host"])
 
 
-class Session:
+class KanidmSession:
     """Logs in when it has to. It has one connection, since a login's steps must reach one pod."""
 
     def __init__(self, url: str, trusted: str, user: str, password: str) -> None:
@@ -152,7 +152,7 @@ class Session:
         self, method: str, path: str, body: object, headers: dict[str, str]
     ) -> _Answer:
         content: dict[str, Any] = {"json": body}
-        if isinstance(body, Picture):
+        if isinstance(body, ImageFile):
             form = aiohttp.FormData()
             form.add_field(
                 "image", body.content, content_type=body.content_type, filename=body.file_name

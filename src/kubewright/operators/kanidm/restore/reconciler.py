@@ -24,7 +24,7 @@ Made = TypeVar("Made", Job, ConfigMap)
 _STAY_STOPPED = ". The servers stay stopped until another restore completes"
 
 
-class _Failure(Exception):
+class _RestoreFailed(Exception):
     """The restore ends here, for good."""
 
 
@@ -33,7 +33,7 @@ async def restores(it: KanidmRestore, cluster: kw.Cluster) -> Outcome:
     target = await Target.of(it, cluster)
     if not it.finished or (target and target.holder == it.metadata.uid):
         cluster.insist_on_live_reads()  # a lagging cache could replay a phase
-    return await _Restore(it, cluster).advance(target)
+    return await _RestoreRun(it, cluster).advance(target)
 
 
 @restores.finalize
@@ -45,11 +45,11 @@ async def _see_through(it: KanidmRestore, cluster: kw.Cluster) -> kw.Unready[Any
     if not it.status.database_mutation_started:
         await target.hand_to(None)
         return None
-    outcome = await _Restore(it, cluster).advance(target)
+    outcome = await _RestoreRun(it, cluster).advance(target)
     return outcome if isinstance(outcome, kw.Unready) and target.holder else None
 
 
-class _Restore:
+class _RestoreRun:
     def __init__(self, it: KanidmRestore, cluster: kw.Cluster) -> None:
         self._it = it
         self._cluster = cluster
@@ -58,7 +58,7 @@ class _Restore:
         try:
             while not self._it.finished:
                 await self._enter(await self._work(target))
-        except _Failure as failure:
+        except _RestoreFailed as failure:
             await self._enter("Failed", message=str(failure))
         except kw.Unready as waiting:
             status = self._status(waiting.message)
@@ -80,7 +80,7 @@ class _Restore:
         if phase == "Pending":
             return "Validating"
         if target is None:
-            raise _Failure(f"there is no Kanidm {it.spec.target_ref.name} with targetRef.uid")
+            raise _RestoreFailed(f"there is no Kanidm {it.spec.target_ref.name} with targetRef.uid")
         if phase == "Validating":
             await self._validate(target)
             return "Quiescing"
@@ -88,9 +88,9 @@ class _Restore:
             await self._resume(target)
             return "Completed"
         if target.holder != it.metadata.uid:
-            raise _Failure("the Kanidm's restore-in-progress annotation was removed")
+            raise _RestoreFailed("the Kanidm's restore-in-progress annotation was removed")
         if not target.primary_set:
-            raise _Failure("the Kanidm no longer has a group with primaryNode: true")
+            raise _RestoreFailed("the Kanidm no longer has a group with primaryNode: true")
         if not it.status.replicas_cleared:
             await target.stop_servers()
         if phase == "Quiescing":
@@ -113,7 +113,7 @@ class _Restore:
 
     async def _validate(self, target: Target) -> None:
         if objection := await objection_to(self._it, target, self._cluster):
-            raise _Failure(objection)
+            raise _RestoreFailed(objection)
         claim = await self._cluster.need(PersistentVolumeClaim, target.primary_claim)
         if "ReadWriteOncePod" not in claim.get("spec.accessModes"):  # else once the server stops
             await self._check(target)
@@ -132,7 +132,7 @@ class _Restore:
         if name := self._it.status.restore_job_name:
             job = await self._cluster.get(Job, name)
             if job is None or not job.is_owned_by(self._it):
-                raise _Failure(f"Job {name} is gone, and may have run in part")
+                raise _RestoreFailed(f"Job {name} is gone, and may have run in part")
         else:
             job = await self._ensure((await self._jobs(target)).restore())
             await self._save(restore_job_name=job.name)
@@ -160,7 +160,7 @@ class _Restore:
             return
         pods = await self._cluster.list(Pod, labels={"job-name": job.name})
         if job.finished:
-            raise _Failure(jobs.failure_of(job, pods))
+            raise _RestoreFailed(jobs.failure_of(job, pods))
         raise kw.Progressing("Running", progress_of(job, pods))
 
     async def _enter(self, phase: Phase, message: str | None = None) -> None:

@@ -18,12 +18,12 @@ from kubewright.operators.kanidm.server.checks import check_settings
 from kubewright.operators.kanidm.server.kanidmd.config import Replica, config_for, replicas_of
 from kubewright.operators.kanidm.server.networking import BackendTLSPolicy, HTTPRoute
 from kubewright.operators.kanidm.server.replication import traffic
-from kubewright.operators.kanidm.server.replication.certificates import outsider
+from kubewright.operators.kanidm.server.replication.certificates import external_peer
 from kubewright.operators.kanidm.server.replication.peers import (
-    Member,
+    Peer,
     Replication,
     is_starting,
-    members_of,
+    peers_of,
 )
 from kubewright.operators.kanidm.server.replication.traffic import Traffic
 from kubewright.operators.kanidm.server.setup import mail
@@ -38,7 +38,7 @@ from kubewright.operators.kanidm.server.statefulsets.rollout import (
 from kubewright.operators.kanidm.server.statefulsets.storage import WithoutClaim, end_move
 from kubewright.operators.kanidm.server.statefulsets.template import stateful_set_for, tls_hash_of
 from kubewright.operators.kanidm.server.statefulsets.upgrades import check_upgrade
-from kubewright.operators.kanidm.settings import Settings
+from kubewright.operators.kanidm.settings import KanidmSettings
 from kubewright.runtime.ownership.children import ChildTerminating, NameTaken
 
 _RESYNC = timedelta(hours=24)
@@ -47,7 +47,7 @@ _WHILE_STARTING = timedelta(seconds=1)
 """No watch tells when a server that is not yet ready can say which domain it holds."""
 
 
-def servers(settings: Settings, connections: Connections) -> kw.Reconciler[Kanidm]:
+def servers(settings: KanidmSettings, connections: Connections) -> kw.Reconciler[Kanidm]:
     @kw.reconciler(
         Kanidm,
         owns=[StatefulSet, Service, Secret, Deployment, Ingress, HTTPRoute, BackendTLSPolicy],
@@ -57,10 +57,10 @@ def servers(settings: Settings, connections: Connections) -> kw.Reconciler[Kanid
     async def reconcile(it: Kanidm, cluster: kw.Cluster) -> kw.Outcome[KanidmStatus]:
         replicas = list(replicas_of(it, settings.cluster_domain))
         metrics.SPEC_REPLICAS.labels("kanidm", it.namespace, it.name).set(len(replicas))
-        members = await members_of(it, replicas, cluster)
+        members = await peers_of(it, replicas, cluster)
         if not it.restoring:
             it = await traffic.choose_source(await end_move(it, cluster), members, cluster)
-        run = _Run(it, replicas, members, connections, cluster)
+        run = _ServerRun(it, replicas, members, connections, cluster)
         return await run.outcome()
 
     @reconcile.finalize
@@ -78,12 +78,12 @@ def servers(settings: Settings, connections: Connections) -> kw.Reconciler[Kanid
     return reconcile
 
 
-class _Run:
+class _ServerRun:
     def __init__(
         self,
         it: Kanidm,
         replicas: list[Replica],
-        members: list[Member],
+        members: list[Peer],
         connections: Connections,
         cluster: kw.Cluster,
     ) -> None:
@@ -144,11 +144,13 @@ class _Run:
         check_settings(it, self.replicas)
         await check_upgrade(it, await status.stateful_sets(it, cluster), pods.values(), cluster)
         tls_hash = await tls_hash_of(it, cluster)
-        outsiders: Obj = {}
+        external_peers: Obj = {}
         for node in it.spec.external_replication_nodes:
-            outsiders |= await outsider(node, cluster)
+            external_peers |= await external_peer(node, cluster)
         certificates, groups = self._replication.certificates, it.spec.replica_groups
-        configs = [config_for(it, each, self.replicas, certificates, outsiders) for each in groups]
+        configs = [
+            config_for(it, each, self.replicas, certificates, external_peers) for each in groups
+        ]
         sets = [stateful_set_for(it, *each, tls_hash) for each in zip(groups, configs, strict=True)]
         if unsaved := await WithoutClaim.find(it, cluster):
             if not it.moving:

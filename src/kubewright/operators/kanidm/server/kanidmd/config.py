@@ -81,13 +81,15 @@ def config_for(
     group: ReplicaGroup,
     replicas: list[Replica],
     certificates: Mapping[str, str],
-    outsiders: Obj,
+    external_peers: Obj,
 ) -> Secret | None:
-    """None if variables say it all. `certificates` are by pod, and `outsiders` by origin."""
+    """None if variables say it all. `certificates` are by pod, and the others by origin."""
     if not (it.replicated or it.spec.backup):
         return None
     files = {
-        f"{own.pod}.toml": _file(it, own, dict(_peers(own, replicas, certificates)) | outsiders)
+        f"{own.pod}.toml": _file(
+            it, own, dict(_peers(own, replicas, certificates)) | external_peers
+        )
         for own in replicas
         if own.group.name == group.name
     }

@@ -79,7 +79,7 @@ async def store(it: Kanidm, replica: Replica, known: Certificate, cluster: kw.Cl
     await cluster.apply(secret)
 
 
-async def outsider(node: ExternalNode, cluster: kw.Cluster) -> Obj:
+async def external_peer(node: ExternalNode, cluster: kw.Cluster) -> Obj:
     """The node's table in server.toml, by its origin."""
     source = node.certificate
     secret = await cluster.get(Secret, source.name)

@@ -26,7 +26,7 @@ _TIME_TO_START = timedelta(minutes=2)
 
 
 @dataclass(frozen=True)
-class Member:
+class Peer:
     """One server, with the certificate that its peers are given and the mark of its volume."""
 
     replica: Replica
@@ -47,10 +47,10 @@ class Member:
         return self.certificate.state_at(self.replica.host)
 
 
-async def members_of(it: Kanidm, replicas: list[Replica], cluster: kw.Cluster) -> list[Member]:
+async def peers_of(it: Kanidm, replicas: list[Replica], cluster: kw.Cluster) -> list[Peer]:
     """Empty unless they replicate."""
     return [
-        Member(each, await stored(each, cluster), await database_of(it, each.pod, cluster))
+        Peer(each, await stored(each, cluster), await database_of(it, each.pod, cluster))
         for each in replicas
         if it.replicated
     ]
@@ -59,7 +59,7 @@ async def members_of(it: Kanidm, replicas: list[Replica], cluster: kw.Cluster) -
 class Replication:
     """As it stood when the run began. What `advance` stores is for the next run to roll out."""
 
-    def __init__(self, it: Kanidm, members: list[Member], cluster: kw.Cluster) -> None:
+    def __init__(self, it: Kanidm, members: list[Peer], cluster: kw.Cluster) -> None:
         self._it = it
         self.members = members
         self._cluster = cluster
@@ -115,11 +115,11 @@ class Replication:
                 raise result
         self._check_someone_gives_way(domains)
 
-    def _state(self, member: Member) -> ReplicaState:
+    def _state(self, member: Peer) -> ReplicaState:
         will_join = self._primary and member.key_state == "ready" and self._is_apart(member)
         return "pending" if will_join else member.key_state
 
-    def _is_apart(self, member: Member) -> bool:
+    def _is_apart(self, member: Peer) -> bool:
         joined = member.certificate and member.certificate.joined
         return self._model not in (None, member.replica) and not joined
 
@@ -130,7 +130,7 @@ class Replication:
         running = pod.metadata.annotations.get(names.CONFIG_HASH, "")
         return is_ready(pod) and running == asked.get(names.CONFIG_HASH)
 
-    async def _read_certificate(self, member: Member, pod: Pod, domain: str) -> None:
+    async def _read_certificate(self, member: Peer, pod: Pod, domain: str) -> None:
         it, cluster, replica, known = self._it, self._cluster, member.replica, member.certificate
         [text, *_] = await kanidmd(cluster, pod, "show-replication-certificate", find=_SHOWN)
         shown = Certificate.parse(text)
@@ -159,7 +159,7 @@ class Replication:
         differs = bool(domain) and status.domain_uuid not in (None, domain)
         return replica.is_primary and differs and status.domain_source != replica.pod
 
-    def _check_primary(self, primary: Member, domain: str, *, same_key: bool) -> None:
+    def _check_primary(self, primary: Peer, domain: str, *, same_key: bool) -> None:
         """Before its peers are given its key, on which they would copy its database."""
         status, name = self._it.status, primary.replica.pod
         if self._is_wrong_primary(primary.replica, domain):

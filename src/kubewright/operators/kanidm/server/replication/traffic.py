@@ -16,7 +16,7 @@ from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.kanidmd.commands import domain_of, is_ready, server_status
 from kubewright.operators.kanidm.server.kanidmd.databases import database_of
-from kubewright.operators.kanidm.server.replication.peers import Member
+from kubewright.operators.kanidm.server.replication.peers import Peer
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ async def is_open(it: Kanidm, cluster: kw.Cluster) -> bool:
     return service is not None and service.get("spec.selector") == names.labels(it)
 
 
-async def choose_source(it: Kanidm, members: list[Member], cluster: kw.Cluster) -> Kanidm:
+async def choose_source(it: Kanidm, members: list[Peer], cluster: kw.Cluster) -> Kanidm:
     """Stores whose domain counts, before any added server has a volume that could be mistaken."""
     nodes = [each.name for each in it.spec.external_replication_nodes if each.automatic_refresh]
     ranked = sorted(members, key=lambda m: (not m.replica.is_primary, not m.replica.writes))
@@ -51,7 +51,7 @@ async def choose_source(it: Kanidm, members: list[Member], cluster: kw.Cluster) 
 
 
 async def admit(
-    it: Kanidm, members: list[Member], pods: list[Pod], wanted: Collection[str], cluster: kw.Cluster
+    it: Kanidm, members: list[Peer], pods: list[Pod], wanted: Collection[str], cluster: kw.Cluster
 ) -> Traffic:
     """Labels the pods, and brings the domain in `it.status` up to date."""
     was_open = await is_open(it, cluster)
@@ -106,7 +106,7 @@ async def _ask(it: Kanidm, pod: Pod, cluster: kw.Cluster) -> str | kw.Kubewright
     return None
 
 
-def _settle_domain(it: Kanidm, members: list[Member], domains: Mapping[str, str]) -> None:
+def _settle_domain(it: Kanidm, members: list[Peer], domains: Mapping[str, str]) -> None:
     """The domain is first read from the source, and changes only if the primary is to be copied."""
     status = it.status
     answered = {each.replica.pod: each for each in members if each.replica.pod in domains}

@@ -8,7 +8,7 @@ from kubewright.model.patches import digest
 from kubewright.operators.kanidm.api.server import Kanidm, MailSenderStatus
 from kubewright.operators.kanidm.api.server_fields import MailSender
 from kubewright.operators.kanidm.connections import Connections
-from kubewright.operators.kanidm.rest import Client, token_id_of
+from kubewright.operators.kanidm.rest import KanidmClient, token_id_of
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.kanidmd import toml
 from kubewright.operators.kanidm.server.kanidmd.releases import Reference
@@ -86,7 +86,7 @@ def tools_image(server_image: str) -> str:
     return f"{folder}{slash}tools:{tag or 'latest'}"
 
 
-async def _ensure_account(client: Client, account: str) -> None:
+async def _ensure_account(client: KanidmClient, account: str) -> None:
     if await client.get("service_account", account) is None:
         attributes = {"displayname": ["Mail sender"], "entry_managed_by": ["idm_admin"]}
         await client.create("service_account", account, attributes)
@@ -94,7 +94,7 @@ async def _ensure_account(client: Client, account: str) -> None:
         await client.add_values("group", _GROUP, "member", [account])
 
 
-async def _may_send(client: Client, account: str) -> bool:
+async def _may_send(client: KanidmClient, account: str) -> bool:
     """Asked of the group, since a privileged account's own memberships are hidden."""
     group = await client.get("group", _GROUP)
     return group is not None and any(each.startswith(f"{account}@") for each in group["member"])
