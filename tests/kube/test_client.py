@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from kubewright.kube.api.decoding import decode_objects
 from kubewright.kube.api.errors import Expired
 from kubewright.kube.api.paths import object_path
 from kubewright.kube.api.transport import RETRIES
+from kubewright.kube.decoding import decode_objects
 from kubewright.model.errors import Forbidden, KubewrightError, NotFound, Unavailable
 from kubewright.model.fields import EVERYTHING, IDENTITY, Fields
 from kubewright.model.kinds import Kind

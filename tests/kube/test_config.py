@@ -4,8 +4,8 @@ import os
 import pytest
 import yaml
 
-from kubewright.kube.api.proxies import proxy_for
 from kubewright.kube.auth.config import load_config
+from kubewright.kube.network.proxies import proxy_for
 from kubewright.model.errors import KubewrightError
 
 

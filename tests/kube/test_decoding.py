@@ -1,7 +1,7 @@
 import json
 import random
 
-from kubewright.kube.api.decoding import decode_objects
+from kubewright.kube.decoding import decode_objects
 from kubewright.model.fields import Fields
 from kubewright.model.patches import same
 

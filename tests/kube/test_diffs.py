@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from kubewright.kube.manifests.diffs import diff_lines
-from kubewright.kube.manifests.line_diff import unified_hunks
+from kubewright.kube.diffs.lines import unified_hunks
+from kubewright.kube.diffs.objects import diff_lines
 
 
 def patched(old, hunks):

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from kubewright.web import page_api, public_api
+from kubewright.web.routes import page, public
 from tests.web.served import Served
 
 TOKEN = "correct-horse-battery"
@@ -72,7 +72,7 @@ def test_by_default_only_health_and_the_page_need_no_token(console):
         (route.method, route.path): console.ask(
             route.path, QUERY if route.method == "POST" else None, anonymous
         ).status
-        for route in (*public_api.routes, *page_api.routes)
+        for route in (*public.routes, *page.routes)
     }
     assert statuses.pop(("GET", "/api/health")) == 200
     assert len(statuses) > 15 and set(statuses.values()) == {401}

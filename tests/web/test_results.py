@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from kubewright.model.kinds import Kind
-from kubewright.web.health import health_of
+from kubewright.web.views.health import health_of
 from tests.support import apply
 from tests.web.served import Served, start_pod
 

@@ -7,8 +7,8 @@ import pytest
 from kubewright.kube.api.writer import ApiWriter
 from kubewright.web.console import Console
 from kubewright.web.messages import Refusal
-from kubewright.web.proposals import Proposals
-from kubewright.web.running import Script, statements_in
+from kubewright.web.queries.proposals import Proposals
+from kubewright.web.queries.script import Script, statements_in
 from tests.support import apply
 from tests.web.served import Served, names, stored
 

@@ -1,4 +1,4 @@
-/** What src/kubewright/web/page_api.py answers. */
+/** What src/kubewright/web/routes/page.py answers. */
 
 export type Settings = { context: string; namespace: string; dryRun: boolean; readOnly: boolean };
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from kubewright.kube.api.decoding import decode
+from kubewright.kube.decoding import decode
 from kubewright.model.kinds import Kind
 from kubewright.model.schemas import ANY, FieldType, Schema
 

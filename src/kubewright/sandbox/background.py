@@ -9,8 +9,8 @@ from platformdirs import user_state_path
 
 from kubewright.sandbox.binaries import find_binaries
 from kubewright.sandbox.control_plane import Sandbox
+from kubewright.sandbox.daemon import Owner
 from kubewright.sandbox.errors import SandboxError
-from kubewright.sandbox.owner import Owner
 
 
 class BackgroundSandbox:

@@ -10,11 +10,11 @@ from aiohttp import web
 
 from kubewright.language.syntax.parser import MAX_QUERY_BYTES
 from kubewright.model.errors import KubewrightError
-from kubewright.web import page_api, public_api
 from kubewright.web.console import CONSOLE, Console
 from kubewright.web.guard import POLICY, add_headers, guard, is_loopback
 from kubewright.web.messages import errors_as_json
-from kubewright.web.proposals import Proposals
+from kubewright.web.queries.proposals import Proposals
+from kubewright.web.routes import page, public
 
 _PORTS = 10
 _SHORTEST_TOKEN = 16
@@ -33,9 +33,9 @@ def application(console: Console, token: str, *, loopback: bool) -> web.Applicat
         client_max_size=8 * MAX_QUERY_BYTES,  # JSON may spell one byte as six
     )
     app[CONSOLE] = console
-    app[page_api.PROPOSALS] = Proposals(console)
+    app[page.PROPOSALS] = Proposals(console)
     app.on_response_prepare.append(add_headers)
-    app.add_routes([*public_api.routes, *page_api.routes])
+    app.add_routes([*public.routes, *page.routes])
     app.router.add_get("/{path:(?!api(?:/|$)).*}", _front_end)
     return app
 

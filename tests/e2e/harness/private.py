@@ -16,7 +16,7 @@ from pathlib import Path
 from kubewright.model.errors import KubewrightError
 from kubewright.sandbox.binaries import PROGRAMS, find_binaries
 from kubewright.sandbox.credentials import LOOPBACK
-from kubewright.sandbox.owner import Owner
+from kubewright.sandbox.daemon import Owner
 from tests.e2e.harness import cgroups, images
 from tests.e2e.harness.cluster import helm_path
 from tests.e2e.harness.programs import CHECKOUT, HarnessError, downloaded, installed, run

@@ -27,7 +27,7 @@ def crds(
 ) -> None:
     """Print or install the CRDs and admission policies."""
     from kubewright.cli.install import definitions
-    from kubewright.cli.install.session import in_session
+    from kubewright.cli.install.installer import in_session
     from kubewright.kube.manifests.yaml_text import to_yaml
 
     wanted = definitions.definitions(operator_names(operators), pascal_case=pascal_case)

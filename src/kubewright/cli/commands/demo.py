@@ -5,7 +5,7 @@ def demo() -> None:
     """Show rules at work on a control plane of its own."""
     import asyncio
 
-    from kubewright.cli.commands.tour import tour
+    from kubewright.cli.commands.demo_steps import tour
     from kubewright.sandbox.control_plane import Sandbox
 
     print("Starting a real Kubernetes control plane on this machine...", flush=True)

@@ -45,7 +45,7 @@ def deploy(
 ) -> None:
     """Install the CRDs and the operator, in cyphernetes-system unless -n says otherwise."""
     from kubewright.cli.install import workload
-    from kubewright.cli.install.session import in_session
+    from kubewright.cli.install.installer import in_session
 
     spellings = [part.strip() for kind in kinds for part in kind.split(",")]
     namespace = _home(options)
@@ -72,7 +72,7 @@ def remove(
 ) -> None:
     """Remove the operator and release its finalizers. CRDs, rules and their progress stay."""
     from kubewright.cli.install import workload
-    from kubewright.cli.install.session import Session, in_session
+    from kubewright.cli.install.installer import Session, in_session
 
     if helm_revision and not helm_release:
         raise KubewrightError("--helm-revision needs --helm-release")

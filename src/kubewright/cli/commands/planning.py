@@ -4,8 +4,8 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 
+from kubewright.cli.input.data_source import Place, open_place
 from kubewright.cli.input.manifest_files import read_manifests
-from kubewright.cli.input.places import Place, open_place
 from kubewright.cli.input.relationships import load_custom_relationships
 from kubewright.cli.input.rule_files import is_rule, subject_of, where, with_caret
 from kubewright.cli.options import Options

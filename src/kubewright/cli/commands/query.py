@@ -55,7 +55,7 @@ def query(
 
     from kubewright.cli.input.parameters import parse_parameters
     from kubewright.cli.output.formats import Printer
-    from kubewright.cli.workbench import Workbench
+    from kubewright.cli.query_runner import Workbench
     from kubewright.language.syntax.parser import parse
 
     parameters = parse_parameters(param or (), param_string or ())

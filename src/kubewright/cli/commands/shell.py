@@ -19,8 +19,8 @@ def shell(
     max_rows: MaxRowsFlag = None,
 ) -> None:
     """Type queries at a prompt, with completion, history and macros."""
+    from kubewright.cli.query_runner import Workbench
     from kubewright.cli.shell.loop import run_shell
-    from kubewright.cli.workbench import Workbench
 
     if "-" in (sources or ()):
         raise KubewrightError("the shell reads its queries from stdin; give --from a file")

@@ -45,8 +45,8 @@ def web(
 async def _serve(options: Options, host: str, port: int, read_only: bool) -> None:
     import asyncio
 
-    from kubewright.cli.stopping import stoppable
-    from kubewright.cli.workbench import Workbench
+    from kubewright.cli.query_runner import Workbench
+    from kubewright.cli.signals import stoppable
     from kubewright.runtime.telemetry.logs import configure_logging
     from kubewright.web.console import Console
     from kubewright.web.guard import is_loopback

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from functools import partial
 
-from kubewright.cli.install.session import Session
+from kubewright.cli.install.installer import Session
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import Obj, Ref, is_terminating, name_of
 from kubewright.operators.dynamic import installation

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from kubewright.cli.commands.run import way_out
-from kubewright.cli.install.session import Session
+from kubewright.cli.install.installer import Session
 from kubewright.cli.output.terminal import say
 from kubewright.model.errors import Forbidden
 from kubewright.model.kinds import Kind

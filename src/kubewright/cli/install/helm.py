@@ -1,6 +1,6 @@
 """What Helm's own record says of a release."""
 
-from kubewright.cli.install.session import Session
+from kubewright.cli.install.installer import Session
 from kubewright.model.fields import Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Ref, labels_of

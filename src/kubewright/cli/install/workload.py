@@ -11,7 +11,7 @@ from kubewright.cli.commands.operator import NAMESPACE
 from kubewright.cli.install.definitions import definitions, install
 from kubewright.cli.install.finalizers import release_installation, release_users_objects
 from kubewright.cli.install.helm import is_uninstalling
-from kubewright.cli.install.session import Session
+from kubewright.cli.install.installer import Session
 from kubewright.cli.output.terminal import say
 from kubewright.model.changes import Create
 from kubewright.model.errors import Forbidden, KubewrightError

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from kubewright.cli.output.terminal import Style, has_colour
-from kubewright.kube.manifests.diffs import diff_lines
+from kubewright.kube.diffs.objects import diff_lines
 from kubewright.model.preview import Difference
 from kubewright.model.text import printable
 

@@ -10,12 +10,12 @@ from itertools import takewhile
 from kubewright.cli.input.relationships import user_file
 from kubewright.cli.options import Format
 from kubewright.cli.output.terminal import Interrupted, say, say_error, say_notes
+from kubewright.cli.query_runner import Workbench
 from kubewright.cli.shell.commands import is_exit, run_command
 from kubewright.cli.shell.entries import is_command, is_macro_call, may_write, split_entries
 from kubewright.cli.shell.macros import BUILT_IN, Macro, expand_call, read_macros
 from kubewright.cli.shell.state import Shell
-from kubewright.cli.stopping import stoppable
-from kubewright.cli.workbench import Workbench
+from kubewright.cli.signals import stoppable
 from kubewright.kube.manifests import read_text
 from kubewright.language.syntax.nodes import Statement
 from kubewright.language.syntax.parser import parse

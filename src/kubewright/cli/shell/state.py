@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from kubewright.cli.options import Format
 from kubewright.cli.output.formats import Printer
 from kubewright.cli.output.terminal import Style, say
+from kubewright.cli.query_runner import Workbench
 from kubewright.cli.shell.drawing import draw
 from kubewright.cli.shell.macros import Macro
-from kubewright.cli.stopping import StoppableTally
-from kubewright.cli.workbench import Workbench
+from kubewright.cli.signals import StoppableTally
 from kubewright.engine.execute.results import Result
 from kubewright.language.syntax.parser import parse
 

@@ -11,7 +11,6 @@ from typing import Any, Literal, NamedTuple, Self
 
 import msgspec
 
-from kubewright.kube.api.decoding import decode, decode_objects, stamp
 from kubewright.kube.api.discovery import Discovery
 from kubewright.kube.api.errors import Absent, Expired, error_from
 from kubewright.kube.api.paths import collection_path, is_addressable, object_path, selector_params
@@ -20,6 +19,7 @@ from kubewright.kube.api.transport import JSON, Fence, OnRequest, Request, Trans
 from kubewright.kube.auth.config import Config
 from kubewright.kube.auth.credentials import impersonation
 from kubewright.kube.auth.kubeconfig import User
+from kubewright.kube.decoding import decode, decode_objects, stamp
 from kubewright.kube.storage import DiskCache
 from kubewright.model.errors import Invalid, KubewrightError
 from kubewright.model.fields import EVERYTHING, Fields

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Iterator
 
 import msgspec
 
-from kubewright.kube.api.decoding import decode
 from kubewright.kube.api.transport import JSON
-from kubewright.kube.flight import Flight
+from kubewright.kube.decoding import decode
+from kubewright.kube.single_flight import Flight
 from kubewright.kube.storage import DiskCache
 from kubewright.model.errors import ApiError
 from kubewright.model.kinds import Catalog, Kind

@@ -8,9 +8,9 @@ import aiohttp
 
 from kubewright.kube.api.client import Client
 from kubewright.kube.api.errors import error_from
-from kubewright.kube.api.network import describe
 from kubewright.kube.api.paths import object_path
 from kubewright.kube.api.transport import Request
+from kubewright.kube.network.failures import describe
 from kubewright.model.errors import ApiError, LimitExceeded, Unavailable
 from kubewright.model.objects import Ref
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from kubewright.kube.api.client import Client
-from kubewright.kube.flight import Flight
+from kubewright.kube.single_flight import Flight
 from kubewright.model.errors import Forbidden
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref

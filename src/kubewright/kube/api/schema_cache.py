@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from kubewright.kube.api.paths import api_path
-from kubewright.kube.flight import Flight
+from kubewright.kube.single_flight import Flight
 from kubewright.kube.storage import DiskCache
 from kubewright.model.errors import ApiError, NotFound
 from kubewright.model.kinds import Kind

@@ -13,11 +13,11 @@ from yarl import URL
 
 from kubewright.kube.api.errors import error_from
 from kubewright.kube.api.fairness import FairShares
-from kubewright.kube.api.network import describe
 from kubewright.kube.api.paths import query_string
-from kubewright.kube.api.proxies import is_loopback, proxy_for
 from kubewright.kube.auth.config import Config
 from kubewright.kube.auth.credentials import Credential, Credentials
+from kubewright.kube.network.failures import describe
+from kubewright.kube.network.proxies import is_loopback, proxy_for
 from kubewright.model.errors import Unavailable
 
 T = TypeVar("T")

@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 from kubewright.kube.auth.config import Config
 from kubewright.kube.auth.kubeconfig import User
-from kubewright.kube.auth.tls import read_pem, tls_context
-from kubewright.kube.flight import Flight
+from kubewright.kube.network.tls import read_pem, tls_context
+from kubewright.kube.single_flight import Flight
 from kubewright.model.errors import KubewrightError
 
 REREAD_SECONDS = 60

@@ -11,10 +11,10 @@ import aiohttp
 import msgspec
 import yaml
 
-from kubewright.kube.api.network import describe
-from kubewright.kube.api.proxies import proxy_for
 from kubewright.kube.auth.kubeconfig import User, read_document, read_kubeconfigs
-from kubewright.kube.auth.tls import read_pem, tls_context
+from kubewright.kube.network.failures import describe
+from kubewright.kube.network.proxies import proxy_for
+from kubewright.kube.network.tls import read_pem, tls_context
 from kubewright.kube.storage import replace_file
 from kubewright.model.errors import KubewrightError
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from kubewright.kube.manifests.scalars import unquoted
+from kubewright.kube.manifests.formats.yaml_scalars import unquoted
 from kubewright.model.text import UNSAFE, escape_unsafe
 
 if TYPE_CHECKING:

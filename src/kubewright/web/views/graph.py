@@ -15,7 +15,7 @@ from kubewright.model.errors import ApiError, Forbidden
 from kubewright.model.objects import Obj, Ref
 from kubewright.model.overlay import Overlay
 from kubewright.model.reader import ListTable, Reader, Selection, Table, read_one
-from kubewright.web import health
+from kubewright.web.views import health
 
 MAX_NODES = 300
 

@@ -15,7 +15,7 @@ from kubewright.model.objects import Obj, name_of
 from kubewright.model.reader import Selection, find_kind
 from kubewright.web.console import CONSOLE, context_of
 from kubewright.web.messages import Refusal, body_of
-from kubewright.web.running import Access, Previews, Run, Script, statements_in
+from kubewright.web.queries.script import Access, Previews, Run, Script, statements_in
 
 routes = web.RouteTableDef()
 

@@ -8,7 +8,7 @@ from kubewright.model.reader import find_kind
 from kubewright.operators.dynamic.api import RULES
 from kubewright.web.console import Console
 from kubewright.web.messages import Refusal
-from kubewright.web.running import Script
+from kubewright.web.queries.script import Script
 
 _NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 

@@ -12,9 +12,9 @@ from kubewright.model.objects import Obj, Ref
 from kubewright.runtime.cache.caches import Tracker
 from kubewright.web.console import Console
 from kubewright.web.messages import describe
-from kubewright.web.pictures import neighbours
-from kubewright.web.running import Access, Run, Script
-from kubewright.web.views import run_view
+from kubewright.web.queries.script import Access, Run, Script
+from kubewright.web.views.graph import neighbours
+from kubewright.web.views.results import run_view
 
 _LEAST_PAUSE = 0.25
 _PATIENCE = 3

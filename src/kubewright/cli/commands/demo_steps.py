@@ -10,7 +10,7 @@ import time
 from kubewright.cli.options import Format, Options
 from kubewright.cli.output.formats import Printer
 from kubewright.cli.output.terminal import Style, has_colour
-from kubewright.cli.workbench import Workbench
+from kubewright.cli.query_runner import Workbench
 from kubewright.kube.auth.config import load_config
 from kubewright.language.syntax.parser import parse
 from kubewright.model.errors import KubewrightError

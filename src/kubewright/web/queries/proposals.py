@@ -12,8 +12,8 @@ from kubewright.model.patches import restrict, same
 from kubewright.runtime.cache.caches import Caches
 from kubewright.web.console import Console, context_of
 from kubewright.web.messages import Refusal, describe
-from kubewright.web.running import Access, Previews, Run, Script
-from kubewright.web.views import change_view, difference_view
+from kubewright.web.queries.script import Access, Previews, Run, Script
+from kubewright.web.views.results import change_view, difference_view
 
 MAX_CHANGES = 500
 _KEPT = 20

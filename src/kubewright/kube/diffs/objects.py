@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from kubewright.kube.manifests.line_diff import unified_hunks
+from kubewright.kube.diffs.lines import unified_hunks
 from kubewright.kube.manifests.yaml_text import to_yaml
 from kubewright.model.objects import Obj
 from kubewright.model.patches import leaves, same

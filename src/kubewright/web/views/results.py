@@ -5,15 +5,15 @@ import json
 from typing import Any
 
 from kubewright.engine.execute.results import Result
-from kubewright.kube.manifests.diffs import diff_lines
+from kubewright.kube.diffs.objects import diff_lines
 from kubewright.kube.manifests.yaml_text import to_yaml
 from kubewright.language.values.basic import to_text
 from kubewright.model.objects import Obj, Ref, name_of, namespace_of
 from kubewright.model.preview import Difference
 from kubewright.model.reader import Reader
 from kubewright.model.text import escape_unsafe, printable
-from kubewright.web.pictures import picture, ref_view
-from kubewright.web.running import Run
+from kubewright.web.queries.script import Run
+from kubewright.web.views.graph import picture, ref_view
 
 MAX_ROWS = 10_000
 MAX_CELL = 500

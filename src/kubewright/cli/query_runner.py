@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from kubewright.cli.input.places import Place, open_place
+from kubewright.cli.input.data_source import Place, open_place
 from kubewright.cli.input.relationships import load_custom_relationships
 from kubewright.cli.options import LogLevel, Options
 from kubewright.cli.output.terminal import PROGRESS, Style, say
@@ -23,7 +23,7 @@ from kubewright.model.preview import Preview
 from kubewright.model.text import printable
 
 if TYPE_CHECKING:
-    from kubewright.cli.stopping import StoppableTally
+    from kubewright.cli.signals import StoppableTally
     from kubewright.engine.tally import StatementTally
 
 _Tallies: TypeAlias = Mapping[str | None, "StatementTally"]
@@ -98,7 +98,7 @@ class Workbench:
         await self.check(statements, parameters)
         if tally or not any(map(self._really_writes, statements)):
             return await self._run_all(statements, parameters, show, tally)
-        from kubewright.cli.stopping import stoppable
+        from kubewright.cli.signals import stoppable
 
         async with stoppable() as tally:
             return await self._run_all(statements, parameters, show, tally)

@@ -9,10 +9,10 @@ from kubewright.operators.dynamic.plan import forecast, progress_so_far
 from kubewright.operators.dynamic.rule import RuleTarget, prepare
 from kubewright.operators.dynamic.state.records import Records
 from kubewright.web.console import Console, preview_in
-from kubewright.web.health import Health, health_of
-from kubewright.web.pictures import ref_view
-from kubewright.web.proposals import MAX_CHANGES
-from kubewright.web.views import difference_view
+from kubewright.web.queries.proposals import MAX_CHANGES
+from kubewright.web.views.graph import ref_view
+from kubewright.web.views.health import Health, health_of
+from kubewright.web.views.results import difference_view
 
 
 async def list_rules(console: Console, namespace: str) -> Obj:

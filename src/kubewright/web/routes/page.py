@@ -22,15 +22,15 @@ from kubewright.model.sensitivity import is_sensitive
 from kubewright.operators.dynamic.api import DynamicOperator
 from kubewright.operators.dynamic.rule import RuleTarget, prepare
 from kubewright.web.console import CONSOLE, Console, context_of
-from kubewright.web.drafts import draft_rule
-from kubewright.web.live import updates
 from kubewright.web.masking import Masked
 from kubewright.web.messages import Refusal, body_of, describe
-from kubewright.web.pictures import neighbours
-from kubewright.web.proposals import Proposals
-from kubewright.web.rules import list_rules, plan_of
-from kubewright.web.running import Access, Run, Script, statements_in
-from kubewright.web.views import run_view
+from kubewright.web.queries.live import updates
+from kubewright.web.queries.proposals import Proposals
+from kubewright.web.queries.script import Access, Run, Script, statements_in
+from kubewright.web.rules.drafts import draft_rule
+from kubewright.web.rules.status import list_rules, plan_of
+from kubewright.web.views.graph import neighbours
+from kubewright.web.views.results import run_view
 
 PROPOSALS = web.AppKey("proposals", Proposals)
 

@@ -1,0 +1,1 @@
+"""Showing people what differs between two states of an object."""

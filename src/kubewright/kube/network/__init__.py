@@ -1,0 +1,1 @@
+"""What any connection needs: TLS, a proxy, and words for why it failed."""

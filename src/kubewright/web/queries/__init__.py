@@ -1,0 +1,1 @@
+"""Running a request's statements: once, live, or as a diff to confirm."""

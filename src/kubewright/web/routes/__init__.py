@@ -1,0 +1,1 @@
+"""The HTTP routes: the page's own, and those for scripts."""

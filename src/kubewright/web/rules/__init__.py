@@ -1,0 +1,1 @@
+"""Rules in the console: their status, their plans, and drafts of new ones."""
