@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kubewright.sandbox.audit import Request
+from kubewright.sandbox.audit import AuditedRequest
 from kubewright.sandbox.control_plane import Sandbox
 from kubewright.sandbox.errors import SandboxError
 from tests.sandbox.processes import processes_naming
@@ -93,7 +93,7 @@ def test_requests_are_recorded_with_who_asked_for_what(sandbox, kubectl, namespa
     as_admin = f"--kubeconfig={sandbox.kubeconfig_for(namespace, ['system:masters'])}"
     kubectl("get", "--raw", uri, "--as=guest", as_admin, check=False)
     assert wait_for(lambda: sandbox.requests(namespace)) == [
-        Request("get", "pods", "status", namespace, "web", namespace, "guest", uri, 403)
+        AuditedRequest("get", "pods", "status", namespace, "web", namespace, "guest", uri, 403)
     ]
     everyone = {request.user for request in sandbox.requests()}
     assert not [user for user in everyone if re.fullmatch("system:(kube|apiserver).*", user)]

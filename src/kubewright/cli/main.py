@@ -15,7 +15,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from kubewright.cli.commands.completion import VARIABLE, prepare_answers
-from kubewright.cli.options import Options, with_options
+from kubewright.cli.options import GlobalFlags, with_options
 from kubewright.cli.output.streams import OutputError, guard_streams
 from kubewright.cli.output.terminal import Interrupted, notes_of, say_error, say_notes
 from kubewright.compat.go_flags import GoCommand
@@ -65,7 +65,7 @@ def _command(name: str) -> Any:
     return typer.main.get_group(holder).commands[name]
 
 
-class _Commands(Mapping[str, Any]):
+class _LazyCommands(Mapping[str, Any]):
     """Builds a command when it is asked for, since building all would slow every one down."""
 
     def __getitem__(self, name: str) -> Any:
@@ -80,9 +80,9 @@ class _Commands(Mapping[str, Any]):
         return len(_NAMES)
 
 
-class _Group(TyperGroup):
+class _RootGroup(TyperGroup):
     def __init__(self, **settings: Any) -> None:
-        settings["commands"] = _Commands()
+        settings["commands"] = _LazyCommands()
         super().__init__(**settings)
 
     def invoke(self, ctx: Any) -> Any:
@@ -90,7 +90,7 @@ class _Group(TyperGroup):
             return super().invoke(ctx)
 
 
-class _Command(TyperCommand):
+class _PluginCommand(TyperCommand):
     def invoke(self, ctx: Any) -> Any:
         with _exit_codes():
             return super().invoke(ctx)
@@ -103,12 +103,12 @@ _SETTINGS: dict[str, Any] = {
     "context_settings": {"help_option_names": ["--help", "-h"]},
 }
 
-app = typer.Typer(cls=_Group, no_args_is_help=True, **_SETTINGS)
+app = typer.Typer(cls=_RootGroup, no_args_is_help=True, **_SETTINGS)
 
 
 @app.callback()
 @with_options
-def _root(options: Options) -> None:
+def _root(options: GlobalFlags) -> None:
     """Kubernetes automation with graph queries."""
 
 
@@ -123,7 +123,7 @@ def kubectl_cypher() -> None:
     from kubewright.cli.commands.query import query
 
     plugin = typer.Typer(**_SETTINGS)
-    plugin.command(cls=_Command, context_settings=_SETTINGS["context_settings"])(query)
+    plugin.command(cls=_PluginCommand, context_settings=_SETTINGS["context_settings"])(query)
     _run(plugin, "kubectl cypher")
 
 

@@ -49,7 +49,7 @@ def not_empty(value: str | None) -> str | None:
 
 
 @dataclass(frozen=True, slots=True)
-class Options:
+class GlobalFlags:
     namespace: Annotated[
         str | None,
         typer.Option(
@@ -123,13 +123,13 @@ MaxRowsFlag = Annotated[
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the global flags. It gets them as its first parameter, an `Options`."""
-    flags = inspect.signature(Options).parameters
+    """Gives a command the global flags. It gets them as its first parameter, a `GlobalFlags`."""
+    flags = inspect.signature(GlobalFlags).parameters
 
     @wraps(command)
     def run(typer_context: typer.Context, **given: Any) -> None:
         stated = {name: value for name in flags if (value := given.pop(name))}
-        options = typer_context.obj = replace(typer_context.obj or Options(), **stated)
+        options = typer_context.obj = replace(typer_context.obj or GlobalFlags(), **stated)
         if options.no_color:
             os.environ["NO_COLOR"] = "1"
         command(options, **given)

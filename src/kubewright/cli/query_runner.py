@@ -7,9 +7,9 @@ from contextlib import AsyncExitStack, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from kubewright.cli.input.data_source import Place, open_place
+from kubewright.cli.input.data_source import DataSource, open_source
 from kubewright.cli.input.relationships import load_custom_relationships
-from kubewright.cli.options import LogLevel, Options
+from kubewright.cli.options import GlobalFlags, LogLevel
 from kubewright.cli.output.terminal import PROGRESS, Style, say
 from kubewright.engine.execute.decision import MAX_ROWS, Inputs
 from kubewright.engine.execute.results import Result, merge_contexts
@@ -33,17 +33,17 @@ _VERBS = {"created": "create", "patched": "patch", "deleted": "delete"}
 _REDRAW_SECONDS = 0.25
 
 
-class Workbench:
+class QueryRunner:
     """Keeps its connections until it is closed. Its attributes may change between runs."""
 
     def __init__(
-        self, options: Options, sources: Sequence[str] | None, max_rows: int | None
+        self, options: GlobalFlags, sources: Sequence[str] | None, max_rows: int | None
     ) -> None:
         self.dry_run = options.dry_run
         self.debug = options.loglevel is LogLevel.DEBUG
         self.graph = False
         self.namespace: str | None = None
-        """Overrides every place's own. Empty for all namespaces."""
+        """Overrides every source's own. Empty for all namespaces."""
         self.require_namespaces = False
         """Whether a namespace that does not exist is an error even for a read."""
         self.custom = load_custom_relationships(options.relationships)
@@ -51,7 +51,7 @@ class Workbench:
         self._quiet = options.loglevel not in (None, LogLevel.DEBUG, LogLevel.INFO)
         self._sources = sources
         self._max_rows = max_rows or MAX_ROWS
-        self._places: dict[str | None, Place] = {}
+        self._opened: dict[str | None, DataSource] = {}
         self._exits = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
@@ -63,15 +63,15 @@ class Workbench:
     async def close(self) -> None:
         await self._exits.aclose()
 
-    async def place(self, context: str | None = None) -> Place:
-        if context not in self._places:
+    async def source(self, context: str | None = None) -> DataSource:
+        if context not in self._opened:
             options = replace(self._options, context=context or self._options.context)
-            opening = open_place(options, self._sources, self._log_request)
-            self._places[context] = await self._exits.enter_async_context(opening)
-        return self._places[context]
+            opening = open_source(options, self._sources, self._log_request)
+            self._opened[context] = await self._exits.enter_async_context(opening)
+        return self._opened[context]
 
-    def namespace_in(self, place: Place) -> str:
-        return place.namespace if self.namespace is None else self.namespace
+    def namespace_in(self, source: DataSource) -> str:
+        return source.namespace if self.namespace is None else self.namespace
 
     async def check(self, statements: Sequence[Statement], parameters: Mapping[str, Any]) -> None:
         """Finds a misspelt parameter, context, kind or field without reading any object."""
@@ -80,8 +80,10 @@ class Workbench:
             if statement.contexts and self._sources:
                 raise QueryError("IN names clusters, and --from reads files", statement.span)
             for context in statement.contexts or (None,):
-                await self.place(context)
-        clusters = {key: (place.name, place.fresh_reader()) for key, place in self._places.items()}
+                await self.source(context)
+        clusters = {
+            key: (source.name, source.fresh_reader()) for key, source in self._opened.items()
+        }
         await check_script(statements, clusters, self.custom, parameters)
 
     async def run(
@@ -120,9 +122,9 @@ class Workbench:
             for each in statements
         ]
         previews = {
-            place.name: place.preview()
-            for place in self._places.values()
-            if self.dry_run or place.writer is None
+            source.name: source.preview()
+            for source in self._opened.values()
+            if self.dry_run or source.writer is None
         }
         matched = False
         for statement, own in zip(statements, tallies, strict=True):
@@ -153,10 +155,10 @@ class Workbench:
         tallies: _Tallies,
     ) -> Result:
         async def run_in(context: str | None) -> Result:
-            place = self._places[context]
-            namespace = self.namespace_in(place)
+            source = self._opened[context]
+            namespace = self.namespace_in(source)
             inputs = Inputs(namespace, parameters, max_rows=self._max_rows, graph=self.graph)
-            session = self._session(place, previews.get(place.name), context, tallies)
+            session = self._session(source, previews.get(source.name), context, tallies)
             return await session.run(statement, inputs)
 
         if not statement.contexts:
@@ -177,7 +179,7 @@ class Workbench:
         return merge_contexts(results)
 
     def _session(
-        self, place: Place, preview: Preview | None, context: str | None, tallies: _Tallies
+        self, source: DataSource, preview: Preview | None, context: str | None, tallies: _Tallies
     ) -> UserSession:
         def notify(written: Written) -> None:
             if written.action != "unchanged":
@@ -185,12 +187,12 @@ class Workbench:
                 self._tell(printable(f"{notice} (context {context})" if context else notice))
 
         return UserSession(
-            (lambda: preview.over(place.fresh_reader())) if preview else place.fresh_reader,
-            preview or place.writer,
+            (lambda: preview.over(source.fresh_reader())) if preview else source.fresh_reader,
+            preview or source.writer,
             self.custom,
             notify,
             tally=tallies.get(context),
-            file_namespaces=place.file_namespaces,
+            file_namespaces=source.file_namespaces,
             require_namespaces=self.require_namespaces,
         )
 

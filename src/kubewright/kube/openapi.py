@@ -37,15 +37,15 @@ _SPELLINGS = {
 }
 
 
-class _Definition(msgspec.Struct, rename=_SPELLINGS):
+class _JsonSchema(msgspec.Struct, rename=_SPELLINGS):
     """Descriptions are most of a document, and are never decoded."""
 
     type: str = ""
     ref: str = ""
-    all_of: tuple["_Definition", ...] = ()
-    properties: dict[str, "_Definition"] | None = None
-    additional: "_Definition | bool | None" = None
-    items: "_Definition | None" = None
+    all_of: tuple["_JsonSchema", ...] = ()
+    properties: dict[str, "_JsonSchema"] | None = None
+    additional: "_JsonSchema | bool | None" = None
+    items: "_JsonSchema | None" = None
     enum: list[Any] | None = None
     format: str = ""
     default: Any = None
@@ -57,16 +57,16 @@ class _Definition(msgspec.Struct, rename=_SPELLINGS):
 
 
 class _Components(msgspec.Struct):
-    schemas: dict[str, _Definition] = {}
+    schemas: dict[str, _JsonSchema] = {}
 
 
-class _Document(msgspec.Struct):
+class _OpenApiDocument(msgspec.Struct):
     components: _Components = msgspec.field(default_factory=_Components)
 
 
 def schemas_in_document(document: bytes, like: Kind) -> dict[str, Schema]:
     """The schema of each kind in the group and version of `like`, by the kind's name."""
-    definitions = decode(document, _Document).components.schemas
+    definitions = decode(document, _OpenApiDocument).components.schemas
     converter = _Converter(definitions, ANY)
     return {
         served.kind: converter.named(name)
@@ -81,13 +81,13 @@ def schema_in_crd(written: Mapping[str, Any] | None, metadata: Schema) -> Schema
 
     With none, all but `metadata` is open. Raises msgspec.ValidationError.
     """
-    definition = msgspec.convert(written or {}, _Definition)
+    definition = msgspec.convert(written or {}, _JsonSchema)
     definition.embedded = True
     return _Converter({}, metadata).convert(definition)
 
 
 class _Converter:
-    def __init__(self, definitions: Mapping[str, _Definition], metadata: Schema) -> None:
+    def __init__(self, definitions: Mapping[str, _JsonSchema], metadata: Schema) -> None:
         self._definitions = definitions
         self._metadata = metadata
         self._named: dict[str, Schema] = {}
@@ -104,7 +104,7 @@ class _Converter:
                 self._named[name] = schema
         return self._named[name]
 
-    def convert(self, definition: _Definition) -> Schema:
+    def convert(self, definition: _JsonSchema) -> Schema:
         # A reference that has a description beside it is wrapped in `allOf`. In a CRD, `allOf`
         # and its like can only narrow what is declared outside them.
         if reference := definition.ref or next((d.ref for d in definition.all_of if d.ref), ""):
@@ -114,7 +114,7 @@ class _Converter:
             return schema
         return replace(schema, default=definition.default, nullable=definition.nullable)
 
-    def _typed(self, definition: _Definition) -> Schema:
+    def _typed(self, definition: _JsonSchema) -> Schema:
         if definition.int_or_string or definition.format == "int-or-string":
             return Schema("int-or-string")
         if definition.type in _TYPES:
@@ -130,10 +130,10 @@ class _Converter:
             return self._object(definition)
         return ANY
 
-    def _object(self, definition: _Definition) -> Schema:
+    def _object(self, definition: _JsonSchema) -> Schema:
         fields = {key: self.convert(each) for key, each in (definition.properties or {}).items()}
         rest = ANY if definition.additional or definition.keeps_unknown or not fields else None
-        if isinstance(definition.additional, _Definition):
+        if isinstance(definition.additional, _JsonSchema):
             rest = self.convert(definition.additional)
         if definition.embedded and self._metadata is not ANY:
             fields |= {"apiVersion": _TEXT, "kind": _TEXT, "metadata": self._metadata}

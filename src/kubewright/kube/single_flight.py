@@ -9,7 +9,7 @@ from kubewright.model.errors import KubewrightError
 T = TypeVar("T")
 
 
-class Flight(Generic[T]):
+class SingleFlight(Generic[T]):
     """Callers that arrive during a run get its result or its error.
 
     The work runs in a caller's own task. If that caller is cancelled, the next takes over.

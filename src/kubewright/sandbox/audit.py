@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 
-class Request(NamedTuple):
+class AuditedRequest(NamedTuple):
     """One request. A field that does not apply to it is empty."""
 
     verb: str
@@ -26,7 +26,7 @@ class AuditLog:
     def __init__(self, folder: Path, ignored_users: Iterable[str]) -> None:
         self._path = folder / "audit.log"
         self._offset = 0
-        self._requests: dict[str, Request] = {}
+        self._requests: dict[str, AuditedRequest] = {}
         policy = {
             "apiVersion": "audit.k8s.io/v1",
             "kind": "Policy",
@@ -41,7 +41,7 @@ class AuditLog:
             "audit-log-maxsize": 1_000_000,  # megabytes: never rotate under the reader
         }
 
-    def read(self) -> list[Request]:
+    def read(self) -> list[AuditedRequest]:
         """Every request so far, oldest first. Only new lines are parsed."""
         with self._path.open("rb") as log:
             log.seek(self._offset)
@@ -55,9 +55,9 @@ class AuditLog:
         return list(self._requests.values())
 
 
-def _request(event: dict[str, Any]) -> Request:
+def _request(event: dict[str, Any]) -> AuditedRequest:
     target = event.get("objectRef", {})
-    return Request(
+    return AuditedRequest(
         verb=event["verb"],
         resource=target.get("resource", ""),
         subresource=target.get("subresource", ""),

@@ -9,7 +9,7 @@ from platformdirs import user_state_path
 
 from kubewright.sandbox.binaries import find_binaries
 from kubewright.sandbox.control_plane import Sandbox
-from kubewright.sandbox.daemon import Owner
+from kubewright.sandbox.daemon import Daemon
 from kubewright.sandbox.errors import SandboxError
 
 
@@ -18,34 +18,34 @@ class BackgroundSandbox:
 
     def __init__(self) -> None:
         folder = user_state_path("kubewright").absolute() / "sandbox"
-        self._owner = Owner(folder)
+        self._daemon = Daemon(folder)
         self.kubeconfig = folder / "kubeconfig"
         self.kubectl_path = folder / "kubectl"
 
     def up(self, binaries: Path | None = None) -> bool:
         """Returns once the sandbox is usable: True if this call started it."""
-        with self._owner.turn() as turn:
-            if self._owner.is_alive():
+        with self._daemon.turn() as turn:
+            if self._daemon.is_alive():
                 return False
             self._forget()
             folder = find_binaries(binaries)
             self.kubectl_path.symlink_to(folder / "kubectl")
-            self._owner.start(__name__, folder, turn)
+            self._daemon.start(__name__, folder, turn)
             return True
 
     def down(self) -> bool:
         """Returns once the sandbox is gone: True if one was running."""
-        with self._owner.turn():
-            was_running = self._owner.stop()
+        with self._daemon.turn():
+            was_running = self._daemon.stop()
             self._forget()
             return was_running
 
     def own(self, binaries: Path, turn: int) -> None:
         """Runs the sandbox until it is told to stop, or one of its programs exits."""
-        stop = self._owner.listen()
+        stop = self._daemon.listen()
         with Sandbox(binaries=binaries) as sandbox:
             shutil.copy(sandbox.kubeconfig, self.kubeconfig)
-            self._owner.announce(turn)
+            self._daemon.announce(turn)
             while not select.select([stop], [], [], 1)[0]:
                 sandbox.check()
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Self
 
-from kubewright.sandbox.audit import AuditLog, Request
+from kubewright.sandbox.audit import AuditedRequest, AuditLog
 from kubewright.sandbox.binaries import find_binaries
 from kubewright.sandbox.credentials import LOOPBACK, Authority, KeyPair
 from kubewright.sandbox.errors import SandboxError
@@ -121,7 +121,7 @@ class Sandbox:
             raise SandboxError(f"kubectl {command} failed: {result.stderr.strip()}")
         return result
 
-    def requests(self, user: str | None = None) -> list[Request]:
+    def requests(self, user: str | None = None) -> list[AuditedRequest]:
         """What clients have asked so far, oldest first, without the control plane's own calls.
 
         A watch appears when it starts, and any other request when it has been answered.

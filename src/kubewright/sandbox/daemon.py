@@ -1,6 +1,6 @@
 """A detached process that keeps something running between commands, as seen from both sides.
 
-The owner reads a named pipe. That the pipe has a reader shows that it is alive, and a byte on it
+The daemon reads a named pipe. That the pipe has a reader shows that it is alive, and a byte on it
 asks it to stop. No process id is kept, so none can be mistaken for another program's.
 """
 
@@ -20,8 +20,8 @@ _READY = "ready\n"
 _STOP_SECONDS = 30
 
 
-class Owner:
-    """The one owner of a state folder. Callers hold a `turn` while they start or stop it."""
+class Daemon:
+    """The one daemon that a state folder has. Callers hold a `turn` while they start or stop it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -46,8 +46,8 @@ class Owner:
         """Runs `python -m module argument turn`, and returns once that has called `announce`."""
         self._pipe.unlink(missing_ok=True)
         os.mkfifo(self._pipe, 0o600)
-        # The owner shares the turn until it is ready, so nobody meets a half-started sandbox.
-        owner = subprocess.Popen(
+        # The daemon shares the turn until it is ready, so nobody meets a half-started sandbox.
+        daemon = subprocess.Popen(
             [sys.executable, "-P", "-m", module, argument, str(turn)],
             stdin=stdin,
             stdout=subprocess.PIPE,
@@ -56,22 +56,22 @@ class Owner:
             pass_fds=[turn],
             start_new_session=True,
         )
-        assert owner.stdout
+        assert daemon.stdout
         said = ""
         try:
-            with owner.stdout:
-                for line in owner.stdout:
+            with daemon.stdout:
+                for line in daemon.stdout:
                     if line == _READY:
                         return
                     said += line
             raise SandboxError(said.strip() or "the sandbox was killed while it started")
         except BaseException:
-            owner.kill()
-            owner.wait()
+            daemon.kill()
+            daemon.wait()
             raise
 
     def stop(self) -> bool:
-        """Returns once the owner is gone: True if one was running."""
+        """Returns once the daemon is gone: True if one was running."""
         was_running = self._tell(b"\n")
         deadline = time.monotonic() + _STOP_SECONDS
         while self.is_alive():
@@ -82,17 +82,17 @@ class Owner:
         return was_running
 
     def listen(self) -> int:
-        """For the owner: a descriptor that becomes readable when it should stop."""
+        """For the daemon: a descriptor that becomes readable when it should stop."""
         # Open for writing too, or it would read as ended whenever a caller closed it.
         return os.open(self._pipe, os.O_RDWR)
 
     def announce(self, turn: int) -> None:
-        """For the owner: lets `start` return. Raises if its caller was killed meanwhile."""
+        """For the daemon: lets `start` return. Raises if its caller was killed meanwhile."""
         os.write(sys.stdout.fileno(), _READY.encode())
         os.close(turn)
 
     def _tell(self, message: bytes) -> bool:
-        """Whether there is an owner to tell."""
+        """Whether there is a daemon to tell."""
         try:
             with os.fdopen(os.open(self._pipe, os.O_WRONLY | os.O_NONBLOCK), "wb") as pipe:
                 pipe.write(message)

@@ -16,7 +16,7 @@ from pathlib import Path
 from kubewright.model.errors import KubewrightError
 from kubewright.sandbox.binaries import PROGRAMS, find_binaries
 from kubewright.sandbox.credentials import LOOPBACK
-from kubewright.sandbox.daemon import Owner
+from kubewright.sandbox.daemon import Daemon
 from tests.e2e.harness import cgroups, images
 from tests.e2e.harness.cluster import helm_path
 from tests.e2e.harness.programs import CHECKOUT, HarnessError, downloaded, installed, run
@@ -30,7 +30,7 @@ class PrivateCluster:
 
     def __init__(self, folder):
         self._folder = folder
-        self._owner = Owner(folder)
+        self._daemon = Daemon(folder)
         self._cgroups = folder / "cgroups"
         self.files = folder / "cluster"
         self.bin = self.files / "bin"
@@ -38,7 +38,7 @@ class PrivateCluster:
         self.containerd_socket = self.files / "containerd.sock"
 
     def is_up(self):
-        return self._owner.is_alive() and self.kubeconfig.exists()
+        return self._daemon.is_alive() and self.kubeconfig.exists()
 
     def up(self, stdin=subprocess.DEVNULL):
         """Returns once pods can run. If `stdin` is a pipe, the cluster ends when that does."""
@@ -47,8 +47,8 @@ class PrivateCluster:
                 "the private cluster needs root on Linux; "
                 "name another cluster, such as Kind, with E2E_CONTEXT or E2E_KUBECONFIG"
             )
-        with self._owner.turn() as turn:
-            if self._owner.is_alive():
+        with self._daemon.turn() as turn:
+            if self._daemon.is_alive():
                 return
             self._forget()
             try:
@@ -58,17 +58,17 @@ class PrivateCluster:
                 images.build_pause()
                 print("Starting the cluster...", file=sys.stderr)
                 os.environ["PYTHONPATH"] = str(CHECKOUT)
-                self._owner.start(__name__, self._folder, turn, stdin)
+                self._daemon.start(__name__, self._folder, turn, stdin)
                 self.load(images.PAUSE_IMAGE)
             except BaseException:
-                self._owner.stop()
+                self._daemon.stop()
                 self._forget()
                 raise
 
     def down(self):
         """Returns once the cluster's processes, cgroups and files are gone."""
-        with self._owner.turn():
-            self._owner.stop()
+        with self._daemon.turn():
+            self._daemon.stop()
             self._forget()
 
     @contextmanager
@@ -91,7 +91,7 @@ class PrivateCluster:
 
     def own(self, turn):
         """Runs the namespaces until told to stop, or until one of their programs exits."""
-        endings = [self._owner.listen(), _signalled()]
+        endings = [self._daemon.listen(), _signalled()]
         if Path("/dev/stdin").is_fifo():
             endings.append(sys.stdin)
         log = self._folder / "node.log"
@@ -100,7 +100,7 @@ class PrivateCluster:
             with self._start_node(log) as node:
                 if not node.stdout.readline():
                     raise HarnessError(f"the cluster did not start:\n{log.read_text()}")
-                self._owner.announce(turn)
+                self._daemon.announce(turn)
                 select.select([*endings, node.stdout], [], [])
         finally:
             self._forget()

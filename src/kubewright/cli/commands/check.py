@@ -4,14 +4,14 @@ from typing import Annotated
 
 import typer
 
-from kubewright.cli.options import Options, with_options
+from kubewright.cli.options import GlobalFlags, with_options
 
 FOUND_FAULTS = 1
 
 
 @with_options
 def check(
-    options: Options,
+    options: GlobalFlags,
     files: Annotated[
         list[str],
         typer.Argument(

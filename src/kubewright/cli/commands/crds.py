@@ -5,12 +5,12 @@ from typing import Annotated
 import typer
 
 from kubewright.cli.commands.run import operator_names
-from kubewright.cli.options import Options, with_options
+from kubewright.cli.options import GlobalFlags, with_options
 
 
 @with_options
 def crds(
-    options: Options,
+    options: GlobalFlags,
     operators: Annotated[
         str, typer.Option(metavar="NAMES", help="Whose, with commas.")
     ] = "dynamic,eevee,kanidm",
@@ -27,11 +27,11 @@ def crds(
 ) -> None:
     """Print or install the CRDs and admission policies."""
     from kubewright.cli.install import definitions
-    from kubewright.cli.install.installer import in_session
+    from kubewright.cli.install.installer import run_installer
     from kubewright.kube.manifests.yaml_text import to_yaml
 
     wanted = definitions.definitions(operator_names(operators), pascal_case=pascal_case)
     if install:
-        in_session(options, lambda session: definitions.install(session, wanted))
+        run_installer(options, lambda installer: definitions.install(installer, wanted))
     else:
         print("---\n".join(map(to_yaml, wanted)), end="")

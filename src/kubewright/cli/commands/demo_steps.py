@@ -7,10 +7,10 @@ import sys
 import textwrap
 import time
 
-from kubewright.cli.options import Format, Options
+from kubewright.cli.options import Format, GlobalFlags
 from kubewright.cli.output.formats import Printer
 from kubewright.cli.output.terminal import Style, has_colour
-from kubewright.cli.query_runner import Workbench
+from kubewright.cli.query_runner import QueryRunner
 from kubewright.kube.auth.config import load_config
 from kubewright.language.syntax.parser import parse
 from kubewright.model.errors import KubewrightError
@@ -52,70 +52,76 @@ _COPIES = (
 )
 
 
-async def tour(sandbox: Sandbox) -> None:
+async def run_demo(sandbox: Sandbox) -> None:
     configure_logging("error", json=False)
-    guide = _Guide(sandbox)
-    await guide.quietly("apply --server-side -f -", "\n".join(map(json.dumps, manifests())))
-    await guide.quietly("wait --for=condition=Established crd --all")
+    presenter = _Presenter(sandbox)
+    await presenter.quietly("apply --server-side -f -", "\n".join(map(json.dumps, manifests())))
+    await presenter.quietly("wait --for=condition=Established crd --all")
     async with (
         connected(load_config(sandbox.kubeconfig)) as context,
         dynamic_operator(context, Settings()),
     ):
         print("Kubewright's operator is running against it.")
-        for scene in (_react, _keep_true, _refuse, _ask):
-            await scene(guide)
+        for step in (_react, _keep_true, _refuse, _ask):
+            await step(presenter)
 
 
-async def _react(guide: "_Guide") -> None:
-    guide.title("1. React to an event: delete pods that fail")
-    await guide.rule("pod-cleaner", _POD_CLEANER)
-    await guide.quietly("run web --image=nginx")
-    await guide.quietly("run report --image=busybox")
-    await guide.show("get pods", ["report Pending", "web Pending"])
-    guide.say("The pod report fails. (There is no node, so we set its status ourselves.)")
+async def _react(presenter: "_Presenter") -> None:
+    presenter.title("1. React to an event: delete pods that fail")
+    await presenter.rule("pod-cleaner", _POD_CLEANER)
+    await presenter.quietly("run web --image=nginx")
+    await presenter.quietly("run report --image=busybox")
+    await presenter.show("get pods", ["report Pending", "web Pending"])
+    presenter.say("The pod report fails. (There is no node, so we set its status ourselves.)")
     failed = json.dumps({"status": {"phase": "Failed"}})
-    await guide.quietly(f"patch pod report --subresource=status --type=merge -p '{failed}'")
-    guide.say("The rule deletes it, and spares the other:")
-    await guide.show("get pods", ["web Pending"])
+    await presenter.quietly(f"patch pod report --subresource=status --type=merge -p '{failed}'")
+    presenter.say("The rule deletes it, and spares the other:")
+    await presenter.show("get pods", ["web Pending"])
 
 
-async def _keep_true(guide: "_Guide") -> None:
-    guide.title("2. Keep something true: a copy of one ConfigMap in each of a team's namespaces")
-    await guide.quietly("create configmap settings --from-literal=colour=green")
-    await guide.rule("share-settings", _SHARE_SETTINGS)
-    guide.say("Two namespaces join the team, and each gets a copy:")
+async def _keep_true(presenter: "_Presenter") -> None:
+    presenter.title(
+        "2. Keep something true: a copy of one ConfigMap in each of a team's namespaces"
+    )
+    await presenter.quietly("create configmap settings --from-literal=colour=green")
+    await presenter.rule("share-settings", _SHARE_SETTINGS)
+    presenter.say("Two namespaces join the team, and each gets a copy:")
     for name in ("blog", "shop"):
-        await guide.quietly(f"create namespace {name}")
-    await guide.do("label namespace blog shop team=web")
-    await guide.show(_COPIES, ["blog green", "default green", "shop green"])
-    guide.say("The original changes and someone deletes a copy. Both copies are put right:")
-    await guide.do("""patch configmap settings -p '{"data": {"colour": "blue"}}'""")
-    await guide.do("delete configmap settings -n shop")
-    await guide.show(_COPIES, ["blog blue", "default blue", "shop blue"])
-    guide.say("A namespace leaves the team, and its copy is pruned:")
-    await guide.do("label namespace blog team-")
-    await guide.show(_COPIES, ["default blue", "shop blue"])
+        await presenter.quietly(f"create namespace {name}")
+    await presenter.do("label namespace blog shop team=web")
+    await presenter.show(_COPIES, ["blog green", "default green", "shop green"])
+    presenter.say("The original changes and someone deletes a copy. Both copies are put right:")
+    await presenter.do("""patch configmap settings -p '{"data": {"colour": "blue"}}'""")
+    await presenter.do("delete configmap settings -n shop")
+    await presenter.show(_COPIES, ["blog blue", "default blue", "shop blue"])
+    presenter.say("A namespace leaves the team, and its copy is pruned:")
+    await presenter.do("label namespace blog team-")
+    await presenter.show(_COPIES, ["default blue", "shop blue"])
 
 
-async def _refuse(guide: "_Guide") -> None:
-    guide.title("3. A rule with a typo never runs, and says why")
-    await guide.rule("typo", _TYPO, ready=False)
+async def _refuse(presenter: "_Presenter") -> None:
+    presenter.title("3. A rule with a typo never runs, and says why")
+    await presenter.rule("typo", _TYPO, ready=False)
     ready = '.status.conditions[?(@.type=="Ready")]'
     columns = f"NAME:.metadata.name,READY:{ready}.status,MESSAGE:{ready}.message"
     rows = ["pod-cleaner True", "share-settings True", "typo False"]
-    await guide.show(f"get dynamicoperators -o 'custom-columns={columns}'", rows)
+    await presenter.show(f"get dynamicoperators -o 'custom-columns={columns}'", rows)
 
 
-async def _ask(guide: "_Guide") -> None:
-    guide.title("4. The same language answers questions: how many pods are behind each Service?")
-    await guide.quietly("expose pod web --port=80")
-    await guide.quietly("create service clusterip forgotten --tcp=80")
-    guide.command(f"kubewright query --format table '{_QUESTION}'".replace("\n", "\n    "))
-    async with Workbench(Options(kubeconfig=guide.sandbox.kubeconfig), None, None) as workbench:
-        await workbench.run(parse(_QUESTION), {}, Printer(Format.TABLE, raw=False).print)
+async def _ask(presenter: "_Presenter") -> None:
+    presenter.title(
+        "4. The same language answers questions: how many pods are behind each Service?"
+    )
+    await presenter.quietly("expose pod web --port=80")
+    await presenter.quietly("create service clusterip forgotten --tcp=80")
+    presenter.command(f"kubewright query --format table '{_QUESTION}'".replace("\n", "\n    "))
+    async with QueryRunner(
+        GlobalFlags(kubeconfig=presenter.sandbox.kubeconfig), None, None
+    ) as queries:
+        await queries.run(parse(_QUESTION), {}, Printer(Format.TABLE, raw=False).print)
 
 
-class _Guide:
+class _Presenter:
     def __init__(self, sandbox: Sandbox) -> None:
         self.sandbox = sandbox
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from kubewright.cli.commands.run import operator_names
-from kubewright.cli.options import Options, not_empty, with_options
+from kubewright.cli.options import GlobalFlags, not_empty, with_options
 from kubewright.model.errors import KubewrightError
 
 NAMESPACE = "cyphernetes-system"
@@ -23,7 +23,7 @@ def _query(event: str) -> Any:
     return _text(f"--on-{event}", f"-{event[0]}", metavar="QUERY", meaning=meaning)
 
 
-def _home(options: Options) -> str:
+def _home(options: GlobalFlags) -> str:
     if options.all_namespaces:
         raise KubewrightError("the operator is in one namespace; name it with -n, not -A")
     return options.namespace or NAMESPACE
@@ -32,7 +32,7 @@ def _home(options: Options) -> str:
 @app.command()
 @with_options
 def deploy(
-    options: Options,
+    options: GlobalFlags,
     kinds: Annotated[
         list[str],
         typer.Option(
@@ -45,17 +45,19 @@ def deploy(
 ) -> None:
     """Install the CRDs and the operator, in cyphernetes-system unless -n says otherwise."""
     from kubewright.cli.install import workload
-    from kubewright.cli.install.installer import in_session
+    from kubewright.cli.install.installer import run_installer
 
     spellings = [part.strip() for kind in kinds for part in kind.split(",")]
     namespace = _home(options)
-    in_session(options, lambda session: workload.deploy(session, namespace, spellings, image))
+    run_installer(
+        options, lambda installer: workload.deploy(installer, namespace, spellings, image)
+    )
 
 
 @app.command()
 @with_options
 def remove(
-    options: Options,
+    options: GlobalFlags,
     helm_release: Annotated[
         str | None,
         _text(metavar="NAME", meaning="Stop this release's operator, and leave the rest to Helm."),
@@ -72,23 +74,23 @@ def remove(
 ) -> None:
     """Remove the operator and release its finalizers. CRDs, rules and their progress stay."""
     from kubewright.cli.install import workload
-    from kubewright.cli.install.installer import Session, in_session
+    from kubewright.cli.install.installer import Installer, run_installer
 
     if helm_revision and not helm_release:
         raise KubewrightError("--helm-revision needs --helm-release")
     namespace, names = _home(options), operator_names(operators)
 
-    async def remove_each(session: Session) -> None:
+    async def remove_each(installer: Installer) -> None:
         for name in names:
-            await workload.remove(session, name, namespace, helm_release, helm_revision)
+            await workload.remove(installer, name, namespace, helm_release, helm_revision)
 
-    in_session(options, remove_each)
+    run_installer(options, remove_each)
 
 
 @app.command()
 @with_options
 def create(
-    options: Options,
+    options: GlobalFlags,
     name: Annotated[str, typer.Argument(callback=not_empty)],
     on_create: Annotated[str | None, _query("create")] = None,
     on_update: Annotated[str | None, _query("update")] = None,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from kubewright.cli.options import FromFlag, MaxRowsFlag, Options, with_options
+from kubewright.cli.options import FromFlag, GlobalFlags, MaxRowsFlag, with_options
 
 WOULD_FAIL = 1
 
@@ -19,7 +19,7 @@ class Event(StrEnum):
 
 @with_options
 def plan(
-    options: Options,
+    options: GlobalFlags,
     files: Annotated[
         list[str],
         typer.Option(

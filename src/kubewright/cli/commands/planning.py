@@ -4,11 +4,11 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 
-from kubewright.cli.input.data_source import Place, open_place
+from kubewright.cli.input.data_source import DataSource, open_source
 from kubewright.cli.input.manifest_files import read_manifests
 from kubewright.cli.input.relationships import load_custom_relationships
 from kubewright.cli.input.rule_files import is_rule, subject_of, where, with_caret
-from kubewright.cli.options import Options
+from kubewright.cli.options import GlobalFlags
 from kubewright.cli.output.diffs import print_differences
 from kubewright.cli.output.terminal import Style, say, say_error
 from kubewright.engine.execute.decision import MAX_ROWS
@@ -21,7 +21,7 @@ _VERBS = {"created": "create", "patched": "change", "deleted": "delete"}
 
 
 async def print_plans(
-    options: Options,
+    options: GlobalFlags,
     files: Sequence[str],
     sources: Sequence[str] | None,
     event: str | None,
@@ -35,12 +35,12 @@ async def print_plans(
         raise KubewrightError(f"there is no DynamicOperator in {', '.join(files)}")
     custom = load_custom_relationships(options.relationships)
     succeeds = True
-    async with open_place(options, sources) as place:
+    async with open_source(options, sources) as source:
         for manifest in rules:
             try:
-                subject = subject_of(manifest, place.namespace or "default")
-                records = await _progress(subject, place)
-                acting = place.impersonating(subject.identity)
+                subject = subject_of(manifest, source.namespace or "default")
+                records = await _progress(subject, source)
+                acting = source.impersonating(subject.identity)
                 preview, limit = acting.preview(), max_rows or MAX_ROWS
                 rule = await prepare(subject, acting.fresh_reader(), custom)
                 found = await forecast(rule, acting.fresh_reader, preview, records, event, limit)
@@ -56,8 +56,8 @@ async def print_plans(
     return succeeds
 
 
-async def _progress(subject: RuleTarget, place: Place) -> Records:
-    records = await progress_so_far(subject, place.fresh_reader()) if place.client else Records()
+async def _progress(subject: RuleTarget, source: DataSource) -> Records:
+    records = await progress_so_far(subject, source.fresh_reader()) if source.client else Records()
     if records is None:
         warning = "you may not read the rule's progress, so this is planned as a new rule"
         say(f"warning: {warning}, with nothing to prune", Style.YELLOW)

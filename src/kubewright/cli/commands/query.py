@@ -9,8 +9,8 @@ from kubewright.cli.options import (
     Format,
     FormatFlag,
     FromFlag,
+    GlobalFlags,
     MaxRowsFlag,
-    Options,
     with_options,
 )
 from kubewright.model.errors import KubewrightError
@@ -22,7 +22,7 @@ _OBJECTS_PER_COLLECTION = 200_000
 
 @with_options
 def query(
-    options: Options,
+    options: GlobalFlags,
     text: Annotated[
         str,
         typer.Argument(metavar="TEXT", help="Statements separated by `;`, or - to read stdin."),
@@ -55,7 +55,7 @@ def query(
 
     from kubewright.cli.input.parameters import parse_parameters
     from kubewright.cli.output.formats import Printer
-    from kubewright.cli.query_runner import Workbench
+    from kubewright.cli.query_runner import QueryRunner
     from kubewright.language.syntax.parser import parse
 
     parameters = parse_parameters(param or (), param_string or ())
@@ -70,9 +70,9 @@ def query(
         raise KubewrightError("the query is empty, so --fail-if-any would check nothing")
 
     async def run() -> bool:
-        async with Workbench(options, sources, max_rows) as workbench:
-            workbench.require_namespaces = fail_if_any  # or a typo would pass the check
-            return await workbench.run(statements, parameters, Printer(form, raw=raw).print)
+        async with QueryRunner(options, sources, max_rows) as queries:
+            queries.require_namespaces = fail_if_any  # or a typo would pass the check
+            return await queries.run(statements, parameters, Printer(form, raw=raw).print)
 
     if asyncio.run(run()) and fail_if_any:
         raise typer.Exit(MATCHED)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from kubewright.cli.options import MaxRowsFlag, Options, with_options
+from kubewright.cli.options import GlobalFlags, MaxRowsFlag, with_options
 from kubewright.cli.output.terminal import has_colour
 from kubewright.compat.go_flags import go_duration
 from kubewright.compat.kaniop_flags import KaniopFlags, defaults_from_environment, with_kaniop_flags
@@ -92,7 +92,7 @@ def _with_their_variables(context: typer.Context, operators: str) -> str:
 @with_options
 @with_kaniop_flags
 def run(
-    options: Options,
+    options: GlobalFlags,
     kaniop: KaniopFlags,
     operators: Annotated[
         str,

@@ -1,9 +1,9 @@
 """`kubewright version`."""
 
-from kubewright.cli.options import Options, version_text, with_options
+from kubewright.cli.options import GlobalFlags, version_text, with_options
 
 
 @with_options
-def version(options: Options) -> None:
+def version(options: GlobalFlags) -> None:
     """Print the version."""
     print(version_text())

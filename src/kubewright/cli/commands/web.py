@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubewright.cli.options import Options, not_empty, with_options
+from kubewright.cli.options import GlobalFlags, not_empty, with_options
 from kubewright.cli.output.terminal import Style, say
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @with_options
 def web(
-    options: Options,
+    options: GlobalFlags,
     port: Annotated[
         int,
         typer.Option(
@@ -42,10 +42,10 @@ def web(
     asyncio.run(_serve(options, address.strip("[]"), port, read_only))
 
 
-async def _serve(options: Options, host: str, port: int, read_only: bool) -> None:
+async def _serve(options: GlobalFlags, host: str, port: int, read_only: bool) -> None:
     import asyncio
 
-    from kubewright.cli.query_runner import Workbench
+    from kubewright.cli.query_runner import QueryRunner
     from kubewright.cli.signals import stoppable
     from kubewright.runtime.telemetry.logs import configure_logging
     from kubewright.web.console import Console
@@ -53,16 +53,16 @@ async def _serve(options: Options, host: str, port: int, read_only: bool) -> Non
     from kubewright.web.server import serving
 
     async def connect(context: str | None) -> "Client":
-        client = (await bench.place(context)).client
+        client = (await queries.source(context)).client
         assert client
         return client
 
     configure_logging("warning", json=False, colours=not options.no_color)
     token = os.environ.get("KUBEWRIGHT_WEB_TOKEN")
     # SIGTERM unwinds as Ctrl-C does, so that a write in progress logs how far it got.
-    async with stoppable(), Workbench(options, None, None) as bench:
-        home = await bench.place()
-        console = Console(connect, home.namespace, bench.custom, options.dry_run, read_only)
+    async with stoppable(), QueryRunner(options, None, None) as queries:
+        home = await queries.source()
+        console = Console(connect, home.namespace, queries.custom, options.dry_run, read_only)
         async with console, serving(console, host, port, token) as link:
             say(f"The console for context {home.name} is ready. Ctrl-C stops it.")
             if token is None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from platformdirs import user_cache_path
 
-from kubewright.cli.options import Options
+from kubewright.cli.options import GlobalFlags
 from kubewright.cli.output.terminal import PROGRESS
 from kubewright.model.changes import Writer
 from kubewright.model.errors import KubewrightError
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from kubewright.kube.api.transport import OnRequest
 
 
-class Place(Struct, frozen=True):
+class DataSource(Struct, frozen=True):
     name: str
     """The context's name, or "files"."""
     namespace: str
@@ -39,7 +39,7 @@ class Place(Struct, frozen=True):
         """A writer that changes nothing. A cluster checks each change as a dry run."""
         return Preview(self.fresh_reader, self.dry_writer)
 
-    def impersonating(self, user: str) -> "Place":
+    def impersonating(self, user: str) -> "DataSource":
         """For previews with another user's rights. Files have no users, and "" is oneself."""
         if not self.client or not user:
             return self
@@ -48,15 +48,17 @@ class Place(Struct, frozen=True):
 
         client = self.client.impersonating(user)
         dry_writer = ApiWriter(client, dry_run=True)
-        return Place(
+        return DataSource(
             self.name, self.namespace, lambda: LiveReader(client), client, None, dry_writer
         )
 
 
 @asynccontextmanager
-async def open_place(
-    options: Options, sources: Sequence[str] | None = None, on_request: "OnRequest | None" = None
-) -> AsyncIterator[Place]:
+async def open_source(
+    options: GlobalFlags,
+    sources: Sequence[str] | None = None,
+    on_request: "OnRequest | None" = None,
+) -> AsyncIterator[DataSource]:
     """The files in `sources` if there are any, else the cluster. Opening sends no request."""
     if sources:
         yield await _files(options, sources)
@@ -71,7 +73,7 @@ async def open_place(
     namespace = options.namespace or config.namespace or "default"
     cache = user_cache_path("kubewright") / "discovery"
     async with Client(config, cache_dir=cache, on_request=on_request) as client:
-        yield Place(
+        yield DataSource(
             config.context,
             "" if options.all_namespaces else namespace,
             lambda: LiveReader(client, lambda kind, count: PROGRESS.note(kind.plural, count)),
@@ -94,7 +96,7 @@ def _load_aiohttp() -> None:
             os.environ["SSL_CERT_FILE"] = given
 
 
-async def _files(options: Options, sources: Sequence[str]) -> Place:
+async def _files(options: GlobalFlags, sources: Sequence[str]) -> DataSource:
     from kubewright.cli.input.manifest_files import read_manifests
     from kubewright.kube.manifests import FileReader
 
@@ -109,4 +111,4 @@ async def _files(options: Options, sources: Sequence[str]) -> Place:
         if each.obj["kind"] not in unplaced or namespace_of(each.obj)
     )
     namespace = "" if options.all_namespaces else given
-    return Place("files", namespace, lambda: reader, file_namespaces=used)
+    return DataSource("files", namespace, lambda: reader, file_namespaces=used)

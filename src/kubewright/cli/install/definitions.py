@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from functools import partial
 
-from kubewright.cli.install.installer import Session
+from kubewright.cli.install.installer import Installer
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import Obj, Ref, is_terminating, name_of
 from kubewright.operators.dynamic import installation
@@ -20,13 +20,13 @@ def definitions(operators: Collection[str], *, pascal_case: bool = False) -> lis
     ]
 
 
-async def install(session: Session, wanted: list[Obj]) -> None:
+async def install(installer: Installer, wanted: list[Obj]) -> None:
     """Returns once every CRD is Established."""
     for obj in wanted:
-        installed = await session.client.get(_ref(obj)) if _is_crd(obj) else None
-        await session.apply(spelt_as(installed, obj))
+        installed = await installer.client.get(_ref(obj)) if _is_crd(obj) else None
+        await installer.apply(spelt_as(installed, obj))
     for obj in filter(_is_crd, wanted):
-        await session.wait(partial(_not_established, session, _ref(obj)))
+        await installer.wait(partial(_not_established, installer, _ref(obj)))
 
 
 def _is_crd(obj: Obj) -> bool:
@@ -37,8 +37,8 @@ def _ref(crd: Obj) -> Ref:
     return Ref(CRDS, "", name_of(crd))
 
 
-async def _not_established(session: Session, ref: Ref) -> str:
-    crd = await session.client.get(ref)
+async def _not_established(installer: Installer, ref: Ref) -> str:
+    crd = await installer.client.get(ref)
     if crd is None or is_terminating(crd):
         raise KubewrightError(f"{ref} is being deleted; install it again once it is gone")
     conditions = {each["type"]: each for each in crd.get("status", {}).get("conditions") or ()}

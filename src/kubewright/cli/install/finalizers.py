@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from kubewright.cli.commands.run import way_out
-from kubewright.cli.install.installer import Session
+from kubewright.cli.install.installer import Installer
 from kubewright.cli.output.terminal import say
 from kubewright.model.errors import Forbidden
 from kubewright.model.kinds import Kind
@@ -18,19 +18,19 @@ _OF_A_RULE = re.compile(r"kubewright\.dev/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{
 _OF_KANIDM = re.compile(r"kanidm[a-z0-9]*\.kaniop\.rs/finalizer")
 
 
-async def release_users_objects(session: Session, operator: str, *, search: bool) -> None:
+async def release_users_objects(installer: Installer, operator: str, *, search: bool) -> None:
     """`search` looks in every kind, since RuleLedgers are deleted with their CRD."""
-    catalog = await session.client.catalog(refresh=True)
+    catalog = await installer.client.catalog(refresh=True)
     if operator == "kanidm":
         for kind in filter(None, (catalog.get(r.kind_info.resource) for r in KANIDM_RESOURCES)):
-            await release_all(session.live(), session.writer(), Selection(kind), _is_kanidms)
+            await release_all(installer.live(), installer.writer(), Selection(kind), _is_kanidms)
     elif operator == "dynamic":
         if search:
-            await _search(session, (kind for kind in catalog if kind.listable), _is_a_rules)
-        await release_everything(session.live, session.writer)
+            await _search(installer, (kind for kind in catalog if kind.listable), _is_a_rules)
+        await release_everything(installer.live, installer.writer)
 
 
-async def release_installation(session: Session, operator: str) -> None:
+async def release_installation(installer: Installer, operator: str) -> None:
     """Lets the operator's own ServiceAccount, roles and bindings go."""
 
     def is_ours(finalizer: str) -> bool:
@@ -38,18 +38,20 @@ async def release_installation(session: Session, operator: str) -> None:
 
     installation = Installation.from_environment()
     if installation is None:
-        await _search(session, ACCESS_KINDS, is_ours)
+        await _search(installer, ACCESS_KINDS, is_ours)
         return
     for ref in (*installation.grants, *installation.access):  # Helm's hook may list none of them
-        if obj := await read_one(session.live(), ref, FINALIZER_FIELDS):
-            await release_object(session.live(), session.writer(), ref.kind, obj, is_ours)
+        if obj := await read_one(installer.live(), ref, FINALIZER_FIELDS):
+            await release_object(installer.live(), installer.writer(), ref.kind, obj, is_ours)
 
 
-async def _search(session: Session, kinds: Iterable[Kind], is_ours: Callable[[str], bool]) -> None:
+async def _search(
+    installer: Installer, kinds: Iterable[Kind], is_ours: Callable[[str], bool]
+) -> None:
     refused = []
     for kind in kinds:
         try:
-            await release_all(session.live(), session.writer(), Selection(kind), is_ours)
+            await release_all(installer.live(), installer.writer(), Selection(kind), is_ours)
         except Forbidden:
             refused.append(kind.resource)
     if refused:

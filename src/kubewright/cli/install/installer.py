@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from kubewright.cli.options import Options
+from kubewright.cli.options import GlobalFlags
 from kubewright.kube.api.client import Client
 from kubewright.kube.api.live import LiveReader
 from kubewright.kube.api.writer import ApiWriter
@@ -19,7 +19,7 @@ _PATIENCE_SECONDS = 80
 _POLL_SECONDS = 0.2
 
 
-class Session:
+class Installer:
     def __init__(self, client: Client, *, dry_run: bool) -> None:
         self.client = client
         self.dry_run = dry_run
@@ -81,20 +81,20 @@ class Session:
 
 
 class _Announced:
-    def __init__(self, writer: Writer, session: Session) -> None:
+    def __init__(self, writer: Writer, installer: Installer) -> None:
         self._writer = writer
-        self._session = session
+        self._installer = installer
 
     async def write(self, change: Change) -> Written:
         written = await self._writer.write(change)
         if written.action != "unchanged" or isinstance(change, Apply):
-            self._session.announce(change.ref, written.action)
+            self._installer.announce(change.ref, written.action)
         return written
 
 
-def in_session(options: Options, work: Callable[[Session], Awaitable[None]]) -> None:
+def run_installer(options: GlobalFlags, work: Callable[[Installer], Awaitable[None]]) -> None:
     async def connected() -> None:
         async with Client(load_config(options.kubeconfig, options.context)) as client:
-            await work(Session(client, dry_run=options.dry_run))
+            await work(Installer(client, dry_run=options.dry_run))
 
     asyncio.run(connected())

@@ -11,7 +11,7 @@ from kubewright.cli.commands.operator import NAMESPACE
 from kubewright.cli.install.definitions import definitions, install
 from kubewright.cli.install.finalizers import release_installation, release_users_objects
 from kubewright.cli.install.helm import is_uninstalling
-from kubewright.cli.install.installer import Session
+from kubewright.cli.install.installer import Installer
 from kubewright.cli.output.terminal import say
 from kubewright.model.changes import Create
 from kubewright.model.errors import Forbidden, KubewrightError
@@ -52,58 +52,64 @@ def _adapted(obj: Obj, kinds: Sequence[Kind], image: str | None) -> Obj:
     return obj
 
 
-async def deploy(session: Session, namespace: str, spellings: list[str], image: str | None) -> None:
-    catalog = await session.client.catalog()
+async def deploy(
+    installer: Installer, namespace: str, spellings: list[str], image: str | None
+) -> None:
+    catalog = await installer.client.catalog()
     kinds = list(dict.fromkeys(map(catalog.resolve, spellings)))
-    for other in await _find(session, DEPLOYMENTS, "", _labels_of("dynamic")):
+    for other in await _find(installer, DEPLOYMENTS, "", _labels_of("dynamic")):
         if not _belongs(other, namespace, None):
             raise KubewrightError(f"{_introduce(other)}, and two would run each rule twice")
     home = Ref(NAMESPACES, "", namespace)
-    is_new = await session.client.get(home) is None
+    is_new = await installer.client.get(home) is None
     if is_new:
-        await session.writer().write(Create(ref=home, body={}))
-    await install(session, definitions(["dynamic"]))
+        await installer.writer().write(Create(ref=home, body={}))
+    await install(installer, definitions(["dynamic"]))
     for obj in _objects(namespace):
-        if session.dry_run and is_new and namespace_of(obj):  # the server has nowhere to try it
-            session.announce(await session.ref(obj), "created")
+        if installer.dry_run and is_new and namespace_of(obj):  # the server has nowhere to try it
+            installer.announce(await installer.ref(obj), "created")
         else:
-            await session.apply(_adapted(obj, kinds, image))
-    if not session.dry_run:
+            await installer.apply(_adapted(obj, kinds, image))
+    if not installer.dry_run:
         say(f"To see it start: kubectl rollout status deployment/kubewright-dynamic -n {namespace}")
 
 
 async def remove(
-    session: Session, operator: str, namespace: str, helm_release: str | None, revision: int | None
+    installer: Installer,
+    operator: str,
+    namespace: str,
+    helm_release: str | None,
+    revision: int | None,
 ) -> None:
     """The operator stops first, or it would put its finalizers back.
 
     Only the chart's hook gives a `revision`. Applying the output of `helm template` runs that
     hook too, so it acts only while Helm is uninstalling the release.
     """
-    if revision and not await is_uninstalling(session, namespace, helm_release or "", revision):
+    if revision and not await is_uninstalling(installer, namespace, helm_release or "", revision):
         say(f"Nothing was removed: Helm is not uninstalling the release {helm_release}.")
         return
     labels = _labels_of(operator) | _marks(helm_release)
-    own = await _find(session, DEPLOYMENTS, namespace, labels)
-    other = await _another_running(session, operator, namespace, helm_release)
+    own = await _find(installer, DEPLOYMENTS, namespace, labels)
+    other = await _another_running(installer, operator, namespace, helm_release)
     if other and not own and not helm_release:
         raise KubewrightError(f"nothing was removed: {_introduce(other)}")
     for deployment in own:
-        await session.delete(Ref.to(DEPLOYMENTS, deployment), deployment)
-    await session.wait(partial(_still_running, session, namespace, labels))
+        await installer.delete(Ref.to(DEPLOYMENTS, deployment), deployment)
+    await installer.wait(partial(_still_running, installer, namespace, labels))
     if other:
         say(f"The finalizers stay: {_introduce(other)}")
     else:
-        await release_users_objects(session, operator, search=revision is None)
-    await release_installation(session, operator)
+        await release_users_objects(installer, operator, search=revision is None)
+    await release_installation(installer, operator)
     # Cluster-wide roles have one name, so they may be the other's.
     if helm_release or other or operator != "dynamic":
         return
     for obj in reversed(_objects(namespace)):
-        ref = await session.ref(obj)
-        found = await session.client.get(ref) if ref.kind != DEPLOYMENTS else None
+        ref = await installer.ref(obj)
+        found = await installer.client.get(ref) if ref.kind != DEPLOYMENTS else None
         if found and labels_of(found).get(MANAGED_BY) == MANAGER:
-            await session.delete(ref, found)
+            await installer.delete(ref, found)
 
 
 def _labels_of(operator: str) -> dict[str, str]:
@@ -129,25 +135,27 @@ def _introduce(deployment: Obj) -> str:
 
 
 async def _another_running(
-    session: Session, operator: str, namespace: str, helm_release: str | None
+    installer: Installer, operator: str, namespace: str, helm_release: str | None
 ) -> Obj | None:
     with suppress(Forbidden):  # Helm's hook may look only in its own namespace
-        for each in await _find(session, DEPLOYMENTS, "", _labels_of(operator)):
+        for each in await _find(installer, DEPLOYMENTS, "", _labels_of(operator)):
             if each["spec"]["replicas"] and not _belongs(each, namespace, helm_release):
                 return each
     return None
 
 
-async def _still_running(session: Session, namespace: str, labels: dict[str, str]) -> str:
+async def _still_running(installer: Installer, namespace: str, labels: dict[str, str]) -> str:
     """ReplicaSets come first, since one could still start a pod."""
     for kind in (_REPLICA_SETS, _PODS):
-        for each in await _find(session, kind, namespace, labels):
+        for each in await _find(installer, kind, namespace, labels):
             if each.get("status", {}).get("phase") not in ("Failed", "Succeeded"):
                 return f"{Ref.to(kind, each)} is still there; run this again once it is gone"
     return ""
 
 
-async def _find(session: Session, kind: Kind, namespace: str, labels: dict[str, str]) -> list[Obj]:
+async def _find(
+    installer: Installer, kind: Kind, namespace: str, labels: dict[str, str]
+) -> list[Obj]:
     fields = Fields.of("metadata.labels", "spec.replicas", "status.phase")
     selection = Selection(kind, namespace, labels=Selector.equal_to(labels), fields=fields)
-    return list((await session.live().open(selection)).all())
+    return list((await installer.live().open(selection)).all())

@@ -67,7 +67,7 @@ def say_notes(error: object) -> None:
         say(note, Style.YELLOW)
 
 
-class _Progress:
+class _ProgressLine:
     """One line on a terminal's stderr that rewrites itself, for work that takes a while."""
 
     def __init__(self) -> None:
@@ -103,4 +103,4 @@ class _Progress:
         print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
 
 
-PROGRESS = _Progress()
+PROGRESS = _ProgressLine()

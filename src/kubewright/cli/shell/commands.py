@@ -54,7 +54,7 @@ async def _clear(shell: Shell) -> None:
 
 
 async def _namespace(shell: Shell, name: str = "all") -> None:
-    shell.workbench.namespace = "" if name.lower() == "all" else name
+    shell.queries.namespace = "" if name.lower() == "all" else name
     say(f"Namespace: {name}")
 
 
@@ -76,9 +76,9 @@ async def _list_macros(shell: Shell) -> None:
 
 
 async def _rules(shell: Shell) -> list[Relationship]:
-    reader = (await shell.workbench.place()).fresh_reader()
+    reader = (await shell.queries.source()).fresh_reader()
     catalog = await reader.catalog()
-    rules = await run_paced(Relationships(catalog, reader, shell.workbench.custom).all_declared)
+    rules = await run_paced(Relationships(catalog, reader, shell.queries.custom).all_declared)
     namespaces = catalog.resolve("core.namespaces")
     return rules + [lives_in(kind, namespaces) for kind in catalog if kind.namespaced]
 
@@ -103,12 +103,12 @@ async def _describe_rule(shell: Shell, name: str) -> None:
 
 
 async def _clear_cache(shell: Shell) -> None:
-    await (await shell.workbench.place()).fresh_reader().catalog(refresh=True)
+    await (await shell.queries.source()).fresh_reader().catalog(refresh=True)
     say("Kinds and schemas are read afresh. Objects are never cached.")
 
 
 async def _print_cache(shell: Shell) -> None:
-    catalog = await (await shell.workbench.place()).fresh_reader().catalog()
+    catalog = await (await shell.queries.source()).fresh_reader().catalog()
     rows = [
         [kind.name, kind.plural, kind.api_version, ",".join(kind.short_names) or None]
         for kind in sorted(catalog, key=attrgetter("group", "name"))
@@ -122,13 +122,13 @@ _COMMANDS = (
     Command(r"\n \namespace", "Work in one namespace, or in all", _namespace, "NAME|all"),
     Command(r"\A \all-namespaces", "Work in all namespaces", _namespace),
     Command(r"\f \format", "Print results this way", _format, "|".join(Format)),
-    _toggle(r"\dr \dry-run", "dry run", "workbench.dry_run"),
-    _toggle(r"\g \graph", "graph drawing", "workbench.graph"),
+    _toggle(r"\dr \dry-run", "dry run", "queries.dry_run"),
+    _toggle(r"\g \graph", "graph drawing", "queries.graph"),
     Command(r"\gl \graph-layout", "Draw the graph across or downwards", _layout),
     _toggle(r"\m \multiline", "multi-line input", "multiline"),
     _toggle(r"\q \t \time", "timing", "timing"),
     _toggle(r"\r \raw", "raw output", "raw"),
-    _toggle(r"\d \debug", "request logging", "workbench.debug"),
+    _toggle(r"\d \debug", "request logging", "queries.debug"),
     _toggle(r"\v \vi", "vi keys", "vi"),
     Command(r"\lm \list-macros", "List the macros", _list_macros),
     Command(r"\rr \relationship-rules", "List the relationship rules", _list_rules),

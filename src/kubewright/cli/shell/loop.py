@@ -10,7 +10,7 @@ from itertools import takewhile
 from kubewright.cli.input.relationships import user_file
 from kubewright.cli.options import Format
 from kubewright.cli.output.terminal import Interrupted, say, say_error, say_notes
-from kubewright.cli.query_runner import Workbench
+from kubewright.cli.query_runner import QueryRunner
 from kubewright.cli.shell.commands import is_exit, run_command
 from kubewright.cli.shell.entries import is_command, is_macro_call, may_write, split_entries
 from kubewright.cli.shell.macros import BUILT_IN, Macro, expand_call, read_macros
@@ -22,19 +22,19 @@ from kubewright.language.syntax.parser import parse
 from kubewright.model.errors import KubewrightError
 
 
-def run_shell(workbench: Workbench, form: Format) -> None:
+def run_shell(queries: QueryRunner, form: Format) -> None:
     """With no terminal, it runs stdin as a script, and the first error ends it."""
-    shell = Shell(workbench, form, _user_macros() | read_macros(BUILT_IN))
+    shell = Shell(queries, form, _user_macros() | read_macros(BUILT_IN))
     # One loop throughout keeps connections open. Ctrl-C cancels only what it is running.
     with asyncio.Runner() as runner:
         try:
-            runner.run(workbench.place())
+            runner.run(queries.source())
             if sys.stdin.isatty():
                 _converse(shell, runner)
             else:
                 runner.run(_perform(shell, read_text("-")))
         finally:
-            runner.run(workbench.close())
+            runner.run(queries.close())
 
 
 def _user_macros() -> dict[str, Macro]:
@@ -73,7 +73,7 @@ async def _perform(shell: Shell, text: str) -> None:
     entries = list(filter(None, [*entries, rest.strip()]))
     writing = [position for position, entry in enumerate(entries) if may_write(entry)]
     if writing and len(entries) > 1:
-        await shell.workbench.check(_statements_ahead(shell, entries), {})
+        await shell.queries.check(_statements_ahead(shell, entries), {})
     async with stoppable() if writing else nullcontext() as tally:
         for position, entry in enumerate(entries):
             if tally:

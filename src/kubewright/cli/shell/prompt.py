@@ -80,7 +80,7 @@ class _Completer(Completer):
             return starting_with(before.lstrip(), sorted(COMMANDS))
         with suppress(KubewrightError, TimeoutError):  # running the query will say what is wrong
             async with asyncio.timeout(_COMPLETION_SECONDS):
-                reader = (await self._shell.workbench.place()).fresh_reader()
+                reader = (await self._shell.queries.source()).fresh_reader()
                 return await suggest(before, document.text_after_cursor, reader)
         return Suggestions("", [])
 
@@ -105,12 +105,12 @@ class Prompt:
 
     async def read(self) -> str:
         """Empty after Ctrl-C. Raises EOFError after Ctrl-D."""
-        workbench = self._shell.workbench
-        place = await workbench.place()
+        queries = self._shell.queries
+        source = await queries.source()
         message: StyleAndTextTuples = [
-            ("ansigreen", f"({printable(place.name)}) "),
-            ("ansicyan", printable(workbench.namespace_in(place)) or "all namespaces"),
-            ("ansiyellow", " dry run" if workbench.dry_run else ""),
+            ("ansigreen", f"({printable(source.name)}) "),
+            ("ansicyan", printable(queries.namespace_in(source)) or "all namespaces"),
+            ("ansiyellow", " dry run" if queries.dry_run else ""),
             ("", " » "),
         ]
         mode = EditingMode.VI if self._shell.vi else EditingMode.EMACS

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from kubewright.cli.options import Format
 from kubewright.cli.output.formats import Printer
 from kubewright.cli.output.terminal import Style, say
-from kubewright.cli.query_runner import Workbench
+from kubewright.cli.query_runner import QueryRunner
 from kubewright.cli.shell.drawing import draw
 from kubewright.cli.shell.macros import Macro
 from kubewright.cli.signals import StoppableTally
@@ -16,7 +16,7 @@ from kubewright.language.syntax.parser import parse
 
 @dataclass(slots=True)
 class Shell:
-    workbench: Workbench
+    queries: QueryRunner
     form: Format
     macros: dict[str, Macro] = field(default_factory=dict)
     multiline: bool = True
@@ -36,6 +36,6 @@ class Shell:
             if result.graph and result.graph.nodes:
                 print(f"\n{draw(result.graph, left_to_right=self.left_to_right)}", flush=True)
 
-        await self.workbench.run(statements, {}, show, tally)
+        await self.queries.run(statements, {}, show, tally)
         if self.timing and statements:
             say(f"Took {time.monotonic() - started:.3f} s", Style.DIM)

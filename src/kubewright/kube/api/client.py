@@ -15,7 +15,7 @@ from kubewright.kube.api.discovery import Discovery
 from kubewright.kube.api.errors import Absent, Expired, error_from
 from kubewright.kube.api.paths import collection_path, is_addressable, object_path, selector_params
 from kubewright.kube.api.schema_cache import SchemaCache
-from kubewright.kube.api.transport import JSON, Fence, OnRequest, Request, Transport
+from kubewright.kube.api.transport import JSON, ApiRequest, Fence, OnRequest, Transport
 from kubewright.kube.auth.config import Config
 from kubewright.kube.auth.credentials import impersonation
 from kubewright.kube.auth.kubeconfig import User
@@ -59,7 +59,7 @@ class _Page(msgspec.Struct):
     items: msgspec.Raw
 
 
-class _Line(msgspec.Struct):
+class _WatchLine(msgspec.Struct):
     type: Literal["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"]
     object: msgspec.Raw
 
@@ -127,7 +127,7 @@ class Client:
         headers, data = self._identity, None
         if body is not None:
             headers, data = [*headers, ("Content-Type", content_type)], _encode(body)
-        request = Request(method, path, params or {}, JSON, headers, data)
+        request = ApiRequest(method, path, params or {}, JSON, headers, data)
         answer = await self._transport.fetch(request)
         return decode(answer, object) if answer else None
 
@@ -171,10 +171,10 @@ class Client:
             "timeoutSeconds": str(seconds),
         }
         path = collection_path(selection.kind, selection.namespace)
-        request = Request("GET", path, params, _accept(needs), self._identity)
+        request = ApiRequest("GET", path, params, _accept(needs), self._identity)
         async with aclosing(self._transport.lines(request, seconds + WATCH_GRACE_SECONDS)) as lines:
             async for line in lines:
-                event = decode(line, _Line)
+                event = decode(line, _WatchLine)
                 if event.type == "ERROR":
                     raise error_from(bytes(event.object))
                 obj = stamp(decode_objects(event.object, needs), selection.kind)
@@ -211,12 +211,12 @@ class Client:
     async def _get_bytes(
         self, path: str, accept: str, params: Mapping[str, str] | None = None
     ) -> bytes:
-        request = Request("GET", path, params or {}, accept, self._identity)
+        request = ApiRequest("GET", path, params or {}, accept, self._identity)
         return await self._transport.fetch(request)
 
     async def _get_if_changed(self, path: str, etag: str) -> tuple[bytes, str]:
         headers = [*self._identity, *([("If-None-Match", etag)] if etag else [])]
-        return await self._transport.fetch_tagged(Request("GET", path, {}, JSON, headers))
+        return await self._transport.fetch_tagged(ApiRequest("GET", path, {}, JSON, headers))
 
 
 def _encode(body: Any) -> bytes:

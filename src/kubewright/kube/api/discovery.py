@@ -7,7 +7,7 @@ import msgspec
 
 from kubewright.kube.api.transport import JSON
 from kubewright.kube.decoding import decode
-from kubewright.kube.single_flight import Flight
+from kubewright.kube.single_flight import SingleFlight
 from kubewright.kube.storage import DiskCache
 from kubewright.model.errors import ApiError
 from kubewright.model.kinds import Catalog, Kind
@@ -36,7 +36,7 @@ class Discovery:
         self._fetch = fetch
         self._disk = disk
         self._catalog: Catalog | None = None
-        self._catalog_flight = Flight[Catalog]()
+        self._catalog_flight = SingleFlight[Catalog]()
 
     async def catalog(self, refresh: bool) -> Catalog:
         if not refresh:

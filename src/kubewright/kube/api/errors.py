@@ -72,32 +72,32 @@ class Absent(NotFound):
     """The resource is served, but an object that the request names does not exist."""
 
 
-class _Cause(msgspec.Struct):
+class _StatusCause(msgspec.Struct):
     reason: str = ""
     field: str = ""
     message: str = ""
 
 
-class _Details(msgspec.Struct):
+class _StatusDetails(msgspec.Struct):
     name: str = ""
-    causes: list[_Cause] | None = None
+    causes: list[_StatusCause] | None = None
 
 
-class _Status(msgspec.Struct):
+class _StatusBody(msgspec.Struct):
     message: str
     code: int = 0
     reason: str = ""
-    details: _Details | None = None
+    details: _StatusDetails | None = None
 
 
 def error_from(body: bytes, code: int = 0) -> ApiError:
     """The error for a Status. A proxy, or a path that nothing serves, sends some other body."""
     try:
-        status = msgspec.json.decode(body, type=_Status)
+        status = msgspec.json.decode(body, type=_StatusBody)
     except msgspec.DecodeError:
-        status = _Status(f"the server answered {code} {responses.get(code, '')}".rstrip())
+        status = _StatusBody(f"the server answered {code} {responses.get(code, '')}".rstrip())
     code = code or status.code
-    details = status.details or _Details()
+    details = status.details or _StatusDetails()
     # A patch that cannot be decoded is reported with the whole object that it would have made.
     message = _WHOLE_OBJECT.sub("", status.message)
     causes = [
@@ -113,7 +113,7 @@ def error_from(body: bytes, code: int = 0) -> ApiError:
     return error(message, code=code, reason=status.reason, causes=causes)
 
 
-def _class_of(code: int, status: _Status, details: _Details) -> type[ApiError]:
+def _class_of(code: int, status: _StatusBody, details: _StatusDetails) -> type[ApiError]:
     match code:
         case 403:
             return Forbidden

@@ -9,7 +9,7 @@ import aiohttp
 from kubewright.kube.api.client import Client
 from kubewright.kube.api.errors import error_from
 from kubewright.kube.api.paths import object_path
-from kubewright.kube.api.transport import Request
+from kubewright.kube.api.transport import ApiRequest
 from kubewright.kube.network.failures import describe
 from kubewright.model.errors import ApiError, LimitExceeded, Unavailable
 from kubewright.model.objects import Ref
@@ -24,7 +24,7 @@ async def run_in(
 ) -> CompletedProcess[str]:
     """The program runs at most once. It may have run even though this raises Unavailable."""
     params = {"container": container, "command": list(command), "stdout": "true", "stderr": "true"}
-    request = Request("GET", f"{object_path(pod)}/exec", params, headers=client._identity)
+    request = ApiRequest("GET", f"{object_path(pod)}/exec", params, headers=client._identity)
     channels = {number: bytearray() for number in (_STDOUT, _STDERR, _STATUS)}
     failed = f"cannot run {command[0]} in {pod}"
     try:

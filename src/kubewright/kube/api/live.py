@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from kubewright.kube.api.client import Client
-from kubewright.kube.single_flight import Flight
+from kubewright.kube.single_flight import SingleFlight
 from kubewright.model.errors import Forbidden
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref
@@ -36,7 +36,7 @@ class LiveReader:
         self._client = client
         self._progress = progress
         self._tables: dict[Selection, Table] = {}
-        self._flights: dict[Selection, Flight[Table]] = defaultdict(Flight)
+        self._flights: dict[Selection, SingleFlight[Table]] = defaultdict(SingleFlight)
         self._parts_asked: dict[Selection, set[Hashable]] = defaultdict(set)
         self._forbidden: set[Selection] = set()
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from kubewright.kube.api.paths import api_path
-from kubewright.kube.single_flight import Flight
+from kubewright.kube.single_flight import SingleFlight
 from kubewright.kube.storage import DiskCache
 from kubewright.model.errors import ApiError, NotFound
 from kubewright.model.kinds import Kind
@@ -23,7 +23,7 @@ class _Stored(msgspec.Struct):
     schemas: PackedSchemas
 
 
-class _Group(NamedTuple):
+class _GroupSchemas(NamedTuple):
     hash: str = ""
     schemas: dict[str, Schema] = {}  # noqa: RUF012  nothing changes it
 
@@ -37,10 +37,10 @@ class SchemaCache:
         """`fetch` takes a path and a known hash, and gives a body and its hash."""
         self._fetch = fetch
         self._disk = disk
-        self._groups: dict[str, _Group] = {}
+        self._groups: dict[str, _GroupSchemas] = {}
         self._trusted: set[str] = set()
         self._trusts_disk = True
-        self._flights: dict[str, Flight[None]] = defaultdict(Flight)
+        self._flights: dict[str, SingleFlight[None]] = defaultdict(SingleFlight)
 
     def doubt_all(self) -> None:
         """Each group is confirmed with the server before it is used again."""
@@ -58,17 +58,17 @@ class SchemaCache:
             await self._flights[path].share(partial(self._confirm, path, kind))
         return self._groups[path].schemas.get(kind.name)
 
-    def _from_disk(self, path: str) -> _Group:
+    def _from_disk(self, path: str) -> _GroupSchemas:
         with suppress(IndexError):
             if stored := self._disk.read(path, _Stored):
-                return _Group(stored.hash, stored.schemas.unpack())
-        return _Group()
+                return _GroupSchemas(stored.hash, stored.schemas.unpack())
+        return _GroupSchemas()
 
     async def _confirm(self, path: str, kind: Kind) -> None:
         try:
             document, hash = await self._fetch(f"/openapi/v3{path}", self._groups[path].hash)
         except NotFound:
-            self._store(path, _Group())
+            self._store(path, _GroupSchemas())
         except ApiError as error:
             if error.code != _NOT_MODIFIED:
                 raise
@@ -77,9 +77,11 @@ class SchemaCache:
             from kubewright.kube.openapi import schemas_in_document  # a warm start needs none
 
             # There is no body once the last CRD of the group has just been deleted.
-            self._store(path, _Group(hash, schemas_in_document(document, kind) if document else {}))
+            self._store(
+                path, _GroupSchemas(hash, schemas_in_document(document, kind) if document else {})
+            )
         self._trusted.add(path)
 
-    def _store(self, path: str, group: _Group) -> None:
+    def _store(self, path: str, group: _GroupSchemas) -> None:
         self._groups[path] = group
         self._disk.write(path, _Stored(group.hash, PackedSchemas.of(group.schemas)))

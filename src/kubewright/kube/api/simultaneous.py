@@ -7,7 +7,7 @@ from contextlib import suppress
 import msgspec
 
 from kubewright.kube.api.paths import object_path
-from kubewright.kube.api.transport import Request, Transport
+from kubewright.kube.api.transport import ApiRequest, Transport
 from kubewright.kube.auth.config import Config
 from kubewright.kube.auth.credentials import impersonation
 from kubewright.model.errors import NotFound
@@ -47,7 +47,7 @@ async def patch_simultaneously(config: Config, refs: Collection[Ref], patch: Obj
         try:
             with suppress(NotFound):
                 await transport.fetch(
-                    Request("PATCH", object_path(ref), headers=headers, body=body)
+                    ApiRequest("PATCH", object_path(ref), headers=headers, body=body)
                 )
         finally:
             authorized.set()  # a refusal must not keep the others waiting

@@ -35,7 +35,7 @@ _PATIENCE = aiohttp.ClientTimeout(connect=_CONNECT_SECONDS, sock_read=70)
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class ApiRequest:
     method: str
     path: str
     """Already percent-encoded."""
@@ -77,12 +77,12 @@ class Transport:
         if self._session:
             await self._session.close()
 
-    async def fetch(self, request: Request) -> bytes:
+    async def fetch(self, request: ApiRequest) -> bytes:
         """The body of a successful answer."""
         async with self._shares.turn():
             return await self._exchange(request, _PATIENCE, aiohttp.ClientResponse.read)
 
-    async def fetch_tagged(self, request: Request) -> tuple[bytes, str]:
+    async def fetch_tagged(self, request: ApiRequest) -> tuple[bytes, str]:
         """The body of a successful answer, and its ETag or ""."""
 
         async def read(response: aiohttp.ClientResponse) -> tuple[bytes, str]:
@@ -90,7 +90,7 @@ class Transport:
 
         return await self._exchange(request, _PATIENCE, read)
 
-    async def lines(self, request: Request, deadline: float) -> AsyncGenerator[bytes, None]:
+    async def lines(self, request: ApiRequest, deadline: float) -> AsyncGenerator[bytes, None]:
         """Each whole line of a streamed answer, however long, for at most `deadline` seconds."""
 
         async def unread(response: aiohttp.ClientResponse) -> aiohttp.ClientResponse:
@@ -112,7 +112,7 @@ class Transport:
         finally:
             response.close()
 
-    async def socket(self, request: Request, protocol: str) -> aiohttp.ClientWebSocketResponse:
+    async def socket(self, request: ApiRequest, protocol: str) -> aiohttp.ClientWebSocketResponse:
         """Tried once. Raises aiohttp's own errors, since a refusal here comes with no body."""
         credential = await self._credentials.current()
         signed = [("Authorization", credential.authorization)] if credential.authorization else []
@@ -127,7 +127,7 @@ class Transport:
 
     async def _exchange(
         self,
-        request: Request,
+        request: ApiRequest,
         timeout: aiohttp.ClientTimeout,
         consume: Callable[[aiohttp.ClientResponse], Awaitable[T]],
     ) -> T:
@@ -169,7 +169,7 @@ class Transport:
 
     async def _send(
         self,
-        request: Request,
+        request: ApiRequest,
         credential: Credential,
         timeout: aiohttp.ClientTimeout,
         fence: Fence | None,
@@ -193,7 +193,7 @@ class Transport:
             middlewares=(_only_once,) if request.method in ("DELETE", "PUT") else (),
         )
 
-    def _url(self, request: Request) -> URL:
+    def _url(self, request: ApiRequest) -> URL:
         return URL(self._config.server + request.path + query_string(request.params), encoded=True)
 
     def _connections(self) -> aiohttp.ClientSession:

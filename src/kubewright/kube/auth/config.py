@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from kubewright.kube.auth.kubeconfig import Cluster, Kubeconfig, User, read_kubeconfigs
+from kubewright.kube.auth.kubeconfig import ClusterSettings, Kubeconfig, User, read_kubeconfigs
 from kubewright.model.errors import KubewrightError, did_you_mean
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -20,7 +20,7 @@ class Config:
     context: str
     namespace: str
     """The context's or the pod's; empty if it has none."""
-    cluster: Cluster = field(repr=False)
+    cluster: ClusterSettings = field(repr=False)
     user: User = field(repr=False)
 
 
@@ -104,6 +104,6 @@ def _in_cluster() -> Config | None:
         server,
         "in-cluster",
         namespace.read_text().strip() if namespace.exists() else "",
-        Cluster(server=server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt")),
+        ClusterSettings(server=server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt")),
         User(token_file=str(token)),
     )

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from kubewright.kube.auth.config import Config
 from kubewright.kube.auth.kubeconfig import User
 from kubewright.kube.network.tls import read_pem, tls_context
-from kubewright.kube.single_flight import Flight
+from kubewright.kube.single_flight import SingleFlight
 from kubewright.model.errors import KubewrightError
 
 REREAD_SECONDS = 60
@@ -35,7 +35,7 @@ class Credentials:
         self._user = config.user if config.server.startswith("https:") else User()
         self._current: Credential | None = None
         self._rejected = False
-        self._renewal = Flight[Credential]()
+        self._renewal = SingleFlight[Credential]()
         self._pems: tuple[bytes, bytes, bytes] | None = None
 
     async def current(self) -> Credential:

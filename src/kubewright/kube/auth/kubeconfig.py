@@ -24,7 +24,7 @@ class Extension(_Section):
     extension: Any = None
 
 
-class Cluster(_Section):
+class ClusterSettings(_Section):
     server: str = ""
     certificate_authority: str = ""
     certificate_authority_data: str = ""
@@ -35,7 +35,7 @@ class Cluster(_Section):
     extensions: list[Extension] = []
 
 
-class Variable(_Section):
+class ExecEnvVar(_Section):
     name: str
     value: str = ""
 
@@ -44,7 +44,7 @@ class Exec(_Section, rename="camel"):
     command: str
     api_version: str
     args: list[str] = []
-    env: list[Variable] = []
+    env: list[ExecEnvVar] = []
     install_hint: str = ""
     provide_cluster_info: bool = False
     interactive_mode: str = "IfAvailable"
@@ -74,32 +74,32 @@ class User(_Section):
     """The file and the name that it was read under, so that new tokens can be saved there."""
 
 
-class Context(_Section):
+class ContextSettings(_Section):
     cluster: str = ""
     user: str = ""
     namespace: str = ""
 
 
-class _Entry(_Section):
+class _NamedEntry(_Section):
     name: str = ""
-    cluster: Cluster = msgspec.field(default_factory=Cluster)
+    cluster: ClusterSettings = msgspec.field(default_factory=ClusterSettings)
     user: User = msgspec.field(default_factory=User)
-    context: Context = msgspec.field(default_factory=Context)
+    context: ContextSettings = msgspec.field(default_factory=ContextSettings)
 
 
-class _File(_Section):
+class _KubeconfigFile(_Section):
     current_context: str = ""
-    clusters: list[_Entry] = []
-    users: list[_Entry] = []
-    contexts: list[_Entry] = []
+    clusters: list[_NamedEntry] = []
+    users: list[_NamedEntry] = []
+    contexts: list[_NamedEntry] = []
 
 
 @dataclass(slots=True)
 class Kubeconfig:
     current_context: str = ""
-    clusters: dict[str, Cluster] = field(default_factory=dict)
+    clusters: dict[str, ClusterSettings] = field(default_factory=dict)
     users: dict[str, User] = field(default_factory=dict)
-    contexts: dict[str, Context] = field(default_factory=dict)
+    contexts: dict[str, ContextSettings] = field(default_factory=dict)
 
 
 def read_kubeconfigs(paths: Iterable[Path]) -> Kubeconfig:
@@ -148,9 +148,9 @@ def _check_aliases(content: bytes, path: Path) -> None:
     located_documents(content.decode(json.detect_encoding(content)), str(path))
 
 
-def _parse(path: Path) -> _File:
+def _parse(path: Path) -> _KubeconfigFile:
     try:
-        file = msgspec.convert(_without_nulls(read_document(path)), _File)
+        file = msgspec.convert(_without_nulls(read_document(path)), _KubeconfigFile)
     except (msgspec.ValidationError, RecursionError) as error:
         raise KubewrightError(f"kubeconfig {path} is not valid: {error}") from None
     for entries in (file.clusters, file.users, file.contexts):

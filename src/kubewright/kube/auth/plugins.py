@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from kubewright.kube.auth.kubeconfig import Cluster, Exec
+from kubewright.kube.auth.kubeconfig import ClusterSettings, Exec
 from kubewright.model.errors import KubewrightError
 
 PATIENCE_SECONDS = 300
@@ -37,7 +37,7 @@ class _ExecCredential(msgspec.Struct, rename="camel"):
     status: Issued
 
 
-async def run_plugin(plugin: Exec, cluster: Cluster, authority: bytes) -> Issued:
+async def run_plugin(plugin: Exec, cluster: ClusterSettings, authority: bytes) -> Issued:
     """Its stderr is ours, so that its prompts are seen. Its stdout is never shown."""
     name = f"the credential plugin {plugin.command}"
     interactive = plugin.interactive_mode != "Never" and bool(sys.stdin and sys.stdin.isatty())
@@ -85,7 +85,7 @@ def _parse(output: bytes, plugin: Exec, name: str) -> Issued:
     return answer.status
 
 
-def _cluster_info(cluster: Cluster, authority: bytes) -> dict[str, Any]:
+def _cluster_info(cluster: ClusterSettings, authority: bytes) -> dict[str, Any]:
     extensions = {each.name: each.extension for each in cluster.extensions}
     info = {
         "server": cluster.server,

@@ -24,14 +24,14 @@ class Manifest:
     """Where the object starts; for an item of a JSON list, where the list does."""
 
 
-class _Owner(msgspec.Struct, rename="camel"):
+class _CheckedOwner(msgspec.Struct, rename="camel"):
     api_version: str = ""
     kind: str = ""
     name: str = ""
     uid: str = ""
 
 
-class _Metadata(msgspec.Struct, rename="camel"):
+class _CheckedMetadata(msgspec.Struct, rename="camel"):
     name: str | None = None
     generate_name: str | None = None
     namespace: str | None = None
@@ -39,15 +39,15 @@ class _Metadata(msgspec.Struct, rename="camel"):
     labels: dict[str, str | None] | None = None
     annotations: dict[str, str | None] | None = None
     finalizers: list[str] | None = None
-    owner_references: list[_Owner] | None = None
+    owner_references: list[_CheckedOwner] | None = None
 
 
-class _Object(msgspec.Struct, rename="camel"):
+class _CheckedObject(msgspec.Struct, rename="camel"):
     """What every reader of an object relies on."""
 
     api_version: Annotated[str, msgspec.Meta(pattern=r"^([a-z0-9.-]+/)?[a-z0-9-]+$")]
     kind: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z][A-Za-z0-9-]*$")]
-    metadata: _Metadata | None = None
+    metadata: _CheckedMetadata | None = None
 
 
 def read_manifests(
@@ -93,7 +93,7 @@ def _manifests(value: Any, origin: str, document: Document, place: str = "") -> 
             yield from _manifests(whole, origin, inner, f"{place}items[{position}]: ")
         return
     try:
-        msgspec.convert(value, _Object)
+        msgspec.convert(value, _CheckedObject)
     except msgspec.ValidationError as error:
         raise FileError(origin, line, f"{place}not a Kubernetes object: {error}") from None
     metadata = value.get("metadata") or {}

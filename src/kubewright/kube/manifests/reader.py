@@ -19,24 +19,24 @@ from kubewright.model.reader import BY_KEY, BY_NAMESPACE, ListTable, Selection, 
 from kubewright.model.schemas import Schema, either
 
 
-class _Names(msgspec.Struct, rename="camel"):
+class _CrdNames(msgspec.Struct, rename="camel"):
     kind: str
     plural: str
     singular: str = ""
     short_names: tuple[str, ...] | None = None
 
 
-class _Version(msgspec.Struct):
+class _CrdVersion(msgspec.Struct):
     name: str
     storage: bool = False
     schema: dict[str, Any] | None = None
     subresources: dict[str, Any] | None = None
 
 
-class _Definition(msgspec.Struct):
+class _CrdSpec(msgspec.Struct):
     group: str
-    names: _Names
-    versions: Annotated[list[_Version], msgspec.Meta(min_length=1)]
+    names: _CrdNames
+    versions: Annotated[list[_CrdVersion], msgspec.Meta(min_length=1)]
     scope: str = "Namespaced"
 
 
@@ -127,7 +127,7 @@ def _placed(obj: Obj, kind: Kind, namespace: str, position: int) -> Obj:
 def _defined_kind(crd: Manifest) -> tuple[Kind, dict[str, Schema]]:
     """The kind at its storage version, and the schema of each version by `schema_key`."""
     try:
-        spec = msgspec.convert(crd.obj.get("spec"), _Definition)
+        spec = msgspec.convert(crd.obj.get("spec"), _CrdSpec)
         schemas = {
             each.name: schema_in_crd((each.schema or {}).get("openAPIV3Schema"), builtin().metadata)
             for each in spec.versions

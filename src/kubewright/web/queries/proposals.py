@@ -12,7 +12,7 @@ from kubewright.model.patches import restrict, same
 from kubewright.runtime.cache.caches import Caches
 from kubewright.web.console import Console, context_of
 from kubewright.web.messages import Refusal, describe
-from kubewright.web.queries.script import Access, Previews, Run, Script
+from kubewright.web.queries.script import Access, ConsoleRun, Previews, Script
 from kubewright.web.views.results import change_view, difference_view
 
 MAX_CHANGES = 500
@@ -25,9 +25,9 @@ class Proposals:
 
     def __init__(self, console: Console) -> None:
         self._console = console
-        self._shown: dict[str, Run] = {}
+        self._shown: dict[str, ConsoleRun] = {}
 
-    async def propose(self, script: Script) -> tuple[Run, list[Obj], str]:
+    async def propose(self, script: Script) -> tuple[ConsoleRun, list[Obj], str]:
         """The previewed run, its diffs and its ticket."""
         run, previews = await self._preview(script)
         ticket = secrets.token_urlsafe()
@@ -41,7 +41,7 @@ class Proposals:
         ]
         return run, differences, ticket
 
-    async def confirm(self, ticket: str) -> tuple[Run, list[Obj]]:
+    async def confirm(self, ticket: str) -> tuple[ConsoleRun, list[Obj]]:
         """The real run, and what it changed."""
         shown = self._shown.pop(ticket, None)
         if shown is None:
@@ -58,7 +58,7 @@ class Proposals:
         def access(cluster: Caches) -> Access:
             return Access(cluster.live, writers.setdefault(cluster, _AsShown(cluster.writer())))
 
-        run = Run(self._console, shown.script, access, stores=True)
+        run = ConsoleRun(self._console, shown.script, access, stores=True)
         try:
             await run.finish()
             if any(writer.has_more for writer in writers.values()):
@@ -68,11 +68,11 @@ class Proposals:
             raise Refusal(500, str(error), **details) from None
         return run, self._changes(run)
 
-    async def _preview(self, script: Script) -> tuple[Run, Previews]:
+    async def _preview(self, script: Script) -> tuple[ConsoleRun, Previews]:
         previews = _Few()
-        return await Run(self._console, script, previews.access).finish(), previews
+        return await ConsoleRun(self._console, script, previews.access).finish(), previews
 
-    def _changes(self, run: Run) -> list[Obj]:
+    def _changes(self, run: ConsoleRun) -> list[Obj]:
         return [
             change_view(written.change.ref, written.action) | self._where(cluster)
             for cluster, written in run.written
@@ -98,7 +98,7 @@ class _Few(Previews):
         return written
 
 
-def _footprint(run: Run) -> list[Hashable]:
+def _footprint(run: ConsoleRun) -> list[Hashable]:
     """Which objects it changes, how, and from which stored version."""
     versions: dict[tuple[Caches, Ref], tuple[str, str] | None] = {}
     found: list[Hashable] = []

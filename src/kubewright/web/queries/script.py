@@ -60,7 +60,7 @@ class Previews(dict[Caches, Preview]):
         return Access(lambda: preview.over(cluster.live()), preview)
 
 
-class Run:
+class ConsoleRun:
     """A script that only reads sees placeholders for Secret values.
 
     One that writes must see the real ones. From the first statement that touches any, its
@@ -93,7 +93,7 @@ class Run:
     def hides(self) -> bool:
         return self.sensitive and not self.script.reveal
 
-    async def finish(self) -> "Run":
+    async def finish(self) -> "ConsoleRun":
         if self.script.writes and self.console.read_only:
             raise Refusal(403, "this query writes, and the console was started with --read-only")
         statements = self.script.statements
@@ -142,7 +142,7 @@ class Run:
         self, statement: Statement, cluster: Caches, tally: StatementTally | None
     ) -> Result:
         fresh_reader, writer = self._access(cluster)
-        session = _Session(
+        session = _MaskingSession(
             (lambda: Masked(fresh_reader())) if self.masks else fresh_reader,
             writer,
             self.console.custom,
@@ -153,8 +153,8 @@ class Run:
         return await session.run(statement, Inputs(self.script.namespace, graph=True))
 
 
-class _Session(UserSession):
-    part_of: Run
+class _MaskingSession(UserSession):
+    part_of: ConsoleRun
 
     async def execute(self, plan: Plan, inputs: Inputs) -> tuple[Decision, Result]:
         run = self.part_of

@@ -26,7 +26,7 @@ from kubewright.web.masking import Masked
 from kubewright.web.messages import Refusal, body_of, describe
 from kubewright.web.queries.live import updates
 from kubewright.web.queries.proposals import Proposals
-from kubewright.web.queries.script import Access, Run, Script, statements_in
+from kubewright.web.queries.script import Access, ConsoleRun, Script, statements_in
 from kubewright.web.rules.drafts import draft_rule
 from kubewright.web.rules.status import list_rules, plan_of
 from kubewright.web.views.graph import neighbours
@@ -37,7 +37,7 @@ PROPOSALS = web.AppKey("proposals", Proposals)
 routes = web.RouteTableDef()
 
 
-class _Object(msgspec.Struct, rename="camel"):
+class _NamedObject(msgspec.Struct, rename="camel"):
     api_version: str
     kind: str
     namespace: str
@@ -60,11 +60,11 @@ class _Object(msgspec.Struct, rename="camel"):
         return obj
 
 
-class _Query(msgspec.Struct):
+class _PageQuery(msgspec.Struct):
     query: str
     namespace: str
     reveal: bool = False
-    expanded: list[_Object] = []
+    expanded: list[_NamedObject] = []
     name: str = "my-rule"
 
     async def script(self) -> Script:
@@ -100,7 +100,7 @@ async def complete(request: web.Request) -> web.Response:
 @routes.post("/api/page/check")
 async def check(request: web.Request) -> web.Response:
     """Finds faults without reading any object."""
-    console, asked = request.app[CONSOLE], await body_of(request, _Query)
+    console, asked = request.app[CONSOLE], await body_of(request, _PageQuery)
     try:
         for statement in await statements_in(asked.query):
             if not statement.contexts:
@@ -113,9 +113,9 @@ async def check(request: web.Request) -> web.Response:
 @routes.post("/api/page/run")
 async def run(request: web.Request) -> web.Response:
     """Never writes: for a write it gives the diff, and a ticket to confirm it with."""
-    console, script = request.app[CONSOLE], await (await body_of(request, _Query)).script()
+    console, script = request.app[CONSOLE], await (await body_of(request, _PageQuery)).script()
     if not script.writes:
-        ran = await Run(console, script, lambda cluster: Access(cluster.live)).finish()
+        ran = await ConsoleRun(console, script, lambda cluster: Access(cluster.live)).finish()
         return web.json_response(await run_view(ran, console.home.live()))
     ran, differences, ticket = await request.app[PROPOSALS].propose(script)
     if not differences:
@@ -135,7 +135,7 @@ async def confirm(request: web.Request) -> web.Response:
 @routes.post("/api/page/live")
 async def live(request: web.Request) -> web.StreamResponse:
     """One line of JSON for each state of the result, until the page hangs up."""
-    console, asked = request.app[CONSOLE], await body_of(request, _Query)
+    console, asked = request.app[CONSOLE], await body_of(request, _PageQuery)
     script, expanded = await asked.script(), [await each.ref(console) for each in asked.expanded]
     if script.writes:
         raise Refusal(400, "a query that writes cannot be live")
@@ -152,7 +152,7 @@ async def live(request: web.Request) -> web.StreamResponse:
 
 @routes.post("/api/page/object")
 async def show_object(request: web.Request) -> web.Response:
-    console, asked = request.app[CONSOLE], await body_of(request, _Object)
+    console, asked = request.app[CONSOLE], await body_of(request, _NamedObject)
     obj = merge_patch(await asked.read(console), {"metadata": {"managedFields": None}})
     hidden = is_sensitive((await asked.ref(console)).kind) and not asked.reveal
     return web.json_response({"yaml": to_yaml(obj), "hidden": hidden})
@@ -160,7 +160,7 @@ async def show_object(request: web.Request) -> web.Response:
 
 @routes.post("/api/page/neighbours")
 async def show_neighbours(request: web.Request) -> web.Response:
-    console, asked = request.app[CONSOLE], await body_of(request, _Object)
+    console, asked = request.app[CONSOLE], await body_of(request, _NamedObject)
     found = await neighbours(await asked.ref(console), console.home.live(), console.custom)
     return web.json_response(found)
 
@@ -173,7 +173,7 @@ async def rules(request: web.Request) -> web.Response:
 
 @routes.post("/api/page/plan")
 async def plan(request: web.Request) -> web.Response:
-    console, asked = request.app[CONSOLE], await body_of(request, _Object)
+    console, asked = request.app[CONSOLE], await body_of(request, _NamedObject)
     if asked.kind != DynamicOperator.kind_info.name:
         raise Refusal(400, "only a rule has a plan")
     return web.json_response(await plan_of(console, await asked.read(console), reveal=asked.reveal))
@@ -181,7 +181,7 @@ async def plan(request: web.Request) -> web.Response:
 
 @routes.post("/api/page/draft")
 async def draft(request: web.Request) -> web.Response:
-    console, asked = request.app[CONSOLE], await body_of(request, _Query)
+    console, asked = request.app[CONSOLE], await body_of(request, _PageQuery)
     manifest, notes = await _draft(console, asked)
     await prepare(
         RuleTarget(DynamicOperator.from_dict(manifest)), console.home.live(), console.custom
@@ -191,10 +191,10 @@ async def draft(request: web.Request) -> web.Response:
 
 @routes.post("/api/page/draft-plan")
 async def draft_plan(request: web.Request) -> web.Response:
-    console, asked = request.app[CONSOLE], await body_of(request, _Query)
+    console, asked = request.app[CONSOLE], await body_of(request, _PageQuery)
     manifest, _ = await _draft(console, asked)
     return web.json_response(await plan_of(console, manifest, reveal=asked.reveal))
 
 
-async def _draft(console: Console, asked: _Query) -> tuple[Obj, list[str]]:
+async def _draft(console: Console, asked: _PageQuery) -> tuple[Obj, list[str]]:
     return await draft_rule(console, asked.query, await asked.script(), asked.name)

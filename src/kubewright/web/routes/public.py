@@ -15,30 +15,30 @@ from kubewright.model.objects import Obj, name_of
 from kubewright.model.reader import Selection, find_kind
 from kubewright.web.console import CONSOLE, context_of
 from kubewright.web.messages import Refusal, body_of
-from kubewright.web.queries.script import Access, Previews, Run, Script, statements_in
+from kubewright.web.queries.script import Access, ConsoleRun, Previews, Script, statements_in
 
 routes = web.RouteTableDef()
 
 
-class _Query(msgspec.Struct):
+class _QueryBody(msgspec.Struct):
     query: str
     reveal: bool = False
 
 
-class _Config(msgspec.Struct, rename="camel"):
+class _DryRunBody(msgspec.Struct, rename="camel"):
     dry_run: bool
 
 
-class _Namespace(msgspec.Struct):
+class _NamespaceBody(msgspec.Struct):
     namespace: str
 
 
 @routes.post("/api/query")
 async def query(request: web.Request) -> web.Response:
-    console, asked = request.app[CONSOLE], await body_of(request, _Query)
+    console, asked = request.app[CONSOLE], await body_of(request, _QueryBody)
     script = Script(await statements_in(asked.query), console.namespace, asked.reveal)
     access = Previews().access if console.dry_run else lambda each: Access(each.live, each.writer())
-    finishing = Run(console, script, access, stores=not console.dry_run).finish()
+    finishing = ConsoleRun(console, script, access, stores=not console.dry_run).finish()
     # A caller who goes away must not leave a write half done.
     run = await (asyncio.shield(finishing) if script.writes else finishing)
     result = run.results[-1][1] if run.results else Result()
@@ -104,7 +104,7 @@ async def health(request: web.Request) -> web.Response:
 async def config(request: web.Request) -> web.Response:
     console = request.app[CONSOLE]
     if request.method == "POST":
-        console.set_dry_run((await body_of(request, _Config)).dry_run)
+        console.set_dry_run((await body_of(request, _DryRunBody)).dry_run)
     return web.json_response({"dryRun": console.dry_run})
 
 
@@ -122,5 +122,5 @@ async def namespaces(request: web.Request) -> web.Response:
 @routes.post("/api/namespace")
 async def set_namespace(request: web.Request) -> web.Response:
     console = request.app[CONSOLE]
-    console.set_namespace((await body_of(request, _Namespace)).namespace)
+    console.set_namespace((await body_of(request, _NamespaceBody)).namespace)
     return web.json_response({"namespace": console.namespace})

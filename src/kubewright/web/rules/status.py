@@ -11,7 +11,7 @@ from kubewright.operators.dynamic.state.records import Records
 from kubewright.web.console import Console, preview_in
 from kubewright.web.queries.proposals import MAX_CHANGES
 from kubewright.web.views.graph import ref_view
-from kubewright.web.views.health import Health, health_of
+from kubewright.web.views.health import ObjectHealth, health_of
 from kubewright.web.views.results import difference_view
 
 
@@ -35,7 +35,7 @@ def _rule_view(rule: Obj) -> Obj:
     if ready and status.get("observedGeneration") == rule["metadata"]["generation"]:
         health, message = health_of(RULES, rule)._replace(note=ready["reason"]), ready["message"]
     else:
-        health = Health("none", "Not picked up")
+        health = ObjectHealth("none", "Not picked up")
         message = (
             "No operator has reported on this version of the rule. Is `kubewright run` running?"
         )

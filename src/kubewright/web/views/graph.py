@@ -25,7 +25,7 @@ def ref_view(ref: Ref) -> Obj:
     return {"apiVersion": kind.api_version, "kind": kind.name, "namespace": namespace, "name": name}
 
 
-async def picture(graph: Subgraph, reader: Reader) -> Obj:
+async def graph_view(graph: Subgraph, reader: Reader) -> Obj:
     """Edges name their ends by position among the nodes."""
     edges = graph.edges
     drawn = {ref: n for n, ref in enumerate(islice(_neighbours_first(graph), MAX_NODES))}
@@ -56,11 +56,11 @@ def _neighbours_first(graph: Subgraph) -> Iterator[Ref]:
             pending += reversed(beside[ref])
 
 
-async def _health(ref: Ref, reader: Reader) -> health.Health:
+async def _health(ref: Ref, reader: Reader) -> health.ObjectHealth:
     with suppress(ApiError):  # the query had its answer; only the colour is missing
         if ref.kind.has_status and (obj := await read_one(reader, ref, health.FIELDS)):
             return health.health_of(ref.kind, obj)
-    return health.Health("none")
+    return health.ObjectHealth("none")
 
 
 class _Permitted(Overlay):
@@ -85,5 +85,5 @@ async def neighbours(ref: Ref, reader: Reader, custom: Sequence[CustomRelationsh
     permitted = _Permitted(reader)
     inputs = Inputs(ref.namespace, {"name": ref.name}, graph=True)
     result = await Session(lambda: permitted, custom=custom).run(statement, inputs)
-    drawn = await picture(result.graph or Subgraph(), reader)
+    drawn = await graph_view(result.graph or Subgraph(), reader)
     return drawn | {"forbidden": sorted(permitted.forbidden)}

@@ -24,20 +24,20 @@ _FAULTS = ("Failed", "Stalled", "Degraded", "ReplicaFailure")
 _SUCCESSES = ("Ready", "Available", "Complete", "Established")
 
 
-class Health(NamedTuple):
+class ObjectHealth(NamedTuple):
     state: Literal["good", "pending", "bad", "none"]
     note: str = ""
 
 
-def health_of(kind: Kind, obj: Obj) -> Health:
+def health_of(kind: Kind, obj: Obj) -> ObjectHealth:
     """A custom resource's status may have any shape."""
     if is_terminating(obj):
-        return Health("pending", "Terminating")
+        return ObjectHealth("pending", "Terminating")
     status = obj["status"] if isinstance(obj.get("status"), dict) else {}
     conditions = {str(each.get("type")): each for each in _maps(status.get("conditions"))}
     for name in _FAULTS:
         if conditions.get(name, {}).get("status") == "True":
-            return Health("bad", str(conditions[name].get("reason") or name))
+            return ObjectHealth("bad", str(conditions[name].get("reason") or name))
     if kind.resource == "pods":
         return _pod(status, conditions.get("Ready", {}))
     if kind.resource in _SCALED:
@@ -47,10 +47,10 @@ def health_of(kind: Kind, obj: Obj) -> Health:
     for name in _SUCCESSES:
         if condition := conditions.get(name):
             if condition.get("status") == "True":
-                return Health("good", name)
+                return ObjectHealth("good", name)
             working = conditions.get("Reconciling", {}).get("status") == "True"
             note = str(condition.get("reason") or f"Not {name}")
-            return Health("pending" if working else "bad", note)
+            return ObjectHealth("pending" if working else "bad", note)
     return _phase(status)
 
 
@@ -58,29 +58,29 @@ def _maps(value: Any) -> list[Obj]:
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
-def _pod(status: Obj, ready: Obj) -> Health:
+def _pod(status: Obj, ready: Obj) -> ObjectHealth:
     for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", []):
         reason = container.get("state", {}).get("waiting", {}).get("reason")
         if reason not in _STARTING:
-            return Health("bad", reason)
+            return ObjectHealth("bad", reason)
     if status.get("phase") == "Running" and ready.get("status") != "True":
-        return Health("pending", "Not ready")
+        return ObjectHealth("pending", "Not ready")
     return _phase(status)
 
 
-def _phase(status: Obj) -> Health:
+def _phase(status: Obj) -> ObjectHealth:
     match phase := status.get("phase"):
         case "Active" | "Available" | "Bound" | "Running" | "Succeeded":
-            return Health("good", phase)
+            return ObjectHealth("good", phase)
         case "Failed" | "Lost":
-            return Health("bad", phase)
+            return ObjectHealth("bad", phase)
         case "Pending" | "Released" | "Unknown":
-            return Health("pending", phase)
-    return Health("none", phase if isinstance(phase, str) else "")
+            return ObjectHealth("pending", phase)
+    return ObjectHealth("none", phase if isinstance(phase, str) else "")
 
 
-def _count(ready: int, wanted: int) -> Health:
+def _count(ready: int, wanted: int) -> ObjectHealth:
     note = f"{ready}/{wanted} ready"
     if not wanted:
-        return Health("none", note)
-    return Health("good" if ready >= wanted else "pending" if ready else "bad", note)
+        return ObjectHealth("none", note)
+    return ObjectHealth("good" if ready >= wanted else "pending" if ready else "bad", note)

@@ -12,8 +12,8 @@ from kubewright.model.objects import Obj, Ref, name_of, namespace_of
 from kubewright.model.preview import Difference
 from kubewright.model.reader import Reader
 from kubewright.model.text import escape_unsafe, printable
-from kubewright.web.queries.script import Run
-from kubewright.web.views.graph import picture, ref_view
+from kubewright.web.queries.script import ConsoleRun
+from kubewright.web.views.graph import graph_view, ref_view
 
 MAX_ROWS = 10_000
 MAX_CELL = 500
@@ -22,12 +22,12 @@ _LARGEST_ENTRY = 2 * 1024 * 1024
 """Any one object fits; a `collect` of thousands does not."""
 
 
-async def run_view(run: Run, reader: Reader) -> Obj:
+async def run_view(run: ConsoleRun, reader: Reader) -> Obj:
     results = []
     for statement, result in run.results:
         at_home = not statement.contexts  # or a click would look in the wrong cluster
         view = await asyncio.to_thread(_result_view, result, at_home)
-        graph = await picture(result.graph, reader) if result.graph and at_home else None
+        graph = await graph_view(result.graph, reader) if result.graph and at_home else None
         results.append(view | {"graph": graph})
     return {"results": results, "hidden": run.hides, "notices": run.notices}
 

@@ -55,7 +55,7 @@ class _Open:
 
 def yaml_documents(text: str, origin: str, budget: AliasBudget) -> Iterator[Document]:
     """Each document that is not empty."""
-    builder = _Builder(budget)
+    builder = _DocumentBuilder(budget)
     try:
         yield from builder.documents(_PARSER(text))
     except yaml.MarkedYAMLError as error:
@@ -81,7 +81,7 @@ def _likely_cause(text: str, line: int) -> str:
     return next((f"; {cause}" for cause in causes), "")
 
 
-class _Builder:
+class _DocumentBuilder:
     def __init__(self, budget: AliasBudget) -> None:
         self._budget = budget
         self._event: Any = None
