@@ -8,9 +8,9 @@ import pytest
 
 from kubewright.kube.auth.config import load_config
 from kubewright.model.reader import Selection
+from kubewright.runtime import health
 from kubewright.runtime.cache.reflector import Reflector
 from kubewright.runtime.process.manager import ProcessOptions
-from kubewright.runtime.telemetry import health
 from tests.runtime.helpers import CONFIG_MAP
 from tests.runtime.test_process import ANY_PORT, serving
 from tests.support import eventually, wait_for

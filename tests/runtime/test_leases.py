@@ -17,10 +17,10 @@ from kubewright.model.kinds import Kind
 from kubewright.model.objects import Ref
 from kubewright.runtime.election.leadership import Leadership, NotLeader
 from kubewright.runtime.election.leases import LEASES, Election, Elector
+from kubewright.runtime.health import Health
 from kubewright.runtime.process.manager import connected
 from kubewright.runtime.process.threads import in_own_thread
 from kubewright.runtime.reconciler.effects import EffectWriter
-from kubewright.runtime.telemetry.health import Health
 from tests.kube.helpers import POD, POD_SPEC, create, edit
 from tests.runtime.helpers import CONFIG_MAP, ConfigMaps, grant
 from tests.support import eventually
@@ -134,7 +134,7 @@ async def test_renewal_goes_on_while_the_event_loop_is_blocked(stand):
 async def test_a_stuck_leader_makes_way(stand, monkeypatch):
     leader = await stand()
     await leader.leads()
-    monkeypatch.setattr("kubewright.runtime.telemetry.health._BLOCKED_SECONDS", 0)
+    monkeypatch.setattr("kubewright.runtime.health._BLOCKED_SECONDS", 0)
     await leader.loses("the event loop has been blocked")
 
 

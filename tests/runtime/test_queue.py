@@ -4,9 +4,9 @@ import pytest
 from structlog.testing import capture_logs
 
 from kubewright.model.errors import Unavailable
-from kubewright.runtime.backoff import backoff
 from kubewright.runtime.controller.batching import Batcher
 from kubewright.runtime.controller.queue import WorkQueue
+from kubewright.runtime.rate_limits import backoff
 from kubewright.runtime.tasks import is_idle
 from tests.support import eventually
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from kubewright.runtime.controller.time_limit import queued, time_limit
+from kubewright.runtime.time_limit import queued, time_limit
 
 
 async def test_a_limit_outlasts_a_longer_wait_and_still_ends_the_work_after_it():

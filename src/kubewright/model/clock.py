@@ -6,6 +6,7 @@ Leases, credentials and timeouts do not use it: they must follow the machine's r
 import asyncio
 import time
 from collections.abc import Callable
+from functools import lru_cache
 from weakref import WeakSet
 
 
@@ -69,3 +70,13 @@ class Clock:
 
 
 clock = Clock()
+
+
+def timestamp() -> str:
+    """Now, as Kubernetes writes times."""
+    return _formatted(int(clock.now()))
+
+
+@lru_cache(maxsize=1)
+def _formatted(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 import yaml
 
-from kubewright.operators.dynamic.controller.worker import Worker
+from kubewright.operators.dynamic.controller.loop import RuleLoop
 from kubewright.operators.dynamic.state import ledger
 from tests.operators.dynamic.guide import POD_CLEANER
 from tests.operators.dynamic.lab import WRITES, pod
@@ -117,9 +117,9 @@ async def test_a_restart_visits_only_what_has_changed(lab, monkeypatch):
         await lab.delete("secret", name)
     for name in ("replaced", "new"):
         await lab.create("secret", name)
-    visited, visit = [], Worker._visit
+    visited, visit = [], RuleLoop._visit
     monkeypatch.setattr(
-        Worker, "_visit", lambda it, ref: visited.append(ref.name) or visit(it, ref)
+        RuleLoop, "_visit", lambda it, ref: visited.append(ref.name) or visit(it, ref)
     )
     await lab.start()
     assert await runs_at_rest(lab, 7) == 7

@@ -2,8 +2,8 @@
 
 import pytest
 
+from kubewright.model.clock import timestamp
 from kubewright.runtime.cache import reflector
-from kubewright.runtime.controller.conditions import timestamp
 from tests.operators.dynamic.lab import WRITES, pod, ready_condition
 from tests.support import eventually
 

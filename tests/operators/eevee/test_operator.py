@@ -18,7 +18,7 @@ from kubewright.operators.eevee.api import (
 from kubewright.operators.eevee.backup.bucket import Bucket
 from kubewright.operators.eevee.operator import RBAC
 from kubewright.operators.eevee.storage import stores
-from kubewright.runtime.reconciler.controller import Controller
+from kubewright.runtime.reconciler.loop import ReconcilerLoop
 from tests.operators.eevee.world import BOOTSTRAP, FIXTURES, world_in
 from tests.support import apply, eventually
 
@@ -123,13 +123,13 @@ async def test_the_five_converge_in_a_shuffled_order_and_then_get_no_write(
         shuffled = random.Random(1).sample(reference_setup(world.namespace), 5)
         await converge(world, minio, bucket, shuffled)
 
-    finished, run, before = set(), Controller._run, world.writes()
+    finished, run, before = set(), ReconcilerLoop._run, world.writes()
 
     async def noted(controller, obj, memory):
         await run(controller, obj, memory)
         finished.add(obj["kind"])
 
-    monkeypatch.setattr(Controller, "_run", noted)
+    monkeypatch.setattr(ReconcilerLoop, "_run", noted)
     async with world.running():
         await eventually(lambda: len(finished) == 5)
     assert world.writes() == before

@@ -45,11 +45,11 @@ from kubewright.operators.dynamic.state.finalizers import (
 from kubewright.operators.dynamic.state.ledger import RULE_LABEL
 from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
 from kubewright.operators.dynamic.uninstall import release_everything, release_objects
-from kubewright.runtime.backoff import backoff
 from kubewright.runtime.cache.caches import Caches, Subscription, Tracker
 from kubewright.runtime.controller.finalizers import add_finalizer, remove_finalizers
 from kubewright.runtime.controller.queue import WorkQueue
 from kubewright.runtime.process.manager import OperatorContext
+from kubewright.runtime.rate_limits import backoff
 from kubewright.runtime.resources.crds import CRDS
 
 log = structlog.get_logger()

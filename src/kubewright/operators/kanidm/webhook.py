@@ -27,9 +27,9 @@ from kubewright.operators.kanidm.api.identities import (
 from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.connections import Connections
 from kubewright.operators.kanidm.settings import KanidmSettings
+from kubewright.runtime.process.endpoints import serving
 from kubewright.runtime.process.manager import OperatorContext
 from kubewright.runtime.reconciler.running import live_view
-from kubewright.runtime.telemetry.endpoints import serving
 
 AnyIdentity: TypeAlias = Identity[Any, Any]
 

@@ -14,10 +14,10 @@ from kubewright.model.fields import Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, key_of
 from kubewright.model.reader import Selection
-from kubewright.runtime.backoff import backoff
 from kubewright.runtime.cache.reflector import CLUSTER, Reflector, Scope, ordinal
 from kubewright.runtime.cache.store import Store, age
 from kubewright.runtime.cache.tracking import CachedTable, Tracker
+from kubewright.runtime.rate_limits import backoff
 
 _MOST_NAMESPACES = 3
 """Past this many, one watch on the whole cluster is cheaper than one on each."""

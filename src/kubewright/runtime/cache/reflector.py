@@ -15,8 +15,8 @@ from kubewright.model.fields import Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj
 from kubewright.model.reader import Selection
-from kubewright.runtime.backoff import backoff
 from kubewright.runtime.cache.indexes import Key
+from kubewright.runtime.rate_limits import backoff
 from kubewright.runtime.telemetry.metrics import CACHE_LISTS, WATCH_EVENTS, WATCH_FAILURES
 
 log = structlog.get_logger()

@@ -16,7 +16,7 @@ from kubewright.model.fields import Fields
 from kubewright.model.objects import Obj, Ref, uid_of, version_of
 from kubewright.model.patches import alters, same
 from kubewright.runtime.cache.store import age
-from kubewright.runtime.controller.time_limit import queued
+from kubewright.runtime.time_limit import queued
 
 LastKnown: TypeAlias = Callable[[Ref], Iterable[tuple[Obj, Fields]]]
 """An object as each cache has it, this process's writes included, and the fields that it holds."""

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 import structlog
 
 from kubewright.model.errors import KubewrightError
-from kubewright.runtime.backoff import backoff
+from kubewright.runtime.rate_limits import backoff
 from kubewright.runtime.tasks import start_work
 
 log = structlog.get_logger()

@@ -1,24 +1,13 @@
 """Conditions as kstatus, Flux, Argo CD and `kubectl wait` read them."""
 
-import time
-from functools import lru_cache
 from typing import Literal, TypeAlias, get_args
 
+from kubewright.model.clock import timestamp
 from kubewright.model.objects import Obj
 
 State: TypeAlias = Literal["Ready", "Reconciling", "Stalled"]
 
 _LONGEST_MESSAGE = 32768
-
-
-def timestamp() -> str:
-    """Now, as Kubernetes writes times."""
-    return _formatted(int(time.time()))
-
-
-@lru_cache(maxsize=1)
-def _formatted(second: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
 
 
 def conditions_for(

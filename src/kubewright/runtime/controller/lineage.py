@@ -119,7 +119,7 @@ def stored_lineage(obj: Obj) -> Lineage:
     return tuple(map(Maker, annotations_of(obj).get(MADE_BY, "").split()))
 
 
-class Triggers:
+class Causes:
     """The changes, among what one watched object's last run read, that made it due again."""
 
     __slots__ = ("_created", "_foreign", "deleted")

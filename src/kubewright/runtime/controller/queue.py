@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary, WeakSet
 import structlog
 
 from kubewright.model.errors import KubewrightError
-from kubewright.runtime.backoff import backoff
+from kubewright.runtime.rate_limits import backoff
 from kubewright.runtime.tasks import start_work
 from kubewright.runtime.telemetry.metrics import QUEUE_DEPTH, QUEUE_RETRIES, QUEUE_WAIT, QUEUE_WORK
 

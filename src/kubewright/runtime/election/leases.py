@@ -24,7 +24,7 @@ from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref
 from kubewright.model.reader import Selection
 from kubewright.runtime.election.leadership import Leadership
-from kubewright.runtime.telemetry.health import Health
+from kubewright.runtime.health import Health
 from kubewright.runtime.telemetry.metrics import LEADER, LEASE_FAILURES
 
 log = structlog.get_logger()

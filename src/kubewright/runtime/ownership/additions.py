@@ -10,10 +10,10 @@ from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
+from kubewright.model.clock import timestamp
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, annotations_of
 from kubewright.model.patches import merge_patch, patch_between, restrict, same, value_at
-from kubewright.runtime.controller.conditions import timestamp
 from kubewright.runtime.ownership.drift import applied_entry, applied_fields, is_applied_by
 from kubewright.runtime.ownership.managers import Editor, editor_of
 from kubewright.runtime.ownership.marks import may_prune

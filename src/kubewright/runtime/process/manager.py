@@ -24,13 +24,13 @@ from kubewright.runtime.cache.caches import Caches, measure_caches
 from kubewright.runtime.controller.finalizers import Holder
 from kubewright.runtime.election.leadership import Alarm, Leadership, deadly_alarm
 from kubewright.runtime.election.leases import Election, Elector
+from kubewright.runtime.health import Health
+from kubewright.runtime.process.endpoints import metrics_route, probe_routes, self_signed, serving
 from kubewright.runtime.process.installation import Installation
 from kubewright.runtime.process.threads import in_own_thread
 from kubewright.runtime.process.uninstall import Uninstaller
 from kubewright.runtime.telemetry import metrics
-from kubewright.runtime.telemetry.endpoints import metrics_route, probe_routes, self_signed, serving
 from kubewright.runtime.telemetry.events import Events
-from kubewright.runtime.telemetry.health import Health
 from kubewright.runtime.telemetry.traces import trace_request, tracing
 
 log = structlog.get_logger()

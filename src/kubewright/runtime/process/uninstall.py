@@ -20,7 +20,6 @@ from kubewright.kube.api.simultaneous import patch_simultaneously
 from kubewright.model.errors import ApiError, KubewrightError, Stale, Unavailable
 from kubewright.model.objects import Obj, Ref, finalizers_of, is_terminating
 from kubewright.model.reader import Reader, read_one
-from kubewright.runtime.backoff import backoff
 from kubewright.runtime.cache.caches import Caches, Tracker
 from kubewright.runtime.controller.finalizers import (
     FINALIZER_FIELDS,
@@ -30,6 +29,7 @@ from kubewright.runtime.controller.finalizers import (
 )
 from kubewright.runtime.election.leadership import Leadership
 from kubewright.runtime.process.installation import Installation, deployment_named_by
+from kubewright.runtime.rate_limits import backoff
 
 log = structlog.get_logger()
 

@@ -21,11 +21,11 @@ from kubewright.runtime.cache.live import FreshReader
 from kubewright.runtime.controller.finalizers import add_finalizer, remove_finalizers
 from kubewright.runtime.controller.lineage import LOOP, LoopError
 from kubewright.runtime.controller.outcomes import Outcome, Ready, Stalled, Unready, Waiting
-from kubewright.runtime.ownership.children import Children, ChildTerminating, NameTaken, Stated
-from kubewright.runtime.ownership.prune_guard import PruneGuard
+from kubewright.runtime.reconciler.children import Children, ChildTerminating, NameTaken, Stated
 from kubewright.runtime.reconciler.cluster import Cluster, NeedsLiveReads
 from kubewright.runtime.reconciler.declaration import Reconciler
 from kubewright.runtime.reconciler.effects import EffectWriter
+from kubewright.runtime.reconciler.prune_guard import PruneGuard
 from kubewright.runtime.resources.models import Typed
 from kubewright.runtime.resources.objects import Object
 

@@ -29,9 +29,9 @@ from kubewright.runtime.process.manager import (
     serve,
 )
 from kubewright.runtime.reconciler.cluster import Cluster
-from kubewright.runtime.reconciler.controller import Controller
 from kubewright.runtime.reconciler.declaration import Reconciler
 from kubewright.runtime.reconciler.effects import EffectWriter
+from kubewright.runtime.reconciler.loop import ReconcilerLoop
 from kubewright.runtime.reconciler.reconciliation import ControllerConfig
 from kubewright.runtime.resources.crds import CRDS, spelt_as
 from kubewright.runtime.resources.models import Resource, kind_of, served_as
@@ -140,7 +140,7 @@ async def operating(
             if not dry_run:
                 context.holders.append(KindHolder(kind, namespace, f"{each.name}/finalizer"))
             setting = ControllerConfig(each, kind, namespace, context.caches, writer)
-            await stack.enter_async_context(Controller(context, setting))
+            await stack.enter_async_context(ReconcilerLoop(context, setting))
         yield
 
 

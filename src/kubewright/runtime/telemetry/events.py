@@ -13,10 +13,10 @@ import structlog
 from kubewright.kube.api.client import Client
 from kubewright.kube.api.writer import ApiWriter
 from kubewright.model.changes import Create, Patch
+from kubewright.model.clock import timestamp
 from kubewright.model.errors import ApiError, NotFound, Stale
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, key_of, uid_of
-from kubewright.runtime.controller.conditions import timestamp
 from kubewright.runtime.tasks import start_work
 
 log = structlog.get_logger()

@@ -10,8 +10,8 @@ from functools import partial
 import structlog
 from structlog.typing import EventDict, Processor
 
+from kubewright.model.clock import timestamp
 from kubewright.model.errors import KubewrightError
-from kubewright.runtime.controller.conditions import timestamp
 from kubewright.runtime.telemetry.traces import trace_fields
 
 

@@ -8,7 +8,7 @@ from structlog.testing import capture_logs
 
 from kubewright.operators.kanidm.api.server import RESTORE_IN_PROGRESS
 from kubewright.operators.kanidm.identities import reconcilers
-from kubewright.runtime.backoff import backoff
+from kubewright.runtime.rate_limits import backoff
 from tests.operators.kanidm.identities.world import KINDS, LONG_AGO, add_kanidm, texts_of
 from tests.support import eventually
 

@@ -11,6 +11,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from kubewright.kube.api.fairness import flow
 from kubewright.model.changes import Patch, Written
+from kubewright.model.clock import timestamp
 from kubewright.model.errors import Stale
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, Ref
@@ -19,7 +20,7 @@ from kubewright.model.text import printable
 from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.runtime.controller.batching import Batcher
-from kubewright.runtime.controller.conditions import State, conditions_for, timestamp
+from kubewright.runtime.controller.conditions import State, conditions_for
 from kubewright.runtime.process.manager import OperatorContext
 
 log = structlog.get_logger()

@@ -12,9 +12,9 @@ from kubewright.model.objects import Obj, Ref, annotations_of, uid_of
 from kubewright.operators.dynamic.api import RULES, DynamicOperator
 from kubewright.operators.dynamic.controller.edits import EditCheck
 from kubewright.operators.dynamic.controller.limits import LimitedWriter, limit_reached, loop_stall
+from kubewright.operators.dynamic.controller.loop import RuleLoop
 from kubewright.operators.dynamic.controller.rechecks import Rechecks
 from kubewright.operators.dynamic.controller.report import Metrics, Report
-from kubewright.operators.dynamic.controller.worker import Worker
 from kubewright.operators.dynamic.problems import Problem, problem_from
 from kubewright.operators.dynamic.rule import Rule, RuleTarget, prepare
 from kubewright.operators.dynamic.settings import Settings
@@ -48,7 +48,7 @@ class RuleController:
         self._caches = shared.context.caches
         self._opened: tuple[Ledger, Finalizers] | None = None
         self._target: RuleTarget | None = None
-        self._worker: Worker | None = None
+        self._loop: RuleLoop | None = None
         self._lost = False
         self._again: Callable[[], None] = lambda: None
         self._rechecks = Rechecks(self._caches, lambda: self._again())
@@ -98,7 +98,7 @@ class RuleController:
     ) -> None:
         """Makes sure that the rule is at work. `again` is called when that is due again."""
         self._again, rechecks = again, self._rechecks
-        if self._worker and not self._lost and not rechecks.schemas_changed:
+        if self._loop and not self._lost and not rechecks.schemas_changed:
             return None
         await self.halt()
         if rechecks.awaits_schemas:
@@ -123,7 +123,7 @@ class RuleController:
             self._lost = True
             again()
 
-        worker = self._worker = Worker(
+        loop = self._loop = RuleLoop(
             rule,
             edit,
             ledger,
@@ -134,7 +134,7 @@ class RuleController:
             shared.settings,
         )
         try:
-            await worker.start(lost, missed)
+            await loop.start(lost, missed)
         except BaseException as error:
             await self.halt()
             if isinstance(error, NotFound):  # discovery is out of date, and will say how
@@ -178,9 +178,9 @@ class RuleController:
         return None
 
     async def halt(self) -> None:
-        worker, self._worker, self._lost = self._worker, None, False
-        if worker:
-            await worker.stop()
+        loop, self._loop, self._lost = self._loop, None, False
+        if loop:
+            await loop.stop()
             if self._target:
                 generation = self._target.resource.metadata.generation
                 self.report.restart(generation, dry_run=self._target.spec.dry_run)

@@ -37,9 +37,9 @@ from kubewright.operators.dynamic.state.owned_objects import with_owner
 from kubewright.operators.dynamic.state.owner import Reads
 from kubewright.operators.dynamic.state.ownership import Announce, Ownership
 from kubewright.operators.dynamic.state.records import Records
-from kubewright.runtime.controller.time_limit import time_limit
 from kubewright.runtime.ownership.marks import OPERATOR_MANAGER, OWNER, NameTaken, may_prune
 from kubewright.runtime.ownership.namespaces import StatedNamespaces, is_namespace
+from kubewright.runtime.time_limit import time_limit
 
 _WRITES_AT_ONCE = 16
 _OWNERS = Fields.of("metadata.ownerReferences", ("metadata", "annotations", OWNER))

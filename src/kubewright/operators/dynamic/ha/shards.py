@@ -18,10 +18,10 @@ from kubewright.model.reader import read_one
 from kubewright.operators.dynamic.api import RULES, SHARD_LABEL
 from kubewright.operators.dynamic.problems import problem_from
 from kubewright.operators.dynamic.settings import Settings, lease_of
-from kubewright.runtime.backoff import backoff
 from kubewright.runtime.controller.conditions import conditions_for
 from kubewright.runtime.election.leases import LeaseObserver
 from kubewright.runtime.process.manager import OperatorContext
+from kubewright.runtime.rate_limits import backoff
 
 log = structlog.get_logger()
 

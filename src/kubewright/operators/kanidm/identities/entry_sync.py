@@ -15,7 +15,7 @@ from kubewright.operators.kanidm.identities.values import is_uuid, same_mail, sh
 from kubewright.operators.kanidm.images import ImageError
 from kubewright.operators.kanidm.rest import Collection, KanidmClient, KanidmEntry, Refused
 from kubewright.operators.kanidm.settings import KanidmSettings
-from kubewright.runtime.ownership.children import ChildTerminating, NameTaken
+from kubewright.runtime.reconciler.children import ChildTerminating, NameTaken
 
 Write: TypeAlias = Callable[[], Awaitable[None]]
 Differences: TypeAlias = dict[str, list[Write]]

@@ -25,7 +25,7 @@ from kubewright.operators.kanidm.identities.service_accounts import ServiceAccou
 from kubewright.operators.kanidm.identities.values import short_name
 from kubewright.operators.kanidm.rest import KanidmError, LoginDenied, Refused, Unreachable
 from kubewright.operators.kanidm.settings import KanidmSettings
-from kubewright.runtime.backoff import backoff
+from kubewright.runtime.rate_limits import backoff
 from kubewright.runtime.reconciler.cluster import reader_of
 from kubewright.runtime.resources.models import kind_of
 

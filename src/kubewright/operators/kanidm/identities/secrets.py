@@ -7,12 +7,12 @@ from typing import Any
 
 import kubewright as kw
 from kubewright.kinds import Secret
+from kubewright.model.clock import timestamp
 from kubewright.model.selectors import is_label
 from kubewright.operators.kanidm.api.identities import Identity, Rotation
 from kubewright.operators.kanidm.identities.values import time_in
-from kubewright.runtime.controller.conditions import timestamp
-from kubewright.runtime.ownership.children import ChildTerminating, NameTaken
 from kubewright.runtime.ownership.marks import OWNER
+from kubewright.runtime.reconciler.children import ChildTerminating, NameTaken
 
 _ENABLED = "kaniop.rs/rotation-enabled"
 _PERIOD = "kaniop.rs/rotation-period-days"

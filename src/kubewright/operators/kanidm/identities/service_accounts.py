@@ -19,7 +19,7 @@ from kubewright.operators.kanidm.identities.entry_sync import (
 from kubewright.operators.kanidm.identities.secrets import is_due, labels_for, rotation_state
 from kubewright.operators.kanidm.identities.values import short_name
 from kubewright.operators.kanidm.rest import KanidmEntry, Refused
-from kubewright.runtime.ownership.children import NameTaken
+from kubewright.runtime.reconciler.children import NameTaken
 
 _FINGERPRINT = "kubewright.dev/fingerprint"
 """Ties a Secret's password to Kanidm's credential, so that a change in either shows."""

@@ -39,7 +39,7 @@ from kubewright.operators.kanidm.server.statefulsets.storage import WithoutClaim
 from kubewright.operators.kanidm.server.statefulsets.template import stateful_set_for, tls_hash_of
 from kubewright.operators.kanidm.server.statefulsets.upgrades import check_upgrade
 from kubewright.operators.kanidm.settings import KanidmSettings
-from kubewright.runtime.ownership.children import ChildTerminating, NameTaken
+from kubewright.runtime.reconciler.children import ChildTerminating, NameTaken
 
 _RESYNC = timedelta(hours=24)
 _SOONEST, _LATEST = timedelta(seconds=2), timedelta(seconds=60)

@@ -33,15 +33,15 @@ from kubewright.operators.dynamic.triggers.delivery import SEEN, Delivery
 from kubewright.runtime.cache.caches import Caches, Subscription, Tracker
 from kubewright.runtime.cache.tracking import Transition
 from kubewright.runtime.controller.lineage import (
+    Causes,
     Lineage,
     LoopError,
     LoopWriter,
     Maker,
-    Triggers,
     lineages_in,
 )
 from kubewright.runtime.controller.queue import WorkQueue
-from kubewright.runtime.telemetry.health import bounded
+from kubewright.runtime.health import bounded
 from kubewright.runtime.telemetry.traces import span
 
 Key = tuple[str, str]
@@ -59,11 +59,11 @@ class _Reconciled:
     due: float = 0
     """When it must run again; at once if anything that it read has changed."""
     troubles: list[Problem] = field(default_factory=list)
-    triggers: Triggers | None = None
+    triggers: Causes | None = None
     """What has changed since, if anything."""
 
 
-class Worker:
+class RuleLoop:
     def __init__(
         self,
         rule: Rule,
@@ -279,7 +279,7 @@ class Worker:
         state = self._reconciled[key]
         state.due = 0
         if state.tracker.cause:
-            state.triggers = state.triggers or Triggers()
+            state.triggers = state.triggers or Causes()
             state.triggers.note(state.tracker.cause, self._lineages)
         self._queue.add(key)
 
@@ -304,7 +304,7 @@ class Worker:
         *,
         gone: bool = False,
         tracker: Tracker | None = None,
-        triggers: Triggers | None = None,
+        triggers: Causes | None = None,
     ) -> Run:
         ref = Ref.to(self._rule.kind, obj)
         context = self._context(ref, tracker)
@@ -321,7 +321,7 @@ class Worker:
             self._report.notices(ref, field, run.notices)
         return run
 
-    def _cause(self, field: str, obj: Obj, triggers: Triggers | None, change: Change) -> Lineage:
+    def _cause(self, field: str, obj: Obj, triggers: Causes | None, change: Change) -> Lineage:
         """The lineage of what made a run create something. A deletion has none."""
         if field == "onDelete" or (triggers and change.ref.name in triggers.deleted):
             return ()

@@ -18,24 +18,24 @@ from kubewright.model.errors import AlreadyExists, ApiError, KubewrightError, St
 from kubewright.model.objects import Obj, Ref, finalizers_of, key_of, uid_of
 from kubewright.model.patches import merge_patch, patch_between
 from kubewright.model.reader import Selection
-from kubewright.runtime.backoff import backoff
 from kubewright.runtime.cache.caches import Subscription, Tracker
 from kubewright.runtime.cache.indexes import Key
 from kubewright.runtime.controller.lineage import (
     LOOP,
+    Causes,
     Lineage,
     LoopWriter,
     Maker,
-    Triggers,
     lineages_in,
     stored_lineage,
 )
 from kubewright.runtime.controller.outcomes import Outcome, Ready, Stalled, Waiting
 from kubewright.runtime.controller.queue import WorkQueue
 from kubewright.runtime.controller.status import status_after
-from kubewright.runtime.ownership.prune_guard import PruneGuard, Undecided
 from kubewright.runtime.process.manager import OperatorContext
+from kubewright.runtime.rate_limits import backoff
 from kubewright.runtime.reconciler.effects import EffectWriter, PreviewEnded
+from kubewright.runtime.reconciler.prune_guard import PruneGuard, Undecided
 from kubewright.runtime.reconciler.reconciliation import ControllerConfig, Reconciliation
 from kubewright.runtime.resources.models import Resource, served_as
 from kubewright.runtime.telemetry import metrics
@@ -57,11 +57,11 @@ class _Memory:
     has_run: bool = False
     said: tuple[str, str] = ("Ready", "")
     changes: deque[float] = field(default_factory=lambda: deque(maxlen=_BUSY_RUNS))
-    triggers: Triggers | None = None
+    triggers: Causes | None = None
     """What has changed since the last run, if anything."""
 
 
-class Controller:
+class ReconcilerLoop:
     """An async context manager: synced once entered, and quiet once left."""
 
     def __init__(self, context: OperatorContext, config: ControllerConfig) -> None:
@@ -143,14 +143,14 @@ class Controller:
         metrics.TRIGGERS.labels(self._name, "read").inc()
         memory = self._memories[key]
         if memory.tracker.cause:
-            memory.triggers = memory.triggers or Triggers()
+            memory.triggers = memory.triggers or Causes()
             memory.triggers.note(memory.tracker.cause, self._lineages)
         self._queue.add(key)
 
     async def _children(self, owner: Obj) -> dict[Ref, Obj]:
         return await self._config.children_of(owner, self._config.caches.reader()).surplus({})
 
-    def _stopping_loops(self, obj: Obj, triggers: Triggers, writer: Writer) -> Writer:
+    def _stopping_loops(self, obj: Obj, triggers: Causes, writer: Writer) -> Writer:
         """A reconciler may well make its children one by one, each time that it sees the last.
 
         So among what it read, only an object whose name a new one lengthens counts as a cause.
@@ -198,7 +198,7 @@ class Controller:
 
     async def _run(self, obj: Obj, memory: _Memory) -> None:
         memory.tracker.clear()
-        triggers, memory.triggers = memory.triggers or Triggers(), None
+        triggers, memory.triggers = memory.triggers or Causes(), None
         writer = self._config.writer.for_one_run(partial(self._stopping_loops, obj, triggers))
         config = replace(self._config, writer=writer)
         run = Reconciliation(config, obj, config.caches.reader("", memory.tracker), self._guard)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from kubewright.runtime.cache.caches import Caches
-from kubewright.runtime.controller.time_limit import Waited, counting_waits
 from kubewright.runtime.telemetry.metrics import LOOP_LAG
+from kubewright.runtime.time_limit import Waited, counting_waits
 
 _BEAT_SECONDS = 1
 _BLOCKED_SECONDS = 30

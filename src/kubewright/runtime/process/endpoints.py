@@ -17,7 +17,7 @@ from prometheus_client.exposition import choose_encoder
 from kubewright.kube.api.client import Client
 from kubewright.model.errors import ApiError, KubewrightError
 from kubewright.model.objects import Obj
-from kubewright.runtime.telemetry.health import Health
+from kubewright.runtime.health import Health
 
 log = structlog.get_logger()
 
