@@ -1,33 +1,29 @@
-"""Runs statements in the places that they name, and reports their writes."""
+"""Runs statements for `query` and the shell, and tells the terminal of their writes."""
 
 import asyncio
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 from kubewright.cli.input.data_source import DataSource, open_source
 from kubewright.cli.input.relationships import load_custom_relationships
 from kubewright.cli.options import GlobalFlags, LogLevel
 from kubewright.cli.output.terminal import PROGRESS, Style, say
 from kubewright.engine.execute.decision import MAX_ROWS, Inputs
-from kubewright.engine.execute.results import Result, merge_contexts
+from kubewright.engine.execute.results import Result
+from kubewright.engine.script import ScriptRun, Tallies
 from kubewright.engine.session import check_parameters
-from kubewright.engine.user_session import UserSession, check_script
+from kubewright.engine.user_session import SessionTarget
 from kubewright.language.syntax.nodes import Statement
 from kubewright.language.syntax.source import QueryError
 from kubewright.model.changes import Written
-from kubewright.model.errors import KubewrightError
 from kubewright.model.preview import Preview
 from kubewright.model.text import printable
 
 if TYPE_CHECKING:
     from kubewright.cli.signals import StoppableTally
-    from kubewright.engine.tally import StatementTally
-
-_Tallies: TypeAlias = Mapping[str | None, "StatementTally"]
-"""One statement's, by context. Empty if it only reads or previews."""
 
 _VERBS = {"created": "create", "patched": "patch", "deleted": "delete"}
 _REDRAW_SECONDS = 0.25
@@ -47,10 +43,10 @@ class QueryRunner:
         self.require_namespaces = False
         """Whether a namespace that does not exist is an error even for a read."""
         self.custom = load_custom_relationships(options.relationships)
-        self._options = replace(options, dry_run=False)
-        self._quiet = options.loglevel not in (None, LogLevel.DEBUG, LogLevel.INFO)
+        self.quiet = options.loglevel not in (None, LogLevel.DEBUG, LogLevel.INFO)
+        self.max_rows = max_rows or MAX_ROWS
+        self._options = options
         self._sources = sources
-        self._max_rows = max_rows or MAX_ROWS
         self._opened: dict[str | None, DataSource] = {}
         self._exits = AsyncExitStack()
 
@@ -73,18 +69,9 @@ class QueryRunner:
     def namespace_in(self, source: DataSource) -> str:
         return source.namespace if self.namespace is None else self.namespace
 
-    async def check(self, statements: Sequence[Statement], parameters: Mapping[str, Any]) -> None:
+    async def check(self, statements: Sequence[Statement]) -> None:
         """Finds a misspelt parameter, context, kind or field without reading any object."""
-        check_parameters(statements, parameters)
-        for statement in statements:
-            if statement.contexts and self._sources:
-                raise QueryError("IN names clusters, and --from reads files", statement.span)
-            for context in statement.contexts or (None,):
-                await self.source(context)
-        clusters = {
-            key: (source.name, source.fresh_reader()) for key, source in self._opened.items()
-        }
-        await check_script(statements, clusters, self.custom, parameters)
+        await self._checked(statements, {}, lambda result: None)
 
     async def run(
         self,
@@ -97,112 +84,112 @@ class QueryRunner:
 
         `tally` is for statements that are part of a longer script.
         """
-        await self.check(statements, parameters)
-        if tally or not any(map(self._really_writes, statements)):
-            return await self._run_all(statements, parameters, show, tally)
+        script = await self._checked(statements, parameters, show)
+        if tally or not script.stores:
+            return await script.finish(tally)
         from kubewright.cli.signals import stoppable
 
         async with stoppable() as tally:
-            return await self._run_all(statements, parameters, show, tally)
+            return await script.finish(tally)
 
-    def _really_writes(self, statement: Statement) -> bool:
-        return statement.writes and not (statement.explain or self.dry_run or self._sources)
-
-    async def _run_all(
+    async def _checked(
         self,
         statements: Sequence[Statement],
         parameters: Mapping[str, Any],
         show: Callable[[Result], None],
-        tally: "StoppableTally | None",
-    ) -> bool:
-        tallies = [
-            {context: tally.add_statement(context) for context in each.contexts or (None,)}
-            if tally and self._really_writes(each)
-            else {}
-            for each in statements
-        ]
-        previews = {
-            source.name: source.preview()
-            for source in self._opened.values()
-            if self.dry_run or source.writer is None
-        }
-        matched = False
-        for statement, own in zip(statements, tallies, strict=True):
-            if tally:
-                tally.check()
-            PROGRESS.start()
-            ticking = asyncio.create_task(_keep_drawing())
-            try:
-                result = await self._run_everywhere(statement, parameters, previews, own)
-            finally:
-                ticking.cancel()
-                PROGRESS.stop()
-                _report(previews, name_contexts=bool(statement.contexts))
-            if statement.writes and not statement.explain and not result.written:
-                self._tell("Nothing to change." if result.matched else "Nothing matched.")
-            for notice in result.notices:
-                say(f"warning: {printable(notice)}", Style.YELLOW)
-            with tally.printing() if tally else nullcontext():
-                show(result)
-            matched |= result.matched
-        return matched
+    ) -> "_TerminalRun":
+        check_parameters(statements, parameters)
+        for statement in statements:
+            if statement.contexts and self._sources:
+                raise QueryError("IN names clusters, and --from reads files", statement.span)
+        script = _TerminalRun(self, statements, parameters, show)
+        await script.open()
+        await script.check()
+        return script
 
-    async def _run_everywhere(
+    def _log_request(self, method: str, resource: str, status: int, seconds: float) -> None:
+        if self.debug:
+            say(f"{method} {resource}: {status or 'no answer'} in {seconds:.3f} s", Style.DIM)
+
+
+class _TerminalRun(ScriptRun):
+    """Tells stderr of its progress, of each write, and of the diffs of a dry run."""
+
+    side_by_side = True
+
+    def __init__(
         self,
-        statement: Statement,
+        queries: QueryRunner,
+        statements: Sequence[Statement],
         parameters: Mapping[str, Any],
-        previews: dict[str, Preview],
-        tallies: _Tallies,
-    ) -> Result:
-        async def run_in(context: str | None) -> Result:
-            source = self._opened[context]
-            namespace = self.namespace_in(source)
-            inputs = Inputs(namespace, parameters, max_rows=self._max_rows, graph=self.graph)
-            session = self._session(source, previews.get(source.name), context, tallies)
-            return await session.run(statement, inputs)
+        print_result: Callable[[Result], None],
+    ) -> None:
+        super().__init__(statements, queries.custom)
+        self._queries = queries
+        self._parameters = parameters
+        self._previews: dict[str, Preview] = {}
+        self._print_result = print_result
+        self._tally: StoppableTally | None = None
+        self._matched = False
 
-        if not statement.contexts:
-            return await run_in(None)
-        contexts = statement.contexts
-        # One cluster's failure must not cut another's writes short.
-        outcomes = await asyncio.gather(*map(run_in, contexts), return_exceptions=True)
-        results, failures = {}, []
-        for context, outcome in zip(contexts, outcomes, strict=True):
-            if isinstance(outcome, KubewrightError):
-                failures.append(f"context {context}: {outcome}")
-            elif isinstance(outcome, BaseException):
-                raise outcome
-            else:
-                results[context] = outcome
-        if failures:
-            raise KubewrightError("\n".join(failures))
-        return merge_contexts(results)
+    async def finish(self, tally: "StoppableTally | None") -> bool:
+        """Whether any statement matched."""
+        self._tally = tally
+        await self.run(tally)
+        return self._matched
 
-    def _session(
-        self, source: DataSource, preview: Preview | None, context: str | None, tallies: _Tallies
-    ) -> UserSession:
+    async def target(self, context: str | None) -> SessionTarget:
+        queries = self._queries
+        source = await queries.source(context)
+        preview = None
+        if queries.dry_run or source.client is None:
+            preview = self._previews.setdefault(source.name, source.preview())
+
         def notify(written: Written) -> None:
             if written.action != "unchanged":
                 notice = _notice(written, previewed=preview is not None)
                 self._tell(printable(f"{notice} (context {context})" if context else notice))
 
-        return UserSession(
-            (lambda: preview.over(source.fresh_reader())) if preview else source.fresh_reader,
-            preview or source.writer,
-            self.custom,
-            notify,
-            tally=tallies.get(context),
+        namespace = queries.namespace_in(source)
+        return SessionTarget(
+            name=source.name,
+            inputs=Inputs(
+                namespace, self._parameters, max_rows=queries.max_rows, graph=queries.graph
+            ),
+            fresh_reader=(lambda: preview.over(source.fresh_reader()))
+            if preview
+            else source.fresh_reader,
+            writer=preview or source.writer(),
+            stores=preview is None,
+            notify=notify,
             file_namespaces=source.file_namespaces,
-            require_namespaces=self.require_namespaces,
+            require_namespaces=queries.require_namespaces,
         )
 
-    def _tell(self, notice: str) -> None:
-        if not self._quiet:
-            say(notice)
+    async def run_statement(self, statement: Statement, tallies: Tallies) -> Result:
+        if self._tally:
+            self._tally.check()
+        PROGRESS.start()
+        ticking = asyncio.create_task(_keep_drawing())
+        try:
+            return await super().run_statement(statement, tallies)
+        finally:
+            ticking.cancel()
+            PROGRESS.stop()
+            _report(self._previews, name_contexts=bool(statement.contexts))
 
-    def _log_request(self, method: str, resource: str, status: int, seconds: float) -> None:
-        if self.debug:
-            say(f"{method} {resource}: {status or 'no answer'} in {seconds:.3f} s", Style.DIM)
+    def show(self, statement: Statement, result: Result) -> None:
+        if statement.writes and not statement.explain and not result.written:
+            self._tell("Nothing to change." if result.matched else "Nothing matched.")
+        for notice in result.notices:
+            say(f"warning: {printable(notice)}", Style.YELLOW)
+        with self._tally.printing() if self._tally else nullcontext():
+            self._print_result(result)
+        self._matched |= result.matched
+
+    def _tell(self, notice: str) -> None:
+        if not self._queries.quiet:
+            say(notice)
 
 
 async def _keep_drawing() -> None:

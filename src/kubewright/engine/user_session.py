@@ -1,10 +1,11 @@
 """Runs a statement that a person typed, on the command line, in the shell or in the console."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from kubewright.engine.compile.compiler import check_ahead
+from msgspec import Struct
+
 from kubewright.engine.compile.steps import Plan
 from kubewright.engine.execute.decision import Decision, Inputs
 from kubewright.engine.execute.intents import Intent
@@ -21,23 +22,21 @@ if TYPE_CHECKING:
     from kubewright.engine.tally import StatementTally
 
 
-async def check_script(
-    statements: Sequence[s.Statement],
-    clusters: Mapping[str | None, tuple[str, Reader]],
-    custom: Sequence[CustomRelationship],
-    parameters: Mapping[str, Any],
-) -> None:
-    """Raises for a typo in any statement, so that the writes before it are not made.
+class SessionTarget(Struct, frozen=True, kw_only=True):
+    """Where statements run, and with what: one cluster, or one set of files."""
 
-    `clusters` has a name and a reader for each context of `IN`, and under None for no `IN`.
-    """
-    for name, reader in dict(clusters.values()).items() if len(statements) > 1 else ():
-        own = [
-            statement
-            for statement in statements
-            if any(clusters[context][0] == name for context in statement.contexts or (None,))
-        ]
-        await check_ahead(own, reader, custom, parameters)
+    name: str
+    """Equal for two contexts that are the same cluster."""
+    inputs: Inputs
+    fresh_reader: Callable[[], Reader]
+    writer: Writer | None
+    stores: bool
+    """Whether the writer's changes are real, and not a preview's."""
+    notify: Callable[[Written], None]
+    file_namespaces: Collection[str] | None = None
+    """The namespaces that the files' objects are in. None for a cluster."""
+    require_namespaces: bool = False
+    """Whether a namespace that does not exist is an error even for a read."""
 
 
 class UserSession(Session):
@@ -51,23 +50,17 @@ class UserSession(Session):
 
     def __init__(
         self,
-        fresh_reader: Callable[[], Reader],
-        writer: Writer | None,
+        target: SessionTarget,
         custom: Sequence[CustomRelationship],
-        notify: Callable[[Written], None],
-        *,
-        tally: "StatementTally | None" = None,
-        file_namespaces: Collection[str] | None = None,
-        require_namespaces: bool = False,
+        tally: "StatementTally | None",
     ) -> None:
-        """With `require_namespaces`, a missing namespace is always an error."""
         self._reads: list[tuple[Selection, Table]] = []
         reads = self._reads  # not through `self`: a cycle would keep them until a collection
-        super().__init__(lambda: _Recording(fresh_reader(), reads), writer, custom, notify)
-        self._unrecorded_reader = fresh_reader
+        super().__init__(
+            lambda: _Recording(target.fresh_reader(), reads), target.writer, custom, target.notify
+        )
+        self._target = target
         self._tally = tally
-        self._file_namespaces = file_namespaces
-        self._require_namespaces = require_namespaces
         self._own = ""
         self._named: set[str] = set()
         self._answers: dict[str, str | None] = {}
@@ -80,7 +73,7 @@ class UserSession(Session):
         filled = {_namespace_touched(intent) for intent in decision.intents}
         for name in self._found_empty(matched=result.matched):
             if name not in filled and (message := await self._missing(name)):
-                if self._require_namespaces:
+                if self._target.require_namespaces:
                     raise KubewrightError(message)
                 result.notices.append(message)
         return decision, result
@@ -117,8 +110,8 @@ class UserSession(Session):
         from kubewright.engine.namespaces import missing_namespace
 
         if name not in self._answers:
-            reader = self._unrecorded_reader()
-            self._answers[name] = await missing_namespace(name, reader, self._file_namespaces)
+            reader, in_files = self._target.fresh_reader(), self._target.file_namespaces
+            self._answers[name] = await missing_namespace(name, reader, in_files)
         return self._answers[name]
 
 

@@ -1,4 +1,4 @@
-"""The place to query: a cluster, or manifest files."""
+"""What a command queries: a cluster, or manifest files."""
 
 import os
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -29,28 +29,27 @@ class DataSource(Struct, frozen=True):
     """From the flags, else the context, else "default". Empty for all namespaces."""
     fresh_reader: Callable[[], Reader]
     client: "Client | None" = None
-    writer: Writer | None = None
-    """None for files, and under --dry-run: then writes go to a `preview`."""
-    dry_writer: Writer | None = None
+    """None for files."""
     file_namespaces: frozenset[str] | None = None
     """The namespaces that the files' objects are in. None for a cluster."""
 
-    def preview(self) -> Preview:
-        """A writer that changes nothing. A cluster checks each change as a dry run."""
-        return Preview(self.fresh_reader, self.dry_writer)
-
-    def impersonating(self, user: str) -> "DataSource":
-        """For previews with another user's rights. Files have no users, and "" is oneself."""
-        if not self.client or not user:
-            return self
-        from kubewright.kube.api.live import LiveReader
+    def writer(self, *, dry_run: bool = False) -> Writer | None:
+        """None for files, whose writes can only be previewed."""
+        if self.client is None:
+            return None
         from kubewright.kube.api.writer import ApiWriter
 
-        client = self.client.impersonating(user)
-        dry_writer = ApiWriter(client, dry_run=True)
-        return DataSource(
-            self.name, self.namespace, lambda: LiveReader(client), client, None, dry_writer
-        )
+        return ApiWriter(self.client, dry_run=dry_run)
+
+    def preview(self) -> Preview:
+        """A writer that changes nothing. A cluster checks each change as a dry run."""
+        return Preview(self.fresh_reader, self.writer(dry_run=True))
+
+    def impersonating(self, user: str) -> "DataSource":
+        """With another user's rights. Files have no users, and "" is oneself."""
+        if not self.client or not user:
+            return self
+        return _cluster(self.client.impersonating(user), self.namespace)
 
 
 @asynccontextmanager
@@ -65,22 +64,22 @@ async def open_source(
         return
     _load_aiohttp()
     from kubewright.kube.api.client import Client
-    from kubewright.kube.api.live import LiveReader
-    from kubewright.kube.api.writer import ApiWriter
     from kubewright.kube.auth.config import load_config
 
     config = load_config(options.kubeconfig, options.context)
     namespace = options.namespace or config.namespace or "default"
     cache = user_cache_path("kubewright") / "discovery"
     async with Client(config, cache_dir=cache, on_request=on_request) as client:
-        yield DataSource(
-            config.context,
-            "" if options.all_namespaces else namespace,
-            lambda: LiveReader(client, lambda kind, count: PROGRESS.note(kind.plural, count)),
-            client,
-            None if options.dry_run else ApiWriter(client),
-            ApiWriter(client, dry_run=True),
-        )
+        yield _cluster(client, "" if options.all_namespaces else namespace)
+
+
+def _cluster(client: "Client", namespace: str) -> DataSource:
+    from kubewright.kube.api.live import LiveReader
+
+    def fresh_reader() -> Reader:
+        return LiveReader(client, lambda kind, count: PROGRESS.note(kind.plural, count))
+
+    return DataSource(client.config.context, namespace, fresh_reader, client)
 
 
 def _load_aiohttp() -> None:

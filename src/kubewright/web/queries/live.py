@@ -12,7 +12,7 @@ from kubewright.model.objects import Obj, Ref
 from kubewright.runtime.cache.caches import Tracker
 from kubewright.web.console import Console
 from kubewright.web.messages import describe
-from kubewright.web.queries.script import Access, ConsoleRun, Script
+from kubewright.web.queries.script import ClusterAccess, ConsoleRun, Script
 from kubewright.web.views.graph import neighbours
 from kubewright.web.views.results import run_view
 
@@ -33,7 +33,7 @@ async def updates(console: Console, script: Script, expanded: Sequence[Ref]) -> 
             changed.clear()
             started = time.monotonic()
             run = ConsoleRun(
-                console, script, lambda each: Access(lambda: each.reader(tracker=tracker))
+                console, script, lambda each: ClusterAccess(lambda: each.reader(tracker=tracker))
             )
             try:
                 view = await run_view(await run.finish(), reader)

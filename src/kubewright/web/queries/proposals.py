@@ -4,6 +4,7 @@ import secrets
 from collections import defaultdict, deque
 from collections.abc import Hashable
 from dataclasses import replace
+from typing import NamedTuple
 
 from kubewright.model.changes import Change, Create, Patch, Writer, Written
 from kubewright.model.errors import KubewrightError, Stale
@@ -12,7 +13,7 @@ from kubewright.model.patches import restrict, same
 from kubewright.runtime.cache.caches import Caches
 from kubewright.web.console import Console, context_of
 from kubewright.web.messages import Refusal, describe
-from kubewright.web.queries.script import Access, ConsoleRun, Previews, Script
+from kubewright.web.queries.script import ClusterAccess, ConsoleRun, Previews, Script
 from kubewright.web.views.results import change_view, difference_view
 
 MAX_CHANGES = 500
@@ -55,8 +56,10 @@ class Proposals:
         for cluster, written in shown.written:
             writers.setdefault(cluster, _AsShown(cluster.writer())).expect(written)
 
-        def access(cluster: Caches) -> Access:
-            return Access(cluster.live, writers.setdefault(cluster, _AsShown(cluster.writer())))
+        def access(cluster: Caches) -> ClusterAccess:
+            return ClusterAccess(
+                cluster.live, writers.setdefault(cluster, _AsShown(cluster.writer()))
+            )
 
         run = ConsoleRun(self._console, shown.script, access, stores=True)
         try:
@@ -69,8 +72,12 @@ class Proposals:
         return run, self._changes(run)
 
     async def _preview(self, script: Script) -> tuple[ConsoleRun, Previews]:
-        previews = _Few()
-        return await ConsoleRun(self._console, script, previews.access).finish(), previews
+        previews = Previews()
+
+        def access(cluster: Caches) -> ClusterAccess:
+            return previews.access(cluster)._replace(writer=_LimitedPreview(previews, cluster))
+
+        return await ConsoleRun(self._console, script, access).finish(), previews
 
     def _changes(self, run: ConsoleRun) -> list[Obj]:
         return [
@@ -83,16 +90,15 @@ class Proposals:
         return {} if cluster is self._console.home else {"context": context_of(cluster)}
 
 
-class _Few(Previews):
-    """Stops at more changes than a person would read."""
+class _LimitedPreview(NamedTuple):
+    """Writes to one cluster's preview, and stops at more changes than a person would read."""
 
-    def access(self, cluster: Caches) -> Access:
-        self._current = cluster
-        return super().access(cluster)._replace(writer=self)
+    previews: Previews
+    cluster: Caches
 
     async def write(self, change: Change) -> Written:
-        written = await self[self._current].write(change)
-        if sum(len(preview.differences) for preview in self.values()) > MAX_CHANGES:
+        written = await self.previews[self.cluster].write(change)
+        if sum(len(preview.differences) for preview in self.previews.values()) > MAX_CHANGES:
             message = f"the console confirms at most {MAX_CHANGES} changes at once"
             raise Refusal(400, f"{message}; narrow the query, or run it with `kubewright query`")
         return written

@@ -9,10 +9,11 @@ import structlog
 
 from kubewright.engine.compile.steps import Plan
 from kubewright.engine.execute.decision import Decision, Inputs
-from kubewright.engine.execute.results import Result, merge_contexts
+from kubewright.engine.execute.results import Result
+from kubewright.engine.script import ScriptRun
 from kubewright.engine.session import check_parameters
 from kubewright.engine.tally import StatementTally, Tally
-from kubewright.engine.user_session import UserSession, check_script
+from kubewright.engine.user_session import SessionTarget, UserSession
 from kubewright.language.syntax.nodes import Statement
 from kubewright.language.syntax.parser import parse
 from kubewright.language.syntax.source import QueryError
@@ -49,18 +50,22 @@ async def statements_in(text: str) -> list[Statement]:
     return statements
 
 
-class Access(NamedTuple):
+class ClusterAccess(NamedTuple):
+    """How a run reads and writes one cluster."""
+
     fresh_reader: Callable[[], Reader]
     writer: Writer | None = None
 
 
 class Previews(dict[Caches, Preview]):
-    def access(self, cluster: Caches) -> Access:
+    """Keeps a run's writes from each cluster, and shows them to its later reads."""
+
+    def access(self, cluster: Caches) -> ClusterAccess:
         preview = self.setdefault(cluster, preview_in(cluster))
-        return Access(lambda: preview.over(cluster.live()), preview)
+        return ClusterAccess(lambda: preview.over(cluster.live()), preview)
 
 
-class ConsoleRun:
+class ConsoleRun(ScriptRun):
     """A script that only reads sees placeholders for Secret values.
 
     One that writes must see the real ones. From the first statement that touches any, its
@@ -71,11 +76,12 @@ class ConsoleRun:
         self,
         console: Console,
         script: Script,
-        access: Callable[[Caches], Access],
+        access: Callable[[Caches], ClusterAccess],
         *,
         stores: bool = False,
     ):
         """`stores` says that its writes are real, so that a failure must say how far they got."""
+        super().__init__(script.statements, console.custom)
         self.console = console
         self.script = script
         self.results: list[tuple[Statement, Result]] = []
@@ -96,23 +102,12 @@ class ConsoleRun:
     async def finish(self) -> "ConsoleRun":
         if self.script.writes and self.console.read_only:
             raise Refusal(403, "this query writes, and the console was started with --read-only")
-        statements = self.script.statements
-        # Every context is opened first, so that a misspelt one stops the script before it writes.
-        named = {name: await self.console.cluster(name) for s in statements for name in s.contexts}
+        await self.open()
         if self.script.writes:
-            every = [(None, self.console.home), *named.items()]
-            clusters = {key: (context_of(each), each.live()) for key, each in every}
-            await check_script(statements, clusters, self.console.custom, {})
+            await self.check()
         tally = Tally()
-        tallies = [
-            {name: tally.add_statement(name) for name in each.contexts or (None,)}
-            if self._stores and each.writes and not each.explain
-            else {}
-            for each in statements
-        ]
         try:
-            for statement, own in zip(statements, tallies, strict=True):
-                await self._run_everywhere(statement, named, own)
+            await self.run(tally)
         except BaseException as error:
             if tally.is_worth_telling:
                 error.add_note(f"Stopped: {tally.summary()}")
@@ -120,37 +115,28 @@ class ConsoleRun:
             raise
         return self
 
-    async def _run_everywhere(
-        self,
-        statement: Statement,
-        named: dict[str, Caches],
-        tallies: dict[str | None, StatementTally],
-    ) -> None:
-        if statement.contexts:
-            each = {
-                name: await self._run(statement, named[name], tallies.get(name))
-                for name in statement.contexts
-            }
-            result = merge_contexts(each)
-        else:
-            result = await self._run(statement, self.console.home, tallies.get(None))
+    async def target(self, context: str | None) -> SessionTarget:
+        cluster = self.console.home if context is None else await self.console.cluster(context)
+        fresh_reader, writer = self._access(cluster)
+        log_write = self.written.append  # not through `self`: a cycle would keep the results
+        return SessionTarget(
+            name=context_of(cluster),
+            inputs=Inputs(self.script.namespace, graph=True),
+            fresh_reader=(lambda: Masked(fresh_reader())) if self.masks else fresh_reader,
+            writer=writer,
+            stores=self._stores,
+            notify=lambda written: log_write((cluster, written)),
+        )
+
+    def session(self, target: SessionTarget, tally: StatementTally | None) -> UserSession:
+        session = _MaskingSession(target, self.custom, tally)
+        session.part_of = self
+        return session
+
+    def show(self, statement: Statement, result: Result) -> None:
         self.notices += [notice for notice in result.notices if notice not in self.notices]
         if result.columns and (self.masks or not self.hides):
             self.results.append((statement, result))
-
-    async def _run(
-        self, statement: Statement, cluster: Caches, tally: StatementTally | None
-    ) -> Result:
-        fresh_reader, writer = self._access(cluster)
-        session = _MaskingSession(
-            (lambda: Masked(fresh_reader())) if self.masks else fresh_reader,
-            writer,
-            self.console.custom,
-            lambda written: self.written.append((cluster, written)),
-            tally=tally,
-        )
-        session.part_of = self
-        return await session.run(statement, Inputs(self.script.namespace, graph=True))
 
 
 class _MaskingSession(UserSession):

@@ -26,7 +26,7 @@ from kubewright.web.masking import Masked
 from kubewright.web.messages import Refusal, body_of, describe
 from kubewright.web.queries.live import updates
 from kubewright.web.queries.proposals import Proposals
-from kubewright.web.queries.script import Access, ConsoleRun, Script, statements_in
+from kubewright.web.queries.script import ClusterAccess, ConsoleRun, Script, statements_in
 from kubewright.web.rules.drafts import draft_rule
 from kubewright.web.rules.status import list_rules, plan_of
 from kubewright.web.views.graph import neighbours
@@ -115,7 +115,9 @@ async def run(request: web.Request) -> web.Response:
     """Never writes: for a write it gives the diff, and a ticket to confirm it with."""
     console, script = request.app[CONSOLE], await (await body_of(request, _PageQuery)).script()
     if not script.writes:
-        ran = await ConsoleRun(console, script, lambda cluster: Access(cluster.live)).finish()
+        ran = await ConsoleRun(
+            console, script, lambda cluster: ClusterAccess(cluster.live)
+        ).finish()
         return web.json_response(await run_view(ran, console.home.live()))
     ran, differences, ticket = await request.app[PROPOSALS].propose(script)
     if not differences:

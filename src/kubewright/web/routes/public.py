@@ -15,7 +15,7 @@ from kubewright.model.objects import Obj, name_of
 from kubewright.model.reader import Selection, find_kind
 from kubewright.web.console import CONSOLE, context_of
 from kubewright.web.messages import Refusal, body_of
-from kubewright.web.queries.script import Access, ConsoleRun, Previews, Script, statements_in
+from kubewright.web.queries.script import ClusterAccess, ConsoleRun, Previews, Script, statements_in
 
 routes = web.RouteTableDef()
 
@@ -37,7 +37,11 @@ class _NamespaceBody(msgspec.Struct):
 async def query(request: web.Request) -> web.Response:
     console, asked = request.app[CONSOLE], await body_of(request, _QueryBody)
     script = Script(await statements_in(asked.query), console.namespace, asked.reveal)
-    access = Previews().access if console.dry_run else lambda each: Access(each.live, each.writer())
+    access = (
+        Previews().access
+        if console.dry_run
+        else lambda each: ClusterAccess(each.live, each.writer())
+    )
     finishing = ConsoleRun(console, script, access, stores=not console.dry_run).finish()
     # A caller who goes away must not leave a write half done.
     run = await (asyncio.shield(finishing) if script.writes else finishing)
