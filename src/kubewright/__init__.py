@@ -4,17 +4,20 @@ These names and `kubewright.kinds` are the public API. Each is loaded when it is
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     from kubewright.model.errors import (
         AlreadyExists,
         ApiError,
+        Forbidden,
         Invalid,
         KubewrightError,
         Stale,
         UnknownKind,
     )
+    from kubewright.model.patches import digest, merge_patch
+    from kubewright.model.quantities import Quantity
     from kubewright.queries import query
     from kubewright.runtime.controller.outcomes import (
         Outcome,
@@ -24,8 +27,12 @@ if TYPE_CHECKING:
         Unready,
         Waiting,
     )
+    from kubewright.runtime.process.endpoints import serving_http
+    from kubewright.runtime.rate_limits import backoff
+    from kubewright.runtime.reconciler.children import ChildTerminating, NameTaken
     from kubewright.runtime.reconciler.cluster import Cluster
     from kubewright.runtime.reconciler.declaration import Reconciler, reconciler
+    from kubewright.runtime.reconciler.runnables import Manager, Runnable
     from kubewright.runtime.reconciler.running import connect, run, running
     from kubewright.runtime.resources.crds import Column
     from kubewright.runtime.resources.models import (
@@ -38,26 +45,36 @@ if TYPE_CHECKING:
         Status,
     )
     from kubewright.runtime.resources.objects import Object
+    from kubewright.runtime.telemetry.traces import span
     from kubewright.sandbox.control_plane import Sandbox
+
+JsonDict: TypeAlias = dict[str, Any]
 
 __all__ = [
     "AlreadyExists",
     "ApiError",
+    "ChildTerminating",
     "Cluster",
     "Column",
     "Condition",
+    "Forbidden",
     "Invalid",
+    "JsonDict",
     "KubewrightError",
     "LabelSelector",
+    "Manager",
     "Metadata",
     "Model",
+    "NameTaken",
     "Object",
     "Outcome",
     "Progressing",
+    "Quantity",
     "Ready",
     "Reconciler",
     "Resource",
     "Rule",
+    "Runnable",
     "Sandbox",
     "Stale",
     "Stalled",
@@ -65,23 +82,35 @@ __all__ = [
     "UnknownKind",
     "Unready",
     "Waiting",
+    "backoff",
     "connect",
+    "digest",
+    "merge_patch",
     "query",
     "reconciler",
     "run",
     "running",
+    "serving_http",
+    "span",
 ]
 
 _HOMES = {
-    "model.errors": "AlreadyExists ApiError Invalid KubewrightError Stale UnknownKind",
+    "model.errors": "AlreadyExists ApiError Forbidden Invalid KubewrightError Stale UnknownKind",
+    "model.patches": "digest merge_patch",
+    "model.quantities": "Quantity",
     "queries": "query",
-    "runtime.reconciler.cluster": "Cluster",
-    "runtime.resources.crds": "Column",
-    "runtime.reconciler.declaration": "Reconciler reconciler",
-    "runtime.resources.objects": "Object",
     "runtime.controller.outcomes": "Outcome Progressing Ready Stalled Unready Waiting",
-    "runtime.resources.models": "Condition LabelSelector Metadata Model Resource Rule Status",
+    "runtime.process.endpoints": "serving_http",
+    "runtime.rate_limits": "backoff",
+    "runtime.reconciler.children": "ChildTerminating NameTaken",
+    "runtime.reconciler.cluster": "Cluster",
+    "runtime.reconciler.declaration": "Reconciler reconciler",
+    "runtime.reconciler.runnables": "Manager Runnable",
     "runtime.reconciler.running": "connect run running",
+    "runtime.resources.crds": "Column",
+    "runtime.resources.models": "Condition LabelSelector Metadata Model Resource Rule Status",
+    "runtime.resources.objects": "Object",
+    "runtime.telemetry.traces": "span",
     "sandbox.control_plane": "Sandbox",
 }
 

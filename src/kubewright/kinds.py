@@ -6,6 +6,11 @@ from kubewright.model.errors import Invalid
 from kubewright.runtime.resources.objects import Object
 
 
+def _is_true(obj: Object, type: str) -> bool:
+    said = obj.condition(type)
+    return said is not None and said.status == "True"
+
+
 class Secret(Object, api="v1"):
     def text(self, key: str) -> str | None:
         """One value of `data`, decoded."""
@@ -29,6 +34,10 @@ class PersistentVolumeClaim(Object, api="v1"): ...
 
 
 class Pod(Object, api="v1"):
+    @property
+    def ready(self) -> bool:
+        return _is_true(self, "Ready")
+
     @property
     def finished(self) -> bool:
         return self.get("status.phase") in ("Succeeded", "Failed")
@@ -55,15 +64,11 @@ class CronJob(Object, api="batch/v1"): ...
 class Job(Object, api="batch/v1"):
     @property
     def succeeded(self) -> bool:
-        return self._holds("Complete")
+        return _is_true(self, "Complete")
 
     @property
     def finished(self) -> bool:
-        return self.succeeded or self._holds("Failed")
-
-    def _holds(self, type: str) -> bool:
-        said = self.condition(type)
-        return said is not None and said.status == "True"
+        return self.succeeded or _is_true(self, "Failed")
 
 
 class Ingress(Object, api="networking.k8s.io/v1"): ...

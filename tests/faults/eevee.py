@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 
+import kubewright as kw
 from kubewright.operators.eevee.operator import EeveeSettings, eevee_operator
 from tests.faults.trials import Scenario
 from tests.operators.dynamic.lab import ready_condition
@@ -36,7 +37,7 @@ class VolumeScenario(Scenario):
 
     def operator(self, context):
         return eevee_operator(
-            context, EeveeSettings(namespace=self.namespace, image="kubewright:test")
+            kw.Manager(context), EeveeSettings(namespace=self.namespace, image="kubewright:test")
         )
 
     def check(self, write, code):

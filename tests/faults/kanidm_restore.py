@@ -3,9 +3,9 @@
 from abc import abstractmethod
 from typing import get_args
 
+import kubewright as kw
 from kubewright.operators.kanidm.api.restore import Phase
 from kubewright.operators.kanidm.restore.reconciler import restores
-from kubewright.runtime.reconciler.running import operating
 from tests.faults.trials import Scenario
 from tests.operators.kanidm.restore.site import PRIMARY_CLAIM, Site
 
@@ -25,7 +25,7 @@ class RestoreScenario(Scenario):
         self.made = []
 
     def operator(self, context):
-        return operating([restores], context, namespace=self.namespace)
+        return kw.Manager(context).reconciling(restores, namespace=self.namespace)
 
     def check(self, write, code):
         before, spec = self.status, write.body.get("spec", {})

@@ -83,7 +83,7 @@ class World:
     async def running(self, part=eevee_operator, **settings):
         async with (
             connected(self.config) as context,
-            part(context, replace(self.settings, **settings)) as entered,
+            part(kw.Manager(context), replace(self.settings, **settings)) as entered,
         ):
             yield entered
 

@@ -47,7 +47,7 @@ class Hook:
         endpoint = Endpoint(f"127.0.0.1:{self.port}", *pair)
         async with (
             connected(load_config(self.sandbox.kubeconfig)) as context,
-            kanidm_webhook(context, KanidmSettings(server_url=url), endpoint),
+            kanidm_webhook(kw.Manager(context), KanidmSettings(server_url=url), endpoint),
         ):
             yield
 

@@ -61,16 +61,18 @@ def _parts(name: str, settings: Settings, kaniop: KaniopFlags) -> list[tuple[Ope
     if name == "kanidm":
         return _kanidm_parts(kaniop)
     from kubewright.operators.eevee import operator as eevee
+    from kubewright.runtime.reconciler.runnables import as_operator
 
     own = eevee.EeveeSettings.from_environment()
     return [
-        (partial(eevee.eevee_operator, settings=own), "eevee.kubewright.dev"),
-        (partial(eevee.eevee_api, settings=own), None),
+        (as_operator(partial(eevee.eevee_operator, settings=own)), "eevee.kubewright.dev"),
+        (as_operator(partial(eevee.eevee_api, settings=own)), None),
     ]
 
 
 def _kanidm_parts(flags: KaniopFlags) -> list[tuple[Operator, str | None]]:
     from kubewright.operators.kanidm import operator as kanidm
+    from kubewright.runtime.reconciler.runnables import as_operator
 
     settings = kanidm.KanidmSettings(
         cluster_domain=flags.cluster_domain,
@@ -79,11 +81,19 @@ def _kanidm_parts(flags: KaniopFlags) -> list[tuple[Operator, str | None]]:
         server_url=flags.kanidm_url,
     )
     parts: list[tuple[Operator, str | None]] = [
-        (partial(kanidm.kanidm_operator, settings=settings), flags.leader_election_lease_name)
+        (
+            as_operator(partial(kanidm.kanidm_operator, settings=settings)),
+            flags.leader_election_lease_name,
+        )
     ]
     if flags.tls_cert and flags.tls_key:
         endpoint = kanidm.Endpoint(flags.webhook_bind_address, flags.tls_cert, flags.tls_key)
-        parts.append((partial(kanidm.kanidm_webhook, settings=settings, endpoint=endpoint), None))
+        parts.append(
+            (
+                as_operator(partial(kanidm.kanidm_webhook, settings=settings, endpoint=endpoint)),
+                None,
+            )
+        )
     return parts
 
 

@@ -5,7 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from kubewright.runtime.resources.models import Column, LabelSelector, Model, Resource, Rule, Status
+from kubewright.runtime.resources.crds import Column
+from kubewright.runtime.resources.models import LabelSelector, Model, Resource, Rule, Status
 
 SHARD_LABEL = "kubewright.dev/shard"
 QUERY_FIELDS = ("onCreate", "onUpdate", "onDelete", "reconcile", "onSchedule")

@@ -14,7 +14,7 @@ from kubewright.operators.dynamic.problems import Problem
 from kubewright.runtime.resources import admission
 from kubewright.runtime.resources.crds import CRDS
 
-POLICY_NAME = admission.policy_name(RULES)
+POLICY_NAME = f"{RULES.plural}.kubewright.dev"
 _INSTALL = "run: kubewright crds | kubectl apply --server-side --force-conflicts -f -"
 
 
@@ -47,7 +47,7 @@ def _policy() -> list[Obj]:
         },
     ]
     named = "has(object.spec.serviceAccountName) ? object.spec.serviceAccountName : ''"
-    return admission.policy(RULES, validations, account=named)
+    return admission.policy(POLICY_NAME, RULES, validations, {"account": named})
 
 
 async def has_ledger_crd(reader: Reader) -> bool:

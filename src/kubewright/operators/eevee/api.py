@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import Field
 
 import kubewright as kw
-from kubewright.model.objects import Obj
 
 _API = "eevee.bot/v1"
 _READY = kw.Column("Ready", '.status.conditions[?(@.type=="Ready")].status')
@@ -356,7 +355,7 @@ RESOURCES: tuple[type[kw.Resource[Any, Any]], ...] = (
 )
 
 
-def manifests(pascal_case: bool) -> list[Obj]:
+def manifests(pascal_case: bool) -> list[kw.JsonDict]:
     """The five CRDs, with kinds such as `botmodule`, or else `BotModule`."""
     crds = [each.crd() for each in RESOURCES]
     if pascal_case:

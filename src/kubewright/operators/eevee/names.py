@@ -1,6 +1,6 @@
 """Names, labels and annotations. Clusters hold objects under them: never change one."""
 
-from kubewright.model.patches import digest
+import kubewright as kw
 
 APP = {"app": "eevee.bot"}
 MODULE = "eevee.bot/module"
@@ -41,4 +41,4 @@ def cron_job(schedule: str, module: str) -> str:
 
 def shortened(name: str, most: int = 63) -> str:
     """The name itself if it fits; by default, as a label's value."""
-    return name if len(name) <= most else f"{name[: most - 9].rstrip('-.')}-{digest(name)[:8]}"
+    return name if len(name) <= most else f"{name[: most - 9].rstrip('-.')}-{kw.digest(name)[:8]}"

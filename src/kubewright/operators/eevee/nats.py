@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import kubewright as kw
 from kubewright.kinds import Deployment, Secret, Service
-from kubewright.model.objects import Obj
 from kubewright.operators.eevee import names, pods
 from kubewright.operators.eevee.api import (
     IpcConfig,
@@ -24,7 +23,7 @@ _PORTS = {"client": 4222, "management": 8222, "cluster": 6222}
 class NatsAccess(NamedTuple):
     """How a module reaches NATS."""
 
-    variables: dict[str, str | Obj]
+    variables: dict[str, str | kw.JsonDict]
     fingerprints: list[str]
 
 
@@ -54,7 +53,7 @@ async def access_to(it: IpcConfig, cluster: kw.Cluster) -> NatsAccess:
     name, key = _token_place(it)
     secret = await cluster.need(Secret, name)
     keys = {"NATS_TOKEN": key} | ({} if _managed(it) else {"NATS_HOST": "host"})
-    variables: dict[str, str | Obj] = {"NATS_HOST": _host(it)}
+    variables: dict[str, str | kw.JsonDict] = {"NATS_HOST": _host(it)}
     for variable, each in keys.items():
         value_of(secret, each)
         variables[variable] = pods.from_secret(name, each)

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+import kubewright as kw
 from kubewright.operators.eevee.api import RESOURCES, manifests
 from kubewright.operators.eevee.botmodule.reconciler import modules
 from kubewright.operators.eevee.http_api.server import eevee_api
@@ -12,8 +13,6 @@ from kubewright.operators.eevee.storage.restores import restores
 from kubewright.operators.eevee.storage.schedules import schedules
 from kubewright.operators.eevee.storage.stores import stores
 from kubewright.operators.rbac import READ, rule
-from kubewright.runtime.process.manager import OperatorContext
-from kubewright.runtime.reconciler.running import operating, require_own_crds
 
 __all__ = ["RBAC", "EeveeSettings", "eevee_api", "eevee_operator", "manifests"]
 
@@ -37,9 +36,9 @@ RBAC = [
 
 
 @asynccontextmanager
-async def eevee_operator(context: OperatorContext, settings: EeveeSettings) -> AsyncIterator[None]:
+async def eevee_operator(manager: kw.Manager, settings: EeveeSettings) -> AsyncIterator[None]:
     """Runs the five reconcilers. Raises UnknownKind unless Kubewright's CRDs are installed."""
-    await require_own_crds(RESOURCES, context)
+    await manager.require_crds(RESOURCES, advice="see `kubewright crds`")
     reconcilers = (stores, ipc_configs, modules(settings), schedules(settings), restores(settings))
-    async with operating(reconcilers, context, namespace=settings.watched):
+    async with manager.reconciling(*reconcilers, namespace=settings.watched):
         yield

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from kubewright.model.objects import Obj
+import kubewright as kw
 from kubewright.operators.eevee import names
 from kubewright.operators.eevee.api import BotModule
 
@@ -10,7 +10,7 @@ DATA = "module-data"
 NO_API_ACCESS = {"automountServiceAccountToken": False}
 
 
-def confined(*capabilities: str) -> Obj:
+def confined(*capabilities: str) -> kw.JsonDict:
     """A container's securityContext."""
     return {
         "allowPrivilegeEscalation": False,
@@ -19,11 +19,11 @@ def confined(*capabilities: str) -> Obj:
     }
 
 
-def from_secret(name: str, key: str) -> Obj:
+def from_secret(name: str, key: str) -> kw.JsonDict:
     return {"secretKeyRef": {"name": name, "key": key}}
 
 
-def environment(variables: Mapping[str, str | int | Obj]) -> list[Obj]:
+def environment(variables: Mapping[str, str | int | kw.JsonDict]) -> list[kw.JsonDict]:
     """A dict is where a value comes from. Empty values are left out."""
     return [
         {"name": name, "valueFrom": value}
@@ -39,11 +39,11 @@ def _literal(value: str | int) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value).replace("$", "$$")
 
 
-def data_volume(module: BotModule) -> Obj:
+def data_volume(module: BotModule) -> kw.JsonDict:
     return {"name": DATA, "persistentVolumeClaim": {"claimName": names.claim(module.name)}}
 
 
-def same_node(module: BotModule) -> Obj:
+def same_node(module: BotModule) -> kw.JsonDict:
     """An affinity to the pods that share its volume. With none running, any node will do."""
     term = {
         "labelSelector": {"matchLabels": {names.SHARES_VOLUME: module.name}},

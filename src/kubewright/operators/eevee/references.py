@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 import kubewright as kw
 from kubewright.kinds import Secret
-from kubewright.model.patches import digest
 from kubewright.operators.eevee.api import SecretReference
 
 
@@ -30,7 +29,7 @@ def value_of(secret: Secret, key: str) -> str:
 
 def fingerprint(secret: Secret, key: str) -> str:
     """Changes with the value. The uid keeps whoever cannot read the Secret from testing guesses."""
-    return digest([secret.metadata.uid, secret.text(key)])
+    return kw.digest([secret.metadata.uid, secret.text(key)])
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from typing import Self
 
-from kubewright.model.errors import KubewrightError
+import kubewright as kw
 
 _FLAGS = {"true": True, "1": True, "false": False, "0": False, "": False}
 _LOG_LEVELS = {"error": "error", "warn": "warning", "warning": "warning", "info": "info"}
@@ -32,10 +32,10 @@ class EeveeSettings:
     def from_environment(cls) -> Self:
         """Raises a KubewrightError that names the variable at fault."""
         if _flag("KUBE_IN_CLUSTER_CONFIG") and not _text("KUBERNETES_SERVICE_HOST"):
-            raise KubewrightError("KUBE_IN_CLUSTER_CONFIG is set, but this is not a pod")
+            raise kw.KubewrightError("KUBE_IN_CLUSTER_CONFIG is set, but this is not a pod")
         level = _text("LOG_LEVEL").lower() or cls.log_level
         if level not in _LOG_LEVELS:
-            raise KubewrightError(f"LOG_LEVEL is one of {', '.join(_LOG_LEVELS)}, not {level}")
+            raise kw.KubewrightError(f"LOG_LEVEL is one of {', '.join(_LOG_LEVELS)}, not {level}")
         return cls(
             namespace=_text("NAMESPACE") or cls.namespace,
             watch_other_namespaces=_flag("WATCH_OTHER_NAMESPACES"),
@@ -66,12 +66,12 @@ def _text(name: str) -> str:
 def _flag(name: str) -> bool:
     text = _text(name).lower()
     if text not in _FLAGS:
-        raise KubewrightError(f"{name} is true or false, not {text}")
+        raise kw.KubewrightError(f"{name} is true or false, not {text}")
     return _FLAGS[text]
 
 
 def _number(name: str, default: int, most: int) -> int:
     text = _text(name) or str(default)
     if not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= most):
-        raise KubewrightError(f"{name} is a whole number from 1 to {most}, not {text}")
+        raise kw.KubewrightError(f"{name} is a whole number from 1 to {most}, not {text}")
     return int(text)

@@ -1,6 +1,6 @@
 """What must be in a cluster before the Kanidm operator runs."""
 
-from kubewright.model.objects import Obj
+import kubewright as kw
 from kubewright.operators.kanidm.api.identities import IDENTITIES
 from kubewright.operators.kanidm.api.policies import policies
 from kubewright.operators.kanidm.api.restore import KanidmRestore
@@ -9,5 +9,5 @@ from kubewright.operators.kanidm.api.server import Kanidm
 RESOURCES = (Kanidm, KanidmRestore, *IDENTITIES)
 
 
-def manifests() -> list[Obj]:
+def manifests() -> list[kw.JsonDict]:
     return [*policies(), *(each.crd() for each in RESOURCES)]

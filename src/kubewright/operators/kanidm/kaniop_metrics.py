@@ -9,7 +9,6 @@ from prometheus_client.registry import Collector
 
 import kubewright as kw
 from kubewright.operators.kanidm.metrics import REGISTRY
-from kubewright.runtime.telemetry import metrics as runtime
 
 _CONTROLLERS = {
     "kanidms": "kanidm",
@@ -22,12 +21,15 @@ _CONTROLLERS = {
 Labels: TypeAlias = dict[str, str]
 Relabel: TypeAlias = Callable[[Labels], Labels | None]
 """None leaves the series out."""
-Source: TypeAlias = tuple[Collector, Relabel, int]
-"""With the sign of its share."""
+Term: TypeAlias = tuple[Metric, Relabel, int]
+"""One term of a sum, with its sign."""
 
 
 class KaniopMetrics(Collector):
-    def __init__(self, reconcilers: Sequence[kw.Reconciler[Any]]) -> None:
+    """At each scrape, relabels the `builtin` metrics and adds this operator's own."""
+
+    def __init__(self, reconcilers: Sequence[kw.Reconciler[Any]], builtin: Collector) -> None:
+        self._builtin = builtin
         self._controllers = {
             each.name: _CONTROLLERS[plural]
             for each in reconcilers
@@ -40,27 +42,35 @@ class KaniopMetrics(Collector):
         for controller in self._controllers.values():
             ready.add_sample(ready.name, {"controller": controller}, 1)
         yield ready
-        ours, runs, changing = self._of_controller, runtime.RUNS, runtime.RUNS_CHANGING
+        builtin = {each.name.removeprefix("kubewright_"): each for each in self._builtin.collect()}
+        ours, runs, changing = (
+            self._of_controller,
+            builtin["reconciles"],
+            builtin["reconciles_changing"],
+        )
         yield _sum(
             "reconcile_outcome",
             (runs, self._outcome, 1),
             (changing, lambda labels: ours(labels, outcome="changed"), 1),
             (changing, lambda labels: ours(labels, outcome="unchanged"), -1),
         )
-        renamed: dict[str, tuple[Collector, Relabel]] = {
+        renamed: dict[str, tuple[Metric, Relabel]] = {
             "reconcile_operations": (runs, ours),
             "reconcile_failures": (runs, self._failure),
-            "reconcile_duration_seconds": (runtime.QUEUE_WORK, ours),
-            "active_reconciles": (runtime.RUNS_ACTIVE, ours),
-            "objects_in_backoff": (runtime.OBJECTS_FAILING, ours),
-            "triggered": (runtime.TRIGGERS, self._trigger),
-            "status_update_errors": (runtime.API_REQUESTS, _failed_status),
-            "watch_operations_failed": (runtime.WATCH_FAILURES, _failed_watch),
-            "kubernetes_client_http_requests": (runtime.API_REQUESTS, _answered),
-            "kubernetes_client_http_transport_failures": (runtime.API_REQUESTS, _unanswered),
-            "kubernetes_client_http_request_duration_seconds": (runtime.API_SECONDS, _endpoint),
+            "reconcile_duration_seconds": (builtin["queue_work_seconds"], ours),
+            "active_reconciles": (builtin["reconciles_active"], ours),
+            "objects_in_backoff": (builtin["objects_failing"], ours),
+            "triggered": (builtin["reconcile_triggers"], self._trigger),
+            "status_update_errors": (builtin["api_requests"], _failed_status),
+            "watch_operations_failed": (builtin["watch_failures"], _failed_watch),
+            "kubernetes_client_http_requests": (builtin["api_requests"], _answered),
+            "kubernetes_client_http_transport_failures": (builtin["api_requests"], _unanswered),
+            "kubernetes_client_http_request_duration_seconds": (
+                builtin["api_request_duration_seconds"],
+                _endpoint,
+            ),
             "kubernetes_client_http_transport_failure_duration_seconds": (
-                runtime.API_UNANSWERED_SECONDS,
+                builtin["api_unanswered_seconds"],
                 lambda _: {},
             ),
         }
@@ -86,11 +96,10 @@ class KaniopMetrics(Collector):
         )
 
 
-def _sum(name: str, *sources: Source) -> Metric:
+def _sum(name: str, *terms: Term) -> Metric:
     """Series that get the same labels are added up."""
     totals: Counter[tuple[str, tuple[tuple[str, str], ...]]] = Counter()
-    for collector, relabel, sign in sources:
-        [family] = collector.collect()
+    for family, relabel, sign in terms:
         for sample in family.samples:
             if (labels := relabel(sample.labels)) is not None:
                 labels |= {"le": sample.labels["le"]} if "le" in sample.labels else {}

@@ -13,24 +13,20 @@ from kubewright.operators.kanidm.restore.reconciler import restores
 from kubewright.operators.kanidm.server.reconciler import servers
 from kubewright.operators.kanidm.settings import KanidmSettings
 from kubewright.operators.kanidm.webhook import Endpoint, kanidm_webhook
-from kubewright.runtime.process.manager import OperatorContext
-from kubewright.runtime.reconciler.running import operating, require_own_crds
 
 __all__ = ["Endpoint", "KanidmSettings", "kanidm_operator", "kanidm_webhook"]
 
 
 @asynccontextmanager
-async def kanidm_operator(
-    context: OperatorContext, settings: KanidmSettings, namespace: str = ""
-) -> AsyncIterator[None]:
+async def kanidm_operator(manager: kw.Manager, settings: KanidmSettings) -> AsyncIterator[None]:
     """Raises UnknownKind unless Kubewright's CRDs are installed."""
-    await require_own_crds(RESOURCES, context)
+    await manager.require_crds(RESOURCES, advice="see `kubewright crds`")
     async with Connections(settings) as connections:
         reconcilers: list[kw.Reconciler[Any]] = [
             servers(settings, connections),
             restores,
             *identity_reconcilers(settings, connections),
         ]
-        async with operating(reconcilers, context, namespace=namespace):
-            context.registry.register(KaniopMetrics(reconcilers))
+        async with manager.reconciling(*reconcilers):
+            manager.metrics.register(KaniopMetrics(reconcilers, manager.builtin_metrics))
             yield

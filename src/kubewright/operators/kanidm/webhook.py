@@ -14,9 +14,6 @@ from typing import Any, NamedTuple, TypeAlias
 from aiohttp import web
 
 import kubewright as kw
-from kubewright.model.fields import Fields
-from kubewright.model.objects import name_of, namespace_of
-from kubewright.model.reader import Selection
 from kubewright.operators.kanidm.api.identities import (
     Identity,
     KanidmGroup,
@@ -27,9 +24,6 @@ from kubewright.operators.kanidm.api.identities import (
 from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.connections import Connections
 from kubewright.operators.kanidm.settings import KanidmSettings
-from kubewright.runtime.process.endpoints import serving
-from kubewright.runtime.process.manager import OperatorContext
-from kubewright.runtime.reconciler.running import live_view
 
 AnyIdentity: TypeAlias = Identity[Any, Any]
 
@@ -39,7 +33,8 @@ _PATHS: dict[str, type[AnyIdentity]] = {
     "/validate-kanidm-oauth2": KanidmOAuth2Client,
     "/validate-kanidm-service-account": KanidmServiceAccount,
 }
-_NAMING = Fields.of("spec.kanidmRef", "spec.kanidmName")
+_LARGEST_REQUEST = 4 * 2**20
+"""Room for the largest object that the API server takes."""
 _SECONDS = 8
 """The API server gives up after 10, and cannot say why."""
 
@@ -52,7 +47,7 @@ class Endpoint(NamedTuple):
 
 @asynccontextmanager
 async def kanidm_webhook(
-    context: OperatorContext, settings: KanidmSettings, endpoint: Endpoint
+    manager: kw.Manager, settings: KanidmSettings, endpoint: Endpoint
 ) -> AsyncIterator[None]:
     """It only reads, so standbys serve it too."""
 
@@ -60,16 +55,19 @@ async def kanidm_webhook(
         return web.Response(text="ok")
 
     async with Connections(settings) as connections:
-        review = partial(_review, _Validator(context, connections))
-        routes = [web.post(path, partial(review, kind)) for path, kind in _PATHS.items()]
-        routes += [web.get("/livez", ok), web.get("/readyz", ok)]
-        async with serving(endpoint.address, routes, partial(_renewing, endpoint)):
+        review = partial(_review, _Validator(manager, connections))
+        app = web.Application(client_max_size=_LARGEST_REQUEST)
+        app.add_routes(web.post(path, partial(review, kind)) for path, kind in _PATHS.items())
+        app.add_routes([web.get("/livez", ok), web.get("/readyz", ok)])
+        async with kw.serving_http(app, endpoint.address, tls=partial(_renewing, endpoint)):
             yield
 
 
 class _Validator:
-    def __init__(self, context: OperatorContext, connections: Connections) -> None:
-        self._context = context
+    """Looks for another claim to a new resource's entry, in the cluster and in Kanidm."""
+
+    def __init__(self, manager: kw.Manager, connections: Connections) -> None:
+        self._manager = manager
         self._connections = connections
 
     async def objection_to(self, it: AnyIdentity) -> str | None:
@@ -89,26 +87,32 @@ class _Validator:
 
     async def _twin_of(self, it: AnyIdentity) -> str | None:
         """Live, since a cache would miss a twin from earlier in the same manifest."""
-        table = await self._context.caches.live().open(Selection(it.kind_info, fields=_NAMING))
-        for other in table.all():
-            ref, home = other["spec"]["kanidmRef"], namespace_of(other)
-            if (
-                (ref.get("namespace") or home, ref["name"]) == it.kanidm_key
-                and (other["spec"].get("kanidmName") or name_of(other)).lower() == it.server_name
-                # The API server has its own answer to that, on which clients rely.
-                and (home, name_of(other)) != (it.namespace, it.name)
-            ):
-                return f"{home}/{name_of(other)}"
+        entry = (*it.kanidm_key, it.server_name)
+        for other in await self._manager.cluster().find(type(it), _entry_of, entry, ""):
+            # The API server has its own answer to a repeated name, on which clients rely.
+            if (other.namespace, other.name) != (it.namespace, it.name):
+                return f"{other.namespace}/{other.name}"
         return None
 
     async def _is_from_elsewhere(self, it: AnyIdentity) -> bool:
         namespace, name = it.kanidm_key
-        cluster = live_view(self._context, namespace)
+        cluster = self._manager.cluster(namespace)
         kanidm = await cluster.get(Kanidm, name)
         if kanidm is None or not kanidm.spec.external_replication_nodes:
             return False
         client = await self._connections.client(kanidm, cluster)
         return await client.find(it.server_name) is not None
+
+
+def _entry_of(obj: kw.JsonDict) -> tuple[str, str, str]:
+    """The namespace and name of its Kanidm, and the name of its entry there."""
+    metadata, spec = obj["metadata"], obj["spec"]
+    namespace = spec["kanidmRef"].get("namespace") or metadata["namespace"]
+    return (
+        namespace,
+        spec["kanidmRef"]["name"],
+        (spec.get("kanidmName") or metadata["name"]).lower(),
+    )
 
 
 async def _review(

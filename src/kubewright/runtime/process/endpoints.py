@@ -5,7 +5,7 @@ import ssl
 import tempfile
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -22,8 +22,6 @@ from kubewright.runtime.health import Health
 log = structlog.get_logger()
 
 _TRUST_SECONDS = 60
-_LARGEST_REQUEST = 4 * 2**20
-"""Room for the largest object that the API server takes."""
 
 
 def probe_routes(health: Health) -> list[web.RouteDef]:
@@ -58,18 +56,29 @@ def metrics_route(
     return web.get("/metrics", metrics)
 
 
-@asynccontextmanager
-async def serving(
+def serving(
     address: str, routes: list[web.RouteDef], tls: Callable[[], ssl.SSLContext] | None = None
-) -> AsyncIterator[None]:
+) -> AbstractAsyncContextManager[int]:
+    app = web.Application()
+    app.add_routes(routes)
+    return serving_http(app, address, tls=tls)
+
+
+@asynccontextmanager
+async def serving_http(
+    app: web.Application, address: str, *, tls: Callable[[], ssl.SSLContext] | None = None
+) -> AsyncIterator[int]:
+    """Serves for the length of the block, which gets the port.
+
+    `address` is `host:port`, `:port` for every interface, or `0` for off, in which case the port is
+    0 and `tls` is not called.
+    """
     if address in ("0", ""):
-        yield
+        yield 0
         return
     host, colon, port = address.rpartition(":")
     if not (colon and port.isdecimal() and int(port) < 65536):
         raise KubewrightError(f"an address to listen on is host:port, :port or 0, not {address}")
-    app = web.Application(client_max_size=_LARGEST_REQUEST)
-    app.add_routes(routes)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
@@ -79,8 +88,9 @@ async def serving(
             await site.start()
         except OSError as error:
             raise KubewrightError(f"cannot listen on {address}: {error.strerror}") from None
-        log.info("listening", port=runner.addresses[0][1], paths=[route.path for route in routes])
-        yield
+        bound: int = runner.addresses[0][1]
+        log.info("listening", port=bound, paths=[each.canonical for each in app.router.resources()])
+        yield bound
     finally:
         await runner.cleanup()
 

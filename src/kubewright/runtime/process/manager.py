@@ -1,4 +1,7 @@
-"""The operator process: what operators share, and how they start and stop."""
+"""The operator process. `serve` runs several operators, each with its own client, caches and Lease.
+
+They share the health probes, the metrics endpoint and the handling of signals.
+"""
 
 import asyncio
 import signal
@@ -38,7 +41,10 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True, kw_only=True)
 class ProcessOptions:
-    """An address is `host:port`, `:port` for every interface, or `0` for off."""
+    """What the process serves, and how it was installed.
+
+    An address is `host:port`, `:port` for every interface, or `0` for off.
+    """
 
     health_probe_bind_address: str = ":8081"
     metrics_bind_address: str = "0"
@@ -51,7 +57,10 @@ class ProcessOptions:
 
 
 class OperatorContext:
-    """An operator's access to the cluster. Nothing here writes unless the operator leads."""
+    """One operator's client, caches, Event recorder and background tasks.
+
+    The client refuses to write unless `leadership` says that this replica holds the Lease.
+    """
 
     def __init__(
         self,
@@ -71,7 +80,7 @@ class OperatorContext:
         self.revocations: list[Callable[[str], AbstractAsyncContextManager[None]]] = []
         """Entered while the grants of a namespace go, or with "" the cluster-wide ones."""
         self._tasks: set[asyncio.Task[object]] = set()
-        self._death: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
+        self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
 
     def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
         """Runs `work` until the operators have stopped. If it raises, the process fails."""
@@ -82,23 +91,23 @@ class OperatorContext:
 
     async def wait_for_failure(self) -> None:
         """Raises what the first background task to fail raised."""
-        raise await asyncio.shield(self._death)
+        raise await asyncio.shield(self._failure)
 
     async def close(self) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        if self._death.done():
-            raise self._death.result()
+        if self._failure.done():
+            raise self._failure.result()
 
     def _ended(self, task: asyncio.Task[object]) -> None:
         self._tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()) and not self._death.done():
-            self._death.set_result(error)
+        if not task.cancelled() and (error := task.exception()) and not self._failure.done():
+            self._failure.set_result(error)
 
 
 Operator: TypeAlias = Callable[[OperatorContext], AbstractAsyncContextManager[object]]
-"""It is ready once entered, and has stopped writing once left.
+"""Makes a context manager: the operator is ready once entered, and has stopped writing once left.
 
 It is entered on standbys too, and leaves all work to `context.leadership.when_leading`.
 """
@@ -116,7 +125,7 @@ class Elected(NamedTuple):
 async def connected(
     config: Config, leadership: Leadership | None = None, registry: CollectorRegistry | None = None
 ) -> AsyncIterator[OperatorContext]:
-    """Leaving raises what a background task raised, if one did."""
+    """A context for the length of the block. Leaving raises what a background task raised."""
     fence = leadership.check if leadership else None
     flush_seconds = 0.25 if leadership else 3  # a standby must not wait for a backlog of Events
     async with (

@@ -1,7 +1,8 @@
 """The typed view of a cluster that reconcilers, scripts and tests work with."""
 
 import builtins
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+from functools import partial
 from subprocess import CompletedProcess
 from typing import Any, TypeVar
 
@@ -11,17 +12,27 @@ from kubewright.model.errors import Invalid
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, name_of, owner_reference
 from kubewright.model.patches import patch_between
-from kubewright.model.reader import Reader, Selection, read_one
+from kubewright.model.reader import Index, Reader, Selection, Table, read_one
 from kubewright.model.selectors import Selector
 from kubewright.model.sensitivity import is_sensitive
 from kubewright.runtime.controller.outcomes import Waiting
 from kubewright.runtime.ownership.marks import OPERATOR_MANAGER
 from kubewright.runtime.reconciler.effects import EffectWriter
-from kubewright.runtime.resources.models import LabelSelector, Resource, Status, Typed, kind_of
+from kubewright.runtime.resources.models import (
+    LabelSelector,
+    Resource,
+    Status,
+    Typed,
+    kind_of,
+    served_as,
+)
 
 T = TypeVar("T", bound=Typed)
 WithStatus = TypeVar("WithStatus", bound=Resource[Any, Any])
 R = TypeVar("R")
+
+_NOT_INDEXED = object()
+"""The key of the objects for which a user's index function raised."""
 
 
 class NeedsLiveReads(BaseException):
@@ -35,10 +46,11 @@ def locate(kind: Kind, name: str, namespace: str) -> Ref:
 
 
 class Cluster:
-    """In a reconciler, reads are cached, and a change in their answer runs it again.
+    """Reads and writes objects as Python classes.
 
-    A read that fails raises: it is never empty. Writes take effect at once, and raise Stale
-    if the object has changed since it was read.
+    In a reconciler, reads are cached, and a change in their answer runs it again. A read that
+    fails raises: it is never empty. Writes take effect at once, and raise Stale if
+    the object has changed since it was read.
     """
 
     def __init__(
@@ -51,6 +63,11 @@ class Cluster:
         apply_child: Callable[[Typed], Awaitable[Obj]] | None = None,
         secrets_read: dict[Ref, Obj] | None = None,
     ) -> None:
+        """`live` says that `reader` asks the API server and not a cache.
+
+        Only a reconciler's view has `apply_child` and `secrets_read`. The latter collects each
+        Secret as it was first read, so that a child is later written over that version only.
+        """
         self._apply_child = apply_child
         self._secrets_read = secrets_read
         self._reader = reader
@@ -79,24 +96,43 @@ class Cluster:
         labels: Mapping[str, str] | LabelSelector | None = None,
     ) -> builtins.list[T]:
         """In namespace and name order. The namespace "" means all of them."""
-        served = await kind_of(kind, self._reader)
-        where = self.namespace if namespace is None else namespace
         selector = (
             Selector.parse(labels.to_dict())
             if isinstance(labels, LabelSelector)
             else Selector.equal_to(labels or {})
         )
-        selection = Selection(served, where if served.namespaced else "", labels=selector)
-        found = (await self._reader.open(selection)).all()
-        return [_typed(kind, self._noted(served, obj)) for obj in found]
+        served, table = await self._open(kind, namespace, selector)
+        return [_typed(kind, self._noted(served, obj)) for obj in table.all()]
+
+    async def find(
+        self,
+        kind: type[T],
+        index: Callable[[Obj], Hashable],
+        key: Hashable,
+        namespace: str | None = None,
+    ) -> builtins.list[T]:
+        """As `list`, but only the objects for which `index(obj)` is `key`.
+
+        The cache keeps an index for each function, so pass the same one each time. A reconciler
+        runs again only for changes to the objects of that key.
+        """
+        served, table = await self._open(kind, namespace, Selector())
+        by_key = Index(index, partial(_keys, index))
+        for obj in table.find(by_key, _NOT_INDEXED):
+            hash(index(obj))  # raises here, so that a failure never looks like "none"
+        return [_typed(kind, self._noted(served, obj)) for obj in table.find(by_key, key)]
+
+    async def serves(self, kind: type[Typed]) -> bool:
+        """Whether the cluster had this kind at the last discovery. It makes no request for that."""
+        return served_as(kind, await self._reader.catalog()) is not None
 
     def insist_on_live_reads(self) -> None:
-        """Before a step that a lagging cache must not cause: starts the run again without one."""
+        """Starts a run on cached reads again on live ones. For steps that lag must not cause."""
         if not self._live:
             raise NeedsLiveReads
 
     async def apply(self, child: T) -> T:
-        """States a child as an outcome does, but now, and returns it as it stands."""
+        """Applies a child now, as if the outcome listed it, and returns it as it stands."""
         if self._apply_child is None:
             raise Invalid("only a reconciler has children to apply")
         return child.from_dict(await self._apply_child(child))
@@ -117,6 +153,10 @@ class Cluster:
                 raise Invalid(f"{ref} needs an owner that exists, and is not in another namespace")
             body["metadata"]["ownerReferences"] = [reference | {"controller": True}]
         return await self._commit(obj, Create(ref=ref, body=body))
+
+    async def validate(self, obj: Typed) -> None:
+        """Raises what the API server would if asked to create it, and changes nothing."""
+        await self._writer.rehearse(Create(ref=await self._ref(obj), body=obj.to_dict()))
 
     async def patch(self, obj: T, patch: Obj) -> T:
         """A JSON merge patch, in which None removes a field."""
@@ -156,6 +196,14 @@ class Cluster:
     def event(self, obj: Typed, reason: str, note: str, *, warning: bool = False) -> None:
         self._writer.event(obj.to_dict(), reason, note, warning=warning)
 
+    async def _open(
+        self, kind: type[Typed], namespace: str | None, labels: Selector
+    ) -> tuple[Kind, Table]:
+        served = await kind_of(kind, self._reader)
+        where = self.namespace if namespace is None else namespace
+        selection = Selection(served, where if served.namespaced else "", labels=labels)
+        return served, await self._reader.open(selection)
+
     async def _locate(self, kind: type[Typed], name: str, namespace: str | None) -> Ref:
         return locate(await kind_of(kind, self._reader), name, namespace or self.namespace)
 
@@ -177,6 +225,14 @@ class Cluster:
         return (await self._writer.write(change)).after
 
 
+def _keys(index: Callable[[Obj], Hashable], obj: Obj) -> set[Hashable]:
+    """It runs inside a watch that other readers share, so it must not raise."""
+    try:
+        return {index(obj)}
+    except Exception:
+        return {_NOT_INDEXED}
+
+
 def _typed(kind: type[T], obj: Obj) -> T:
     try:
         return kind.from_dict(obj)
@@ -187,8 +243,3 @@ def _typed(kind: type[T], obj: Obj) -> T:
 def reader_of(cluster: Cluster) -> Reader:
     """For the parts of Kubewright that read on a user's behalf."""
     return cluster._reader
-
-
-async def rehearse_creating(obj: Typed, cluster: Cluster) -> None:
-    """For Kubewright's own operators. Raises if the server would refuse to make it."""
-    await cluster._writer.rehearse(Create(ref=await cluster._ref(obj), body=obj.to_dict()))

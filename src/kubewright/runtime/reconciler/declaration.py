@@ -1,4 +1,4 @@
-"""Declaring a reconciler."""
+"""The `@reconciler` decorator, which pairs a function with the kind that it reconciles."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,6 @@
-"""Starting reconcilers: as a process, inside a test, or as one operator among several."""
+"""The entry points of a user's program: `run` for an operator, `running` for a test of one, and
+`connect` for a script.
+"""
 
 import asyncio
 import sys
@@ -6,18 +8,13 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import structlog
 
 from kubewright.kube.auth.config import Config, load_config
-from kubewright.model.changes import Apply
-from kubewright.model.errors import Invalid, KubewrightError, Stale, Unavailable, UnknownKind
+from kubewright.model.errors import Invalid, KubewrightError
 from kubewright.model.objects import Ref
-from kubewright.model.reader import read_one
-from kubewright.model.schemas import ANY
-from kubewright.runtime.cache.live import FreshReader
-from kubewright.runtime.controller.finalizers import KindHolder
 from kubewright.runtime.election.lease_rights import require_lease_rights
 from kubewright.runtime.election.leases import Election
 from kubewright.runtime.process.manager import (
@@ -29,20 +26,16 @@ from kubewright.runtime.process.manager import (
     serve,
 )
 from kubewright.runtime.reconciler.cluster import Cluster
+from kubewright.runtime.reconciler.crd_install import install_crds_of
 from kubewright.runtime.reconciler.declaration import Reconciler
-from kubewright.runtime.reconciler.effects import EffectWriter
-from kubewright.runtime.reconciler.loop import ReconcilerLoop
-from kubewright.runtime.reconciler.reconciliation import ControllerConfig
-from kubewright.runtime.resources.crds import CRDS, spelt_as
-from kubewright.runtime.resources.models import Resource, kind_of, served_as
+from kubewright.runtime.reconciler.runnables import Manager, Runnable, as_operator
 from kubewright.runtime.telemetry.logs import configure_logging
 
-_INSTALL_SECONDS = 30
-_INSTALL_TRIES = 5
+_Parts: TypeAlias = Sequence[Reconciler[Any] | Runnable]
 
 
 def run(
-    *reconcilers: Reconciler[Any],
+    *parts: Reconciler[Any] | Runnable,
     kubeconfig: Path | str | None = None,
     namespace: str = "",
     install_crds: bool = False,
@@ -52,58 +45,58 @@ def run(
     leader_elect: bool = True,
     leader_election_id: str = "",
     leader_election_namespace: str = "",
+    without_lease: Sequence[Runnable] = (),
 ) -> None:
     """Runs until SIGTERM or SIGINT. If it cannot start, it says why and exits with 1.
 
-    Of several replicas only the one that holds a Lease reconciles. The Lease is named after the
-    first reconciler, so that a release which adds another still waits for the one before it.
+    Of several replicas only the one that holds a Lease reconciles and writes, except in the
+    runnables `without_lease`. The Lease is named after the first reconciler, so that a release
+    which adds another still waits for the one before it.
     """
     _log_to_stderr()
-    operator = partial(operating, reconcilers, namespace=namespace, dry_run=dry_run)
     try:
         options = ProcessOptions(
             health_probe_bind_address=health_probe_bind_address,
             metrics_bind_address=metrics_bind_address,
         )
         config = _config(kubeconfig)
-        operators: list[Operator | Elected] = [partial(operator, install_crds=install_crds)]
+        if dry_run:
+            _check_dry_run([*parts, *without_lease], install_crds=install_crds)
+        operator: Operator | Elected = partial(_started, parts, namespace, dry_run=dry_run)
+        lease = None
         # A dry run that took the Lease would keep the real operator from working.
-        if leader_elect and reconcilers and not dry_run:
+        if leader_elect and parts and not dry_run:
             home = leader_election_namespace or namespace or config.namespace or "default"
-            election, lease = Election(namespace=home), leader_election_id or reconcilers[0].name
-            prepare = partial(_preparing, reconcilers if install_crds else (), election.ref(lease))
-            operators = [prepare, Elected(operator, lease, election)]
+            election, name = Election(namespace=home), leader_election_id or _lease_name(parts)
+            lease = election.ref(name)
+            operator = Elected(partial(_started, parts, namespace), name, election)
+        operators = [
+            partial(_preparing, _reconcilers(parts) if install_crds else (), lease),
+            operator,
+            *(as_operator(each, namespace) for each in without_lease),
+        ]
         asyncio.run(serve(operators, config, options))
     except KubewrightError as error:
         sys.exit(f"error: {error}")
 
 
 @asynccontextmanager
-async def _preparing(
-    installed: Sequence[Reconciler[Any]], lease: Ref, context: OperatorContext
-) -> AsyncIterator[None]:
-    """Comes before the election, since a standby needs the CRDs to fill its caches."""
-    await require_lease_rights(context.client, lease)
-    await _install_crds(installed, context)
-    yield
-
-
-@asynccontextmanager
 async def running(
-    *reconcilers: Reconciler[Any],
+    *parts: Reconciler[Any] | Runnable,
     kubeconfig: Path | str,
     namespace: str = "",
     install_crds: bool = False,
     dry_run: bool = False,
 ) -> AsyncIterator[Cluster]:
-    """Runs reconcilers for the length of the block, and gives it a view such as `connect` does."""
+    """Runs an operator for the length of the block, which gets a view such as `connect` gives."""
+    if dry_run:
+        _check_dry_run(parts, install_crds=install_crds)
     async with (
         connected(_config(kubeconfig)) as context,
-        operating(
-            reconcilers, context, namespace=namespace, install_crds=install_crds, dry_run=dry_run
-        ),
+        _preparing(_reconcilers(parts) if install_crds else (), None, context),
+        _started(parts, namespace, context, dry_run=dry_run),
     ):
-        yield live_view(context, namespace)
+        yield Manager(context, namespace).cluster()
 
 
 @asynccontextmanager
@@ -113,73 +106,47 @@ async def connect(
     """A view of a cluster that asks the API server each time."""
     _log_to_stderr()
     async with connected(_config(kubeconfig)) as context:
-        yield live_view(context, namespace)
+        yield Manager(context, namespace).cluster()
 
 
 @asynccontextmanager
-async def operating(
-    reconcilers: Sequence[Reconciler[Any]],
-    context: OperatorContext,
-    *,
-    namespace: str = "",
-    install_crds: bool = False,
-    dry_run: bool = False,
+async def _preparing(
+    installed: Sequence[Reconciler[Any]], lease: Ref | None, context: OperatorContext
 ) -> AsyncIterator[None]:
-    """With its reconcilers bound, an operator for `serve`."""
-    names = [each.name for each in reconcilers]
-    if repeated := {name for name in names if names.count(name) > 1}:
-        raise Invalid(f"two reconcilers are named {min(repeated)}")
-    if install_crds and dry_run:
-        raise Invalid("a dry run cannot install CRDs")
-    writer = EffectWriter(context, dry_run=dry_run)
-    if install_crds:
-        await _install_crds(reconcilers, context)
-    kinds = [await kind_of(each.kind, context.caches.reader()) for each in reconcilers]
-    async with AsyncExitStack() as stack:
-        for each, kind in zip(reconcilers, kinds, strict=True):
-            if not dry_run:
-                context.holders.append(KindHolder(kind, namespace, f"{each.name}/finalizer"))
-            setting = ControllerConfig(each, kind, namespace, context.caches, writer)
-            await stack.enter_async_context(ReconcilerLoop(context, setting))
+    """Comes before the election, since a standby needs the CRDs to fill its caches."""
+    if lease:
+        await require_lease_rights(context.client, lease)
+    await install_crds_of(installed, context)
+    yield
+
+
+@asynccontextmanager
+async def _started(
+    parts: _Parts, namespace: str, context: OperatorContext, *, dry_run: bool = False
+) -> AsyncIterator[None]:
+    manager = Manager(context, namespace, dry_run=dry_run)
+    async with manager.reconciling(*_reconcilers(parts)), AsyncExitStack() as stack:
+        for each in parts:
+            if not isinstance(each, Reconciler):
+                await stack.enter_async_context(each(manager))
         yield
 
 
-async def require_own_crds(
-    kinds: Sequence[type[Resource[Any, Any]]], context: OperatorContext
-) -> None:
-    """Another operator's schemas would drop parts of the status, which restores rely on."""
-    reader = context.caches.reader()
-    await reader.catalog(refresh=True)  # or the schemas may come from an earlier start
-    for each in kinds:
-        fields = (await reader.schema(await kind_of(each, reader)) or ANY).fields
-        if "spec" in fields and "observedGeneration" not in fields.get("status", ANY).fields:
-            crd = each.kind_info.resource
-            raise UnknownKind(f"the CRD {crd} is not Kubewright's; see `kubewright crds`")
+def _reconcilers(parts: _Parts) -> list[Reconciler[Any]]:
+    return [each for each in parts if isinstance(each, Reconciler)]
 
 
-async def _install_crds(reconcilers: Sequence[Reconciler[Any]], context: OperatorContext) -> None:
-    for each in reconcilers:
-        if issubclass(each.kind, Resource):
-            await _install(each.kind, context)
+def _lease_name(parts: _Parts) -> str:
+    if reconcilers := _reconcilers(parts):
+        return reconcilers[0].name
+    raise Invalid("there is no reconciler to name the Lease after; give leader_election_id")
 
 
-async def _install(kind: type[Resource[Any, Any]], context: OperatorContext) -> None:
-    """Returns once the API server serves the kind."""
-    ref = Ref(CRDS, "", kind.kind_info.resource)
-    for tries_left in reversed(range(_INSTALL_TRIES)):
-        before = await read_one(context.caches.live(), ref)
-        crd = Apply(ref=ref, body=spelt_as(before, kind.crd()), before=before, manager="kubewright")
-        try:
-            await EffectWriter(context).write(crd)
-            break
-        except Stale:  # another replica is starting too
-            if not tries_left:
-                raise
-    for _ in range(_INSTALL_SECONDS * 10):
-        if served_as(kind, await context.client.catalog(refresh=True)):
-            return
-        await asyncio.sleep(0.1)
-    raise Unavailable(f"{ref} is not served after {_INSTALL_SECONDS} s; see its conditions")
+def _check_dry_run(parts: _Parts, *, install_crds: bool) -> None:
+    if install_crds:
+        raise Invalid("a dry run cannot install CRDs")
+    if not all(isinstance(each, Reconciler) for each in parts):
+        raise Invalid("a dry run takes only reconcilers, since nothing holds a runnable back")
 
 
 def _log_to_stderr() -> None:
@@ -190,9 +157,3 @@ def _log_to_stderr() -> None:
 
 def _config(kubeconfig: Path | str | None) -> Config:
     return load_config(None if kubeconfig is None else Path(kubeconfig))
-
-
-def live_view(context: OperatorContext, namespace: str) -> Cluster:
-    """For code that runs beside reconcilers, such as a server."""
-    default = namespace or context.client.config.namespace or "default"
-    return Cluster(FreshReader(context.caches), EffectWriter(context), default)

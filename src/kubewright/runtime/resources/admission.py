@@ -1,6 +1,6 @@
 """ValidatingAdmissionPolicies, for what a CRD's own rules cannot check."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj
@@ -12,13 +12,10 @@ BINDINGS = Kind(
 )
 
 
-def policy_name(kind: Kind) -> str:
-    return f"{kind.plural}.kubewright.dev"
-
-
-def policy(kind: Kind, validations: Sequence[Obj], **variables: str) -> list[Obj]:
+def policy(
+    name: str, kind: Kind, validations: Sequence[Obj], variables: Mapping[str, str]
+) -> list[Obj]:
     """A policy and its binding. They pass an unchanged spec, so a finalizer can always go."""
-    name = policy_name(kind)
     spec: Obj = {
         "failurePolicy": "Fail",
         # With the server's defaults spelt out, or each apply would count as a change.

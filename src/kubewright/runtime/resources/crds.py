@@ -79,7 +79,7 @@ def definition(
 
 
 def spelt_as(installed: Obj | None, crd: Obj) -> Obj:
-    """A CRD's kind can change only by deleting it, and all its objects with it."""
+    """`crd` with the installed one's `kind`, which could change only by deleting every object."""
     if installed is None:
         return crd
     kept = {key: installed["spec"]["names"][key] for key in ("kind", "listKind")}
@@ -108,6 +108,7 @@ def _root(kind: Kind, json_schema: Obj) -> Obj:
 
 
 def _structural(schema: Obj, definitions: Obj, inside: tuple[str, ...]) -> Obj:
+    """One schema with each `$ref` inlined. `inside` names the definitions on the way to it."""
     if reference := schema.get("$ref"):
         name = reference.rpartition("/")[2]
         if name in inside:

@@ -1,7 +1,7 @@
 """Custom resources as typed Python classes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
@@ -24,18 +24,9 @@ from kubewright.model.errors import Invalid, UnknownKind
 from kubewright.model.kinds import Catalog, Kind, plural_of
 from kubewright.model.objects import Obj
 from kubewright.model.reader import Reader, find_kind
+from kubewright.model.selectors import Selector
+from kubewright.runtime.resources.admission import policy
 from kubewright.runtime.resources.crds import Column, definition
-
-__all__ = [
-    "Column",
-    "Condition",
-    "LabelSelector",
-    "Metadata",
-    "Model",
-    "Resource",
-    "Rule",
-    "Status",
-]
 
 
 @dataclass(frozen=True)
@@ -153,6 +144,8 @@ class Status(Model):
 
 
 class Metadata(Model):
+    """The fields of an object's `metadata` that operators use."""
+
     name: str = ""
     namespace: str = ""
     uid: str = ""
@@ -177,6 +170,9 @@ class LabelSelector(Model):
 
     match_labels: dict[str, str] | None = None
     match_expressions: list[LabelRequirement] | None = None
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        return Selector.parse(self.to_dict()).matches(labels)
 
 
 class Typed(ABC):
@@ -294,6 +290,12 @@ class Resource(Model, Typed, Generic[SpecT, StatusT]):
         """The CustomResourceDefinition, ready to apply."""
         return definition(cls.kind_info, cls.model_json_schema(), cls._columns, cls._categories)
 
+    @classmethod
+    def admission_policy(cls, name: str, *rules: Rule, **variables: str) -> list[Obj]:
+        """A ValidatingAdmissionPolicy and its binding, for checks too costly for the CRD."""
+        validations = [{"expression": each.rule, "message": each.message} for each in rules]
+        return policy(name, cls.kind_info, validations, variables)
+
     def to_dict(self) -> Obj:
         metadata = self.metadata.model_dump(mode="json", exclude_defaults=True)
         header = {"apiVersion": self.kind_info.api_version, "kind": self.kind_info.name}
@@ -301,11 +303,13 @@ class Resource(Model, Typed, Generic[SpecT, StatusT]):
 
 
 def served_as(cls: type[Typed], catalog: Catalog) -> Kind | None:
+    """The cluster's kind for a class, at the class's version; None if the catalog lacks it."""
     kind, version = cls._served(catalog)
     return kind and kind.at(version)
 
 
 async def kind_of(cls: type[Typed], reader: Reader) -> Kind:
+    """As `served_as`, but refreshes discovery before it gives up and raises UnknownKind."""
     if kind := await find_kind(reader, lambda catalog: served_as(cls, catalog)):
         return kind
     raise UnknownKind(f"the cluster does not serve {cls.__name__}; is its CRD installed?")

@@ -17,8 +17,13 @@ class Object(Typed):
 
     api_version: ClassVar[str]
     kind: ClassVar[str]
+    _preferred_only: ClassVar[bool]
 
-    def __init_subclass__(cls, *, api: str, kind: str | None = None) -> None:
+    def __init_subclass__(
+        cls, *, api: str, kind: str | None = None, preferred_only: bool = False
+    ) -> None:
+        """With `preferred_only`, a cluster that prefers another version counts as lacking it."""
+        cls._preferred_only = preferred_only
         cls.api_version = api
         cls.kind = kind or cls.__name__
 
@@ -49,7 +54,8 @@ class Object(Typed):
 
     @classmethod
     def _served(cls, catalog: Catalog) -> tuple[Kind | None, str]:
-        return catalog.find(cls.api_version, cls.kind), cls.api_version.rpartition("/")[2]
+        kind, version = catalog.find(cls.api_version, cls.kind), cls.api_version.rpartition("/")[2]
+        return None if cls._preferred_only and kind and kind.version != version else kind, version
 
     def _hold(self, obj: Obj) -> None:
         self._obj = obj  # perhaps a cache's own, so only copies are handed out
@@ -71,6 +77,11 @@ class Object(Typed):
     def condition(self, type: str) -> Condition | None:
         found = (each for each in self.get("status.conditions", ()) if each.get("type") == type)
         return next(map(Condition.from_dict, found), None)
+
+    @property
+    def observed(self) -> bool:
+        """Whether its controller has seen the present spec, so that the status is about that."""
+        return bool(self.get("status.observedGeneration") == self.metadata.generation)
 
     def __repr__(self) -> str:
         return f"{self._obj['kind']}({self.name!r}, {self.namespace!r})"

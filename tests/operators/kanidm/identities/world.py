@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from datetime import timedelta
 from secrets import token_hex
 
+import kubewright as kw
 from kubewright.kube.auth.config import load_config
 from kubewright.model.patches import merge_patch
 from kubewright.operators.kanidm.connections import Connections
@@ -12,7 +13,6 @@ from kubewright.operators.kanidm.identities.reconcilers import identity_reconcil
 from kubewright.operators.kanidm.rbac import RBAC
 from kubewright.operators.kanidm.settings import KanidmSettings
 from kubewright.runtime.process.manager import connected
-from kubewright.runtime.reconciler.running import operating
 from tests.operators.dynamic.lab import WRITES, Lab, ready_condition
 from tests.operators.kanidm.admin import admin_of
 from tests.operators.kanidm.wire import wire_to
@@ -49,7 +49,9 @@ async def identity_operator(context, server, namespace, seconds=0.2, **settings)
     settings = KanidmSettings(server_url=server.url, identity_interval=interval, **settings)
     async with (
         Connections(settings) as connections,
-        operating(identity_reconcilers(settings, connections), context, namespace=namespace),
+        kw.Manager(context).reconciling(
+            *identity_reconcilers(settings, connections), namespace=namespace
+        ),
     ):
         yield
 

@@ -2,13 +2,13 @@
 
 import pytest
 
+import kubewright as kw
 from kubewright.kube.auth.config import load_config
 from kubewright.operators.kanidm.api.restore import KanidmRestore
 from kubewright.operators.kanidm.api.server import RESTORE_IN_PROGRESS
 from kubewright.operators.kanidm.rbac import RBAC
 from kubewright.operators.kanidm.restore.reconciler import restores
 from kubewright.runtime.process.manager import connected
-from kubewright.runtime.reconciler.running import operating
 from tests.operators.dynamic.lab import WRITES, Lab
 from tests.operators.kanidm.kanidmd import PROGRAM
 from tests.operators.kanidm.restore import volume
@@ -43,7 +43,7 @@ async def site(sandbox, client, namespace, crds):
     made.writes = lambda: [each for each in sandbox.requests(user) if each.verb in WRITES]
     async with (
         connected(load_config(sandbox.kubeconfig_for(user))) as context,
-        operating([restores], context, namespace=namespace),
+        kw.Manager(context).reconciling(restores, namespace=namespace),
     ):
         yield made
     assert [each for each in sandbox.requests(user) if each.code == 403] == []

@@ -11,7 +11,6 @@ from kubewright.operators.kanidm.connections import Connections
 from kubewright.operators.kanidm.server.reconciler import servers
 from kubewright.operators.kanidm.settings import KanidmSettings
 from kubewright.runtime.process.manager import connected
-from kubewright.runtime.reconciler.running import operating
 from kubewright.runtime.telemetry import metrics
 from tests.operators.eevee.world import World
 from tests.operators.kanidm.server.node import Node
@@ -56,7 +55,9 @@ class Site(World):
         async with (
             connected(load_config(self.sandbox.kubeconfig_for(self.user))) as context,
             Connections(settings) as connections,
-            operating([servers(settings, connections)], context, namespace=self.namespace),
+            kw.Manager(context).reconciling(
+                servers(settings, connections), namespace=self.namespace
+            ),
         ):
             yield
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 from uuid import uuid4
 
-from kubewright.model.errors import KubewrightError
+import kubewright as kw
 from kubewright.operators.eevee.backup.archive import members
 from kubewright.operators.eevee.backup.bucket import Bucket
 from kubewright.operators.eevee.backup.packing import pack
@@ -59,7 +59,7 @@ def main() -> None:
     _on_stop(_stop)
     try:
         programs[sys.argv[1]]()
-    except (KubewrightError, OSError, _Stopped) as error:
+    except (kw.KubewrightError, OSError, _Stopped) as error:
         _fail(f"The {'recovery' if sys.argv[1] == 'recover' else sys.argv[1]} failed: {error}")
 
 

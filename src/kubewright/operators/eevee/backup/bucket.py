@@ -16,7 +16,7 @@ from botocore.awsrequest import AWSRequest
 from botocore.config import Config
 from botocore.parsers import ResponseParserError
 
-from kubewright.model.errors import KubewrightError
+import kubewright as kw
 
 if TYPE_CHECKING:
     from types_boto3_s3 import S3Client
@@ -29,7 +29,7 @@ _WRONG_CREDENTIALS = ("InvalidAccessKeyId", "SignatureDoesNotMatch")
 _SESSION_LOCK = threading.Lock()
 
 
-class BucketError(KubewrightError):
+class BucketError(kw.KubewrightError):
     """The store could not be reached, or refused. The message holds no credential."""
 
 

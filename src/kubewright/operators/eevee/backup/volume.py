@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-from kubewright.model.errors import KubewrightError
+import kubewright as kw
 
 WORK = ".kubewright-restore"
 """A restore's own folder, at the root of the volume so that renames reach everywhere."""
@@ -19,7 +19,7 @@ NOT_DATA = (LOST_AND_FOUND, WORK)
 """Names at the root that are never backed up, restored or cleaned."""
 
 
-class BackupError(KubewrightError):
+class BackupError(kw.KubewrightError):
     """The volume or the archive does not allow the backup or the restore."""
 
 

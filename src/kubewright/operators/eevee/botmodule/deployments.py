@@ -2,8 +2,6 @@
 
 import kubewright as kw
 from kubewright.kinds import ConfigMap, Deployment, PersistentVolumeClaim, Secret
-from kubewright.model.objects import Obj
-from kubewright.model.patches import digest
 from kubewright.operators.eevee import names, pods
 from kubewright.operators.eevee.api import BotModule, IpcConfig
 from kubewright.operators.eevee.nats import access_to
@@ -40,13 +38,13 @@ async def deployment_for(
     env_from = spec.env_secret and [
         {"secretRef": {"name": secret_name(spec.env_secret, it.namespace)}}
     ]
-    variables: dict[str, str | int | Obj] = {
+    variables: dict[str, str | int | kw.JsonDict] = {
         "NAMESPACE": it.namespace,
         "RESOURCE_NAME": it.name,
         "HTTP_API_PORT": spec.metrics_port,
     }
-    volumes: list[Obj] = []
-    mounts: list[Obj] = []
+    volumes: list[kw.JsonDict] = []
+    mounts: list[kw.JsonDict] = []
     inputs: list[str] = []
 
     if spec.metrics:
@@ -84,7 +82,7 @@ async def deployment_for(
     template = {
         "metadata": {
             "labels": labels | ({names.SHARES_VOLUME: it.name} if claim else {}),
-            "annotations": {names.CONFIG_DIGEST: digest(inputs)},
+            "annotations": {names.CONFIG_DIGEST: kw.digest(inputs)},
         },
         "spec": {
             **pods.NO_API_ACCESS,
@@ -106,10 +104,10 @@ async def deployment_for(
     )
 
 
-def _container(it: BotModule) -> Obj:
+def _container(it: BotModule) -> kw.JsonDict:
     spec = it.spec
 
-    def health(delay: int, period: int, timeout: int) -> Obj:
+    def health(delay: int, period: int, timeout: int) -> kw.JsonDict:
         return {
             "httpGet": {"path": "/health", "port": spec.metrics_port},
             "initialDelaySeconds": delay,

@@ -87,11 +87,12 @@ def _rollout(deployment: Deployment) -> kw.Outcome[BotModuleStatus]:
     available = deployment.get("status.availableReplicas", 0)
     message = f"{available} of {size} replicas are available"
     progress, failure = map(deployment.condition, ("Progressing", "ReplicaFailure"))
-    seen = deployment.get("status.observedGeneration") == deployment.metadata.generation
-    if seen and (trouble := failure or (progress and progress.status == "False" and progress)):
+    if deployment.observed and (
+        trouble := failure or (progress and progress.status == "False" and progress)
+    ):
         return kw.Waiting("UnavailableReplicas", f"{message}: {trouble.message}")
     counts = {deployment.get(f"status.{each}", 0) for each in ("replicas", "updatedReplicas")}
-    if not seen or counts != {size}:
+    if not deployment.observed or counts != {size}:
         return kw.Progressing("Creating" if deployment.metadata.generation == 1 else "Updating")
     if available < size:
         return kw.Waiting("UnavailableReplicas", message)

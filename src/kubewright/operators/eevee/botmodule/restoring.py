@@ -80,5 +80,4 @@ async def stop(it: BotModule, deployment: Deployment | None, cluster: kw.Cluster
     if deployment is None:
         return True
     deployment = await cluster.patch(deployment, {"spec": {"replicas": 0}})
-    seen = deployment.get("status.observedGeneration") == deployment.metadata.generation
-    return seen and not deployment.get("status.replicas")
+    return deployment.observed and not deployment.get("status.replicas")

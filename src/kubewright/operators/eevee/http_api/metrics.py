@@ -1,16 +1,12 @@
 """The metrics of `/api/metrics`, under the names that eevee's dashboards know."""
 
 import asyncio
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 import kubewright as kw
-from kubewright.model.objects import Obj
-from kubewright.model.reader import Selection
-from kubewright.runtime.cache.caches import Caches
-from kubewright.runtime.resources.models import kind_of
 
 _APP = "eevee-operator"
 _BUCKETS = (0.01, 0.05, 0.1, 0.5, 1, 5)
@@ -22,7 +18,7 @@ class ApiMetrics:
 
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
-        common: Obj = {"namespace": "eevee_operator", "registry": self.registry}
+        common: kw.JsonDict = {"namespace": "eevee_operator", "registry": self.registry}
         self._requests = Counter(
             "api_requests", "HTTP requests.", ["app", "method", "route", "status_code"], **common
         )
@@ -56,20 +52,13 @@ class ApiMetrics:
         self._restarts.labels(_APP, module, namespace, str(success).lower()).inc()
 
     async def watch(
-        self, kind: type[kw.Resource[Any, Any]], namespace: str, caches: Caches
+        self, kind: type[kw.Resource[Any, Any]], namespace: str, manager: kw.Manager
     ) -> None:
         """Counts changes until cancelled. It shares the reconcilers' watch, or warms it."""
-        lost = asyncio.Event()
-
-        def count(old: Obj | None, new: Obj | None, listed: bool) -> None:
-            change = "MODIFIED" if old and new else "ADDED" if new else "DELETED"
-            self._events.labels(_APP, kind.kind_info.plural, change).inc()
-
         while True:
-            lost.clear()
             with suppress(kw.KubewrightError):
-                selection = Selection(await kind_of(kind, caches.reader()), namespace)
-                subscription = await caches.subscribe(selection, count, lambda _: lost.set())
-                with closing(subscription), self._watches.track_inprogress():
-                    await lost.wait()
+                async with manager.watching(kind, namespace) as events:
+                    with self._watches.track_inprogress():
+                        async for change, _ in events:
+                            self._events.labels(_APP, kind.kind_info.plural, change).inc()
             await asyncio.sleep(_REWATCH_SECONDS)

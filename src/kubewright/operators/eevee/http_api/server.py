@@ -14,14 +14,11 @@ from prometheus_client.exposition import choose_encoder
 
 import kubewright as kw
 from kubewright.kinds import Pod
-from kubewright.model.objects import Obj
 from kubewright.operators.eevee import names
 from kubewright.operators.eevee.api import RESOURCES, BotModule
 from kubewright.operators.eevee.botmodule.deployments import deployment_of
 from kubewright.operators.eevee.http_api.metrics import ApiMetrics
 from kubewright.operators.eevee.settings import EeveeSettings
-from kubewright.runtime.process.manager import OperatorContext
-from kubewright.runtime.reconciler.running import live_view
 
 log = structlog.get_logger()
 
@@ -32,34 +29,29 @@ _RESTART_TRIES = 5
 
 
 @asynccontextmanager
-async def eevee_api(context: OperatorContext, settings: EeveeSettings) -> AsyncIterator[int]:
+async def eevee_api(manager: kw.Manager, settings: EeveeSettings) -> AsyncIterator[int]:
     """Serves for the length of the block, which gets the port."""
-    api = _Api(context, settings)
+    api = _Api(manager, settings)
     app = web.Application(middlewares=[api.measure, api.admit], client_max_size=_BODY_BYTES)
     app.router.add_get("/", api.greet)
     app.router.add_get(_METRICS, api.show_metrics)
     app.router.add_get("/api/health", api.health)
     app.router.add_get("/api/bot-modules", api.list_modules)
     app.router.add_post("/api/action/restart-module", api.restart_module)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    async with AsyncExitStack() as stack:
-        await runner.setup()
-        stack.push_async_callback(runner.cleanup)
-        try:
-            await web.TCPSite(runner, settings.api_host or None, settings.api_port).start()
-        except OSError as error:
-            why = f"cannot serve the HTTP API on port {settings.api_port}: {error.strerror}"
-            raise kw.KubewrightError(why) from None
+    address = f"{settings.api_host}:{settings.api_port}"
+    async with kw.serving_http(app, address) as port, AsyncExitStack() as stack:
         for kind in RESOURCES:
-            watching = context.spawn(api.metrics.watch(kind, settings.watched, context.caches))
+            watching = manager.spawn(api.metrics.watch(kind, settings.watched, manager))
             stack.callback(watching.cancel)
-        yield runner.addresses[0][1]
+        yield port
 
 
 class _Api:
-    def __init__(self, context: OperatorContext, settings: EeveeSettings) -> None:
+    """The handlers, and each caller's count of requests in the present minute."""
+
+    def __init__(self, manager: kw.Manager, settings: EeveeSettings) -> None:
         self.metrics = ApiMetrics()
-        self._context = context
+        self._manager = manager
         self._settings = settings
         self._minute_began = time.monotonic()
         self._asked: Counter[str | None] = Counter()
@@ -115,7 +107,7 @@ class _Api:
         return web.Response(body=body, headers={"Content-Type": content_type})
 
     async def list_modules(self, _: web.Request) -> web.Response:
-        cluster = live_view(self._context, self._settings.namespace)
+        cluster = self._manager.cluster(self._settings.namespace)
         pods = await cluster.list(Pod, labels=names.APP)
         pods.sort(key=lambda pod: str(pod.metadata.creation_timestamp))
         newest = {pod.metadata.labels.get(names.MODULE): pod for pod in pods}
@@ -130,7 +122,7 @@ class _Api:
                 return _error(400, "Bad Request", "the body needs moduleName and namespace")
         if self._settings.watched not in ("", namespace):
             return _error(404, "Not Found", f"the operator does not watch namespace {namespace}")
-        cluster = live_view(self._context, namespace)
+        cluster = self._manager.cluster(namespace)
         module = await cluster.get(BotModule, name)
         if module is None:
             return _error(404, "Not Found", f"there is no module {name} in {namespace}")
@@ -164,7 +156,7 @@ async def _restart(module: BotModule, cluster: kw.Cluster) -> bool:
     raise kw.Stale(f"the Deployment of module {module.name} keeps changing")
 
 
-def _describe(module: BotModule, pod: Pod | None) -> Obj:
+def _describe(module: BotModule, pod: Pod | None) -> kw.JsonDict:
     image = module.spec.image
     tag = image.partition("@")[0].rpartition("/")[2].partition(":")[2]
     return {
@@ -178,17 +170,16 @@ def _describe(module: BotModule, pod: Pod | None) -> Obj:
     }
 
 
-def _pod_status(pod: Pod) -> Obj:
-    def each_of(path: str, *keys: str) -> list[Obj]:
+def _pod_status(pod: Pod) -> kw.JsonDict:
+    def each_of(path: str, *keys: str) -> list[kw.JsonDict]:
         return [{key: each.get(key) for key in keys} for each in pod.get(path, ())]
 
     containers = each_of(
         "status.containerStatuses", "name", "ready", "restartCount", "image", "state", "lastState"
     )
-    ready = pod.condition("Ready")
     return {
         "phase": pod.get("status.phase"),
-        "ready": ready is not None and ready.status == "True",
+        "ready": pod.ready,
         "restartCount": sum(each["restartCount"] for each in containers),
         "startedAt": pod.get("status.startTime"),
         "conditions": each_of("status.conditions", "type", "status", "lastTransitionTime"),

@@ -2,7 +2,6 @@
 
 import kubewright as kw
 from kubewright.kinds import Job, PersistentVolumeClaim, Pod
-from kubewright.model.objects import Obj
 from kubewright.operators.eevee import names, pods
 from kubewright.operators.eevee.api import (
     BackupRestoreSpec,
@@ -26,7 +25,7 @@ def backup_spec(
     claim: PersistentVolumeClaim | None,
     store: S3Store,
     settings: EeveeSettings,
-) -> Obj:
+) -> kw.JsonDict:
     variables = {"BACKUP_NAMESPACE": module.namespace, "BACKUP_MODULE": module.module_name}
     container = _container("backup", schedule, module, store, variables, "DAC_OVERRIDE")
     container["volumeMounts"][0]["readOnly"] = True
@@ -41,7 +40,7 @@ def restore_spec(
     module: BotModule,
     store: S3Store,
     settings: EeveeSettings,
-) -> Obj:
+) -> kw.JsonDict:
     variables = {
         "RESTORE_NAMESPACE": module.namespace,
         "RESTORE_MODULE": module.module_name,
@@ -52,14 +51,16 @@ def restore_spec(
     return _writing_spec(container, module, settings)
 
 
-def recovery_spec(image: str, module: BotModule, settings: EeveeSettings) -> Obj:
+def recovery_spec(image: str, module: BotModule, settings: EeveeSettings) -> kw.JsonDict:
     """It needs no store, so it works when the store or its credentials are what went wrong."""
     path = module.spec.volume_mount_path
     container = _program("recover", module, {"BACKUP_PVC_PATH": path}, *_RIGHTS_TO_WRITE)
     return _writing_spec(container | {"image": image}, module, settings)
 
 
-def _writing_spec(container: Obj, module: BotModule, settings: EeveeSettings) -> Obj:
+def _writing_spec(
+    container: kw.JsonDict, module: BotModule, settings: EeveeSettings
+) -> kw.JsonDict:
     return _spec(
         module,
         names.RESTORES_VOLUME,
@@ -109,7 +110,7 @@ async def why_pending(job_name: str, cluster: kw.Cluster) -> str | None:
     return None
 
 
-def _spec(module: BotModule, label: str, seconds: int, **pod: object) -> Obj:
+def _spec(module: BotModule, label: str, seconds: int, **pod: object) -> kw.JsonDict:
     # With OnFailure, the pod and its last words would be deleted when the Job gives up.
     common = {"restartPolicy": "Never", "volumes": [pods.data_volume(module)]}
     return {
@@ -130,13 +131,13 @@ def _container(
     store: S3Store,
     variables: dict[str, str],
     *capabilities: str,
-) -> Obj:
-    def credential(held: S3SecretKeyRef) -> Obj:
+) -> kw.JsonDict:
+    def credential(held: S3SecretKeyRef) -> kw.JsonDict:
         reference = held.secret_key_ref
         return pods.from_secret(secret_name(reference.secret, store.namespace), reference.key)
 
     prefix = (store.spec.prefix or "").strip("/")
-    shared: dict[str, str | int | Obj] = {
+    shared: dict[str, str | int | kw.JsonDict] = {
         "S3_ENDPOINT": store.spec.endpoint,
         "S3_BUCKET": store.spec.bucket,
         "S3_PREFIX": prefix and f"{prefix}/",
@@ -152,8 +153,11 @@ def _container(
 
 
 def _program(
-    program: str, module: BotModule, variables: dict[str, str | int | Obj], *capabilities: str
-) -> Obj:
+    program: str,
+    module: BotModule,
+    variables: dict[str, str | int | kw.JsonDict],
+    *capabilities: str,
+) -> kw.JsonDict:
     return {
         "name": program,
         "command": [f"/usr/local/bin/{program}.sh"],

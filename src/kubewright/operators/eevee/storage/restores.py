@@ -6,7 +6,6 @@ that the status does not name has never run, and one that it names is never made
 
 import kubewright as kw
 from kubewright.kinds import Job, PersistentVolumeClaim
-from kubewright.model.errors import ApiError
 from kubewright.operators.eevee import names
 from kubewright.operators.eevee.api import BackupRestore, BackupRestoreStatus, BotModule, Phase
 from kubewright.operators.eevee.backup.bucket import Bucket
@@ -36,7 +35,7 @@ def restores(settings: EeveeSettings) -> kw.Reconciler[BackupRestore]:
 async def _take_on(it: BackupRestore, cluster: kw.Cluster) -> BackupRestore:
     try:
         return await cluster.save_status(it, _first_status(it))
-    except ApiError as error:
+    except kw.ApiError as error:
         # Stale is retried with no condition, which the next run would take for eevee's own.
         if not isinstance(error, kw.Stale):
             cluster.event(it, "ReconcileFailed", str(error), warning=True)

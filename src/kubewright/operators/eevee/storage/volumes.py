@@ -4,7 +4,6 @@ from typing import TypeVar
 
 import kubewright as kw
 from kubewright.kinds import CronJob, Job, PersistentVolumeClaim, Pod
-from kubewright.model.patches import merge_patch
 from kubewright.operators.eevee import names
 from kubewright.operators.eevee.api import BackupRestore, BotModule
 
@@ -33,7 +32,7 @@ async def claim_for(module: BotModule, cluster: kw.Cluster) -> PersistentVolumeC
         name,
         labels=names.APP | {names.MODULE: module.name},
         annotations={names.BOOTSTRAPPED: "true" if filled else "false"},
-        spec=merge_patch(_DEFAULTS, wanted.to_dict()),
+        spec=kw.merge_patch(_DEFAULTS, wanted.to_dict()),
     )
     return await cluster.create(new)
 

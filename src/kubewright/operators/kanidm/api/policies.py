@@ -1,7 +1,9 @@
 """The admission policies. They are not in the CRDs, whose cost limits rule out such checks."""
 
-from kubewright.model.kinds import Kind
-from kubewright.model.objects import Obj
+from itertools import starmap
+from typing import Any
+
+import kubewright as kw
 from kubewright.operators.kanidm.api.identities import (
     KanidmGroup,
     KanidmOAuth2Client,
@@ -9,7 +11,6 @@ from kubewright.operators.kanidm.api.identities import (
     KanidmServiceAccount,
 )
 from kubewright.operators.kanidm.api.server import Kanidm
-from kubewright.runtime.resources.admission import policy
 
 _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _UUID = "(?i)^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
@@ -39,16 +40,18 @@ def _distinct_groups(entries: str) -> str:
     return _distinct(f"{entries}.map(e, e.group.split('@')[0])")
 
 
-def _policy(kind: Kind, *checks: tuple[str, str], **variables: str) -> list[Obj]:
-    validations = [{"expression": test, "message": message} for test, message in checks]
-    return policy(kind, validations, spec="dyn(object.spec)", **variables)
+def _policy(
+    kind: type[kw.Resource[Any, Any]], *checks: tuple[str, str], **variables: str
+) -> list[kw.JsonDict]:
+    name, rules = f"{kind.kind_info.plural}.kubewright.dev", starmap(kw.Rule, checks)
+    return kind.admission_policy(name, *rules, spec="dyn(object.spec)", **variables)
 
 
-def _of_servers() -> list[Obj]:
+def _of_servers() -> list[kw.JsonDict]:
     groups, nodes = "variables.spec.replicaGroups", _list("externalReplicationNodes")
     name, storage = "object.metadata.name", "variables.spec.?storage"
     return _policy(
-        Kanidm.kind_info,
+        Kanidm,
         (
             f"{name}.matches('^[a-z0-9-]{{1,48}}$')",
             "metadata.name is at most 48 lower-case letters, digits and hyphens",
@@ -82,18 +85,18 @@ def _of_servers() -> list[Obj]:
     )
 
 
-def _of_groups() -> list[Obj]:
+def _of_groups() -> list[kw.JsonDict]:
     return _policy(
-        KanidmGroup.kind_info,
+        KanidmGroup,
         (_distinct("variables.members"), "spec.members has an entry twice"),
         _unique("mail"),
         members=f"{_list('members')}.map(m, m.split('@')[0])",
     )
 
 
-def _of_service_accounts() -> list[Obj]:
+def _of_service_accounts() -> list[kw.JsonDict]:
     return _policy(
-        KanidmServiceAccount.kind_info,
+        KanidmServiceAccount,
         _unique("serviceAccountAttributes.mail"),
         (_distinct(f"{_list('apiTokens')}.map(t, t.label)"), "spec.apiTokens has a label twice"),
         (_distinct("variables.secrets"), "spec.apiTokens has a secretName twice"),
@@ -117,11 +120,11 @@ def _of_scope_map(field: str) -> list[tuple[str, str]]:
     ]
 
 
-def _of_oauth2_clients() -> list[Obj]:
+def _of_oauth2_clients() -> list[kw.JsonDict]:
     claims, public = _list("claimMap"), "variables.spec.public"
     aliases = "(variables.ids + variables.secrets)"
     return _policy(
-        KanidmOAuth2Client.kind_info,
+        KanidmOAuth2Client,
         _unique("redirectUrl"),
         *_of_scope_map("scopeMap"),
         *_of_scope_map("supScopeMap"),
@@ -162,10 +165,10 @@ def _of_oauth2_clients() -> list[Obj]:
     )
 
 
-def policies() -> list[Obj]:
+def policies() -> list[kw.JsonDict]:
     return [
         *_of_servers(),
-        *_policy(KanidmPersonAccount.kind_info, _unique("personAttributes.mail")),
+        *_policy(KanidmPersonAccount, _unique("personAttributes.mail")),
         *_of_groups(),
         *_of_service_accounts(),
         *_of_oauth2_clients(),

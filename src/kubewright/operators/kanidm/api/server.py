@@ -5,7 +5,6 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field
 
 import kubewright as kw
-from kubewright.model.objects import Obj
 from kubewright.operators.kanidm.api.server_fields import (
     Appearance,
     Backup,
@@ -117,11 +116,11 @@ class KanidmSpec(kw.Model):
         default=None, examples=[[{"name": "prepare", "image": "busybox", "command": ["true"]}]]
     )
     """Containers that run before the server."""
-    security_context: Obj | None = Field(
+    security_context: kw.JsonDict | None = Field(
         default=None, examples=[{"runAsUser": 389, "runAsGroup": 389, "fsGroup": 389}]
     )
     """As in a pod. With runAsUser, give fsGroup too, so that the server can read its key."""
-    persistent_volume_claim_retention_policy: Obj | None = Field(
+    persistent_volume_claim_retention_policy: kw.JsonDict | None = Field(
         default=None, examples=[{"whenDeleted": "Retain", "whenScaled": "Retain"}]
     )
     """As in a StatefulSet."""
@@ -129,7 +128,7 @@ class KanidmSpec(kw.Model):
     """As in a StatefulSet."""
     dns_policy: str | None = Field(default=None, examples=["ClusterFirst"])
     """As in a pod."""
-    dns_config: Obj | None = Field(
+    dns_config: kw.JsonDict | None = Field(
         default=None, examples=[{"options": [{"name": "ndots", "value": "2"}]}]
     )
     """As in a pod."""

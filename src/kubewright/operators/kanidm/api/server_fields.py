@@ -5,7 +5,6 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field
 
 import kubewright as kw
-from kubewright.model.objects import Obj
 from kubewright.operators.kanidm.images import Image
 
 _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
@@ -14,7 +13,7 @@ Label: TypeAlias = Annotated[str, Field(max_length=63, pattern=f"^{_LABEL}$")]
 Subdomain: TypeAlias = Annotated[str, Field(max_length=253, pattern=rf"^{_LABEL}(\.{_LABEL})*$")]
 Text: TypeAlias = Annotated[str, Field(min_length=1)]
 Port: TypeAlias = Annotated[int, Field(ge=1, le=65535)]
-Objects: TypeAlias = Annotated[list[Obj], Field(max_length=1000)]
+Objects: TypeAlias = Annotated[list[kw.JsonDict], Field(max_length=1000)]
 Texts: TypeAlias = dict[str, str]
 Role: TypeAlias = Literal["write_replica", "write_replica_no_ui", "read_only_replica"]
 Link: TypeAlias = Literal["mutual-pull", "allow-pull", "pull"]
@@ -26,13 +25,13 @@ _TEAM = {"team": "identity"}
 
 
 class Placement(kw.Model):
-    resources: Obj | None = Field(
+    resources: kw.JsonDict | None = Field(
         default=None, examples=[{"requests": {"cpu": "100m", "memory": "128Mi"}}]
     )
     """The container's requests and limits."""
     node_selector: Texts | None = Field(default=None, examples=[{"kubernetes.io/os": "linux"}])
     """As in a pod."""
-    affinity: Obj | None = Field(
+    affinity: kw.JsonDict | None = Field(
         default=None,
         examples=[
             {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [_ON_LINUX]}}
@@ -123,9 +122,9 @@ class ExternalNode(kw.Model):
 class ClaimTemplate(kw.Model):
     """A PersistentVolumeClaim for each server."""
 
-    metadata: Obj | None = Field(default=None, examples=[{"labels": _TEAM}])
+    metadata: kw.JsonDict | None = Field(default=None, examples=[{"labels": _TEAM}])
     """Labels and annotations of each claim."""
-    spec: Obj | None = Field(
+    spec: kw.JsonDict | None = Field(
         default=None,
         examples=[
             {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
@@ -137,9 +136,9 @@ class ClaimTemplate(kw.Model):
 class Storage(kw.Model):
     """Where the database is. The first that is given is used; with none, a claim of 1Gi."""
 
-    empty_dir: Obj | None = Field(default=None, examples=[{"sizeLimit": "1Gi"}])
+    empty_dir: kw.JsonDict | None = Field(default=None, examples=[{"sizeLimit": "1Gi"}])
     """As in a pod's volume. The database is lost with the pod."""
-    ephemeral: Obj | None = Field(
+    ephemeral: kw.JsonDict | None = Field(
         default=None,
         examples=[
             {

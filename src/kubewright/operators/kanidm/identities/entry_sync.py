@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, ClassVar, Generic, TypeAlias
 
 import kubewright as kw
-from kubewright.model.errors import Forbidden
 from kubewright.operators.kanidm.api.identities import Identity, SpecT, StatusT
 from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.identities.secrets import Secrets
@@ -15,13 +14,12 @@ from kubewright.operators.kanidm.identities.values import is_uuid, same_mail, sh
 from kubewright.operators.kanidm.images import ImageError
 from kubewright.operators.kanidm.rest import Collection, KanidmClient, KanidmEntry, Refused
 from kubewright.operators.kanidm.settings import KanidmSettings
-from kubewright.runtime.reconciler.children import ChildTerminating, NameTaken
 
 Write: TypeAlias = Callable[[], Awaitable[None]]
 Differences: TypeAlias = dict[str, list[Write]]
 """For each condition, the writes that would make it true, in order."""
 
-REFUSALS = (Refused, ImageError, kw.Invalid, Forbidden, NameTaken, ChildTerminating)
+REFUSALS = (Refused, ImageError, kw.Invalid, kw.Forbidden, kw.NameTaken, kw.ChildTerminating)
 """Errors that concern one condition, and after which nothing was written."""
 
 _FAULTS_NAMED = 5

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from kubewright.model.patches import digest
+import kubewright as kw
 from kubewright.operators.kanidm.api.identities import (
     AccountPolicy,
     GroupSpec,
@@ -65,10 +65,10 @@ class GroupSync(EntrySync[GroupSpec, GroupStatus]):
                 writes.append(self.set(attribute, *wanted))
         ca_list = policy.webauthn_attestation_ca_list
         shown = sorted(entry[_CA_LIST]), self.status.attestation_ca_list_hash
-        if shown != ((devices_in(ca_list), digest(ca_list)) if ca_list else ([], None)):
+        if shown != ((devices_in(ca_list), kw.digest(ca_list)) if ca_list else ([], None)):
             writes.append(partial(self._set_ca_list, ca_list))
         return writes
 
     async def _set_ca_list(self, ca_list: str | None) -> None:
         await self.set(_CA_LIST, *filter(None, [ca_list]))()
-        self.status.attestation_ca_list_hash = digest(ca_list) if ca_list else None
+        self.status.attestation_ca_list_hash = kw.digest(ca_list) if ca_list else None

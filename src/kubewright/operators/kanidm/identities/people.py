@@ -7,7 +7,7 @@ from kubewright.operators.kanidm.api.identities import KanidmPersonAccount, Pers
 from kubewright.operators.kanidm.identities import accounts
 from kubewright.operators.kanidm.identities.entry_sync import REFUSALS, Differences, EntrySync
 from kubewright.operators.kanidm.identities.secrets import labels_for
-from kubewright.operators.kanidm.identities.values import time_in
+from kubewright.operators.kanidm.identities.values import time_in, time_text
 from kubewright.operators.kanidm.rest import KanidmEntry
 
 _CREDENTIALS = ("primary_credential", "passkeys", "attested_passkeys")
@@ -57,7 +57,7 @@ class PersonSync(EntrySync[PersonSpec, PosixStatus]):
             token, expiry = await self.client.issue_reset_token(self.name, seconds)
             link = f"{self.kanidm.origin.rstrip('/')}/ui/reset?{urlencode({'token': token})}"
             is_new = True
-        until = expiry.strftime("%Y-%m-%dT%H:%M:%SZ")
+        until = time_text(expiry)
         labels = labels_for("kaniop-person-account", self.it.name)
         await self.secrets.write(name, {"url": link, "expiry": until}, labels, {_ENTRY: uuid})
         message = f"Secret {name} has a link to set credentials until {until}"

@@ -10,10 +10,8 @@ from typing import Any, TypeAlias
 import structlog
 
 import kubewright as kw
+from kubewright import backoff
 from kubewright.kinds import Namespace, Secret
-from kubewright.model.objects import Obj, name_of
-from kubewright.model.reader import Index, Selection
-from kubewright.model.selectors import Selector
 from kubewright.operators.kanidm.api.identities import Identity, IdentityStatus
 from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.connections import Connections
@@ -25,9 +23,6 @@ from kubewright.operators.kanidm.identities.service_accounts import ServiceAccou
 from kubewright.operators.kanidm.identities.values import short_name
 from kubewright.operators.kanidm.rest import KanidmError, LoginDenied, Refused, Unreachable
 from kubewright.operators.kanidm.settings import KanidmSettings
-from kubewright.runtime.rate_limits import backoff
-from kubewright.runtime.reconciler.cluster import reader_of
-from kubewright.runtime.resources.models import kind_of
 
 log = structlog.get_logger()
 
@@ -45,12 +40,10 @@ _WARNINGS = {
 """The Events that Kaniop's users watch for, by our reason."""
 
 
-def _entries_of(obj: Obj) -> list[tuple[str | None, str]]:
-    name = short_name(obj["spec"].get("kanidmName") or name_of(obj))
-    return [(obj.get("status", {}).get("kanidmRef"), name)]
-
-
-_BY_ENTRY = Index((__name__, "entry"), _entries_of)
+def _claimed_entry(obj: kw.JsonDict) -> tuple[str | None, str]:
+    """The Kanidm in which a resource has taken charge of an entry, and that entry's name."""
+    name = short_name(obj["spec"].get("kanidmName") or obj["metadata"]["name"])
+    return obj.get("status", {}).get("kanidmRef"), name
 
 
 def identity_reconcilers(
@@ -66,6 +59,8 @@ def identity_reconcilers(
 
 
 class _IdentityReconciler:
+    """For one kind: finds a resource's Kanidm, runs its EntrySync, and backs off on failure."""
+
     def __init__(
         self, kind: type[EntrySync[Any, Any]], settings: KanidmSettings, connections: Connections
     ) -> None:
@@ -153,7 +148,7 @@ class _IdentityReconciler:
         if selector is None:
             return namespace == kanidm.namespace
         found = await cluster.get(Namespace, namespace)
-        return bool(found and Selector.parse(selector.to_dict()).matches(found.metadata.labels))
+        return bool(found and selector.matches(found.metadata.labels))
 
     async def _sync_for(
         self, it: _Resource, kanidm: Kanidm, cluster: kw.Cluster
@@ -168,13 +163,11 @@ class _IdentityReconciler:
 
     async def _peers(self, it: _Resource, kanidm: Kanidm, cluster: kw.Cluster) -> list[_Resource]:
         """The others that are in charge of the entry, as when a resource is moved or renamed."""
-        reader = reader_of(cluster)
         where = kanidm.namespace if getattr(kanidm.spec, self._kind.selector) is None else ""
-        table = await reader.open(Selection(await kind_of(type(it), reader), where))
-        found = table.find(_BY_ENTRY, ("/".join(it.kanidm_key), short_name(it.server_name)))
+        entry = "/".join(it.kanidm_key), short_name(it.server_name)
         return [
             other
-            for other in map(it.from_dict, found)
+            for other in await cluster.find(type(it), _claimed_entry, entry, where)
             if other.metadata.uid != it.metadata.uid
             and await self._admits(kanidm, other.namespace, cluster)
         ]

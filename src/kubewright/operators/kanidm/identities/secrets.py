@@ -7,18 +7,16 @@ from typing import Any
 
 import kubewright as kw
 from kubewright.kinds import Secret
-from kubewright.model.clock import timestamp
-from kubewright.model.selectors import is_label
 from kubewright.operators.kanidm.api.identities import Identity, Rotation
-from kubewright.operators.kanidm.identities.values import time_in
-from kubewright.runtime.ownership.marks import OWNER
-from kubewright.runtime.reconciler.children import ChildTerminating, NameTaken
+from kubewright.operators.kanidm.identities.values import time_in, time_text
+from kubewright.operators.kanidm.server.names import OWNER
 
 _ENABLED = "kaniop.rs/rotation-enabled"
 _PERIOD = "kaniop.rs/rotation-period-days"
 _ROTATED_AT = "kaniop.rs/last-rotation-time"
 ROTATION_KEYS = (_ENABLED, _PERIOD, _ROTATED_AT)
 
+_LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?")
 _PART = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _NAME = re.compile(rf"(?=.{{1,253}}$){_PART}(\.{_PART})*")
 
@@ -54,9 +52,9 @@ class Secrets:
             raise kw.Invalid(f"a Secret cannot be named {name!r}")
         secret = await self._get(name)
         if secret and not self.is_ours(secret):
-            raise NameTaken(f"Secret {name} belongs to someone else")
+            raise kw.NameTaken(f"Secret {name} belongs to someone else")
         if secret and secret.terminating:
-            raise ChildTerminating(f"Secret {name} is being deleted")
+            raise kw.ChildTerminating(f"Secret {name} is being deleted")
         return secret
 
     async def write(
@@ -90,7 +88,7 @@ def labels_for(managed_by: str, instance: str, more: Mapping[str, str] = {}) -> 
         "app.kubernetes.io/managed-by": managed_by,
         **more,
     }
-    return {key: value for key, value in labels.items() if is_label(key, value)}
+    return {key: value for key, value in labels.items() if _LABEL_VALUE.fullmatch(value)}
 
 
 def is_due(rotation: Rotation | None, secret: Secret) -> bool:
@@ -104,5 +102,5 @@ def rotation_state(rotation: Rotation | None, kept: Secret | None) -> dict[str, 
     """Annotations for a credential that stays as in `kept`, or else is new."""
     if not (rotation and rotation.enabled):
         return {}
-    last = kept.metadata.annotations.get(_ROTATED_AT, "") if kept else timestamp()
+    last = kept.metadata.annotations.get(_ROTATED_AT, "") if kept else time_text(datetime.now(UTC))
     return {_ENABLED: "true", _PERIOD: str(rotation.period_days), _ROTATED_AT: last}

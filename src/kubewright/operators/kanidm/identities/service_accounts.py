@@ -3,6 +3,7 @@
 from hashlib import sha256
 from typing import Any
 
+import kubewright as kw
 from kubewright.operators.kanidm.api.identities import (
     Identity,
     KanidmServiceAccount,
@@ -19,7 +20,6 @@ from kubewright.operators.kanidm.identities.entry_sync import (
 from kubewright.operators.kanidm.identities.secrets import is_due, labels_for, rotation_state
 from kubewright.operators.kanidm.identities.values import short_name
 from kubewright.operators.kanidm.rest import KanidmEntry, Refused
-from kubewright.runtime.reconciler.children import NameTaken
 
 _FINGERPRINT = "kubewright.dev/fingerprint"
 """Ties a Secret's password to Kanidm's credential, so that a change in either shows."""
@@ -104,7 +104,7 @@ class ServiceAccountSync(EntrySync[ServiceAccountSpec, ServiceAccountStatus]):
         for peer in await self.peers():
             if _has_credentials(peer.spec) and _seniority(peer) < _seniority(self.it):
                 who = f"{peer.namespace}/{peer.name}"
-                raise NameTaken(f"the older {who} handles the credentials of {self.name}")
+                raise kw.NameTaken(f"the older {who} handles the credentials of {self.name}")
         # To anyone but its manager, an account seems to have no credentials.
         if not await self._is_manager_of(entry):
             raise Refused(f"only its manager may handle its credentials: {_NOT_MANAGER}", 403)

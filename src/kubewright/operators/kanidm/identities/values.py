@@ -51,6 +51,11 @@ def time_in(text: str | None) -> datetime | None:
     return time if time.tzinfo else None
 
 
+def time_text(time: datetime) -> str:
+    """A time in UTC, as Kubernetes writes it."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
 def scopes_in(lines: Iterable[str]) -> dict[str, set[str]]:
     """Each line is like `editors@example.com: {"email", "openid"}`."""
     pairs = (line.partition(": ") for line in lines)

@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 from urllib.parse import quote
 
+import kubewright as kw
 from kubewright.operators.kanidm import metrics
 from kubewright.operators.kanidm.images import ImageFile
 from kubewright.operators.kanidm.rest.session import KanidmSession, Refused
-from kubewright.runtime.telemetry.traces import span
 
 Collection: TypeAlias = Literal["person", "group", "service_account", "oauth2"]
 ScopeMapName: TypeAlias = Literal["_scopemap", "_sup_scopemap"]
@@ -202,7 +202,7 @@ class KanidmClient:
         outcome = "error"
         try:
             with (
-                span("kanidm", resource=path[0], operation=operation),
+                kw.span("kanidm", resource=path[0], operation=operation),
                 metrics.CALL_SECONDS.labels(path[0], operation).time(),
             ):
                 answer = await self._session.call(what, method, f"/v1/{escaped}", body)

@@ -4,8 +4,8 @@
 a scratch database, which then has to pass `database verify`, as an empty one does not.
 """
 
+import kubewright as kw
 from kubewright.kinds import ConfigMap, Job, Pod, StatefulSet
-from kubewright.model.objects import Obj
 from kubewright.operators.kanidm.api.restore import KanidmRestore
 from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.server import names
@@ -47,7 +47,7 @@ class Jobs:
     def __init__(self, it: KanidmRestore, primary: StatefulSet) -> None:
         self._it = it
         self._claim = names.claim(f"{primary.name}-0")
-        self._pod: Obj = primary.get("spec.template.spec")
+        self._pod: kw.JsonDict = primary.get("spec.template.spec")
         # Kubernetes would expand $(NAME) in an argument.
         self._backup = f"{names.BACKUPS}/{it.spec.source.local.file_name}".replace("$", "$$")
 
@@ -64,14 +64,14 @@ class Jobs:
     def verify(self) -> Job:
         return self._job("verify", [self._step("verify", "verify")])
 
-    def _rehearsal(self) -> list[Obj]:
+    def _rehearsal(self) -> list[kw.JsonDict]:
         return [
             self._step("load-copy", "restore", self._backup, on_copy=True),
             self._step("verify-copy", "verify", on_copy=True),
         ]
 
-    def _step(self, name: str, action: str, *arguments: str, on_copy: bool = False) -> Obj:
-        mounts: list[Obj] = [
+    def _step(self, name: str, action: str, *arguments: str, on_copy: bool = False) -> kw.JsonDict:
+        mounts: list[kw.JsonDict] = [
             {"name": "data", "mountPath": names.DATA, "readOnly": on_copy},
             {"name": "config", "mountPath": names.CONFIG.rpartition("/")[0], "readOnly": True},
             {"name": "scratch", "mountPath": _SCRATCH},
@@ -84,8 +84,10 @@ class Jobs:
             "volumeMounts": mounts,
         }
 
-    def _job(self, role: str, steps: list[Obj], *, suspend: bool = False, **more: object) -> Job:
-        volumes: list[Obj] = [
+    def _job(
+        self, role: str, steps: list[kw.JsonDict], *, suspend: bool = False, **more: object
+    ) -> Job:
+        volumes: list[kw.JsonDict] = [
             {"name": "config", "configMap": {"name": _config_name(self._it)}},
             {"name": "scratch", "emptyDir": {}},
         ]

@@ -52,7 +52,7 @@ class Target:
             for each in await self._cluster.list(StatefulSet, labels=self._labels)
         ]
         # Until its controller has seen the change, a StatefulSet may yet make a pod.
-        unseen = [s for s in sets if s.get("status.observedGeneration") != s.metadata.generation]
+        unseen = [s for s in sets if not s.observed]
         left = [*await self._cluster.list(Pod, labels=self._labels), *unseen]
         if left:
             raise kw.Progressing("Stopping", f"waiting for {left[0].kind} {left[0].name} to stop")

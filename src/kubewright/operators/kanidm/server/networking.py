@@ -5,8 +5,6 @@ from datetime import timedelta
 
 import kubewright as kw
 from kubewright.kinds import Ingress, Service
-from kubewright.model.kinds import Catalog, Kind
-from kubewright.model.objects import Obj
 from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.api.server_fields import IngressSpec, RegionIngress, ServiceSpec
 from kubewright.operators.kanidm.server import names
@@ -17,18 +15,11 @@ from kubewright.operators.kanidm.server.statefulsets.template import ports
 _GATEWAY_API = "gateway.networking.k8s.io/v1"
 
 
-class _GatewayKind(kw.Object, api=_GATEWAY_API):
-    @classmethod
-    def _served(cls, catalog: Catalog) -> tuple[Kind | None, str]:
-        """A cluster that has only an earlier version counts as having none."""
-        kind, version = super()._served(catalog)
-        return kind if kind and kind.version == version else None, version
+# A cluster that has only an earlier version counts as having none.
+class HTTPRoute(kw.Object, api=_GATEWAY_API, preferred_only=True): ...
 
 
-class HTTPRoute(_GatewayKind, api=_GATEWAY_API): ...
-
-
-class BackendTLSPolicy(_GatewayKind, api=_GATEWAY_API): ...
+class BackendTLSPolicy(kw.Object, api=_GATEWAY_API, preferred_only=True): ...
 
 
 async def ensure_services(it: Kanidm, cluster: kw.Cluster, *, selective: bool) -> None:
@@ -108,7 +99,7 @@ def _routes(it: Kanidm) -> Iterator[kw.Object]:
     if (gateway := it.spec.gateway) is None:
         return
     everything = {"backendRefs": [{"name": it.name, "port": names.HTTPS_PORT}]}
-    spec: Obj = {
+    spec: kw.JsonDict = {
         "parentRefs": gateway.parent_refs,
         "hostnames": gateway.hostnames or [it.spec.domain],
         "rules": gateway.route_rules or [everything],
@@ -126,7 +117,7 @@ def _routes(it: Kanidm) -> Iterator[kw.Object]:
         yield BackendTLSPolicy(it.name, labels=labels, annotations=policy.annotations, spec=spec)
 
 
-def _port(name: str, number: int) -> Obj:
+def _port(name: str, number: int) -> kw.JsonDict:
     return {"name": name, "port": number, "targetPort": name}
 
 

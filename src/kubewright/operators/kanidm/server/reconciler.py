@@ -8,7 +8,6 @@ from typing import Any
 
 import kubewright as kw
 from kubewright.kinds import Deployment, Ingress, Pod, Secret, Service, StatefulSet
-from kubewright.model.objects import Obj
 from kubewright.operators.kanidm import metrics
 from kubewright.operators.kanidm.api.server import RESTORE_IN_PROGRESS, Kanidm, KanidmStatus
 from kubewright.operators.kanidm.connections import Connections
@@ -39,7 +38,6 @@ from kubewright.operators.kanidm.server.statefulsets.storage import WithoutClaim
 from kubewright.operators.kanidm.server.statefulsets.template import stateful_set_for, tls_hash_of
 from kubewright.operators.kanidm.server.statefulsets.upgrades import check_upgrade
 from kubewright.operators.kanidm.settings import KanidmSettings
-from kubewright.runtime.reconciler.children import ChildTerminating, NameTaken
 
 _RESYNC = timedelta(hours=24)
 _SOONEST, _LATEST = timedelta(seconds=2), timedelta(seconds=60)
@@ -144,7 +142,7 @@ class _ServerRun:
         check_settings(it, self.replicas)
         await check_upgrade(it, await status.stateful_sets(it, cluster), pods.values(), cluster)
         tls_hash = await tls_hash_of(it, cluster)
-        external_peers: Obj = {}
+        external_peers: kw.JsonDict = {}
         for node in it.spec.external_replication_nodes:
             external_peers |= await external_peer(node, cluster)
         certificates, groups = self._replication.certificates, it.spec.replica_groups
@@ -198,10 +196,10 @@ class _ServerRun:
             raise
         except kw.Unready as fault:
             self._faults.append(fault)
-        except (kw.Invalid, NameTaken) as error:
-            reason = "NameTaken" if isinstance(error, NameTaken) else "Invalid"
+        except (kw.Invalid, kw.NameTaken) as error:
+            reason = "NameTaken" if isinstance(error, kw.NameTaken) else "Invalid"
             self._faults.append(kw.Stalled(reason, str(error)))
-        except ChildTerminating as error:
+        except kw.ChildTerminating as error:
             self._faults.append(kw.Waiting("ChildTerminating", str(error)))
         except kw.KubewrightError as error:
             reason = error.reason if isinstance(error, KanidmError) else "ReconcileFailed"

@@ -81,8 +81,9 @@ def counted(it: Kanidm) -> str:
 
 def _is_rolled_out(each: StatefulSet) -> bool:
     counts = ("replicas", "availableReplicas", "updatedReplicas")
-    seen = each.get("status.observedGeneration") == each.metadata.generation
-    return seen and {each.get(f"status.{name}", 0) for name in counts} == {each["spec"]["replicas"]}
+    return each.observed and {each.get(f"status.{name}", 0) for name in counts} == {
+        each["spec"]["replicas"]
+    }
 
 
 def _failures(pods: Collection[Pod]) -> Iterator[str]:

@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 
 import kubewright as kw
 from kubewright.kinds import Pod
-from kubewright.model.objects import Obj
 from kubewright.operators.kanidm.server import names
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -17,8 +16,7 @@ class CommandFailed(kw.KubewrightError):
 
 
 def is_ready(pod: Pod) -> bool:
-    said = pod.condition("Ready")
-    return said is not None and said.status == "True" and not pod.terminating
+    return pod.ready and not pod.terminating
 
 
 def age_of(pod: Pod) -> timedelta:
@@ -26,15 +24,15 @@ def age_of(pod: Pod) -> timedelta:
     return now - (pod.metadata.creation_timestamp or now)
 
 
-def server_in(containers: list[Obj]) -> Obj:
+def server_in(containers: list[kw.JsonDict]) -> kw.JsonDict:
     return next((each for each in containers if each["name"] == names.CONTAINER), {})
 
 
-def server_status(pod: Pod) -> Obj:
+def server_status(pod: Pod) -> kw.JsonDict:
     return server_in(pod.get("status.containerStatuses", []))
 
 
-def image_in(containers: list[Obj]) -> str:
+def image_in(containers: list[kw.JsonDict]) -> str:
     return str(server_in(containers).get("image", ""))
 
 

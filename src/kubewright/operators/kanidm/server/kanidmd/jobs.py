@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+import kubewright as kw
 from kubewright.kinds import Job, Pod
-from kubewright.model.objects import Obj
 
 # Not the servers' labels, or their Service would send these pods requests.
 LABELS = {"app.kubernetes.io/name": "kanidm-restore", "app.kubernetes.io/managed-by": "kaniop"}
@@ -13,7 +13,7 @@ _AS_THE_SERVERS = (
 )
 
 
-def step(server: Obj, name: str, *arguments: str) -> Obj:
+def step(server: kw.JsonDict, name: str, *arguments: str) -> kw.JsonDict:
     """A container, which still needs an image and mounts."""
     return {
         "name": name,
@@ -25,10 +25,10 @@ def step(server: Obj, name: str, *arguments: str) -> Obj:
 
 def job(
     name: str,
-    servers_pod: Obj,
+    servers_pod: kw.JsonDict,
     claim: str,
-    steps: list[Obj],
-    volumes: Sequence[Obj] = (),
+    steps: list[kw.JsonDict],
+    volumes: Sequence[kw.JsonDict] = (),
     *,
     suspend: bool = False,
     **more: object,
@@ -48,7 +48,7 @@ def job(
     return Job(name, labels=LABELS, spec=spec)
 
 
-def container_statuses(pods: list[Pod]) -> list[Obj]:
+def container_statuses(pods: list[Pod]) -> list[kw.JsonDict]:
     kinds = ("initContainerStatuses", "containerStatuses")
     return [each for pod in pods for kind in kinds for each in pod.get(f"status.{kind}", ())]
 

@@ -9,7 +9,6 @@ from cryptography import x509
 
 import kubewright as kw
 from kubewright.kinds import Secret
-from kubewright.model.objects import Obj
 from kubewright.operators.kanidm.api.server import Kanidm, ReplicaState
 from kubewright.operators.kanidm.api.server_fields import ExternalNode
 from kubewright.operators.kanidm.server import names
@@ -79,7 +78,7 @@ async def store(it: Kanidm, replica: Replica, known: Certificate, cluster: kw.Cl
     await cluster.apply(secret)
 
 
-async def external_peer(node: ExternalNode, cluster: kw.Cluster) -> Obj:
+async def external_peer(node: ExternalNode, cluster: kw.Cluster) -> kw.JsonDict:
     """The node's table in server.toml, by its origin."""
     source = node.certificate
     secret = await cluster.get(Secret, source.name)

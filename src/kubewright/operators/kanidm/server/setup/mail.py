@@ -4,7 +4,6 @@ import tomllib
 
 import kubewright as kw
 from kubewright.kinds import Deployment, Secret
-from kubewright.model.patches import digest
 from kubewright.operators.kanidm.api.server import Kanidm, MailSenderStatus
 from kubewright.operators.kanidm.api.server_fields import MailSender
 from kubewright.operators.kanidm.connections import Connections
@@ -113,11 +112,10 @@ async def _deploy(it: Kanidm, sender: MailSender, token: str, cluster: kw.Cluste
         token_id=token_id_of(token),
     )
     if token:
-        wanted = _deployment(it, sender, image, digest(files))
+        wanted = _deployment(it, sender, image, kw.digest(files))
         running = await replace(it, wanted, lambda each: each.get("spec.selector"), cluster)
-        seen = running.get("status.observedGeneration") == running.metadata.generation
         counts = {running.get(f"status.{each}") for each in ("readyReplicas", "updatedReplicas")}
-        status.ready = seen and counts == {1}
+        status.ready = running.observed and counts == {1}
 
 
 async def _files(it: Kanidm, sender: MailSender, token: str, cluster: kw.Cluster) -> dict[str, str]:

@@ -1,19 +1,13 @@
 """Changing the objects that exist, where Kubernetes forbids it or a database is at stake."""
 
 from collections.abc import Callable, Collection
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import kubewright as kw
 from kubewright.kinds import Deployment, PersistentVolumeClaim, StatefulSet
-from kubewright.model.objects import Obj
-from kubewright.model.patches import digest, leaves, merge_patch, restrict
-from kubewright.model.quantities import Quantity
 from kubewright.operators.kanidm import metrics
 from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.server import names
-from kubewright.runtime.ownership.marks import OWNER
-from kubewright.runtime.reconciler.cluster import reader_of, rehearse_creating
-from kubewright.runtime.resources.models import served_as
 
 T = TypeVar("T", bound=kw.Object)
 
@@ -22,7 +16,7 @@ async def replace(it: Kanidm, wanted: T, fixed: Callable[[T], object], cluster: 
     """Applies a child that holds no data, in place of one whose `fixed` part is different."""
     existing = await cluster.get(type(wanted), wanted.name)
     if existing and existing.is_owned_by(it) and fixed(existing) != fixed(wanted):
-        await _make_way(existing, cluster)
+        await _delete_to_recreate(existing, cluster)
     return await cluster.apply(wanted)
 
 
@@ -30,7 +24,7 @@ async def keep_only(
     it: Kanidm, kind: type[kw.Object], wanted: Collection[kw.Object], cluster: kw.Cluster
 ) -> None:
     """Prunes now. The runtime would wait for Ready, and would not know a child of Kaniop's."""
-    if served_as(kind, await reader_of(cluster).catalog()) is None:
+    if not await cluster.serves(kind):
         return
     kept = {each.name for each in wanted if isinstance(each, kind)}
     for each in await cluster.list(kind, labels={names.CLUSTER: it.name}):
@@ -55,7 +49,7 @@ async def roll_out(it: Kanidm, wanted: StatefulSet, cluster: kw.Cluster) -> None
         " undo that, or delete the StatefulSet with --cascade=orphan",
     )
     if new and not old and not (existing.get("spec.replicas") or existing.get("status.replicas")):
-        await _make_way(existing, cluster)  # with no pod, it has no database to lose
+        await _delete_to_recreate(existing, cluster)  # with no pod, it has no database to lose
         await cluster.apply(wanted)
         return
     if bool(old) != bool(new):
@@ -66,7 +60,7 @@ async def roll_out(it: Kanidm, wanted: StatefulSet, cluster: kw.Cluster) -> None
     # With all that cannot change as it is. So the rest has been accepted before any is deleted.
     kept = {key: existing["spec"].get(key) for key in ("podManagementPolicy", "serviceName")}
     kept |= {"volumeClaimTemplates": old}
-    body = merge_patch(wanted.to_dict(), {"spec": kept})
+    body = kw.merge_patch(wanted.to_dict(), {"spec": kept})
     body["spec"]["selector"] = selector = existing.get("spec.selector")
     body["spec"]["template"]["metadata"]["labels"] |= selector.get("matchLabels", {})
     applied = await cluster.apply(StatefulSet.from_dict(body))
@@ -80,7 +74,7 @@ async def roll_out(it: Kanidm, wanted: StatefulSet, cluster: kw.Cluster) -> None
                 f"StatefulSet {wanted.name} has to be made again, and its claims would go with it;"
                 " set persistentVolumeClaimRetentionPolicy.whenDeleted to Retain",
             )
-        await _make_way(applied, cluster)
+        await _delete_to_recreate(applied, cluster)
         await cluster.apply(wanted)
 
 
@@ -107,12 +101,12 @@ async def check_template(wanted: StatefulSet, cluster: kw.Cluster) -> None:
 
     It does check a Deployment's. Whatever else is said of one has no bearing on the servers.
     """
-    spec = restrict(wanted["spec"], {"selector": None, "template": None})
+    spec = {key: wanted["spec"][key] for key in ("selector", "template")}
     volumes = spec["template"]["spec"]["volumes"]
     if all(each.get("name") != names.DATA_VOLUME for each in volumes):  # it is on a claim
         volumes.append({"name": names.DATA_VOLUME, "emptyDir": {}})
     try:
-        await rehearse_creating(Deployment(wanted.name, spec=spec), cluster)
+        await cluster.validate(Deployment(wanted.name, spec=spec))
     except kw.ApiError as error:
         _, is_invalid, faults = str(error).partition(" is invalid: ")
         if is_invalid:
@@ -128,29 +122,25 @@ async def _unless_restoring(it: Kanidm, cluster: kw.Cluster) -> None:
 
 async def _is_left_running(existing: StatefulSet, wanted: StatefulSet, cluster: kw.Cluster) -> bool:
     """Kaniop's pod, whose database would go with it, stays until there is a reason to restart."""
-    if OWNER in existing.metadata.annotations:
+    if names.OWNER in existing.metadata.annotations:
         return False
-    asked = digest(wanted.to_dict())
+    asked = kw.digest(wanted.to_dict())
     if existing.metadata.annotations.get(names.LEFT_AS, asked) != asked:
         return False
     await cluster.patch(existing, {"metadata": {"annotations": {names.LEFT_AS: asked}}})
     return True
 
 
-def _asks_the_same(stored: Obj, stated: Obj) -> bool:
-    """The server adds defaults to a claim's spec, and rewrites 1024Mi as 1Gi."""
-
-    def meaning(spec: Obj) -> Obj:
-        return {
-            ".".join(path): Quantity.parse(str(value)) if path[-1:] == ("storage",) else value
-            for path, value in leaves(spec)
-            if value not in ({}, [])
-        }
-
-    return meaning(restrict(stored, stated)) == meaning(stated)
+def _asks_the_same(stored: Any, stated: Any, key: str = "") -> bool:
+    """The server adds defaults to a claim's spec, drops empty lists, and writes 1024Mi as 1Gi."""
+    if isinstance(stated, dict):
+        return all(_asks_the_same((stored or {}).get(k), v, k) for k, v in stated.items())
+    if key == "storage":
+        return kw.Quantity.parse(str(stored)) == kw.Quantity.parse(str(stated))
+    return bool(stored == stated or (stored is None and stated == []))
 
 
-async def _make_way(existing: kw.Object, cluster: kw.Cluster) -> None:
+async def _delete_to_recreate(existing: kw.Object, cluster: kw.Cluster) -> None:
     if not existing.terminating:
         await cluster.delete(existing)
         metrics.RECREATED.labels("kanidm", existing.kind, "immutable_field").inc()

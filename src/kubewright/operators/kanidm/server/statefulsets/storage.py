@@ -11,7 +11,6 @@ from typing import Self
 
 import kubewright as kw
 from kubewright.kinds import Job, PersistentVolumeClaim, Pod, StatefulSet
-from kubewright.model.objects import Obj
 from kubewright.operators.kanidm.api.server import MOVE_TO_CLAIM, Kanidm
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.kanidmd import jobs
@@ -140,7 +139,7 @@ def _job(it: Kanidm, pod: Pod, claim: str) -> Job:
     if (release is None or release.patch is None) and "@" in pulled:
         image = pulled.rpartition("://")[2]
     wanted = {f"KANIDM_{each}" for each in _SETTINGS}
-    common: Obj = {
+    common: kw.JsonDict = {
         "image": image,
         "env": [each for each in server.get("env", ()) if each["name"] in wanted],
         "volumeMounts": [{"name": "data", "mountPath": names.DATA}],

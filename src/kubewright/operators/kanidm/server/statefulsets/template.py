@@ -5,8 +5,6 @@ from hashlib import sha256
 
 import kubewright as kw
 from kubewright.kinds import Secret, StatefulSet
-from kubewright.model.objects import Obj
-from kubewright.model.patches import digest, merge_patch
 from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.api.server_fields import Placement, ReplicaGroup, Storage
 from kubewright.operators.kanidm.server import names
@@ -25,7 +23,7 @@ def stateful_set_for(
     it: Kanidm, group: ReplicaGroup, config: Secret | None, tls_hash: str
 ) -> StatefulSet:
     labels = names.labels(it) | {names.GROUP: group.name}
-    config_hash = digest(config["stringData"]) if config else None
+    config_hash = kw.digest(config["stringData"]) if config else None
     annotations = {names.TLS_HASH: tls_hash, names.CONFIG_HASH: config_hash}
     spec = {
         "replicas": group.replicas,
@@ -60,7 +58,7 @@ def wanted_image(it: Kanidm) -> str:
     return str(_users_patch(it).get("image") or it.spec.image)
 
 
-def placed(placement: Placement) -> Obj:
+def placed(placement: Placement) -> kw.JsonDict:
     """The part that goes into a pod's spec."""
     return placement.model_dump(include={"node_selector", "affinity", "tolerations"})
 
@@ -70,9 +68,9 @@ def ports(it: Kanidm) -> dict[str, int]:
     return {it.spec.port_name: names.HTTPS_PORT} | ldap
 
 
-def _pod(it: Kanidm, group: ReplicaGroup, config: Secret | None) -> Obj:
+def _pod(it: Kanidm, group: ReplicaGroup, config: Secret | None) -> kw.JsonDict:
     spec = it.spec
-    server = merge_patch(_server(it, group, configured=config is not None), _users_patch(it))
+    server = kw.merge_patch(_server(it, group, configured=config is not None), _users_patch(it))
     others = [each for each in spec.containers or () if each.get("name") != names.CONTAINER]
     first = [c for c in spec.init_containers or () if c.get("name") != _KANIOPS_INIT_CONTAINER]
     volumes = [_secret_volume("kanidm-certs", it.tls_secret_name)]
@@ -80,7 +78,7 @@ def _pod(it: Kanidm, group: ReplicaGroup, config: Secret | None) -> Obj:
         volumes.append(_secret_volume("kanidm-config", config.name))
     if it.claim_template is None:
         storage = spec.storage or Storage()
-        source: Obj = {"emptyDir": storage.empty_dir or {}}
+        source: kw.JsonDict = {"emptyDir": storage.empty_dir or {}}
         if storage.empty_dir is None and storage.ephemeral is not None:
             source = {"ephemeral": storage.ephemeral}
         volumes.append({"name": names.DATA_VOLUME} | source)
@@ -95,7 +93,7 @@ def _pod(it: Kanidm, group: ReplicaGroup, config: Secret | None) -> Obj:
     }
 
 
-def _server(it: Kanidm, group: ReplicaGroup, *, configured: bool) -> Obj:
+def _server(it: Kanidm, group: ReplicaGroup, *, configured: bool) -> kw.JsonDict:
     spec = it.spec
     settings = {
         "DOMAIN": spec.domain,
@@ -108,8 +106,8 @@ def _server(it: Kanidm, group: ReplicaGroup, *, configured: bool) -> Obj:
         "LOG_LEVEL": spec.log_level,
         "LDAPBINDADDRESS": spec.ldap_port_name and listening(it, names.LDAP_PORT),
     }
-    env: list[Obj] = [{"name": f"KANIDM_{k}", "value": v} for k, v in settings.items() if v]
-    mounts: list[Obj] = [
+    env: list[kw.JsonDict] = [{"name": f"KANIDM_{k}", "value": v} for k, v in settings.items() if v]
+    mounts: list[kw.JsonDict] = [
         {"name": names.DATA_VOLUME, "mountPath": names.DATA},
         {"name": "kanidm-certs", "mountPath": names.TLS, "readOnly": True},
     ]
@@ -136,11 +134,11 @@ def _server(it: Kanidm, group: ReplicaGroup, *, configured: bool) -> Obj:
     }
 
 
-def _users_patch(it: Kanidm) -> Obj:
+def _users_patch(it: Kanidm) -> kw.JsonDict:
     return next((c for c in it.spec.containers or () if c.get("name") == names.CONTAINER), {})
 
 
-def _claims(it: Kanidm) -> list[Obj] | None:
+def _claims(it: Kanidm) -> list[kw.JsonDict] | None:
     if (template := it.claim_template) is None:
         return None
     metadata = (template.metadata or {}) | {"name": names.DATA_VOLUME}
@@ -148,10 +146,10 @@ def _claims(it: Kanidm) -> list[Obj] | None:
     return [{"metadata": metadata, "spec": spec}]
 
 
-def _secret_volume(name: str, secret: str) -> Obj:
+def _secret_volume(name: str, secret: str) -> kw.JsonDict:
     return {"name": name, "secret": {"secretName": secret, "defaultMode": _OWNER_READS}}
 
 
-def _by(key: str, *items: Obj) -> list[Obj]:
+def _by(key: str, *items: kw.JsonDict) -> list[kw.JsonDict]:
     """The last of each, since the server refuses to apply a list that repeats a key."""
     return list({item.get(key): item for item in items}.values())
