@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+import kubewright as kw
 from kubewright.kinds import Secret
-from kubewright.model.objects import Obj
 from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.api.server_fields import Link, ReplicaGroup
 from kubewright.operators.kanidm.server import names
@@ -68,12 +68,9 @@ def listening(it: Kanidm, port: int) -> str:
     return f"[::]:{port}" if it.spec.ip_family == "ipv6" else f"0.0.0.0:{port}"
 
 
-def peer(link: Link, certificate: str, *, refresh: bool) -> Obj:
-    return {
-        "type": link,
-        _CERTIFICATE_KEYS[link]: certificate,
-        "automatic_refresh": None if link == "allow-pull" else refresh,
-    }
+def peer(link: Link, certificate: str, *, refresh: bool) -> kw.JsonDict:
+    table = {"type": link, _CERTIFICATE_KEYS[link]: certificate}
+    return table if link == "allow-pull" else table | {"automatic_refresh": refresh}
 
 
 def config_for(
@@ -81,7 +78,7 @@ def config_for(
     group: ReplicaGroup,
     replicas: list[Replica],
     certificates: Mapping[str, str],
-    external_peers: Obj,
+    external_peers: kw.JsonDict,
 ) -> Secret | None:
     """None if variables say it all. `certificates` are by pod, and the others by origin."""
     if not (it.replicated or it.spec.backup):
@@ -99,15 +96,15 @@ def config_for(
 
 def _peers(
     own: Replica, replicas: list[Replica], certificates: Mapping[str, str]
-) -> Iterator[tuple[str, Obj]]:
+) -> Iterator[tuple[str, kw.JsonDict]]:
     for other in replicas:
         link = _LINKS.get((own.writes, other.writes))
         if link and other is not own and other.pod in certificates:
             yield other.origin, peer(link, certificates[other.pod], refresh=other.is_primary)
 
 
-def _file(it: Kanidm, own: Replica, peers: Obj) -> str:
-    settings: Obj = {"version": "2", "role": _ROLES[own.group.role]}
+def _file(it: Kanidm, own: Replica, peers: kw.JsonDict) -> str:
+    settings: kw.JsonDict = {"version": "2", "role": _ROLES[own.group.role]}
     if it.spec.backup and own.is_primary:
         settings["online_backup"] = {"path": names.BACKUPS} | it.spec.backup.to_dict()
     if it.replicated:
