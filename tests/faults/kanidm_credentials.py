@@ -7,7 +7,7 @@ from abc import abstractmethod
 from base64 import b64decode
 from contextlib import asynccontextmanager
 
-from kubewright.operators.kanidm.rest import token_id_of
+from kubewright.operators.kanidm.rest.client import token_id_of
 from tests.faults.proxy import Write
 from tests.faults.trials import Scenario
 from tests.operators.dynamic.lab import ready_condition

@@ -24,7 +24,9 @@ def python(*arguments, **options):
     return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
 
 
-@pytest.mark.parametrize("name", ["mirror.py", "mirror.yaml", "test_mirror.py", "owners.py"])
+@pytest.mark.parametrize(
+    "name", ["mirror.py", "mirror.yaml", "test_mirror.py", "owners.py", "status_page.py"]
+)
 def test_the_page_prints_each_file_whole(name):
     assert f"\n{(EXAMPLES / name).read_text()}```" in PAGE
 

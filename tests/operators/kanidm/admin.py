@@ -10,7 +10,8 @@ from uuid import uuid4
 
 from aiohttp import encode_basic_auth
 
-from kubewright.operators.kanidm.rest import KanidmClient, KanidmSession, LoginDenied
+from kubewright.operators.kanidm.rest.client import KanidmClient
+from kubewright.operators.kanidm.rest.session import KanidmSession, LoginDenied
 from tests.operators.kanidm.wire import http_to
 
 

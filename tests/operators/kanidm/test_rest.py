@@ -16,7 +16,8 @@ from kubewright.operators.kanidm.identities.values import (
     scopes_in,
 )
 from kubewright.operators.kanidm.images import ImageFile
-from kubewright.operators.kanidm.rest import LoginDenied, Refused, Token, Unreachable, token_id_of
+from kubewright.operators.kanidm.rest.client import Token, token_id_of
+from kubewright.operators.kanidm.rest.session import LoginDenied, Refused, Unreachable
 from tests.operators.kanidm.admin import admin_of, ca_list, session_with
 from tests.operators.kanidm.wire import serving, wire_to
 

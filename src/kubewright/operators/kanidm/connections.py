@@ -10,7 +10,8 @@ from typing import Any, Literal, Self
 import kubewright as kw
 from kubewright.kinds import Secret
 from kubewright.operators.kanidm.api.server import Kanidm
-from kubewright.operators.kanidm.rest import KanidmClient, KanidmSession
+from kubewright.operators.kanidm.rest.client import KanidmClient
+from kubewright.operators.kanidm.rest.session import KanidmSession
 from kubewright.operators.kanidm.settings import KanidmSettings
 
 _IDLE_SECONDS = 3600
@@ -18,6 +19,8 @@ _IDLE_SECONDS = 3600
 
 @dataclass
 class _CachedSession:
+    """It is replaced when the Kanidm, its URL, its certificate or the password changes."""
+
     session: KanidmSession
     made_from: tuple[str, ...] = field(repr=False)
     used_at: float = 0

@@ -2,7 +2,7 @@ from secrets import randbelow
 
 import pytest
 
-from kubewright.operators.kanidm.rest import token_id_of
+from kubewright.operators.kanidm.rest.client import token_id_of
 from tests.operators.kanidm.identities.world import LONG_AGO
 from tests.support import eventually
 

@@ -4,7 +4,7 @@ from base64 import b64encode
 
 from kubewright.kube.api.paths import object_path
 from kubewright.model.clock import timestamp
-from kubewright.operators.kanidm.rest import token_id_of
+from kubewright.operators.kanidm.rest.client import token_id_of
 from tests.operators.kanidm.identities.world import KINDS
 
 MANAGERS = {

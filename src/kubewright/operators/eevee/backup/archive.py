@@ -31,6 +31,8 @@ class TarMember(NamedTuple):
 
 
 class TarWriter:
+    """Streams a gzipped tar archive to `write`."""
+
     def __init__(self, write: Callable[[bytes], object]) -> None:
         self._write = write
         self._gzip = zlib.compressobj(level=3, wbits=31)

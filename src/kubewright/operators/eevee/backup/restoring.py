@@ -81,6 +81,8 @@ def take_back(volume: Path) -> bool:
 
 
 class VolumeRestore:
+    """Stages an archive in a work folder on the volume, then commits it by renames."""
+
     def __init__(self, volume: Path) -> None:
         self._volume = volume
         self._work = volume / WORK

@@ -87,9 +87,8 @@ def _rollout(deployment: Deployment) -> kw.Outcome[BotModuleStatus]:
     available = deployment.get("status.availableReplicas", 0)
     message = f"{available} of {size} replicas are available"
     progress, failure = map(deployment.condition, ("Progressing", "ReplicaFailure"))
-    if deployment.observed and (
-        trouble := failure or (progress and progress.status == "False" and progress)
-    ):
+    trouble = failure or (progress and progress.status == "False" and progress)
+    if deployment.observed and trouble:
         return kw.Waiting("UnavailableReplicas", f"{message}: {trouble.message}")
     counts = {deployment.get(f"status.{each}", 0) for each in ("replicas", "updatedReplicas")}
     if not deployment.observed or counts != {size}:

@@ -1,6 +1,6 @@
-"""Handing a module's volume to a restore, and taking it back.
+"""Stopping a module so that a restore can have its volume.
 
-A restore's Job is born suspended, and only the module's own reconciler starts it. That never has
+A restore's Job is made suspended, and only the module's own reconciler starts it. That never has
 two runs at once, so it alone decides who has the volume. The module is stopped while an unfinished
 Job or its pod exists, and after a Job that did not succeed, until the volume has been recovered.
 """

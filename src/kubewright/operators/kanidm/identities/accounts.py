@@ -11,7 +11,7 @@ from kubewright.operators.kanidm.api.identities import (
 )
 from kubewright.operators.kanidm.identities.entry_sync import Differences, EntrySync, Write
 from kubewright.operators.kanidm.identities.values import time_in
-from kubewright.operators.kanidm.rest import KanidmEntry
+from kubewright.operators.kanidm.rest.client import KanidmEntry
 
 
 def validity(wanted: AccountAttributes) -> dict[str, datetime]:

@@ -16,7 +16,7 @@ from kubewright.operators.kanidm.identities.secrets import (
     labels_for,
     rotation_state,
 )
-from kubewright.operators.kanidm.rest import Refused
+from kubewright.operators.kanidm.rest.session import Refused
 
 _Sync: TypeAlias = EntrySync[OAuth2Spec, OAuth2Status]
 

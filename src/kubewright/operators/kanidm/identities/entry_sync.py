@@ -12,7 +12,8 @@ from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.identities.secrets import Secrets
 from kubewright.operators.kanidm.identities.values import is_uuid, same_mail, short_name
 from kubewright.operators.kanidm.images import ImageError
-from kubewright.operators.kanidm.rest import Collection, KanidmClient, KanidmEntry, Refused
+from kubewright.operators.kanidm.rest.client import Collection, KanidmClient, KanidmEntry
+from kubewright.operators.kanidm.rest.session import Refused
 from kubewright.operators.kanidm.settings import KanidmSettings
 
 Write: TypeAlias = Callable[[], Awaitable[None]]

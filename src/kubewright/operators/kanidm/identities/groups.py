@@ -12,7 +12,7 @@ from kubewright.operators.kanidm.api.identities import (
 from kubewright.operators.kanidm.identities import accounts
 from kubewright.operators.kanidm.identities.entry_sync import Differences, EntrySync, Write
 from kubewright.operators.kanidm.identities.values import devices_in, short_name
-from kubewright.operators.kanidm.rest import KanidmEntry
+from kubewright.operators.kanidm.rest.client import KanidmEntry
 
 _CA_LIST = "webauthn_attestation_ca_list"
 

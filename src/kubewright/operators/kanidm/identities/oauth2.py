@@ -20,8 +20,7 @@ from kubewright.operators.kanidm.identities.values import (
     short_name,
 )
 from kubewright.operators.kanidm.images import sync_image
-from kubewright.operators.kanidm.rest import KanidmEntry
-from kubewright.operators.kanidm.rest.client import ScopeMapName
+from kubewright.operators.kanidm.rest.client import KanidmEntry, ScopeMapName
 
 _LANDING, _REDIRECTS = "oauth2_rs_origin_landing", "oauth2_rs_origin"
 _SCOPES, _SUP_SCOPES = "oauth2_rs_scope_map", "oauth2_rs_sup_scope_map"

@@ -8,7 +8,7 @@ from kubewright.operators.kanidm.identities import accounts
 from kubewright.operators.kanidm.identities.entry_sync import REFUSALS, Differences, EntrySync
 from kubewright.operators.kanidm.identities.secrets import labels_for
 from kubewright.operators.kanidm.identities.values import time_in, time_text
-from kubewright.operators.kanidm.rest import KanidmEntry
+from kubewright.operators.kanidm.rest.client import KanidmEntry
 
 _CREDENTIALS = ("primary_credential", "passkeys", "attested_passkeys")
 _ENTRY = "kubewright.dev/entry"

@@ -21,7 +21,7 @@ from kubewright.operators.kanidm.identities.oauth2 import OAuth2ClientSync
 from kubewright.operators.kanidm.identities.people import PersonSync
 from kubewright.operators.kanidm.identities.service_accounts import ServiceAccountSync
 from kubewright.operators.kanidm.identities.values import short_name
-from kubewright.operators.kanidm.rest import KanidmError, LoginDenied, Refused, Unreachable
+from kubewright.operators.kanidm.rest.session import KanidmError, LoginDenied, Refused, Unreachable
 from kubewright.operators.kanidm.settings import KanidmSettings
 
 log = structlog.get_logger()

@@ -19,7 +19,8 @@ from kubewright.operators.kanidm.identities.entry_sync import (
 )
 from kubewright.operators.kanidm.identities.secrets import is_due, labels_for, rotation_state
 from kubewright.operators.kanidm.identities.values import short_name
-from kubewright.operators.kanidm.rest import KanidmEntry, Refused
+from kubewright.operators.kanidm.rest.client import KanidmEntry
+from kubewright.operators.kanidm.rest.session import Refused
 
 _FINGERPRINT = "kubewright.dev/fingerprint"
 """Ties a Secret's password to Kanidm's credential, so that a change in either shows."""

@@ -18,7 +18,7 @@ from kubewright.operators.kanidm.api.identities import (
 )
 from kubewright.operators.kanidm.identities.entry_sync import REFUSALS, EntrySync, attempt
 from kubewright.operators.kanidm.identities.secrets import is_due, labels_for, rotation_state
-from kubewright.operators.kanidm.rest import Token, token_id_of
+from kubewright.operators.kanidm.rest.client import Token, token_id_of
 
 _Sync: TypeAlias = EntrySync[ServiceAccountSpec, ServiceAccountStatus]
 

@@ -50,6 +50,8 @@ async def _see_through(it: KanidmRestore, cluster: kw.Cluster) -> kw.Unready[Any
 
 
 class _RestoreRun:
+    """Takes a restore through as many phases as it can, holding its status as last saved."""
+
     def __init__(self, it: KanidmRestore, cluster: kw.Cluster) -> None:
         self._it = it
         self._cluster = cluster

@@ -1,4 +1,4 @@
-"""One run for a Kanidm. A part that fails holds up no other, and the status is true regardless."""
+"""The Kanidm reconciler. A part that fails holds up no other, and the status stays true."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +11,7 @@ from kubewright.kinds import Deployment, Ingress, Pod, Secret, Service, Stateful
 from kubewright.operators.kanidm import metrics
 from kubewright.operators.kanidm.api.server import RESTORE_IN_PROGRESS, Kanidm, KanidmStatus
 from kubewright.operators.kanidm.connections import Connections
-from kubewright.operators.kanidm.rest import KanidmError
+from kubewright.operators.kanidm.rest.session import KanidmError
 from kubewright.operators.kanidm.server import names, networking, status
 from kubewright.operators.kanidm.server.checks import check_settings
 from kubewright.operators.kanidm.server.kanidmd.config import Replica, config_for, replicas_of
@@ -77,6 +77,8 @@ def servers(settings: KanidmSettings, connections: Connections) -> kw.Reconciler
 
 
 class _ServerRun:
+    """One run for one Kanidm. It collects each step's fault, and reports the first."""
+
     def __init__(
         self,
         it: Kanidm,

@@ -80,10 +80,9 @@ def counted(it: Kanidm) -> str:
 
 
 def _is_rolled_out(each: StatefulSet) -> bool:
-    counts = ("replicas", "availableReplicas", "updatedReplicas")
-    return each.observed and {each.get(f"status.{name}", 0) for name in counts} == {
-        each["spec"]["replicas"]
-    }
+    fields = ("replicas", "availableReplicas", "updatedReplicas")
+    counts = {each.get(f"status.{field}", 0) for field in fields}
+    return each.observed and counts == {each["spec"]["replicas"]}
 
 
 def _failures(pods: Collection[Pod]) -> Iterator[str]:

@@ -7,7 +7,7 @@ from kubewright.kinds import Deployment, Secret
 from kubewright.operators.kanidm.api.server import Kanidm, MailSenderStatus
 from kubewright.operators.kanidm.api.server_fields import MailSender
 from kubewright.operators.kanidm.connections import Connections
-from kubewright.operators.kanidm.rest import KanidmClient, token_id_of
+from kubewright.operators.kanidm.rest.client import KanidmClient, token_id_of
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.kanidmd import toml
 from kubewright.operators.kanidm.server.kanidmd.releases import Reference

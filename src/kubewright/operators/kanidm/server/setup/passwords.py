@@ -10,7 +10,7 @@ import kubewright as kw
 from kubewright.kinds import Pod, Secret
 from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.connections import Connections
-from kubewright.operators.kanidm.rest import LoginDenied
+from kubewright.operators.kanidm.rest.session import LoginDenied
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.kanidmd.commands import is_ready, kanidmd
 from kubewright.operators.kanidm.server.kanidmd.databases import database_of
