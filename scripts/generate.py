@@ -10,8 +10,8 @@ from pathlib import Path
 
 import yaml
 
-from kubewright.cli.commands.operator import NAMESPACE
 from kubewright.cli.install.definitions import definitions
+from kubewright.cli.install.names import NAMESPACE
 from kubewright.cli.install.workload import MANAGED_BY, MANAGER, WORKLOAD_FILE
 from kubewright.kube.manifests.yaml_text import to_yaml
 from kubewright.model.objects import Obj

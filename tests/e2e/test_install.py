@@ -7,7 +7,7 @@ from importlib.metadata import version
 import pytest
 import yaml
 
-from kubewright.cli.commands.operator import NAMESPACE
+from kubewright.cli.install.names import NAMESPACE
 from tests.e2e.harness import images
 from tests.e2e.harness.programs import CHECKOUT, run
 from tests.e2e.pods import finish, pod, python, settled_pods

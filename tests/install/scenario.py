@@ -4,7 +4,7 @@ import json
 
 import yaml
 
-from kubewright.cli.commands.operator import NAMESPACE
+from kubewright.cli.install.names import NAMESPACE
 from tests.e2e.harness.programs import CHECKOUT
 from tests.e2e.pods import pod
 from tests.operators.dynamic.guide import GUIDE

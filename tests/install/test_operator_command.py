@@ -4,7 +4,7 @@ import json
 
 import yaml
 
-from kubewright.cli.commands.operator import NAMESPACE
+from kubewright.cli.install.names import NAMESPACE
 from tests.install.scenario import CHART, INSTALL_YAML, Holding, names
 from tests.install.stage import EVERYTHING, OURS
 from tests.support import apply

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from kubewright.cli.commands.run import operator_names
+from kubewright.cli.install.names import operator_names
 from kubewright.cli.options import GlobalFlags, with_options
 
 

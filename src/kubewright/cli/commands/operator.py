@@ -4,11 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-from kubewright.cli.commands.run import operator_names
+from kubewright.cli.install.names import NAMESPACE, operator_names
 from kubewright.cli.options import GlobalFlags, not_empty, with_options
 from kubewright.model.errors import KubewrightError
 
-NAMESPACE = "cyphernetes-system"
 _LIST_PODS = "MATCH (p:Pod) RETURN p.metadata.name;"
 
 app = typer.Typer(no_args_is_help=True, help="Deploy or remove the operator, or start a rule.")

@@ -8,13 +8,13 @@ from typing import Annotated, Any
 
 import typer
 
+from kubewright.cli.install.names import finalizer_suffix, operator_names
 from kubewright.cli.options import GlobalFlags, MaxRowsFlag, with_options
 from kubewright.cli.output.terminal import has_colour
 from kubewright.compat.go_flags import go_duration
 from kubewright.compat.kaniop_flags import KaniopFlags, defaults_from_environment, with_kaniop_flags
-from kubewright.model.errors import KubewrightError, did_you_mean
+from kubewright.model.errors import KubewrightError
 
-_OPERATORS = ("dynamic", "eevee", "kanidm")
 _AS_KANIOP = (["kanidm"], ":8081", "0")
 """The Kanidm operator alone, with neither address chosen, serves on Kaniop's port too."""
 _SHARD = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
@@ -64,23 +64,6 @@ def _zap_level(text: str) -> str:
     if text.lower() not in ("debug", *ZapLevel):
         raise typer.BadParameter("expected debug, info, error, panic or a number above 0")
     return text.lower()
-
-
-def operator_names(text: str) -> list[str]:
-    names = list(dict.fromkeys(text.lower().replace(",", " ").split()))
-    for name in names or [""]:
-        if name not in _OPERATORS:
-            hint = did_you_mean(name, _OPERATORS)
-            raise KubewrightError(
-                f"--operators takes dynamic, eevee and kanidm, not {name!r}{hint}"
-            )
-    return names
-
-
-def way_out(operator: str) -> str:
-    """The end of the name of the finalizer on that operator's RBAC, for whoever finds it stuck."""
-    flag = "" if operator == "dynamic" else f"--operators-{operator}"
-    return f"if-stuck-run-kubewright-operator-remove{flag}"
 
 
 def _with_their_variables(context: typer.Context, operators: str) -> str:
@@ -217,7 +200,7 @@ def run(
         health_probe_bind_address=health_probe_bind_address,
         metrics_bind_address=metrics_bind_address,
         metrics_secure=metrics_secure,
-        installation=Installation.from_environment(way_out(names[0])),
+        installation=Installation.from_environment(finalizer_suffix(names[0])),
     )
     elected = leader_elect or kaniop.leader_election
     operate(names, config, settings, kaniop, serving, election if elected else None)

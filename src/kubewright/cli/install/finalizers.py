@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterable
 
-from kubewright.cli.commands.run import way_out
 from kubewright.cli.install.installer import Installer
+from kubewright.cli.install.names import finalizer_suffix
 from kubewright.cli.output.terminal import say
 from kubewright.model.errors import Forbidden
 from kubewright.model.kinds import Kind
@@ -34,7 +34,7 @@ async def release_installation(installer: Installer, operator: str) -> None:
     """Lets the operator's own ServiceAccount, roles and bindings go."""
 
     def is_ours(finalizer: str) -> bool:
-        return deployment_named_by(finalizer, way_out(operator)) is not None
+        return deployment_named_by(finalizer, finalizer_suffix(operator)) is not None
 
     installation = Installation.from_environment()
     if installation is None:

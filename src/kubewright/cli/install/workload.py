@@ -7,11 +7,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from kubewright.cli.commands.operator import NAMESPACE
 from kubewright.cli.install.definitions import definitions, install
 from kubewright.cli.install.finalizers import release_installation, release_users_objects
 from kubewright.cli.install.helm import is_uninstalling
 from kubewright.cli.install.installer import Installer
+from kubewright.cli.install.names import NAMESPACE
 from kubewright.cli.output.terminal import say
 from kubewright.model.changes import Create
 from kubewright.model.errors import Forbidden, KubewrightError

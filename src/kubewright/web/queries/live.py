@@ -14,7 +14,6 @@ from kubewright.web.console import Console
 from kubewright.web.messages import describe
 from kubewright.web.queries.script import ClusterAccess, ConsoleRun, Script
 from kubewright.web.views.graph import neighbours
-from kubewright.web.views.results import run_view
 
 _LEAST_PAUSE = 0.25
 _PATIENCE = 3
@@ -36,7 +35,8 @@ async def updates(console: Console, script: Script, expanded: Sequence[Ref]) -> 
                 console, script, lambda each: ClusterAccess(lambda: each.reader(tracker=tracker))
             )
             try:
-                view = await run_view(await run.finish(), reader)
+                await run.finish()
+                view = await run.view(reader)
                 view["expansions"] = [await neighbours(r, reader, console.custom) for r in expanded]
                 wake_at = run.wake_at
             except KubewrightError as error:

@@ -19,12 +19,14 @@ from kubewright.language.syntax.parser import parse
 from kubewright.language.syntax.source import QueryError
 from kubewright.model.changes import Writer, Written
 from kubewright.model.limits.pacing import run_paced
+from kubewright.model.objects import Obj
 from kubewright.model.preview import Preview
 from kubewright.model.reader import Reader
 from kubewright.runtime.cache.caches import Caches
 from kubewright.web.console import Console, context_of, preview_in
 from kubewright.web.masking import Masked, computes_with_values
 from kubewright.web.messages import Refusal
+from kubewright.web.views.results import result_view
 
 log = structlog.get_logger()
 
@@ -114,6 +116,14 @@ class ConsoleRun(ScriptRun):
                 log.warning("a query stopped part-way", writes=tally.summary())
             raise
         return self
+
+    async def view(self, reader: Reader) -> Obj:
+        """What the page shows of a run that has finished."""
+        results = [
+            await result_view(result, reader, at_home=not statement.contexts)
+            for statement, result in self.results
+        ]
+        return {"results": results, "hidden": self.hides, "notices": self.notices}
 
     async def target(self, context: str | None) -> SessionTarget:
         cluster = self.console.home if context is None else await self.console.cluster(context)

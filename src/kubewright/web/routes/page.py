@@ -30,7 +30,6 @@ from kubewright.web.queries.script import ClusterAccess, ConsoleRun, Script, sta
 from kubewright.web.rules.drafts import draft_rule
 from kubewright.web.rules.status import list_rules, plan_of
 from kubewright.web.views.graph import neighbours
-from kubewright.web.views.results import run_view
 
 PROPOSALS = web.AppKey("proposals", Proposals)
 
@@ -118,10 +117,10 @@ async def run(request: web.Request) -> web.Response:
         ran = await ConsoleRun(
             console, script, lambda cluster: ClusterAccess(cluster.live)
         ).finish()
-        return web.json_response(await run_view(ran, console.home.live()))
+        return web.json_response(await ran.view(console.home.live()))
     ran, differences, ticket = await request.app[PROPOSALS].propose(script)
     if not differences:
-        return web.json_response(await run_view(ran, console.home.live()) | {"written": []})
+        return web.json_response(await ran.view(console.home.live()) | {"written": []})
     proposal = {"differences": differences, "ticket": None if console.dry_run else ticket}
     return web.json_response({"proposal": proposal | {"notices": ran.notices}})
 
@@ -130,7 +129,7 @@ async def run(request: web.Request) -> web.Response:
 async def confirm(request: web.Request) -> web.Response:
     ticket = (await body_of(request, _Ticket)).ticket
     ran, written = await asyncio.shield(request.app[PROPOSALS].confirm(ticket))
-    view = await run_view(ran, request.app[CONSOLE].home.live())
+    view = await ran.view(request.app[CONSOLE].home.live())
     return web.json_response(view | {"written": written})
 
 

@@ -12,7 +12,6 @@ from kubewright.model.objects import Obj, Ref, name_of, namespace_of
 from kubewright.model.preview import Difference
 from kubewright.model.reader import Reader
 from kubewright.model.text import escape_unsafe, printable
-from kubewright.web.queries.script import ConsoleRun
 from kubewright.web.views.graph import graph_view, ref_view
 
 MAX_ROWS = 10_000
@@ -22,17 +21,14 @@ _LARGEST_ENTRY = 2 * 1024 * 1024
 """Any one object fits; a `collect` of thousands does not."""
 
 
-async def run_view(run: ConsoleRun, reader: Reader) -> Obj:
-    results = []
-    for statement, result in run.results:
-        at_home = not statement.contexts  # or a click would look in the wrong cluster
-        view = await asyncio.to_thread(_result_view, result, at_home)
-        graph = await graph_view(result.graph, reader) if result.graph and at_home else None
-        results.append(view | {"graph": graph})
-    return {"results": results, "hidden": run.hides, "notices": run.notices}
+async def result_view(result: Result, reader: Reader, *, at_home: bool) -> Obj:
+    """Only a result from the console's own cluster has links and a graph: clicks look there."""
+    view = await asyncio.to_thread(_table_and_document, result, at_home)
+    graph = await graph_view(result.graph, reader) if result.graph and at_home else None
+    return view | {"graph": graph}
 
 
-def _result_view(result: Result, links: bool) -> Obj:
+def _table_and_document(result: Result, links: bool) -> Obj:
     data, shown, total = _first_entries(result.data)
     return {
         "columns": result.columns,
