@@ -4,6 +4,8 @@ from dataclasses import astuple, replace
 
 import pytest
 
+from kubewright.kube.api.discovery import AGGREGATED
+from kubewright.model.errors import KubewrightError
 from kubewright.model.kinds import Kind
 from tests.kube.helpers import POD, SECRET, connect, crd
 from tests.support import apply, eventually
@@ -35,9 +37,7 @@ async def test_the_catalog_describes_each_resource(client, widgets):
     assert catalog.unavailable == ()
 
 
-async def test_old_servers_discovery_gives_the_same_catalog(
-    sandbox, client, widgets, sent, monkeypatch
-):
+async def test_each_resource_has_the_best_version_that_serves_it(sandbox, client, widgets):
     gadget = Kind(widgets.group, "v1alpha1", "Gadget", "gadgets")
     apply(sandbox, crd(gadget))
 
@@ -45,16 +45,18 @@ async def test_old_servers_discovery_gives_the_same_catalog(
         catalog = await client.catalog(refresh=True)
         return catalog.get(gadget.resource) and catalog
 
-    modern = await eventually(with_gadgets)
-    assert (modern.get(gadget.resource).version, modern.resolve("wdg").version) == (
+    found = await eventually(with_gadgets)
+    assert (found.get(gadget.resource).version, found.resolve("wdg").version) == (
         "v1alpha1",
         "v1",
     )
-    monkeypatch.setattr("kubewright.kube.api.discovery.AGGREGATED", "")
-    sent.clear()
-    legacy = await eventually(with_gadgets)
-    assert len(sent) > 10
-    assert set(map(astuple, legacy)) == set(map(astuple, modern))
+
+
+async def test_a_server_without_aggregated_discovery_is_an_error_not_empty(client, monkeypatch):
+    unknown = AGGREGATED.replace("v=v2", "v=v99")  # so the server answers as an old one does
+    monkeypatch.setattr("kubewright.kube.api.discovery.AGGREGATED", unknown)
+    with pytest.raises(KubewrightError, match=r"needs Kubernetes 1\.31"):
+        await client.catalog(refresh=True)
 
 
 async def test_concurrent_callers_share_one_fetch(client, sent):

@@ -182,10 +182,7 @@ async def test_a_watch_from_a_forgotten_version_is_expired(own, client):
     assert failure.value.code == 410
 
 
-@pytest.mark.parametrize("aggregated", [True, False], ids=["aggregated", "legacy"])
-async def test_a_group_that_is_down_is_unknown_and_harms_no_other(client, aggregated, monkeypatch):
-    if not aggregated:
-        monkeypatch.setattr("kubewright.kube.api.discovery.AGGREGATED", "")
+async def test_a_group_that_is_down_is_unknown_and_harms_no_other(client):
     service = Kind("apiregistration.k8s.io", "v1", "APIService", "apiservices", namespaced=False)
     spec = {
         "group": "down.test",

@@ -130,7 +130,7 @@ def read_document(path: Path) -> Any:
         content = path.read_bytes()
         if b"*" in content:
             _check_aliases(content, path)
-        documents = yaml.load_all(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        documents = yaml.load_all(content, yaml.CSafeLoader)
         return next(filter(None, documents), {})
     except OSError as error:
         raise KubewrightError(f"cannot read kubeconfig {path}: {error.strerror}") from None

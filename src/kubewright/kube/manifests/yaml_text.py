@@ -1,21 +1,16 @@
 """YAML that reads back as the same data, in Kubernetes and in any other reader."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import yaml
 
 from kubewright.kube.manifests.formats.yaml_scalars import unquoted
 from kubewright.model.text import UNSAFE, escape_unsafe
 
-if TYPE_CHECKING:
-    _SafeDumper = yaml.SafeDumper
-else:
-    _SafeDumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-
 _NEVER_FOLD = 2**30
 
 
-class _Dumper(_SafeDumper):
+class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 

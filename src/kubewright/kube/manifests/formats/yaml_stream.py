@@ -14,7 +14,6 @@ import yaml
 from kubewright.kube.manifests.formats.yaml_scalars import as_key, as_number, tagged, unquoted
 from kubewright.kube.manifests.limits import MAX_NESTING, TOO_DEEP, AliasBudget, FileError
 
-_PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _SLIPS = {
     r"^ *\t": "indent with spaces, not tabs",
     "\xa0": "there is a no-break space here or just above",
@@ -57,7 +56,7 @@ def yaml_documents(text: str, origin: str, budget: AliasBudget) -> Iterator[Docu
     """Each document that is not empty."""
     builder = _DocumentBuilder(budget)
     try:
-        yield from builder.documents(_PARSER(text))
+        yield from builder.documents(yaml.CBaseLoader(text))
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         problem = f"not valid YAML: {error.problem}"
