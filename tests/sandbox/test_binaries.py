@@ -60,7 +60,7 @@ def test_what_an_interrupted_download_left_is_not_used(cold_cache, monkeypatch):
         if len(asked) == 1:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(binaries, "_download", download)
+    monkeypatch.setattr(binaries, "download_packages", download)
     monkeypatch.setenv("KUBEWRIGHT_KUBERNETES_VERSION", " v1.31.4\r\n")
     with pytest.raises(KeyboardInterrupt):
         find_binaries()
@@ -76,7 +76,7 @@ def test_two_first_uses_at_once_share_one_download(cold_cache, monkeypatch, caps
         wait_for(lambda: "Waiting for another" in capsys.readouterr().err)
         install_empty_programs(prefix)
 
-    monkeypatch.setattr(binaries, "_download", download)
+    monkeypatch.setattr(binaries, "download_packages", download)
     with ThreadPoolExecutor() as pool:
         found = list(pool.map(find_binaries, [None, None]))
     assert len(downloads) == 1

@@ -59,7 +59,7 @@ def cached_packages(key: str, title: str, versions: Mapping[str, str]) -> Path:
         if not complete.exists():
             with download_lock(prefix.parent) as lock:
                 if not complete.exists():
-                    _download(title, prefix, lock, packages)
+                    download_packages(title, prefix, lock, packages)
                     complete.touch()
     except OSError as error:
         raise SandboxError(f"cannot cache the control plane's programs: {error}") from error
@@ -79,7 +79,7 @@ def download_lock(folder: Path) -> Iterator[int]:
         yield lock.fileno()
 
 
-def _download(title: str, prefix: Path, lock: int, packages: list[str]) -> None:
+def download_packages(title: str, prefix: Path, lock: int, packages: list[str]) -> None:
     print(f"Downloading {title} (first use only)...", file=sys.stderr)
     shutil.rmtree(prefix, ignore_errors=True)
     # A process of its own can be stopped at once, and needs no event loop of the caller's.

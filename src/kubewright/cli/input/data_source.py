@@ -1,9 +1,7 @@
 """What a command queries: a cluster, or manifest files."""
 
-import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -62,7 +60,9 @@ async def open_source(
     if sources:
         yield await _files(options, sources)
         return
-    _load_aiohttp()
+    from kubewright.kube.network.tls import import_aiohttp_quickly
+
+    import_aiohttp_quickly()
     from kubewright.kube.api.client import Client
     from kubewright.kube.auth.config import load_config
 
@@ -80,19 +80,6 @@ def _cluster(client: "Client", namespace: str) -> DataSource:
         return LiveReader(client, lambda kind, count: PROGRESS.note(kind.plural, count))
 
     return DataSource(client.config.context, namespace, fresh_reader, client)
-
-
-def _load_aiohttp() -> None:
-    """It would read the system's authorities twice, for defaults that `kube` never uses."""
-    given = os.environ.get("SSL_CERT_FILE")
-    os.environ["SSL_CERT_FILE"] = os.devnull
-    try:
-        import_module("aiohttp")
-    finally:
-        if given is None:
-            del os.environ["SSL_CERT_FILE"]
-        else:
-            os.environ["SSL_CERT_FILE"] = given
 
 
 async def _files(options: GlobalFlags, sources: Sequence[str]) -> DataSource:

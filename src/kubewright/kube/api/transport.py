@@ -46,7 +46,11 @@ class ApiRequest:
 
 
 class _FencedBody(aiohttp.BytesPayload):
-    """Asks the fence as the bytes leave, since getting a connection can take any time."""
+    """Asks the fence as the bytes leave, since getting a connection can take any time.
+
+    aiohttp does not promise to send a body through this method. The Lease tests end a term while
+    a connection is made, and fail if it stops doing so.
+    """
 
     def __init__(self, body: bytes, fence: Fence) -> None:
         super().__init__(body)
