@@ -9,6 +9,7 @@ from base64 import b64encode
 from collections.abc import Callable
 
 from kubewright.model.objects import Obj
+from kubewright.model.patches import value_at
 
 _FILES = {"defaultMode": 0o644}
 _TCP = {"protocol": "TCP"}
@@ -215,8 +216,7 @@ def _finish_pod(pod: Obj) -> None:
 
 
 def _labels_of_pods(holder: Obj) -> Obj:
-    template = (holder.get("spec") or {}).get("template") or {}
-    return (template.get("metadata") or {}).get("labels") or {}
+    return value_at(holder, ("spec", "template", "metadata", "labels")) or {}
 
 
 def _inherit_labels(holder: Obj) -> None:

@@ -23,11 +23,8 @@ class Overlay:
 
     async def open(self, selection: Selection) -> Table:
         base = await self._base.open(selection)
-        kind = selection.kind
-        if selection.name is not None and (selection.namespace or not kind.namespaced):
-            refs = [Ref(kind, selection.namespace, selection.name)]
-        else:
-            refs = [ref for ref in self._objects if ref.kind == kind]
+        only = selection.ref
+        refs = [only] if only else [ref for ref in self._objects if ref.kind == selection.kind]
         mine = {ref[1:]: self._objects[ref] for ref in refs if ref in self._objects}
         if not mine:
             return base

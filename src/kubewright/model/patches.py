@@ -72,6 +72,13 @@ def value_at(value: Any, path: Iterable[str]) -> Any:
     return value
 
 
+def without_nulls(value: Any) -> Any:
+    """With no key whose value is null, at any depth."""
+    if isinstance(value, dict):
+        return {key: without_nulls(each) for key, each in value.items() if each is not None}
+    return list(map(without_nulls, value)) if isinstance(value, list) else value
+
+
 def restrict(live: Any, stated: Any) -> Any:
     """The part of `live` that `stated` speaks of. Lists count whole."""
     if not isinstance(live, dict) or not isinstance(stated, dict):

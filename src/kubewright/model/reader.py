@@ -34,6 +34,13 @@ class Selection:
         return cls(ref.kind, ref.namespace, ref.name, fields=fields)
 
     @property
+    def ref(self) -> Ref | None:
+        """The one object that it can hold, if it is that narrow."""
+        if self.name is not None and (self.namespace or not self.kind.namespaced):
+            return Ref(self.kind, self.namespace, self.name)
+        return None
+
+    @property
     def needs(self) -> Fields:
         """`fields`, and what `matches` looks at."""
         if not self.labels and not self.where:
@@ -105,6 +112,14 @@ async def find_kind(reader: Reader, pick: Callable[[Catalog], Picked]) -> Picked
 async def read_one(reader: Reader, ref: Ref, fields: Fields = EVERYTHING) -> Obj | None:
     found = (await reader.open(Selection.one(ref, fields))).all()
     return found[0] if found else None
+
+
+def candidates(table: Table, selection: Selection) -> Sequence[Obj]:
+    """The objects of a wider table that have the selection's namespace and name."""
+    namespace, name = selection.namespace, selection.name
+    if name is None:
+        return table.find(BY_NAMESPACE, namespace) if namespace else table.all()
+    return table.find(BY_KEY, (namespace, name)) if namespace else table.find(BY_NAME, name)
 
 
 class ListTable:

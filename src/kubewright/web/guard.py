@@ -6,12 +6,12 @@ other server on the same host, whatever its port.
 
 import hmac
 from contextlib import suppress
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
+from kubewright.kube.network.proxies import is_loopback
 from kubewright.web.messages import Refusal
 
 POLICY = (
@@ -26,13 +26,6 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def guard(token: str, *, loopback: bool) -> Middleware:

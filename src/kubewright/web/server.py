@@ -8,10 +8,11 @@ from importlib.resources import files
 
 from aiohttp import web
 
+from kubewright.kube.network.proxies import is_loopback
 from kubewright.language.syntax.parser import MAX_QUERY_BYTES
 from kubewright.model.errors import KubewrightError
 from kubewright.web.console import CONSOLE, Console
-from kubewright.web.guard import POLICY, add_headers, guard, is_loopback
+from kubewright.web.guard import POLICY, add_headers, guard
 from kubewright.web.messages import errors_as_json
 from kubewright.web.queries.proposals import Proposals
 from kubewright.web.routes import page, public

@@ -47,9 +47,9 @@ async def _serve(options: GlobalFlags, host: str, port: int, read_only: bool) ->
 
     from kubewright.cli.query_runner import QueryRunner
     from kubewright.cli.signals import stoppable
+    from kubewright.kube.network.proxies import is_loopback
     from kubewright.runtime.telemetry.logs import configure_logging
     from kubewright.web.console import Console
-    from kubewright.web.guard import is_loopback
     from kubewright.web.server import serving
 
     async def connect(context: str | None) -> "Client":

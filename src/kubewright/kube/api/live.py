@@ -9,14 +9,12 @@ from kubewright.kube.api.client import Client
 from kubewright.kube.single_flight import SingleFlight
 from kubewright.model.errors import Forbidden
 from kubewright.model.kinds import Catalog, Kind
-from kubewright.model.objects import Obj, Ref
+from kubewright.model.objects import Obj
 from kubewright.model.reader import (
-    BY_KEY,
-    BY_NAME,
-    BY_NAMESPACE,
     ListTable,
     Selection,
     Table,
+    candidates,
 )
 from kubewright.model.schemas import Schema
 
@@ -66,18 +64,16 @@ class LiveReader:
             worthwhile = len(asked) > NARROW_READS or wider in self._tables
             if worthwhile and wider not in self._forbidden:
                 try:
-                    return _within(await self.open(wider), selection)
+                    return candidates(await self.open(wider), selection)
                 except Forbidden:
                     self._forbidden.add(wider)
         return None
 
     async def _read(self, selection: Selection) -> Sequence[Obj]:
-        kind = selection.kind
-        if selection.name is not None and (selection.namespace or not kind.namespaced):
-            ref = Ref(kind, selection.namespace, selection.name)
+        if ref := selection.ref:
             obj = await self._client.get(ref, selection.needs)
             return [obj] if obj else []
-        on_page = partial(self._progress, kind) if self._progress else None
+        on_page = partial(self._progress, selection.kind) if self._progress else None
         return (await self._client.list(selection, on_page)).items
 
 
@@ -92,11 +88,3 @@ def _wider_selections(selection: Selection) -> Iterator[tuple[Selection, Hashabl
         yield replace(unnamed, namespace=""), selection.namespace
     if selection.name is not None:
         yield unnamed, selection.name
-
-
-def _within(table: Table, selection: Selection) -> Sequence[Obj]:
-    if selection.name is None:
-        return table.find(BY_NAMESPACE, selection.namespace)
-    if selection.namespace:
-        return table.find(BY_KEY, (selection.namespace, selection.name))
-    return table.find(BY_NAME, selection.name)

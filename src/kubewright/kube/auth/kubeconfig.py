@@ -12,6 +12,7 @@ import yaml
 from msgspec import Struct
 
 from kubewright.model.errors import KubewrightError
+from kubewright.model.patches import without_nulls
 
 
 class _Section(Struct, rename="kebab"):
@@ -150,7 +151,8 @@ def _check_aliases(content: bytes, path: Path) -> None:
 
 def _parse(path: Path) -> _KubeconfigFile:
     try:
-        file = msgspec.convert(_without_nulls(read_document(path)), _KubeconfigFile)
+        # kubectl writes null for whatever is unset.
+        file = msgspec.convert(without_nulls(read_document(path)), _KubeconfigFile)
     except (msgspec.ValidationError, RecursionError) as error:
         raise KubewrightError(f"kubeconfig {path} is not valid: {error}") from None
     for entries in (file.clusters, file.users, file.contexts):
@@ -159,13 +161,6 @@ def _parse(path: Path) -> _KubeconfigFile:
             twice = max(names, key=names.count)
             raise KubewrightError(f"kubeconfig {path} defines {twice} twice")
     return file
-
-
-def _without_nulls(value: Any) -> Any:
-    """kubectl writes null for whatever is unset."""
-    if isinstance(value, dict):
-        return {key: _without_nulls(below) for key, below in value.items() if below is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
 def _anchor(section: _Section, folder: Path, *names: str) -> None:

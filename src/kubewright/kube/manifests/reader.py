@@ -15,7 +15,7 @@ from kubewright.kube.openapi import schema_in_crd
 from kubewright.model.defaults import WrongType, with_defaults
 from kubewright.model.kinds import Catalog, Kind, plural_of
 from kubewright.model.objects import Obj, key_of, name_of, namespace_of
-from kubewright.model.reader import BY_KEY, BY_NAMESPACE, ListTable, Selection, Table
+from kubewright.model.reader import ListTable, Selection, Table, candidates
 from kubewright.model.schemas import Schema, either
 
 
@@ -82,8 +82,8 @@ class FileReader:
             whole = Selection(selection.kind)
             if whole not in self._tables:
                 self._tables[whole] = ListTable(self._objects(selection.kind))
-            candidates = _candidates(self._tables[whole], selection)
-            self._tables.setdefault(selection, ListTable(filter(selection.matches, candidates)))
+            found = candidates(self._tables[whole], selection)
+            self._tables.setdefault(selection, ListTable(filter(selection.matches, found)))
         return self._tables[selection]
 
     def _schema_at(self, kind: Kind) -> Schema:
@@ -105,12 +105,6 @@ class FileReader:
 def _version(manifest: Manifest) -> str:
     version: str = manifest.obj["apiVersion"].rpartition("/")[2]
     return version
-
-
-def _candidates(table: Table, selection: Selection) -> Sequence[Obj]:
-    if selection.name is not None and (selection.namespace or not selection.kind.namespaced):
-        return table.find(BY_KEY, (selection.namespace, selection.name))
-    return table.find(BY_NAMESPACE, selection.namespace) if selection.namespace else table.all()
 
 
 def _placed(obj: Obj, kind: Kind, namespace: str, position: int) -> Obj:

@@ -30,7 +30,10 @@ def proxy_for(url: str, configured: str = "") -> URL | None:
 
 
 def is_loopback(host: str) -> bool:
-    return host == "localhost" or _within(host, "127.0.0.0/8") or _within(host, "::1")
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def _variable(name: str) -> str:

@@ -1,11 +1,12 @@
 """From pydantic's JSON Schema to a CustomResourceDefinition with a structural schema."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kubewright.model.errors import Invalid
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj
+from kubewright.model.patches import without_nulls
 
 CRDS = Kind(
     "apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", False
@@ -157,9 +158,3 @@ def _merged(inner: Obj, outer: Obj) -> Obj:
     if _RULES in inner and _RULES in outer:
         merged[_RULES] = inner[_RULES] + outer[_RULES]
     return merged
-
-
-def without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: without_nulls(each) for key, each in value.items() if each is not None}
-    return list(map(without_nulls, value)) if isinstance(value, list) else value

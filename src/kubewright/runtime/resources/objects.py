@@ -8,7 +8,7 @@ from pydantic_core import to_jsonable_python
 
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj
-from kubewright.runtime.resources.crds import without_nulls
+from kubewright.model.patches import value_at, without_nulls
 from kubewright.runtime.resources.models import Condition, Metadata, Typed
 
 
@@ -69,9 +69,7 @@ class Object(Typed):
 
     def get(self, path: str, default: Any = None) -> Any:
         """The value at a dotted path, such as `status.readyReplicas`."""
-        value: Any = self._obj
-        for key in path.split("."):
-            value = value.get(key) if isinstance(value, dict) else None
+        value = value_at(self._obj, path.split("."))
         return default if value is None else deepcopy(value)
 
     def condition(self, type: str) -> Condition | None:
