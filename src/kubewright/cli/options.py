@@ -3,7 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
@@ -123,23 +123,30 @@ MaxRowsFlag = Annotated[
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the global flags. It gets them as its first parameter, a `GlobalFlags`."""
-    flags = inspect.signature(GlobalFlags).parameters
+    """Gives a command the global flags. It gets them as its first parameter, a `GlobalFlags`.
+
+    Any other parameter whose type is a dataclass likewise stands for one flag for each field.
+    """
+    _, *own = inspect.signature(command, eval_str=True).parameters.values()
+    groups: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
 
     @wraps(command)
     def run(typer_context: typer.Context, **given: Any) -> None:
-        stated = {name: value for name in flags if (value := given.pop(name))}
+        def take(group: type) -> dict[str, Any]:
+            return {each.name: given.pop(each.name) for each in fields(group)}
+
+        stated = {name: value for name, value in take(GlobalFlags).items() if value}
         options = typer_context.obj = replace(typer_context.obj or GlobalFlags(), **stated)
         if options.no_color:
             os.environ["NO_COLOR"] = "1"
-        command(options, **given)
+        grouped = {name: group(**take(group)) for name, group in groups.items()}
+        command(options, **grouped, **given)
 
     only = inspect.Parameter.KEYWORD_ONLY
-    parameters = [
-        inspect.Parameter("typer_context", only, annotation=typer.Context),
-        *list(inspect.signature(command, eval_str=True).parameters.values())[1:],
-        *flags.values(),
-    ]
+    parameters = [inspect.Parameter("typer_context", only, annotation=typer.Context)]
+    parameters += (each for each in own if each.name not in groups)
+    for group in (*groups.values(), GlobalFlags):
+        parameters += inspect.signature(group).parameters.values()
     run.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
         [parameter.replace(kind=only) for parameter in parameters]
     )

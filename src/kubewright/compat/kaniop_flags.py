@@ -1,9 +1,7 @@
 """Kaniop's flags and variables, which `kubewright run` takes for the Kanidm operator."""
 
-import inspect
 import os
 from dataclasses import dataclass, fields
-from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -105,18 +103,3 @@ def defaults_from_environment() -> dict[str, str]:
     variables = {name: name.upper() for name in (*names, "log_format")}
     variables["tracing_url"] = "OPENTELEMETRY_ENDPOINT_URL"
     return {name: os.environ[each] for name, each in variables.items() if os.environ.get(each)}
-
-
-def with_kaniop_flags(command: Any) -> Any:
-    """Gives a command these flags. It gets them as its parameter `kaniop`."""
-    flags = inspect.signature(KaniopFlags).parameters
-    own = dict(inspect.signature(command).parameters)
-    del own["kaniop"]
-
-    @wraps(command)
-    def run(*arguments: Any, **given: Any) -> None:
-        kaniop = KaniopFlags(**{name: given.pop(name) for name in flags})
-        command(*arguments, kaniop=kaniop, **given)
-
-    run.__signature__ = inspect.Signature([*own.values(), *flags.values()])  # type: ignore[attr-defined]
-    return run

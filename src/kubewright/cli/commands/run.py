@@ -12,7 +12,8 @@ from kubewright.cli.install.names import finalizer_suffix, operator_names
 from kubewright.cli.options import GlobalFlags, MaxRowsFlag, with_options
 from kubewright.cli.output.terminal import has_colour
 from kubewright.compat.go_flags import go_duration
-from kubewright.compat.kaniop_flags import KaniopFlags, defaults_from_environment, with_kaniop_flags
+from kubewright.compat.kaniop_flags import KaniopFlags, defaults_from_environment
+from kubewright.compat.zap_flags import ZapFlags
 from kubewright.model.errors import KubewrightError
 
 _AS_KANIOP = (["kanidm"], ":8081", "0")
@@ -26,44 +27,12 @@ class LogFormat(StrEnum):
     TEXT = "text"
 
 
-class ZapEncoder(StrEnum):
-    JSON = "json"
-    CONSOLE = "console"
-
-
-class ZapLevel(StrEnum):
-    INFO = "info"
-    ERROR = "error"
-    PANIC = "panic"
-
-
-class ZapTime(StrEnum):
-    EPOCH = "epoch"
-    MILLIS = "millis"
-    NANOS = "nanos"
-    ISO8601 = "iso8601"
-    RFC3339 = "rfc3339"
-    RFC3339NANO = "rfc3339nano"
-
-
 def _duration(meaning: str, **more: Any) -> Any:
     return typer.Option(parser=go_duration, metavar="DURATION", help=meaning, **more)
 
 
-def _choice(meaning: str) -> Any:
-    return typer.Option(case_sensitive=False, help=meaning)
-
-
 def _address(serves: str) -> Any:
     return typer.Option(metavar="ADDRESS", help=f"Where to serve {serves}; 0 for nowhere.")
-
-
-def _zap_level(text: str) -> str:
-    if text.isdecimal() and text.strip("0"):  # a verbosity
-        return "debug"
-    if text.lower() not in ("debug", *ZapLevel):
-        raise typer.BadParameter("expected debug, info, error, panic or a number above 0")
-    return text.lower()
 
 
 def _with_their_variables(context: typer.Context, operators: str) -> str:
@@ -73,9 +42,9 @@ def _with_their_variables(context: typer.Context, operators: str) -> str:
 
 
 @with_options
-@with_kaniop_flags
 def run(
     options: GlobalFlags,
+    zap: ZapFlags,
     kaniop: KaniopFlags,
     operators: Annotated[
         str,
@@ -123,19 +92,9 @@ def run(
         bool, typer.Option(help="Run no rule without the policy that says who may write rules.")
     ] = True,
     log_format: Annotated[
-        LogFormat | None, _choice("Default: json, unless stderr is a terminal.")
+        LogFormat | None,
+        typer.Option(case_sensitive=False, help="Default: json, unless stderr is a terminal."),
     ] = None,
-    zap_devel: Annotated[bool, typer.Option(help="Default to text logs at debug level.")] = False,
-    zap_encoder: Annotated[ZapEncoder | None, _choice("As --log-format.")] = None,
-    zap_log_level: Annotated[
-        str | None, typer.Option(parser=_zap_level, metavar="LEVEL", help="As --loglevel.")
-    ] = None,
-    zap_stacktrace_level: Annotated[
-        ZapLevel, _choice("Add the stack to log lines from this level up.")
-    ] = ZapLevel.PANIC,
-    zap_time_encoding: Annotated[
-        ZapTime, _choice("How log lines give the time.")
-    ] = ZapTime.RFC3339NANO,
 ) -> None:
     """Run operators until stopped."""
     if options.dry_run:
@@ -182,14 +141,14 @@ def run(
         max_hold=max_hold,
         statement_delay=statement_delay,
     )
-    level, json = ("debug", False) if zap_devel else log_defaults(names)
-    level = options.loglevel or zap_log_level or kaniop.log_level or level
+    level, json = ("debug", False) if zap.zap_devel else log_defaults(names)
+    level = options.loglevel or zap.zap_log_level or kaniop.log_level or level
     configure_logging(
         _LEVELS.get(level, level),
-        json=chosen == "json" if (chosen := log_format or zap_encoder) else json,
+        json=chosen == "json" if (chosen := log_format or zap.zap_encoder) else json,
         colours=has_colour(sys.stderr),
-        stacks_from=_LEVELS.get(zap_stacktrace_level, zap_stacktrace_level),
-        times=zap_time_encoding,
+        stacks_from=_LEVELS.get(zap.zap_stacktrace_level, zap.zap_stacktrace_level),
+        times=zap.zap_time_encoding,
     )
     if enable_http2:
         structlog.get_logger().info("HTTP/2 is not offered; clients fall back on HTTP/1.1")
