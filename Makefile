@@ -14,11 +14,14 @@ SLOW := tests/faults tests/install tests/operators/kanidm tests/upgrade tests/we
 # The oldest that Kubewright supports.
 KUBERNETES ?= 1.31.4
 
-.PHONY: demo test slow-test integration-test lint build release crdgen examples update-version \
-	bench console check-console clean $(HARNESS)
+.PHONY: demo unit test slow-test integration-test lint build release crdgen examples \
+	update-version bench console check-console clean $(HARNESS)
 
 demo: $(INSTALLED)
 	@$(BIN)/kubewright demo
+
+unit: $(INSTALLED)
+	@$(BIN)/pytest -n 2 --dist worksteal -m 'not server'
 
 test: $(INSTALLED)
 	@$(PYTEST) $(addprefix --ignore=,$(SLOW))

@@ -10,6 +10,8 @@ from platformdirs import user_cache_path
 from kubewright.kube.api.client import Client
 from kubewright.kube.auth.config import load_config
 
+pytest_plugins = ["tests.server_guard"]
+
 FIRST_WORKER = ("operators/dynamic", "examples", "runtime", "sandbox", "faults")
 
 
@@ -46,7 +48,12 @@ def away_from_home(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def sandbox(away_from_home, kubewright_sandbox):
+def servers(away_from_home):
+    """Whatever starts a server asks for this. `make unit` runs the tests that are without it."""
+
+
+@pytest.fixture(scope="session")
+def sandbox(servers, kubewright_sandbox):
     return kubewright_sandbox
 
 

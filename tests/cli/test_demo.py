@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 
-def test_the_demo_shows_rules_acting_and_cleans_up(tmp_path, monkeypatch):
+def test_the_demo_shows_rules_acting_and_cleans_up(servers, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     ran = subprocess.run(
         [sys.executable, "-m", "kubewright", "demo"], text=True, capture_output=True

@@ -45,8 +45,8 @@ def pytest_runtest_makereport(item):
     return report
 
 
-@pytest.fixture(scope="session")
-def cluster(pytestconfig):
+@pytest.fixture(scope="session", autouse=True)
+def cluster(servers, pytestconfig):
     return pytestconfig.stash[_CLUSTER]
 
 

@@ -61,7 +61,7 @@ def _plant(cluster):
 
 
 @pytest.fixture(scope="package")
-def world(away_from_home):
+def world(servers):
     with Sandbox(audit=True) as cluster:
         _plant(cluster)
         yield cluster

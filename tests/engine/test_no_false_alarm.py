@@ -41,7 +41,7 @@ def declared(schema, above="x"):
 
 
 @pytest.fixture(scope="module")
-def operators(away_from_home):
+def operators(servers):
     """A cluster of its own, since other tests install other spellings of these CRDs."""
     with Sandbox() as cluster:
         listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": CRDS})

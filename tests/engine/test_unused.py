@@ -64,7 +64,7 @@ DELETE = "MATCH (s:Secret) WHERE NOT (s)->() DELETE s"
 
 
 @pytest.fixture(scope="module")
-def cluster(away_from_home):
+def cluster(servers):
     """Of its own, since every CRD and every aggregated API in it counts."""
     with Sandbox() as cluster:
         wait_for(lambda: cluster.kubectl("get", "cm", "--output=name").stdout)

@@ -21,7 +21,7 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture(scope="module")
-def sandbox(away_from_home):
+def sandbox(servers):
     """Not the shared one, since it gets restarted and fills up with namespaces."""
     with Sandbox() as own:
         yield own

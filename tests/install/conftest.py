@@ -7,7 +7,7 @@ from tests.install.stage import Stage
 
 
 @pytest.fixture(scope="session")
-def shared_stage(away_from_home):
+def shared_stage(servers):
     with Sandbox() as sandbox:
         yield Stage(sandbox)
 

@@ -136,7 +136,7 @@ def issuer(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def own(issuer):
+def own(servers, issuer):
     flags = {
         "oidc-issuer-url": issuer.url,
         "oidc-client-id": "kube",

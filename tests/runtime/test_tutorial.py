@@ -44,7 +44,7 @@ def test_the_query_script_prints_its_rows(sandbox, kubectl, namespace, tmp_path)
 
 
 @pytest.fixture
-def private():
+def private(servers):
     """Its own, since the tutorial uses everyday names and acts on the whole cluster."""
     with kubewright.Sandbox(audit=True) as own:
         yield own
@@ -85,7 +85,7 @@ def test_the_tutorial_works_with_only_the_documented_rights(private, monkeypatch
     assert [request for request in sandbox.requests("tutorial") if request.code == 403] == []
 
 
-def test_the_tutorials_test_passes_in_a_project_of_its_own(tmp_path):
+def test_the_tutorials_test_passes_in_a_project_of_its_own(servers, tmp_path):
     shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
     assert "1 passed" in python("-m", "pytest", "--asyncio-mode=auto", cwd=tmp_path).stdout
 

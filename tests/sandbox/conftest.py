@@ -6,7 +6,7 @@ from kubewright.sandbox.binaries import PROGRAMS, find_binaries
 
 
 @pytest.fixture
-def scratch(tmp_path, monkeypatch):
+def scratch(servers, tmp_path, monkeypatch):
     """The temporary folder of every sandbox that the test starts, here or in a subprocess."""
     find_binaries()  # so that no test waits on, or interrupts, the first download
     folder = tmp_path / "scratch"
@@ -17,7 +17,7 @@ def scratch(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def broken_binaries(tmp_path):
+def broken_binaries(servers, tmp_path):
     """The real programs, but for an API server that exits at once."""
     folder = tmp_path / "my programs"
     folder.mkdir()

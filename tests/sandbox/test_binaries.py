@@ -10,7 +10,7 @@ from kubewright.sandbox.errors import SandboxError
 from tests.support import wait_for
 
 
-def test_a_warm_cache_needs_no_download():
+def test_a_warm_cache_needs_no_download(servers):
     expected = find_binaries()
     script = (
         "import subprocess, sys; del subprocess.Popen; sys.modules['rattler'] = None\n"

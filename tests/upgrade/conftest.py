@@ -13,7 +13,7 @@ def release(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def sandbox(away_from_home):
+def sandbox(servers):
     """Its own, since it has the release's CRDs for a time."""
     with Sandbox(audit=True) as own:
         yield own

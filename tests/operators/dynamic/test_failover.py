@@ -17,7 +17,7 @@ SHARD = "kubewright.dev/shard"
 
 
 @pytest.fixture(scope="module")
-def sandbox():
+def sandbox(servers):
     """Its own: thousands of objects would slow later tests, and so would deleting them."""
     with Sandbox(audit=True) as own:
         apply(own, *manifests())

@@ -4,7 +4,7 @@ from tests.operators.eevee.minio import running_minio
 
 
 @pytest.fixture(scope="session")
-def minio(away_from_home):
+def minio(servers):
     """A real MinIO: `endpoint`, `access_id`, `secret_key`, `s3`, `new_bucket()` and `store()`."""
     with running_minio() as server:
         yield server

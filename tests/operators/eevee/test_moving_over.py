@@ -75,7 +75,7 @@ async def leave_behind(world):
 
 
 @pytest.fixture(scope="module")
-def own_sandbox(away_from_home):
+def own_sandbox(servers):
     with kw.Sandbox(audit=True) as sandbox:
         yield sandbox
 

@@ -25,7 +25,7 @@ def ipc(managed, generate, **reference):
 
 
 @pytest.fixture(scope="module")
-def nats_folder(tmp_path_factory):
+def nats_folder(servers, tmp_path_factory):
     return nats_binaries(tmp_path_factory.mktemp("nats"))
 
 

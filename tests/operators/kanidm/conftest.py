@@ -13,7 +13,7 @@ def kanidm_crds(sandbox):
 
 
 @pytest.fixture(scope="session")
-def kanidmd(away_from_home, tmp_path_factory):
+def kanidmd(servers, tmp_path_factory):
     """The real server, as a `kanidmd.Server`. Tests share it, so each needs names of its own."""
     if not PROGRAM:
         pytest.skip("KANIDMD does not name a kanidmd")
@@ -28,7 +28,7 @@ def stand_in(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def kanidm_server(request):
+def kanidm_server(servers, request):
     """The real server if there is one, or else the stand-in. An indirect parameter names one."""
     usual = "kanidmd" if PROGRAM else "stand_in"
     return request.getfixturevalue(getattr(request, "param", usual))

@@ -20,7 +20,7 @@ MANUAL = Path(__file__).parents[3] / "docs" / "kanidm.md"
 
 
 @pytest.fixture(scope="module")
-def sandbox(away_from_home):
+def sandbox(servers):
     """Not the shared one, since the process works in every namespace."""
     with Sandbox() as own:
         install(own, *RESOURCES)

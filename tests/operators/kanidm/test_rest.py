@@ -30,7 +30,7 @@ NEEDED = {
 }
 
 
-@pytest.fixture(params=["stand_in", "kanidmd"])
+@pytest.fixture(params=["stand_in", pytest.param("kanidmd", marks=pytest.mark.server)])
 def server(request):
     return request.getfixturevalue(request.param)
 

@@ -4,7 +4,7 @@ from tests.web.browser.chromium import Tab, chromium
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(servers):
     """Not for the whole session: Playwright's event loop would be in later async tests' way."""
     with chromium() as launched:
         yield launched

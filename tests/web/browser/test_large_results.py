@@ -33,7 +33,7 @@ async def fill(sandbox, namespace):
 
 
 @pytest.fixture
-def crowded():
+def crowded(servers):
     """A cluster of its own, so that no other test has to list all this."""
     with Sandbox() as sandbox, ThreadPoolExecutor() as beside_playwright:
         namespace = sandbox.new_namespace()

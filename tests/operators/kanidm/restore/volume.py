@@ -89,7 +89,7 @@ class NoVolume:
 
 
 @pytest.fixture(scope="session")
-def new_volume(away_from_home, tmp_path_factory):
+def new_volume(servers, tmp_path_factory):
     if not PROGRAM:
         return NoVolume
     original = tmp_path_factory.mktemp("volumes") / "original"
