@@ -3,7 +3,7 @@ import random
 import pytest
 
 from kubewright.cli.shell.macros import BUILT_IN, Macro, expand_call, read_macros
-from kubewright.language.syntax.parser import parse
+from kubewright.engine.compile.compiler import parse
 from kubewright.model.errors import KubewrightError
 from tests.support import apply, wait_for
 
@@ -143,7 +143,7 @@ def test_an_argument_becomes_one_value_or_one_name(body, argument, expected):
 def test_no_argument_changes_the_structure_of_a_query(body):
     def structure(argument):
         statements = parse(expand(body, argument))
-        return [type(node) for statement in statements for node in statement.walk()]
+        return [type(node) for statement in statements for node in statement.tree.walk()]
 
     pieces = [*"\"'\\`;,.-/*(){}:$ x1", " OR true", "*/", "//", " DELETE p", "$a"]
     rng, expected, accepted = random.Random(4), structure("x"), 0

@@ -4,6 +4,7 @@ import re
 from contextlib import asynccontextmanager
 from functools import cache
 
+from kubewright.engine.compile.compiler import parse
 from kubewright.engine.execute.decision import Inputs
 from kubewright.engine.session import Session
 from kubewright.kube.api.client import Client
@@ -12,7 +13,6 @@ from kubewright.kube.api.writer import ApiWriter
 from kubewright.kube.auth.config import load_config
 from kubewright.kube.manifests.objects import Manifest
 from kubewright.kube.manifests.reader import FileReader
-from kubewright.language.syntax.parser import parse
 from kubewright.model.objects import key_of
 from kubewright.model.overlay import Overlay
 from kubewright.model.preview import Preview

@@ -1,7 +1,6 @@
 """Spelling the paths of objects and schemas as a query does, to see that none is refused."""
 
-from kubewright.engine.compile.compiler import make_plan
-from kubewright.language.syntax.parser import parse
+from kubewright.engine.compile.compiler import compile_statement, parse
 from kubewright.model.reader import Selection
 
 _COLUMNS = 500
@@ -34,7 +33,7 @@ async def accepted(reader, kind, leaves):
     for start in range(0, len(tests), _COLUMNS):
         where = " OR ".join(tests[start : start + _COLUMNS])
         (statement,) = parse(f"MATCH (x:{kind.qualified}) WHERE {where} DELETE x")
-        await make_plan(statement, reader)
+        await compile_statement(statement, reader)
     return len(tests)
 
 

@@ -6,10 +6,9 @@ import re
 
 import pytest
 
-from kubewright.engine.compile.compiler import make_plan
+from kubewright.engine.compile.compiler import compile_statement, parse
 from kubewright.engine.execute.decision import Inputs
 from kubewright.engine.execute.results import merge_contexts
-from kubewright.language.syntax.parser import parse
 from kubewright.language.syntax.source import QueryError
 from kubewright.model.errors import LimitExceeded
 from tests.engine.generated import Query, name, random_graph, space
@@ -106,7 +105,7 @@ async def test_a_rule_waits_for_no_object_behind_a_chain_that_matched_nothing():
             'MATCH (j:Job), (s:Secret {name: "source"}) MERGE (:cm {name: j.name})'
         )
         session, _ = previewing(lambda: reader)
-        decision, _ = await session.execute(await make_plan(statement, reader), Inputs())
+        decision, _ = await session.execute(await compile_statement(statement, reader), Inputs())
         return list(map(str, decision.awaited))
 
     assert (await awaited([]), await awaited([JOB])) == ([], ["Secret default/source"])

@@ -6,12 +6,11 @@ import pytest
 import yaml
 
 import kubewright as kw
-from kubewright.engine.compile.compiler import check_ahead, make_plan
+from kubewright.engine.compile.compiler import check_ahead, compile_statement, parse
 from kubewright.kube.api.client import Client
 from kubewright.kube.auth.config import load_config
-from kubewright.language.syntax.nodes import Dialect
-from kubewright.language.syntax.parser import parse
 from kubewright.language.syntax.source import QueryError
+from kubewright.language.syntax.statement import Dialect
 from kubewright.model.errors import Unavailable
 from kubewright.model.kinds import Kind
 from tests.engine.helpers import ask, checked_files, connected, live, names, obj, previewing, run
@@ -26,7 +25,7 @@ async def planned(text, **parameters):
     reader, in_rule = checked_files([]), "self" in text or ("{{" in text and "$." in text)
     pods = (await reader.catalog()).resolve("pods") if in_rule else None
     (statement,) = parse(text, Dialect.RECONCILE if in_rule else Dialect.QUERY)
-    return await make_plan(statement, reader, watched_kind=pods, parameters=parameters)
+    return await compile_statement(statement, reader, watched_kind=pods, parameters=parameters)
 
 
 async def refusal(text, **parameters):

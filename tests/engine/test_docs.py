@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from kubewright.engine.compile.compiler import parse
 from kubewright.kube.api.live import LiveReader
 from kubewright.kube.api.writer import ApiWriter
-from kubewright.language.syntax.nodes import Dialect
-from kubewright.language.syntax.parser import parse
+from kubewright.language.syntax.statement import Dialect
 from tests.engine.helpers import previewing, run, steady
 
 ROOT = Path(__file__).parents[2]

@@ -3,10 +3,10 @@ import json
 
 import pytest
 
+from kubewright.engine.compile.compiler import parse
 from kubewright.engine.session import query
-from kubewright.language.syntax.nodes import Dialect
-from kubewright.language.syntax.parser import parse
 from kubewright.language.syntax.source import QueryError
+from kubewright.language.syntax.statement import Dialect
 from kubewright.language.values import comparisons
 from kubewright.model.errors import KubewrightError, LimitExceeded
 from kubewright.model.reader import ListTable

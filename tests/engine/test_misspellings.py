@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from kubewright.engine.compile.compiler import check_ahead
+from kubewright.engine.compile.compiler import check_ahead, parse
 from kubewright.kube.api.live import LiveReader
 from kubewright.kube.manifests import FileReader, manifests_in
 from kubewright.language.editor.tokens import tokens
-from kubewright.language.syntax.parser import parse
 from kubewright.language.syntax.source import QueryError
 from kubewright.operators.dynamic.api import QUERY_FIELDS, DynamicOperator
 from kubewright.operators.dynamic.problems import Problem

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from kubewright.engine.compile.compiler import make_plan
+from kubewright.engine.compile.compiler import compile_statement, parse
 from kubewright.engine.execute.decision import Decision, Inputs
 from kubewright.engine.execute.tables import StepCandidates
 from kubewright.engine.relationships.registry import Relationships
 from kubewright.engine.session import Session
 from kubewright.kube.api.live import LiveReader
-from kubewright.language.syntax.parser import parse
 from kubewright.model.errors import KubewrightError
 from kubewright.model.limits.pacing import run_paced, wait
 from kubewright.model.objects import key_of
@@ -120,9 +119,9 @@ async def test_pruning_never_changes_a_result(world_client, ending):
 async def both_ways(reader):
     """For each rule that relates anything, the pairs that each direction finds."""
     catalog = await reader.catalog()
-    plan = await make_plan(parse("RETURN 1 AS n")[0], reader)
-    plan.fields = {kind: Selection(kind).fields for kind in catalog}
-    tables = Decision(plan, reader, Inputs(""), None).tables
+    program = await compile_statement(parse("RETURN 1 AS n")[0], reader)
+    program = replace(program, fields={kind: Selection(kind).fields for kind in catalog})
+    tables = Decision(program, reader, Inputs(""), None).tables
 
     def pairs(follow, near, far):
         source = StepCandidates(tables, Selection(far), "", "")

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from kubewright.language.evaluator import Env, evaluate
-from kubewright.language.syntax.parser import parse
+from kubewright.engine.compile.compiler import parse
+from kubewright.language.evaluator import Env, Expression
 from kubewright.language.syntax.source import QueryError
 from kubewright.language.values.basic import plain
 from kubewright.language.values.times import StatementTime, Time
@@ -27,7 +27,7 @@ X = {
 def value(text, clock=None):
     (statement,) = parse(f"WITH 1 AS x RETURN {text} AS v")
     env = Env(clock or StatementTime(NOW), {"n": 5})
-    return plain(evaluate(statement.returns.items[0].expr, {"x": X}, env))
+    return plain(Expression(statement.tree.returns.items[0].expr).evaluate({"x": X}, env))
 
 
 def table(text):

@@ -4,9 +4,10 @@ from contextlib import suppress
 
 import pytest
 
-from kubewright.language.syntax.nodes import Dialect, variables_in
-from kubewright.language.syntax.parser import parse
+from kubewright.engine.compile.compiler import parse
+from kubewright.language.syntax.nodes import variables_in
 from kubewright.language.syntax.source import QueryError
+from kubewright.language.syntax.statement import Dialect
 from kubewright.model.errors import KubewrightError
 from tests.engine.generated import random_graph
 from tests.engine.helpers import files, previewing, run
@@ -49,7 +50,7 @@ def test_cyphernetes_syntax_and_the_additions_parse(text):
 
 def test_statements_are_split_by_token():
     text = '\ufeff// it\'s; one\r\nRETURN ";" AS a; /* ; */ ;\r\nRETURN 2 // two\rAS b;'
-    assert [each.returns.items[0].column for each in parse(text)] == ["a", "b"]
+    assert [each.tree.returns.items[0].column for each in parse(text)] == ["a", "b"]
     assert parse("/* nothing */ // at all") == []
 
 
@@ -66,7 +67,7 @@ def test_a_new_keyword_may_still_be_a_variable(word):
         "MATCH (@:Pod) WHERE EXISTS(@.a) SET @.a = 1, @.b = 2 AND @.c = 3 RETURN COUNT{@}",
         "MATCH (@:Pod {@: 1}) DELETE @",
     ):
-        assert word in variables_in(parse(form.replace("@", word))[0])
+        assert word in variables_in(parse(form.replace("@", word))[0].tree)
 
 
 @pytest.mark.parametrize(
@@ -131,8 +132,8 @@ def test_a_dialect_refuses_what_it_cannot_do(dialect, text, message):
 
 
 def test_self_outlasts_with_unless_a_handler_binds_it():
-    assert parse("WITH 1 AS n SET self.a = n", Dialect.RECONCILE)[0].has_self
-    assert not parse("MATCH (self:Pod) DELETE self", Dialect.HANDLER)[0].has_self
+    assert parse("WITH 1 AS n SET self.a = n", Dialect.RECONCILE)[0].watched_variable
+    assert not parse("MATCH (self:Pod) DELETE self", Dialect.HANDLER)[0].watched_variable
 
 
 SAMPLES = [re.findall(r'"[^"]*"|\w+|\s+|.', text) for text in CYPHERNETES + ADDITIONS]
@@ -172,5 +173,5 @@ async def test_any_text_parses_or_gives_a_located_error(seed):
 
 def test_each_step_of_a_path_knows_where_it_is_written():
     (statement,) = parse('MATCH (p:Pod) RETURN p.a. `b c`[0]["d"][*]')
-    spans = statement.returns.items[0].expr.spans
+    spans = statement.tree.returns.items[0].expr.spans
     assert [span.text for span in spans] == ["a", "`b c`", "[0]", '["d"]', "[*]"]

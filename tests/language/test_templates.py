@@ -1,10 +1,9 @@
 import pytest
 
-from kubewright.engine.compile.compiler import make_plan
+from kubewright.engine.compile.compiler import compile_statement, parse
 from kubewright.engine.execute.decision import Decision, Inputs
-from kubewright.language.syntax.nodes import Dialect
-from kubewright.language.syntax.parser import parse
 from kubewright.language.syntax.source import QueryError
+from kubewright.language.syntax.statement import Dialect
 from kubewright.model.limits.pacing import run_paced
 from tests.engine.helpers import files, obj
 
@@ -15,11 +14,11 @@ WATCHED = obj("Widget", "default/w", {"a.b/c": "d"}, spec=SPEC)
 
 
 async def rows(text):
-    """From a watched object that holds only the fields that the plan asked for."""
+    """From a watched object that holds only the fields that the program asked for."""
     reader = files([WATCHED, obj("Secret", "w", {"n": "3"}), obj("Secret", "other/w")])
     kind = (await reader.catalog()).resolve("Widget")
-    plan = await make_plan(parse(text, Dialect.HANDLER)[0], reader, (), kind, WATCHED)
-    decision = Decision(plan, reader, Inputs(), plan.fields_of(kind).project(WATCHED))
+    program = await compile_statement(parse(text, Dialect.HANDLER)[0], reader, (), kind, WATCHED)
+    decision = Decision(program, reader, Inputs(), program.fields_of(kind).project(WATCHED))
     await run_paced(decision.decide)
     return (await run_paced(lambda: decision.result({}))).rows
 

@@ -16,8 +16,8 @@ from kubewright.engine.execute.results import Result
 from kubewright.engine.script import ScriptRun, Tallies
 from kubewright.engine.session import check_parameters
 from kubewright.engine.user_session import SessionTarget
-from kubewright.language.syntax.nodes import Statement
 from kubewright.language.syntax.source import QueryError
+from kubewright.language.syntax.statement import Statement
 from kubewright.model.changes import Written
 from kubewright.model.preview import Preview
 from kubewright.model.text import printable

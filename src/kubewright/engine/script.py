@@ -9,7 +9,7 @@ from kubewright.engine.compile.compiler import check_ahead
 from kubewright.engine.execute.results import Result, merge_contexts
 from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.engine.user_session import SessionTarget, UserSession
-from kubewright.language.syntax.nodes import Statement
+from kubewright.language.syntax.statement import Statement
 from kubewright.model.errors import KubewrightError
 
 if TYPE_CHECKING:

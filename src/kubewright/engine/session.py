@@ -4,17 +4,15 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from kubewright.engine.compile.compiler import make_plan
+from kubewright.engine.compile.compiler import compile_statement, parse
 from kubewright.engine.execute.decision import Decision, Inputs
 from kubewright.engine.execute.executor import Executor, View
 from kubewright.engine.execute.intents import Intent, Keep, Merge
 from kubewright.engine.execute.results import Result
 from kubewright.engine.relationships.custom_file import CustomRelationship
-from kubewright.language.evaluator import Env, evaluate
-from kubewright.language.syntax import nodes as s
-from kubewright.language.syntax.parser import parse
+from kubewright.language.evaluator import parameter
 from kubewright.language.syntax.source import QueryError, Span
-from kubewright.language.values.times import StatementTime
+from kubewright.language.syntax.statement import Statement
 from kubewright.model.changes import Apply, Writer, Written
 from kubewright.model.errors import KubewrightError
 from kubewright.model.reader import Reader, read_one
@@ -39,18 +37,20 @@ class Session(Executor):
         self._custom = custom
         self._notify = notify
 
-    async def run(self, statement: s.Statement, inputs: Inputs) -> Result:
+    async def run(self, statement: Statement, inputs: Inputs) -> Result:
         """Ignores `IN`: the caller runs the statement in a session for each context."""
         check_parameters([statement], inputs.parameters)
         reader = self._fresh_reader()
-        plan = await make_plan(statement, reader, self._custom, parameters=inputs.parameters)
+        program = await compile_statement(
+            statement, reader, self._custom, parameters=inputs.parameters
+        )
         if statement.explain:
-            from kubewright.engine.compile.explain import explain
+            from kubewright.engine.execute.explain import explain
 
-            return explain(Decision(plan, reader, inputs, None))
+            return explain(Decision(program, reader, inputs, None))
         if statement.writes and self._writer is None:
             raise QueryError("this statement writes, and here queries only read", statement.span)
-        return (await self.execute(plan, inputs))[1]
+        return (await self.execute(program, inputs))[1]
 
     async def view(self, *, live: bool) -> View:
         return View(self._fresh_reader())
@@ -70,13 +70,11 @@ class Session(Executor):
         return written
 
 
-def check_parameters(statements: Sequence[s.Statement], parameters: Mapping[str, Any]) -> None:
+def check_parameters(statements: Sequence[Statement], parameters: Mapping[str, Any]) -> None:
     """A missing parameter is an error before anything runs, whether or not a row would need it."""
-    env = Env(StatementTime(0), parameters)
     for statement in statements:
-        for node in statement.walk():
-            if isinstance(node, s.Parameter):
-                evaluate(node, {}, env)
+        for written in statement.parameters:
+            parameter(written, parameters)
 
 
 async def query(

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from kubewright.engine.compile.steps import Plan
+from kubewright.engine.compile.program import Program
 from kubewright.engine.execute.decision import Decision, Inputs
 from kubewright.engine.execute.intents import Intent
 from kubewright.engine.execute.results import Result
 from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.engine.session import Session
-from kubewright.language.syntax import nodes as s
 from kubewright.model.changes import Writer, Written
 from kubewright.model.errors import KubewrightError, NotFound
 from kubewright.model.overlay import Overlay
@@ -65,11 +64,10 @@ class UserSession(Session):
         self._named: set[str] = set()
         self._answers: dict[str, str | None] = {}
 
-    async def execute(self, plan: Plan, inputs: Inputs) -> tuple[Decision, Result]:
+    async def execute(self, program: Program, inputs: Inputs) -> tuple[Decision, Result]:
         self._own = inputs.namespace
-        stated = (_stated_text(step.namespace, inputs) for step in plan.steps)
-        self._named = {inputs.namespace, *stated} - {"", "default"}
-        decision, result = await super().execute(plan, inputs)
+        self._named = {inputs.namespace, *program.named_namespaces} - {"", "default"}
+        decision, result = await super().execute(program, inputs)
         filled = {_namespace_touched(intent) for intent in decision.intents}
         for name in self._found_empty(matched=result.matched):
             if name not in filled and (message := await self._missing(name)):
@@ -126,12 +124,6 @@ class _Recording(Overlay):
         table = await super().open(selection)
         self._reads.append((selection, table))
         return table
-
-
-def _stated_text(expr: s.Expr | None, inputs: Inputs) -> str:
-    """A literal or a parameter. A namespace that is computed from objects is not a typo."""
-    value = inputs.parameters.get(expr.name) if isinstance(expr, s.Parameter) else s.constant(expr)
-    return value if isinstance(value, str) else ""
 
 
 def _namespace_touched(intent: Intent) -> str:

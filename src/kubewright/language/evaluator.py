@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, assert_never
 
-from kubewright.language.functions.scalars import FUNCTIONS
+from kubewright.language import messages as m
 from kubewright.language.syntax import nodes as s
-from kubewright.language.syntax.source import QueryError
+from kubewright.language.syntax.source import QueryError, Span
 from kubewright.language.values.arithmetic import calculate
 from kubewright.language.values.basic import (
     POINTER,
     BadValue,
     GraphNode,
+    Wildcard,
     as_number,
     bounded,
     identity,
@@ -30,13 +31,13 @@ from kubewright.model.limits.pacing import pace, reserve
 from kubewright.model.objects import Obj
 
 Row: TypeAlias = dict[Any, Any]
-"""Values by variable name. A group's row also holds each aggregate's value under its node."""
+"""Values by variable name. A group's row also holds each aggregate's, under its offset."""
 
 _VALID_NAME = re.compile(r"[\w./-]+")
 
 
-def _no_patterns(test: s.PatternTest, row: Row) -> bool | None:
-    raise QueryError("a pattern cannot stand here", test.span)
+def _no_patterns(pattern: Span, row: Row) -> bool | None:
+    raise QueryError("a pattern cannot stand here", pattern)
 
 
 @dataclass(slots=True)
@@ -48,7 +49,8 @@ class Env:
     watched: Obj | None = None
     conceal: bool = False
     """Errors name types, never values."""
-    exists: Callable[[s.PatternTest, Row], bool | None] = _no_patterns
+    exists: Callable[[Span, Row], bool | None] = _no_patterns
+    """Whether the pattern that is written there has a match."""
     tokens: dict[Hashable, Any] = field(default_factory=dict)
     """What randomToken() gave to each row. Deciding again with these gives each the same."""
     draws: Counter[Hashable] = field(default_factory=Counter)
@@ -60,24 +62,82 @@ class Env:
 Evaluator: TypeAlias = Callable[[Row, Env], Any]
 
 
-def evaluate(expr: s.Expr, row: Row, env: Env) -> Any:
-    return compiled(expr)(row, env)
+class Expression:
+    """A compiled expression, which is all that the executor gets of one."""
+
+    __slots__ = ("evaluate", "literal", "span", "variables")
+
+    def __init__(self, node: s.Expr) -> None:
+        self.evaluate = compiled(node)
+        self.literal = s.constant(node)
+        """Its value if the query spells that out, else None."""
+        self.span = node.span
+        self.variables = s.variables_in(node)
+
+    @staticmethod
+    def of(node: s.Expr | None) -> "Expression | None":
+        return Expression(node) if node else None
+
+    def holds(self, row: Row, env: Env) -> bool:
+        value = self.evaluate(row, env)
+        return value is True or _truth(value, self.span, env) is True
 
 
-def holds(condition: s.Expr, row: Row, env: Env) -> bool:
-    value = compiled(condition)(row, env)
-    return value is True or _truth(value, condition, env) is True
+def compiled(node: s.Expr) -> Evaluator:
+    match node:
+        case s.Literal(value=value):
+            return lambda row, env: value
+        case s.Identifier(name=name):
+            return lambda row, env: row[name]
+        case s.Aggregate(span=span) | s.Total(span=span):
+            return lambda row, env: row[span.start]
+        case s.Parameter(span=span):
+            return lambda row, env: parameter(span, env.parameters)
+        case s.PatternTest(span=span):
+            return lambda row, env: env.exists(span, row)
+        case s.Path():
+            return _path(node)
+        case s.Compare():
+            return _in(node) if node.operator == "IN" else _compare(node)
+        case s.Template():
+            return _template(node)
+        case s.Text():
+            return _text(node)
+        case s.ListOf():
+            return _list(node)
+        case s.MapOf():
+            return _map(node)
+        case s.IsNull():
+            return _is_null(node)
+        case s.Not():
+            return _not(node)
+        case s.And() | s.Or():
+            return _logic(node)
+        case s.Arithmetic():
+            return _arithmetic(node)
+        case s.Call():
+            return _call(node)
+        case s.Case():
+            return _case(node)
+        case s.Comprehension():
+            return _comprehension(node)
+    assert_never(node)
 
 
-def compiled(expr: s.Expr) -> Evaluator:
-    evaluator: Evaluator | None = expr.evaluator
-    if evaluator is None:
-        evaluator = expr.evaluator = _COMPILERS[type(expr)](expr)
-    return evaluator
+def compiled_steps(steps: Iterable[s.Step]) -> list[str | int | Wildcard | Evaluator]:
+    return [step if isinstance(step, str | int | Wildcard) else compiled(step) for step in steps]
 
 
-def located(error: BadValue, node: s.Syntax, env: Env) -> QueryError:
-    return QueryError(error.describe(conceal=env.conceal), node.span)
+def parameter(written: Span, values: Mapping[str, Any]) -> Any:
+    """The value of the `$name` that is written there."""
+    name = written.text[1:]
+    if name not in values:
+        raise QueryError(m.MISSING_PARAMETER.format(name, did_you_mean(name, values)), written)
+    return values[name]
+
+
+def located(error: BadValue, span: Span, env: Env) -> QueryError:
+    return QueryError(error.describe(conceal=env.conceal), span)
 
 
 def _locating(node: s.Expr, evaluator: Evaluator) -> Evaluator:
@@ -85,39 +145,15 @@ def _locating(node: s.Expr, evaluator: Evaluator) -> Evaluator:
         try:
             return evaluator(row, env)
         except BadValue as error:
-            raise located(error, node, env) from None
+            raise located(error, node.span, env) from None
 
     return run
 
 
-def _truth(value: Any, node: s.Expr, env: Env) -> bool | None:
+def _truth(value: Any, span: Span, env: Env) -> bool | None:
     if value is None or type(value) is bool:
         return value
-    raise located(BadValue("a condition is true or false, not", value), node, env)
-
-
-def _literal(node: s.Literal) -> Evaluator:
-    value = node.value
-    return lambda row, env: value
-
-
-def _variable(node: s.Identifier) -> Evaluator:
-    name = node.name
-    return lambda row, env: row[name]
-
-
-def _precomputed(node: s.Aggregate | s.Total) -> Evaluator:
-    return lambda row, env: row[node]
-
-
-def _parameter(node: s.Parameter) -> Evaluator:
-    def run(row: Row, env: Env) -> Any:
-        if node.name not in env.parameters:
-            hint = did_you_mean(node.name, env.parameters)
-            raise QueryError(f"no value was given for ${node.name}{hint}", node.span)
-        return env.parameters[node.name]
-
-    return run
+    raise located(BadValue("a condition is true or false, not", value), span, env)
 
 
 def _read_template(node: s.Template, env: Env) -> Any:
@@ -176,21 +212,21 @@ def _path(node: s.Path) -> Evaluator:
             return None if found is None else [value for value in found if value is not None]
 
         return present
-    base, steps = compiled(node.base), node.steps
+    base, steps = compiled(node.base), compiled_steps(node.steps)
 
     def run(row: Row, env: Env) -> Any:
         value = base(row, env)
         try:
             for step in steps:
                 if type(step) is not str:
-                    key = evaluate(step, row, env) if isinstance(step, s.Expr) else step
+                    key = step(row, env) if callable(step) else step
                     value = subscript(value, key, env.clock)
                 elif type(value) is dict:
                     value = value.get(step)
                 else:
                     value = member(value, step, env.clock)
         except BadValue as error:
-            raise located(error, node, env) from None
+            raise located(error, node.span, env) from None
         return value
 
     return run
@@ -198,19 +234,19 @@ def _path(node: s.Path) -> Evaluator:
 
 def _elements(node: s.Path) -> Evaluator:
     """One value, maybe null, for each element that `[*]` reaches; None if there is no list."""
-    base = compiled(node.base)
+    base, steps = compiled(node.base), compiled_steps(node.steps)
 
     def run(row: Row, env: Env) -> list[Any] | None:
         values, has_list = [base(row, env)], False
-        for step in node.steps:
+        for step in steps:
             pace()
-            if step is s.Wildcard.EACH:
+            if step is Wildcard.EACH:
                 lists = [value for value in values if type(value) is list]
                 has_list |= bool(lists)
                 reserve(3 * POINTER * sum(map(len, lists)))  # each later step copies them
                 values = [item for value in lists for item in value]
             else:
-                key = evaluate(step, row, env) if isinstance(step, s.Expr) else step
+                key = step(row, env) if callable(step) else step
                 values = [subscript(value, key, env.clock) for value in values]
         return values if has_list else None
 
@@ -221,8 +257,9 @@ def _spreads(node: s.Expr) -> bool:
     return isinstance(node, s.Path) and node.spreads
 
 
-def _candidates(node: s.Expr, *, spread: bool) -> Evaluator:
-    if spread and isinstance(node, s.Path):
+def _candidates(node: s.Expr) -> Evaluator:
+    """The values that a comparison tries: each element of a `[*]`, else the only one."""
+    if isinstance(node, s.Path) and node.spreads:
         elements = _elements(node)
         return lambda row, env: elements(row, env) or ()
     value = compiled(node)
@@ -230,11 +267,8 @@ def _candidates(node: s.Expr, *, spread: bool) -> Evaluator:
 
 
 def _compare(node: s.Compare) -> Evaluator:
-    if node.operator == "IN":
-        return _in(node)
     test = COMPARISONS[node.operator]
-    spread_left, spread_right = _spreads(node.left), _spreads(node.right)
-    if not spread_left and not spread_right:
+    if not _spreads(node.left) and not _spreads(node.right):
         left, right = compiled(node.left), compiled(node.right)
 
         def single(row: Row, env: Env) -> bool | None:
@@ -242,14 +276,13 @@ def _compare(node: s.Compare) -> Evaluator:
             try:
                 answer = test(a, b, env.clock)
             except BadValue as error:
-                raise located(error, node, env) from None
+                raise located(error, node.span, env) from None
             if answer is None and a is not None and b is not None:
                 _report_misread(node, a, b, row, env)
             return answer
 
         return single
-    lefts = _candidates(node.left, spread=spread_left)
-    rights = _candidates(node.right, spread=spread_right)
+    lefts, rights = _candidates(node.left), _candidates(node.right)
 
     def any_element(row: Row, env: Env) -> bool | None:
         these, those = lefts(row, env), rights(row, env)
@@ -283,7 +316,7 @@ def _report_misread(node: s.Compare, a: Any, b: Any, row: Row, env: Env) -> None
 
 def _in(node: s.Compare) -> Evaluator:
     spreads, within = _spreads(node.left), COMPARISONS["IN"]
-    left, right = _candidates(node.left, spread=spreads), compiled(node.right)
+    left, right = _candidates(node.left), compiled(node.right)
 
     def run(row: Row, env: Env) -> bool | None:
         values, items, narrow = left(row, env), right(row, env), env.members[node].candidates
@@ -294,7 +327,7 @@ def _in(node: s.Compare) -> Evaluator:
 
 
 def _is_null(node: s.IsNull) -> Evaluator:
-    values = _candidates(node.operand, spread=_spreads(node.operand))
+    values = _candidates(node.operand)
     return lambda row, env: any((value is None) != node.negated for value in values(row, env))
 
 
@@ -302,7 +335,7 @@ def _not(node: s.Not) -> Evaluator:
     operand = compiled(node.operand)
 
     def run(row: Row, env: Env) -> bool | None:
-        value = _truth(operand(row, env), node.operand, env)
+        value = _truth(operand(row, env), node.operand.span, env)
         return None if value is None else not value
 
     return run
@@ -310,12 +343,12 @@ def _not(node: s.Not) -> Evaluator:
 
 def _logic(node: s.And | s.Or) -> Evaluator:
     decisive = isinstance(node, s.Or)
-    operands = [(operand, compiled(operand)) for operand in node.operands]
+    operands = [(operand.span, compiled(operand)) for operand in node.operands]
 
     def run(row: Row, env: Env) -> bool | None:
         answer: bool | None = not decisive
-        for operand, evaluator in operands:
-            value = _truth(evaluator(row, env), operand, env)
+        for span, operand in operands:
+            value = _truth(operand(row, env), span, env)
             if value is decisive:
                 return decisive
             if value is None:
@@ -340,7 +373,7 @@ def _arithmetic(node: s.Arithmetic) -> Evaluator:
 
 
 def _call(node: s.Call) -> Evaluator:
-    call = FUNCTIONS[node.name].call
+    call = node.function.call
     arguments = [compiled(argument) for argument in node.arguments]
 
     def run(row: Row, env: Env) -> Any:
@@ -352,41 +385,42 @@ def _call(node: s.Call) -> Evaluator:
         env.draws[place] += 1
         return env.tokens.setdefault((place, env.draws[place]), run(row, env))
 
-    return _locating(node, draw if node.name == "randomtoken" else run)
+    return _locating(node, draw if node.function.purity == "random" else run)
 
 
 def _case(node: s.Case) -> Evaluator:
+    subject, otherwise = (part and compiled(part) for part in (node.subject, node.otherwise))
+    branches = [(when.span, compiled(when), compiled(then)) for when, then in node.branches]
+
     def run(row: Row, env: Env) -> Any:
-        subject = evaluate(node.subject, row, env) if node.subject else None
-        for when, then in node.branches:
-            if (
-                equal(subject, evaluate(when, row, env), env.clock)
-                if node.subject
-                else holds(when, row, env)
-            ):
-                return evaluate(then, row, env)
-        return evaluate(node.otherwise, row, env) if node.otherwise else None
+        wanted = subject(row, env) if subject else None
+        for span, when, then in branches:
+            value = when(row, env)
+            if equal(wanted, value, env.clock) if subject else _truth(value, span, env):
+                return then(row, env)
+        return otherwise(row, env) if otherwise else None
 
     return run
 
 
 def _comprehension(node: s.Comprehension) -> Evaluator:
-    source = compiled(node.source)
+    source, where_span = compiled(node.source), (node.where or node).span
+    where, result = (part and compiled(part) for part in (node.where, node.result))
 
     def run(row: Row, env: Env) -> Any:
         items = source(row, env)
         if items is None:
             return None
         if type(items) is not list:
-            raise located(BadValue("this must be a list, not", items), node.source, env)
+            raise located(BadValue("this must be a list, not", items), node.source.span, env)
         inner, kept, unknown = dict(row), [], False
         for item in items:
             pace()
             inner[node.variable] = item
-            passes = not node.where or _truth(evaluate(node.where, inner, env), node.where, env)
+            passes = not where or _truth(where(inner, env), where_span, env)
             if node.quantifier is None:
                 if passes:
-                    kept.append(evaluate(node.result, inner, env) if node.result else item)
+                    kept.append(result(inner, env) if result else item)
             elif passes is None:
                 unknown = True
             elif passes != (node.quantifier == "all"):
@@ -396,31 +430,3 @@ def _comprehension(node: s.Comprehension) -> Evaluator:
         return None if unknown else node.quantifier != "any"
 
     return _locating(node, run)
-
-
-def _pattern(node: s.PatternTest) -> Evaluator:
-    return lambda row, env: env.exists(node, row)
-
-
-_COMPILERS: dict[type[s.Expr], Callable[[Any], Evaluator]] = {
-    s.Literal: _literal,
-    s.Identifier: _variable,
-    s.Aggregate: _precomputed,
-    s.Total: _precomputed,
-    s.Parameter: _parameter,
-    s.Template: _template,
-    s.Text: _text,
-    s.ListOf: _list,
-    s.MapOf: _map,
-    s.Path: _path,
-    s.Compare: _compare,
-    s.IsNull: _is_null,
-    s.Not: _not,
-    s.And: _logic,
-    s.Or: _logic,
-    s.Arithmetic: _arithmetic,
-    s.Call: _call,
-    s.Case: _case,
-    s.Comprehension: _comprehension,
-    s.PatternTest: _pattern,
-}

@@ -11,8 +11,8 @@ from kubewright.cli.options import Format, GlobalFlags
 from kubewright.cli.output.formats import Printer
 from kubewright.cli.output.terminal import Style, has_colour
 from kubewright.cli.query_runner import QueryRunner
+from kubewright.engine.compile.compiler import parse
 from kubewright.kube.auth.config import load_config
-from kubewright.language.syntax.parser import parse
 from kubewright.model.errors import KubewrightError
 from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.installation import manifests

@@ -56,7 +56,7 @@ def query(
     from kubewright.cli.input.parameters import parse_parameters
     from kubewright.cli.output.formats import Printer
     from kubewright.cli.query_runner import QueryRunner
-    from kubewright.language.syntax.parser import parse
+    from kubewright.engine.compile.compiler import parse
 
     parameters = parse_parameters(param or (), param_string or ())
     if text == "-":

@@ -16,9 +16,9 @@ from kubewright.cli.shell.entries import is_command, is_macro_call, may_write, s
 from kubewright.cli.shell.macros import BUILT_IN, Macro, expand_call, read_macros
 from kubewright.cli.shell.state import Shell
 from kubewright.cli.signals import stoppable
+from kubewright.engine.compile.compiler import parse
 from kubewright.kube.manifests import read_text
-from kubewright.language.syntax.nodes import Statement
-from kubewright.language.syntax.parser import parse
+from kubewright.language.syntax.statement import Statement
 from kubewright.model.errors import KubewrightError
 
 

@@ -10,8 +10,8 @@ from kubewright.cli.query_runner import QueryRunner
 from kubewright.cli.shell.drawing import draw
 from kubewright.cli.shell.macros import Macro
 from kubewright.cli.signals import StoppableTally
+from kubewright.engine.compile.compiler import parse
 from kubewright.engine.execute.results import Result
-from kubewright.language.syntax.parser import parse
 
 
 @dataclass(slots=True)

@@ -1,7 +1,8 @@
 """Finding that nothing uses an object, as in `WHERE NOT (s)->()`, errs towards "in use".
 
 A reference that is missed there deletes something that is needed. So such a node also stands for
-`graph.possible_uses`, which are too unsure to follow in `MATCH (s)->(x) DELETE x`.
+the signs of use in `relationships/possible_uses.py`, which are too unsure to follow in
+`MATCH (s)->(x) DELETE x`.
 """
 
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from collections.abc import Iterator
 from kubewright.language.syntax import nodes as s
 
 
-def absence_tests(statement: s.Statement) -> set[s.NodePattern]:
+def absence_tests(statement: s.StatementTree) -> set[s.NodePattern]:
     """The nodes with no kind whose absence could matter, and that the statement does not write."""
     clauses = statement.clauses
     wheres = [each.where for each in clauses if isinstance(each, s.MatchClause | s.WithClause)]
@@ -34,7 +35,7 @@ def _required(condition: s.Expr | None) -> Iterator[s.Expr]:
         yield condition
 
 
-def _written(statement: s.Statement) -> set[str]:
+def _written(statement: s.StatementTree) -> set[str]:
     """The variables whose objects may be changed or deleted, under any name."""
     names: set[str] = set()
     for clause in reversed(statement.clauses):

@@ -21,7 +21,7 @@ class ChainGroup(Struct, eq=False):
     conditions: list[s.Expr] = field(default_factory=list)
 
 
-def groups_of(clause: s.MatchClause, statement: s.Statement) -> list[ChainGroup]:
+def groups_of(clause: s.MatchClause, statement: s.StatementTree) -> list[ChainGroup]:
     """In the order written. A condition on none of the clause's chains holds for each group."""
     constants = _constants(statement)
     conditions = s.conjuncts(clause.where)
@@ -45,12 +45,12 @@ def groups_of(clause: s.MatchClause, statement: s.Statement) -> list[ChainGroup]
     return list(groups.values())
 
 
-def splits(statement: s.Statement) -> bool:
+def splits(statement: s.StatementTree) -> bool:
     """Whether it may get by without every combination. A result of rows needs them all."""
     return statement.writes or bool(statement.returns and statement.returns.by_variable)
 
 
-def are_independent(statement: s.Statement) -> bool:
+def are_independent(statement: s.StatementTree) -> bool:
     """Whether RETURN lists each of several unconnected chains on its own.
 
     That takes a result of one list for each variable, and something returned from each chain.
@@ -87,7 +87,7 @@ def sort_variables(projection: s.Projection, key: s.SortKey) -> set[str]:
     }
 
 
-def _constants(statement: s.Statement) -> set[str]:
+def _constants(statement: s.StatementTree) -> set[str]:
     return {s.SELF} if statement.has_self else set()
 
 

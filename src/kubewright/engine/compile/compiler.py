@@ -1,72 +1,121 @@
-"""From a parsed statement to a plan, against one cluster's kinds and schemas. Reads no object."""
+"""From text to Programs, through the passes that are listed here. It reads no object.
+
+`parse` needs only the text, so a misspelt variable is found before any connection is made.
+`compile_statement` also needs one cluster's kinds and schemas.
+"""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from types import MappingProxyType
 from typing import Any
 
 from kubewright.engine.compile.absence import absence_tests
-from kubewright.engine.compile.planner import MissingKind, Planner
-from kubewright.engine.compile.steps import Plan
+from kubewright.engine.compile.context import CompileContext
+from kubewright.engine.compile.planner import MissingKind, NeedsWatched, Planner
+from kubewright.engine.compile.program import Program
 from kubewright.engine.compile.typecheck.checker import TypeChecker
-from kubewright.engine.compile.typecheck.paths import Paths, SchemaMismatch, SchemaUnpublished
+from kubewright.engine.compile.typecheck.paths import SchemaMismatch, SchemaUnpublished
 from kubewright.engine.relationships.custom_file import CustomRelationship
-from kubewright.language.syntax import nodes as s
-from kubewright.model.errors import Unavailable
-from kubewright.model.kinds import Catalog, Kind
+from kubewright.language.syntax.binder import bind
+from kubewright.language.syntax.parser import check_size, parse_trees
+from kubewright.language.syntax.source import Errors
+from kubewright.language.syntax.statement import Dialect, Statement
+from kubewright.model.errors import KubewrightError, Unavailable
+from kubewright.model.kinds import Kind
 from kubewright.model.limits.pacing import run_paced
 from kubewright.model.objects import Obj
 from kubewright.model.reader import Reader
 
+MAX_ERRORS = 20
 _NO_PARAMETERS: Mapping[str, Any] = MappingProxyType({})
 _PUBLISHING_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.5, 2.0)
 """The server publishes a new CRD's schema about a second after it serves the kind."""
 _CRDS = "customresourcedefinitions.apiextensions.k8s.io"
 
 
-async def make_plan(
-    statement: s.Statement,
+def _plan(context: CompileContext) -> None:
+    context.program = Planner(context).run()
+
+
+def _require_every_api(context: CompileContext) -> None:
+    if context.catalog.unavailable and _needs_every_kind(context.statement):
+        raise Unavailable(
+            "nothing is written, since what uses an object cannot be known while these APIs "
+            f"do not answer: {', '.join(context.catalog.unavailable)}"
+        )
+
+
+def _check_types(context: CompileContext) -> None:
+    TypeChecker(context).run()
+
+
+def _join_dotted_keys(context: CompileContext) -> None:
+    if context.dotted_paths or context.dotted_templates:
+        from kubewright.engine.compile.typecheck.dotted_keys import with_keys_joined
+
+        context.tree = with_keys_joined(
+            context.tree, context.dotted_paths, context.dotted_templates
+        )
+        _plan(context)
+
+
+_TEXT_PASSES = (
+    check_size,  # first, since the others recurse
+    bind,
+)
+_CLUSTER_PASSES: tuple[Callable[[CompileContext], None], ...] = (
+    _plan,  # before the types, since it works out the kinds of nodes that name none
+    _require_every_api,
+    _check_types,
+    _join_dotted_keys,  # after the types, since only a schema tells where a key has dots
+)
+
+
+def parse(
+    text: str, dialect: Dialect = Dialect.QUERY, errors: Errors | None = None
+) -> list[Statement]:
+    """Every statement of `text`. Without `errors`, raises a QueryError for the first one."""
+    errors, statements = errors or Errors(), []
+    for tree in parse_trees(text, dialect, errors):
+        for text_pass in _TEXT_PASSES:
+            text_pass(tree, dialect, errors)
+        statements.append(Statement(tree))
+    return statements
+
+
+def _compile(context: CompileContext) -> Program:
+    for cluster_pass in _CLUSTER_PASSES:
+        cluster_pass(context)
+    return replace(context.program, notices=context.notices)
+
+
+def _needs_every_kind(statement: Statement) -> bool:
+    """A write that rests on "nothing uses it" must know of a CRD that was installed just now."""
+    return statement.writes and bool(absence_tests(statement.tree))
+
+
+async def compile_statement(
+    statement: Statement,
     reader: Reader,
     custom: Sequence[CustomRelationship] = (),
     watched_kind: Kind | None = None,
     watched: Obj | None = None,
     parameters: Mapping[str, Any] = _NO_PARAMETERS,
-) -> Plan:
-    """What the reader remembers may be old, so it is asked afresh before anything is refused."""
+) -> Program:
+    """Raises the first error, but only after asking afresh: the reader's catalog may be old."""
 
-    # A write that rests on "nothing uses it" must know of a CRD that was installed just now.
-    needs_every_kind = statement.writes and bool(absence_tests(statement))
-
-    def planned(statement: s.Statement, catalog: Catalog) -> Plan:
-        return Planner(Plan(statement, watched_kind), catalog, reader, custom, watched).run()
-
-    def passes(catalog: Catalog) -> Plan:
-        # Planning comes first, since it works out the kinds of nodes that name none.
-        plan = planned(statement, catalog)
-        if needs_every_kind and catalog.unavailable:
-            raise Unavailable(
-                "nothing is written, since what uses an object cannot be known while these APIs "
-                f"do not answer: {', '.join(catalog.unavailable)}"
-            )
-        paths = Paths(reader, catalog, writes=statement.writes)
-        checker = TypeChecker(plan, paths, catalog, parameters)
-        checker.run()
-        if checker.dotted_paths or checker.dotted_templates:
-            from kubewright.engine.compile.typecheck.dotted_keys import with_keys_joined
-
-            joined = with_keys_joined(statement, checker.dotted_paths, checker.dotted_templates)
-            plan = planned(joined, catalog)
-        plan.notices += (
-            f"the fields of {kind} were not checked: {why}" for kind, why in paths.unchecked.items()
+    async def attempt(refresh: bool) -> Program:
+        catalog = await reader.catalog(refresh=refresh)
+        context = CompileContext(
+            statement, catalog, reader, custom, watched_kind, watched, parameters, Errors()
         )
-        return plan
-
-    async def attempt(refresh: bool) -> Plan:
-        return await run_paced(partial(passes, await reader.catalog(refresh=refresh)))
+        return await run_paced(partial(_compile, context))
 
     try:
-        return await attempt(refresh=needs_every_kind)
+        return await attempt(refresh=_needs_every_kind(statement))
     except (MissingKind, SchemaMismatch, SchemaUnpublished):
         pass
     for pause in _PUBLISHING_PAUSES:
@@ -77,19 +126,42 @@ async def make_plan(
     return await attempt(refresh=True)
 
 
+async def find_errors(
+    text: str,
+    reader: Reader,
+    custom: Sequence[CustomRelationship] = (),
+    dialect: Dialect = Dialect.QUERY,
+    watched_kind: Kind | None = None,
+) -> list[KubewrightError]:
+    """Up to MAX_ERRORS, in the order written. A rule without its kind gets only the text passes."""
+    errors, catalog = Errors(MAX_ERRORS), await reader.catalog()
+    fatal: list[KubewrightError] = []
+    try:
+        for statement in parse(text, dialect, errors):
+            if statement.tree.can_be_planned and (watched_kind or dialect is Dialect.QUERY):
+                context = CompileContext(
+                    statement, catalog, reader, custom, watched_kind, None, {}, errors
+                )
+                with suppress(NeedsWatched):
+                    await run_paced(partial(_compile, context))
+    except KubewrightError as error:
+        fatal = [] if error in errors.found else [error]
+    return [*sorted(errors.found, key=lambda each: (each.line, each.column)), *fatal]
+
+
 async def check_ahead(
-    statements: Sequence[s.Statement],
+    statements: Sequence[Statement],
     reader: Reader,
     custom: Sequence[CustomRelationship] = (),
     parameters: Mapping[str, Any] = _NO_PARAMETERS,
 ) -> None:
-    """Raises for a fault in any statement of a script, so that none of them runs.
+    """Raises for an error in any statement of a script, so that none of them runs.
 
     Those after a statement that writes CRDs can be checked only when their turn comes.
     """
     for statement in statements:
-        plan = await make_plan(statement, reader, custom, parameters=parameters)
-        kinds = [making.kind for making in plan.creates.values()]
-        kinds += [kind for step in plan.steps if step.node.kind for kind in step.kinds]
+        program = await compile_statement(statement, reader, custom, parameters=parameters)
+        kinds = [write.kind for write in program.writes if write.verb in ("CREATE", "MERGE")]
+        kinds += [kind for node in program.nodes if node.names_kind for kind in node.kinds]
         if statement.writes and any(kind.resource == _CRDS for kind in kinds):
             return

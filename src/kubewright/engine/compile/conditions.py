@@ -1,6 +1,7 @@
 """Places each condition of a WHERE as early in a search as it can safely be decided."""
 
 from kubewright.engine.compile.steps import NodeStep, Search
+from kubewright.language.evaluator import Expression
 from kubewright.language.syntax import nodes as s
 from kubewright.language.values.basic import SHORTHANDS
 
@@ -11,11 +12,11 @@ def place(search: Search, conditions: list[s.Expr], constants: set[str]) -> None
     for condition in conditions:
         if not _cannot_fail(condition):
             # An error must not depend on the plan, so these see only complete matches.
-            search.finally_.append(condition)
+            search.last_checks.append(Expression(condition))
             continue
         binding = [positions[name] for name in s.variables_in(condition) if name in positions]
         step = search.steps[max(binding, default=0)]
-        step.checks.append(condition)
+        step.checks.append(Expression(condition))
         if binding and isinstance(condition, s.Compare) and condition.operator == "=":
             _narrow(step, condition.left, condition.right, constants)
             _narrow(step, condition.right, condition.left, constants)
@@ -30,9 +31,9 @@ def _narrow(step: NodeStep, field: s.Expr, value: s.Expr, constants: set[str]) -
     if step.slot in needs or spreads or len(keys) != len(field.steps):
         return
     if needs <= constants:
-        step.hints[("metadata", *keys) if keys[0] in SHORTHANDS else keys] = value
+        step.hints[("metadata", *keys) if keys[0] in SHORTHANDS else keys] = Expression(value)
     elif not step.near:
-        step.joins.append((field, value))
+        step.joins.append((keys, Expression(field), Expression(value)))
 
 
 def _cannot_fail(expr: s.Expr) -> bool:

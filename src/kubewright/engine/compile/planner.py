@@ -1,26 +1,38 @@
-"""Makes a plan from a checked statement and a catalog. Reads schemas, never objects."""
+"""The pass that resolves kinds and relationships, orders the joins and makes the steps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Literal, assert_never
 
 from kubewright.engine.compile.absence import absence_tests
-from kubewright.engine.compile.chains import are_independent, groups_of, splits
+from kubewright.engine.compile.chains import groups_of, splits
 from kubewright.engine.compile.conditions import place
-from kubewright.engine.compile.steps import CreateStep, NodeStep, Plan, Search
-from kubewright.engine.compile.usage import NOWHERE, Scope, Usage, whole
-from kubewright.engine.relationships.custom_file import CustomRelationship
+from kubewright.engine.compile.context import UNRESOLVED, CompileContext
+from kubewright.engine.compile.program import KindWrite, Program
+from kubewright.engine.compile.projections import project_step
+from kubewright.engine.compile.steps import (
+    AssignStep,
+    ClauseStep,
+    CompiledClause,
+    CreateStep,
+    DeleteStep,
+    MatchStep,
+    NodeStep,
+    Search,
+    UnwindStep,
+)
+from kubewright.engine.compile.usage import NOWHERE, Origins, Scope, Usage, whole
 from kubewright.engine.relationships.links import Link, is_custom
-from kubewright.language.evaluator import Env, evaluate
+from kubewright.language import messages as m
+from kubewright.language.evaluator import Env, Expression, compiled, compiled_steps
 from kubewright.language.syntax import nodes as s
 from kubewright.language.syntax.source import QueryError, Span
 from kubewright.language.values.times import StatementTime
 from kubewright.model.errors import AmbiguousKind, UnknownKind
-from kubewright.model.kinds import Catalog, Kind
+from kubewright.model.kinds import Kind
 from kubewright.model.limits.pacing import pace
-from kubewright.model.objects import Obj
-from kubewright.model.reader import Reader
-from kubewright.model.sensitivity import is_sensitive, sensitive_fields
 
 if TYPE_CHECKING:
     from kubewright.engine.relationships.registry import Relationships
@@ -31,28 +43,27 @@ class MissingKind(QueryError):
 
 
 class NeedsWatched(Exception):
-    """A template stands as a kind, so there is no plan without the watched object."""
+    """A template stands as a kind, so it cannot be compiled without the watched object."""
 
 
 class Planner:
-    def __init__(
-        self,
-        plan: Plan,
-        catalog: Catalog,
-        reader: Reader,
-        custom: Sequence[CustomRelationship],
-        watched: Obj | None,
-    ) -> None:
-        self._plan = plan
-        self._catalog = catalog
-        self._reader = reader
-        self._custom = custom
-        self._watched = watched
-        self._usage = Usage(plan.watched, self._pattern)
-        self._lasting: Scope = {}
-        if plan.statement.has_self and plan.watched:
-            self._lasting[s.SELF] = whole([plan.watched])
-        self._homes: dict[str, NodeStep | None] = {}
+    """Goes through one statement's clauses in order. It reads schemas, so it needs `run_paced`."""
+
+    def __init__(self, context: CompileContext) -> None:
+        self._context = context
+        self._tree = context.tree
+        self._usage = Usage(context.watched_kind, self._pattern)
+        self._constants: Scope = {}
+        """The variables that are the same in every row, and that WITH does not drop."""
+        if self._tree.has_self and context.watched_kind:
+            self._constants[s.SELF] = whole([context.watched_kind])
+        self._scope = dict(self._constants)
+        self._namespace_from: dict[str, NodeStep | None] = {}
+        self._patterns: dict[int, Search] = {}
+        """Those of the clause at hand."""
+        self._kinds = {context.watched_kind} if context.watched_kind else set()
+        self._writes: list[KindWrite] = []
+        self._namespaces: set[str] = set()
 
     @cached_property
     def _relationships(self) -> "Relationships":
@@ -60,69 +71,92 @@ class Planner:
             Relationships,  # many queries have no edge
         )
 
-        return Relationships(self._catalog, self._reader, self._custom)
+        return Relationships(self._context.catalog, self._context.reader, self._context.custom)
 
     @cached_property
     def _absence_tests(self) -> set[s.NodePattern]:
-        return absence_tests(self._plan.statement)
+        return absence_tests(self._tree)
 
-    def run(self) -> Plan:
-        plan, scope = self._plan, dict(self._lasting)
-        for clause in plan.statement.clauses:
+    def _report(self, message: str, span: Span) -> None:
+        self._context.errors.add(QueryError(message, span))
+
+    def run(self) -> Program:
+        clauses = []
+        for clause in self._tree.clauses:
             pace()
-            scope = self._clause(clause, scope)
-        plan.independent = are_independent(plan.statement)
-        plan.fields = self._usage.fields()
-        plan.uses_watched = bool(self._lasting.keys() & s.variables_in(plan.statement)) or any(
-            isinstance(node, s.Template) for node in plan.statement.walk()
+            self._patterns = {}
+            clauses.append(CompiledClause(clause.span, self._clause(clause), self._patterns))
+        last = self._tree.clauses[-1]
+        return Program(
+            self._context.statement,
+            self._context.watched_kind,
+            tuple(clauses),
+            project_step(last, self._tree) if isinstance(last, s.ReturnClause) else None,
+            MappingProxyType(self._usage.fields()),
+            tuple(dict.fromkeys(self._writes)),
+            frozenset(self._namespaces),
+            self._usage.computes_with_sensitive,
         )
-        plan.sensitive = (
-            s.is_random(plan.statement)
-            or any(is_sensitive(making.kind) for making in plan.creates.values())
-            or any(
-                fields.reaches(*field.path)
-                for kind, fields in plan.fields.items()
-                for field in sensitive_fields(kind)
-            )
-        )
-        return plan
 
-    def _clause(self, clause: s.Clause, scope: Scope) -> Scope:
-        usage = self._usage
+    def _clause(self, clause: s.Clause) -> list[ClauseStep]:
+        usage, scope = self._usage, self._scope
         match clause:
             case s.MatchClause():
-                self._match(clause, scope)
-            case s.UnwindClause():
-                scope[clause.variable.name] = usage.trace(clause.source, scope)
+                return [self._match(clause, scope)]
+            case s.UnwindClause(source=source, variable=variable):
+                scope[variable.name] = usage.trace(source, scope)
+                return [UnwindStep(Expression(source), variable.name, _variables_of(clause))]
             case s.WithClause():
                 columns = self._projection(clause.projection, scope)
                 usage.read(clause.where, scope | columns)
-                return self._lasting | columns
+                self._scope = self._constants | columns
+                return [project_step(clause, self._tree)]
             case s.ReturnClause():
-                for item in clause.projection.items:
-                    usage.read(item.expr, scope)
                 self._projection(clause.projection, scope)
+                with usage.copying():
+                    for item in clause.projection.items:
+                        usage.read(item.expr, scope)
+                return []
             case s.CreateClause():
-                for chain in clause.chains:
-                    self._making(chain, scope)
+                return [self._create(chain, scope, merge=clause.merge) for chain in clause.chains]
             case s.SetClause():
-                for assignment in clause.assignments:
-                    self._target(assignment.target, scope, keep=clause.keep)
-                    usage.read(assignment.value, scope)
-        return scope
+                return [self._assign(each, scope, keep=clause.keep) for each in clause.assignments]
+            case s.DeleteClause():
+                for variable in clause.variables:
+                    self._write("DELETE", variable.name, scope)
+                return [DeleteStep(Expression(each), {each.name}) for each in clause.variables]
+        assert_never(clause)
 
-    def _target(self, target: s.Path, scope: Scope, *, keep: bool) -> None:
-        usage = self._usage
+    def _write(self, verb: Literal["SET", "KEEP", "DELETE"], variable: str, scope: Scope) -> None:
+        """A variable that cannot be traced to a node may hold an object of any kind so far."""
+        kinds = _object_kinds(scope.get(variable, NOWHERE)) or _object_kinds(whole(self._kinds))
+        self._writes += (KindWrite(verb, kind) for kind in kinds)
+
+    def _assign(self, assignment: s.Assignment, scope: Scope, *, keep: bool) -> AssignStep:
+        usage, target, value = self._usage, assignment.target, assignment.value
         computed = [step for step in target.steps if isinstance(step, s.Expr)]
-        if keep and computed:
-            # KEEP looks at its own key once that is known. Were the whole map read here, each
-            # key that another rule keeps in it would run this one again.
-            usage.trace(_replaced_by(target), scope)
-            for step in computed:
-                usage.read(step, scope)
-        else:
-            usage.trace(target, scope)
-            usage.read(_replaced_by(target), scope)
+        # A computed key shows even in a diff that hides values, so it is not a mere copy.
+        with nullcontext() if computed else usage.copying():
+            if keep and computed:
+                # KEEP looks at its own key once that is known. Were the whole map read here, each
+                # key that another rule keeps in it would run this one again.
+                usage.trace(_replaced_by(target), scope)
+                for step in computed:
+                    usage.read(step, scope)
+            else:
+                usage.trace(target, scope)
+                usage.read(_replaced_by(target), scope)
+        with usage.copying():
+            usage.read(value, scope)
+        self._write("KEEP" if keep else "SET", assignment.variable, scope)
+        return AssignStep(
+            target.span,
+            Expression(target.base),
+            compiled_steps(target.steps),
+            Expression.of(value),
+            keep,
+            s.variables_in(assignment),
+        )
 
     def _projection(self, projection: s.Projection, scope: Scope) -> Scope:
         usage = self._usage
@@ -130,48 +164,50 @@ class Planner:
         if projection.distinct or projection.groups:
             for item in projection.items:
                 if projection.distinct or not s.aggregates_in(item):
-                    usage.tell_apart(columns[item.column])
+                    usage.compare(columns[item.column])
         for key in projection.order:
             position = projection.item_for(key)
             if position is None:
-                usage.tell_apart(usage.trace(key.expr, scope | columns))
+                usage.compare(usage.trace(key.expr, scope | columns))
             else:
-                usage.tell_apart(columns[projection.items[position].column])
+                usage.compare(columns[projection.items[position].column])
         usage.read(projection.skip, scope)
         usage.read(projection.limit, scope)
         return columns
 
-    def _match(self, clause: s.MatchClause, scope: Scope) -> None:
-        statement = self._plan.statement
-        searches = self._plan.searches[clause] = []
-        apart = splits(statement) and not s.is_random(clause)
-        for group in groups_of(clause, statement):
+    def _match(self, clause: s.MatchClause, scope: Scope) -> MatchStep:
+        searches, bindings = [], self._context.bindings.setdefault(clause, {})
+        apart = splits(self._tree) and not s.is_random(clause)
+        for group in groups_of(clause, self._tree):
             steps = self._chains(group.chains, scope)
-            search = Search(steps, [], group.chains, group.variables if apart else None)
-            searches.append(search)
+            spans = [chain.span for chain in group.chains]
+            searches.append(Search(steps, spans, group.variables if apart else None))
             for step in steps:
                 step.required = not clause.optional
                 self._allow_childless(step)
-            place(search, group.conditions, set(self._lasting))
+                if not step.bound or (step.names_kind and not clause.optional):
+                    bindings[step.slot] = step.kinds
+            place(searches[-1], group.conditions, set(self._constants))
         self._usage.read(clause.where, scope)
+        return MatchStep(searches, clause.optional)
 
     def _pattern(self, test: s.PatternTest, scope: Scope) -> None:
-        if test not in self._plan.searches:
+        if test.span.start not in self._patterns:
             steps = self._chains([test.chain], dict(scope))
             for step in steps:
-                step.everywhere = True
+                step.in_condition = True
                 self._allow_childless(step)
-            self._plan.searches[test] = [Search(steps)]
+            self._patterns[test.span.start] = Search(steps)
 
     def _allow_childless(self, step: NodeStep) -> None:
         """A custom resource may own nothing yet, so that is no sign of a mistake.
 
-        But a delete must not rest on finding nothing where a rule may merely be missing.
+        But a delete must not rest on finding nothing where a relationship may merely be missing.
         """
-        if step.unproven and step.near and any(map(is_custom, (*step.kinds, *step.near.kinds))):
-            clauses = self._plan.statement.clauses
+        if step.unrelated and step.near and any(map(is_custom, (*step.kinds, *step.near.kinds))):
+            clauses = self._tree.clauses
             if step.required or not any(isinstance(clause, s.DeleteClause) for clause in clauses):
-                step.unproven = None
+                step.unrelated = None
 
     def _chains(self, chains: list[s.Chain], scope: Scope) -> list[NodeStep]:
         nodes = [node for chain in chains for node in chain.nodes]
@@ -188,7 +224,7 @@ class Planner:
                     steps.append(near)
         sweeping = {step.slot for step in steps if _sweeps_namespaces(step)}
         for step in steps:
-            step.confined = step.near is not None and step.near.slot in sweeping
+            step.stays_in_namespace = step.near is not None and step.near.slot in sweeping
         return steps
 
     def _root(self, chain: s.Chain, scope: Scope, kinds: dict[str, s.Literal | s.Text]) -> int:
@@ -204,7 +240,11 @@ class Planner:
                 return 0
             kind = self._kind(kinds[node.slot])
             wanted = "name" if kind.resource == "namespaces" else kind.namespaced and "namespace"
-            return 1 if any(role == wanted for role, _, _ in _properties(node.properties)) else 2
+            return (
+                1
+                if any(role == wanted for role, _, _ in _properties(node.properties, self._report))
+                else 2
+            )
 
         return min(typed, key=lambda entry: rank(entry[1]))[0]
 
@@ -220,60 +260,66 @@ class Planner:
         kinds: tuple[Kind, ...] = (self._kind(written),) if written else ()
         if bound and not kinds:
             kinds = self._kinds_of(node, scope)
-        step = NodeStep(node, kinds, bound, near=near)
+        step = NodeStep(node.span, node.slot, kinds, node.kind is not None, bound, near=near)
         if near:
             near.onward.append(step)
-            self._link(step, near)
+            self._link(step, near, any_use=not kinds and node in self._absence_tests)
         if node.properties and (early := s.variables_in(node.properties) - scope.keys()):
-            message = f"{min(early)} is not matched yet here; compare with it in WHERE"
-            raise QueryError(message, node.properties.span)
+            self._report(m.NOT_MATCHED_YET.format(min(early)), node.properties.span)
         given: set[tuple[str, object]] = set()
-        for role, key, value in _properties(node.properties):
+        for role, key, value in _properties(node.properties, self._report):
             what = role, (s.constant(key) or key) if role == "label" else None
             if what in given:
-                raise QueryError(f"this {role} is given twice", key.span)
+                self._report(m.PROPERTY_TWICE.format(role), key.span)
             given.add(what)
             self._usage.read(key, scope)
             self._usage.read(value, scope)
-            if s.variables_in(value) - self._lasting.keys():
-                step.varying.add(value)
+            given_as = Expression(value)
+            if given_as.variables - self._constants.keys():
+                step.varying.add(given_as)
             if role == "label":
-                step.labels.append((key, value))
+                step.labels.append((Expression(key), given_as))
                 below = (s.constant(key),) if isinstance(key, s.Literal) else ()
-                shared = () if value in step.varying else below  # an index files by all labels
+                shared = () if given_as in step.varying else below  # an index files by all labels
                 self._usage.need((kind, ("metadata", "labels", *shared)) for kind in step.kinds)
             else:
-                setattr(step, role, value)
+                setattr(step, role, given_as)
+            if role == "namespace" and isinstance(namespace := self._stated(value), str):
+                self._namespaces.add(namespace)
+        self._kinds.update(step.kinds)
         if bound:
-            step.home = self._homes.get(node.slot)
+            step.namespace_from = self._namespace_from.get(node.slot)
         else:
-            step.home = self._homes[node.slot] = near.home if near and not step.namespace else step
+            step.namespace_from = self._namespace_from[node.slot] = (
+                near.namespace_from if near and not step.namespace else step
+            )
             scope[node.slot] = whole(step.kinds)
         return step
 
-    def _kinds_of(self, node: s.NodePattern, scope: Scope) -> tuple[Kind, ...]:
-        kinds = sorted(
-            (kind for kind, keys in scope[node.slot] if not keys), key=lambda k: k.resource
-        )
-        if not kinds:
-            message = f"{node.slot} is not known to be an object; if it is one, give its kind"
-            raise QueryError(message, node.span)
-        return tuple(kinds)
+    def _stated(self, value: s.Expr) -> object:
+        parameters = self._context.parameters
+        return parameters.get(value.name) if isinstance(value, s.Parameter) else s.constant(value)
 
-    def _link(self, step: NodeStep, near: NodeStep) -> None:
+    def _kinds_of(self, node: s.NodePattern, scope: Scope) -> tuple[Kind, ...]:
+        if not (kinds := _object_kinds(scope[node.slot])):
+            self._report(m.NOT_AN_OBJECT.format(node.slot), node.span)
+        return kinds or (UNRESOLVED,)
+
+    def _link(self, step: NodeStep, near: NodeStep, *, any_use: bool) -> None:
         relationships = self._relationships
-        if not step.kinds:
-            any_use = step.node in self._absence_tests
+        if UNRESOLVED in (*near.kinds, *step.kinds):
+            step.kinds = step.kinds or (UNRESOLVED,)
+        elif not step.kinds:
             step.links = {kind: relationships.around(kind, any_use=any_use) for kind in near.kinds}
             step.kinds = tuple(dict.fromkeys(far for each in step.links.values() for far in each))
         elif len(near.kinds) == len(step.kinds) == 1:
             (here,), (there,) = near.kinds, step.kinds
             step.links = {here: {there: relationships.between(here, there)}}
             if not relationships.declared(here, there):
-                span = _spanning(near.node.span, step.node.span)
-                step.unproven = partial(self._unrelated, here, there, span)
+                span = _spanning(near.span, step.span)
+                step.unrelated = partial(_unrelated, relationships, here, there, span)
                 if relationships.owns_indirectly(here, there):
-                    raise step.unproven()
+                    self._context.errors.add(step.unrelated())
         else:
             for there in step.kinds:
                 around = relationships.around(there)
@@ -286,54 +332,106 @@ class Planner:
             for links in by_kind.values():
                 self._usage.need(read for link in links for read in link.relationship.reads())
 
-    def _unrelated(self, here: Kind, there: Kind, span: Span) -> QueryError:
-        message = f"relationship type not found between {here.plural} and {there.plural}"
-        if detour := self._relationships.detour(here, there):
-            message += f"; this path exists: {'->'.join(f'(:{kind.name})' for kind in detour)}"
-        return QueryError(message, span)
-
-    def _making(self, chain: s.Chain, scope: Scope) -> None:
-        new = next(node for node in chain.nodes if node.kind)
+    def _create(self, chain: s.Chain, scope: Scope, *, merge: bool) -> CreateStep:
+        usage, new = self._usage, next(node for node in chain.nodes if node.kind)
         assert new.kind
-        making = self._plan.creates[chain] = CreateStep(new, self._kind(new.kind))
-        self._usage.read(new.properties, scope)
-        for node in chain.nodes:
-            if node is not new:
-                making.beside = node.variable
-                for kind in self._kinds_of(node, scope):
-                    making.links[kind] = self._seeding_link(kind, making.kind, chain.span)
-                    # A user's rule may copy any field across.
-                    self._usage.need((kind, (top,)) for top in ("spec", "metadata"))
-                    self._usage.need(making.links[kind].relationship.reads())
-        scope[new.slot] = whole([making.kind]) if new.variable else NOWHERE
+        kind = self._kind(new.kind)
+        for value in _naming_values(new.properties):
+            usage.read(value, scope)  # a name shows even in a diff that hides values
+        with usage.copying():
+            usage.read(new.properties, scope)
+        beside, links = next((node for node in chain.nodes if node is not new), None), {}
+        for other in self._kinds_of(beside, scope) if beside else ():
+            if UNRESOLVED not in (kind, other) and (
+                link := self._new_link(other, kind, chain.span)
+            ):
+                links[other] = link
+                # A user's relationship may copy any field across.
+                usage.need((other, (top,)) for top in ("spec", "metadata"))
+                usage.need(link.relationship.reads())
+        scope[new.slot] = whole([kind]) if new.variable else NOWHERE
+        self._context.bindings[chain] = {new.slot: (kind,)}
+        self._kinds.add(kind)
+        default_name = new.variable.name if new.variable else None
+        name = _fixed_name(new.properties, None if beside else default_name)
+        self._writes.append(KindWrite("MERGE" if merge else "CREATE", kind, name))
+        return CreateStep(
+            new.span,
+            new.slot,
+            kind,
+            merge,
+            default_name,
+            Expression.of(new.properties),
+            Expression.of(beside.variable if beside else None),
+            links,
+            _variables_of(chain),
+        )
 
-    def _seeding_link(self, bound: Kind, new: Kind, span: Span) -> Link:
+    def _new_link(self, bound: Kind, new: Kind, span: Span) -> Link | None:
+        """The relationship that tells which fields relate a new object to a bound one."""
         relationships = self._relationships
         links = relationships.declared(bound, new)
         if not links and is_custom(bound):
             links = [link for link in relationships.between(bound, new) if not link.from_a]
+        usable = next((link for link in links if link.relationship.seed), None)
         if not links:
-            raise self._unrelated(bound, new, span)
-        for link in links:
-            if link.relationship.seed:
-                return link
-        message = f"cannot tell how a new {new} would refer to a {bound}; write the whole object"
-        raise QueryError(message, span)
+            self._context.errors.add(_unrelated(relationships, bound, new, span))
+        elif not usable:
+            self._report(m.CANNOT_RELATE_NEW.format(new, bound), span)
+        return usable
 
     def _kind(self, written: s.Literal | s.Text) -> Kind:
+        context = self._context
         self._usage.read(written, {})
-        if isinstance(written, s.Text) and self._watched is None:
+        if isinstance(written, s.Text) and context.watched is None:
             raise NeedsWatched
         try:
-            spelling = evaluate(
-                written, {}, Env(StatementTime(0), watched=self._watched, conceal=True)
+            spelling = compiled(written)(
+                {}, Env(StatementTime(0), watched=context.watched, conceal=True)
             )
-            return self._catalog.resolve(spelling)
+            return context.catalog.resolve(spelling)
         except UnknownKind as error:
-            message = str(error) if isinstance(written, s.Literal) else "this names no known kind"
-            raise MissingKind(message, written.span) from error
+            message = str(error) if isinstance(written, s.Literal) else m.TEMPLATE_NAMES_NO_KIND
+            missing = MissingKind(message, written.span)
+            missing.__cause__ = error
+            context.errors.add(missing)
         except AmbiguousKind as error:
-            raise QueryError(str(error), written.span) from None
+            self._report(str(error), written.span)
+        return UNRESOLVED
+
+
+def _unrelated(relationships: "Relationships", here: Kind, there: Kind, span: Span) -> QueryError:
+    message = m.UNRELATED.format(here.plural, there.plural)
+    if detour := relationships.detour(here, there):
+        message += m.DETOUR.format("->".join(f"(:{kind.name})" for kind in detour))
+    return QueryError(message, span)
+
+
+def _object_kinds(origins: Origins) -> tuple[Kind, ...]:
+    return tuple(sorted((kind for kind, keys in origins if not keys), key=lambda k: k.resource))
+
+
+def _variables_of(node: s.Syntax) -> set[str] | None:
+    """A random value differs for each combination of rows, whatever else is read."""
+    return None if s.is_random(node) else s.variables_in(node)
+
+
+def _naming_values(properties: s.MapOf | None) -> Iterator[s.Expr]:
+    for key, value in properties.entries if properties else ():
+        if s.constant(key) in ("name", "namespace", "metadata"):
+            yield from _naming_values(value) if isinstance(value, s.MapOf) else [value]
+
+
+def _fixed_name(properties: s.MapOf | None, default: str | None) -> str | None:
+    given = {s.constant(key): value for key, value in properties.entries} if properties else {}
+    if "name" not in given and "metadata" in given:
+        if not isinstance(metadata := given["metadata"], s.MapOf):
+            return None
+        given = {s.constant(key): value for key, value in metadata.entries}
+    if None in given:  # a computed key may be `name`
+        return None
+    name = s.constant(given["name"]) if "name" in given else default
+    return name if isinstance(name, str) else None
 
 
 def _sweeps_namespaces(step: NodeStep) -> bool:
@@ -354,19 +452,20 @@ def _replaced_by(target: s.Path) -> s.Path:
     return s.Path(target.span, target.base, tuple(keys))
 
 
-def _properties(written: s.MapOf | None, above: str = "") -> Iterator[tuple[str, s.Expr, s.Expr]]:
+def _properties(
+    written: s.MapOf | None, report: Callable[[str, Span], None], above: str = ""
+) -> Iterator[tuple[str, s.Expr, s.Expr]]:
     """Each property's role ("name", "namespace" or "label"), key and value."""
     for key, value in written.entries if written else ():
         path = above + (s.constant(key) or "")
         if path in ("name", "metadata.name", "namespace", "metadata.namespace"):
             yield path.removeprefix("metadata."), key, value
         elif path in ("metadata", "metadata.labels") and isinstance(value, s.MapOf):
-            yield from _properties(value, path + ".")
+            yield from _properties(value, report, path + ".")
         elif path.startswith("metadata.labels."):
             label = path.removeprefix("metadata.labels.")
             yield "label", s.Literal(key.span, label) if label else key, value
         elif above or isinstance(value, s.MapOf | s.ListOf):
-            message = "a node matches by name, namespace and labels; test other fields in WHERE"
-            raise QueryError(message, _spanning(key.span, value.span))
+            report(m.BAD_PROPERTY, _spanning(key.span, value.span))
         else:
             yield "label", key, value

@@ -1,55 +1,61 @@
-"""A plan: a statement with its kinds resolved, its joins ordered and its fields known."""
+"""The steps that the planner makes of a statement's clauses, and that the executor runs.
+
+A row maps each variable to its value. A step's `variables` are those that it reads, so that rows
+of unconnected patterns need not be combined for it. None means that they all must be.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct, field
 
 from kubewright.engine.relationships.links import Keys, Link
-from kubewright.language.syntax import nodes as s
-from kubewright.language.syntax.source import QueryError
-from kubewright.model.fields import IDENTITY, Fields
+from kubewright.language.aggregation import Aggregator
+from kubewright.language.evaluator import Evaluator, Expression
+from kubewright.language.syntax.source import QueryError, Span
+from kubewright.language.values.basic import Wildcard
 from kubewright.model.kinds import Kind
 
 
-@dataclass(eq=False)
-class NodeStep:
-    """Finds one node's objects for each row, or checks the one that the row already has."""
+class NodeStep(Struct, eq=False):
+    """Finds the objects for one node of a pattern, or checks the one that the row already has."""
 
-    node: s.NodePattern
+    span: Span
+    slot: str
+    """Where a row keeps its object: the variable, or a made-up name."""
     kinds: tuple[Kind, ...]
+    names_kind: bool
     bound: bool
-    name: s.Expr | None = None
-    namespace: s.Expr | None = None
-    labels: list[tuple[s.Expr, s.Expr]] = field(default_factory=list)
+    """An earlier step has filled its slot."""
+    name: Expression | None = None
+    namespace: Expression | None = None
+    labels: list[tuple[Expression, Expression]] = field(default_factory=list)
+    varying: set[Expression] = field(default_factory=set)
+    """Those of the name, namespace and label values that differ from row to row."""
 
     near: "NodeStep | None" = None
-    """The neighbour that it is reached from. The root of a chain has none."""
+    """The neighbour that it is reached from. The root, where matching a chain starts, has none."""
     onward: list["NodeStep"] = field(default_factory=list)
     """The steps that are reached from it."""
     links: dict[Kind, dict[Kind, list[Link]]] = field(default_factory=dict)
     """By the kind of the near object, then by this node's kind."""
-    home: "NodeStep | None" = None
-    """The root whose namespace its objects will probably be in, to fetch them ahead."""
-    everywhere: bool = False
-    """In a condition: a namespace that nothing names is not the query's, but any."""
-    confined: bool = False
-    """Reached from a Namespace that this MATCH did not name, so it stays in the query's."""
+    namespace_from: "NodeStep | None" = None
+    """The node whose namespace its objects will probably be in, so that they can be read ahead."""
+    in_condition: bool = False
+    """If no node of the pattern names a namespace, it looks in all, not just in the query's."""
+    stays_in_namespace: bool = False
+    """It is reached from Namespaces that the MATCH does not name, and keeps to the query's."""
     required: bool = False
-    """In a plain MATCH: a named object that is missing is waited for."""
-    unproven: Callable[[], QueryError] | None = None
-    """Only ownership could link these kinds. The error to raise if no object shows that it does."""
+    """In a MATCH that is not optional, where a rule waits for a named object that is missing."""
+    unrelated: Callable[[], QueryError] | None = None
+    """Where only ownership could link the two kinds: the error if no object shows that it does."""
 
-    hints: dict[Keys, s.Expr] = field(default_factory=dict)
+    hints: dict[Keys, Expression] = field(default_factory=dict)
     """Fields that WHERE fixes to a constant, which the server may be able to select by."""
-    joins: list[tuple[s.Path, s.Expr]] = field(default_factory=list)
-    """Fields that WHERE equates with values from earlier nodes."""
-    checks: list[s.Expr] = field(default_factory=list)
+    joins: list[tuple[Keys, Expression, Expression]] = field(default_factory=list)
+    """Fields that WHERE equates with values from earlier nodes: keys, field and value."""
+    checks: list[Expression] = field(default_factory=list)
     """Conditions that can be decided as soon as this node is found."""
-    varying: set[s.Expr] = field(default_factory=set)
-    """Those of its properties that differ from row to row."""
-
-    @property
-    def slot(self) -> str:
-        return self.node.slot
 
     @property
     def root(self) -> "NodeStep":
@@ -58,70 +64,134 @@ class NodeStep:
             step = step.near
         return step
 
+    @property
+    def fixed_name(self) -> str | None:
+        return self.name.literal if self.name and isinstance(self.name.literal, str) else None
 
-@dataclass(eq=False)
-class Search:
-    """Steps that together give rows, and the conditions left to check on each row."""
+    @property
+    def fixed_namespace(self) -> str | None:
+        if written := self.namespace or (self.namespace_from and self.namespace_from.namespace):
+            return written.literal if isinstance(written.literal, str) else None
+        return "" if self.in_condition else None
+
+
+class Search(Struct, eq=False):
+    """The nodes of connected chains, in the order in which they are matched."""
 
     steps: list[NodeStep]
-    finally_: list[s.Expr] = field(default_factory=list)
-    chains: list[s.Chain] = field(default_factory=list)
+    chains: list[Span] = field(default_factory=list)
     variables: set[str] | None = None
-    """All that it binds or reads. None if it must see every combination of the earlier rows."""
+    last_checks: list[Expression] = field(default_factory=list)
+    """Conditions that may fail, and so see only complete matches."""
 
     @property
     def new_slots(self) -> list[str]:
         return [step.slot for step in self.steps if not step.bound]
 
 
-@dataclass(eq=False)
-class CreateStep:
-    """One chain of a CREATE or MERGE."""
+class MatchStep(Struct, frozen=True):
+    """A MATCH, with a search for each group of connected chains."""
 
-    node: s.NodePattern
+    searches: list[Search]
+    optional: bool
+
+
+class UnwindStep(Struct, frozen=True):
+    """An UNWIND, which makes a row for each element of a list."""
+
+    source: Expression
+    slot: str
+    variables: set[str] | None
+
+
+class CreateStep(Struct, frozen=True):
+    """The new node of one chain of a CREATE or MERGE."""
+
+    span: Span
+    slot: str
     kind: Kind
-    beside: s.Identifier | None = None
-    links: dict[Kind, Link] = field(default_factory=dict)
-    """By the kind of the object that it is made beside."""
+    merge: bool
+    default_name: str | None
+    properties: Expression | None
+    beside: Expression | None
+    """The bound object that the new one is to be related to."""
+    links: dict[Kind, Link]
+    """By the kind of that object."""
+    variables: set[str] | None
+
+
+class AssignStep(Struct, frozen=True):
+    """One assignment of a SET, REMOVE or KEEP. With no value, it removes the field."""
+
+    span: Span
+    target: Expression
+    path: list[str | int | Wildcard | Evaluator]
+    value: Expression | None
+    keep: bool
+    variables: set[str]
+
+
+class DeleteStep(Struct, frozen=True):
+    """One variable of a DELETE."""
+
+    target: Expression
+    variables: set[str]
+
+
+class ResultColumn(Struct, frozen=True, eq=False):
+    """One item of a WITH or RETURN."""
+
+    name: str
+    value: Expression
+    aggregates: dict[int, Aggregator]
+    """Those in it. `value` finds the result of each in the group's row, under this key."""
+    variable: str | None
+    """The variable of a plain path, or of a COUNT{} or SUM{}."""
+    is_variable: bool
+    document_keys: list[str]
+    """In a result by variable: its place in an object's entry, or in `aggregate`."""
+
+
+class Ordering(NamedTuple):
+    """One key of an ORDER BY."""
+
+    value: Expression
+    column: ResultColumn | None
+    """The one that it repeats word for word."""
+    descending: bool
+    variables: set[str]
+    is_total: bool
+    """In a result by variable: it is the same for every row, and so orders nothing."""
+
+
+class ProjectStep(Struct, frozen=True):
+    """A WITH or RETURN."""
+
+    columns: list[ResultColumn]
+    order: list[Ordering]
+    skip: Expression | None
+    limit: Expression | None
+    where: Expression | None
+    distinct: bool
+    groups: bool
+    """It merges the rows that agree on every column that holds no aggregate."""
+    by_variable: bool
+    """It gives one list of objects for each variable, as Cyphernetes does, rather than rows."""
+    independent: bool
+    """It lists unconnected chains each on its own, so that an empty one leaves the others."""
+
+
+ClauseStep: TypeAlias = MatchStep | UnwindStep | ProjectStep | CreateStep | AssignStep | DeleteStep
+
+
+class CompiledClause(NamedTuple):
+    """The steps of one clause, and the patterns in its expressions. RETURN has no steps."""
+
+    span: Span
+    steps: list[ClauseStep]
+    patterns: dict[int, Search]
 
     @property
-    def fixed_name(self) -> str | None:
-        """The new object's name, where the statement spells it out and no object can choose it."""
-        given = _entries(self.node.properties)
-        if "name" not in given and "metadata" in given:
-            if not isinstance(metadata := given["metadata"], s.MapOf):
-                return None
-            given = _entries(metadata)
-        if None in given:  # a computed key may be `name`
-            return None
-        if "name" in given:
-            return name if isinstance(name := s.constant(given["name"]), str) else None
-        return self.node.variable.name if self.node.variable and not self.beside else None
-
-
-def _entries(written: s.MapOf | None) -> dict[str | None, s.Expr]:
-    return {s.constant(key): value for key, value in written.entries} if written else {}
-
-
-@dataclass(eq=False)
-class Plan:
-    statement: s.Statement
-    watched: Kind | None
-    searches: dict[s.MatchClause | s.PatternTest, list[Search]] = field(default_factory=dict)
-    """One for each group of connected chains."""
-    independent: bool = False
-    """RETURN lists each group on its own. Unless it writes, an empty one leaves the others."""
-    creates: dict[s.Chain, CreateStep] = field(default_factory=dict)
-    fields: dict[Kind, Fields] = field(default_factory=dict)
-    sensitive: bool = False
-    """It touches Secret data or random tokens, so nothing may report its values."""
-    uses_watched: bool = False
-    notices: list[str] = field(default_factory=list)
-    """What compiling it found that the user must be told."""
-
-    def fields_of(self, kind: Kind) -> Fields:
-        return self.fields.get(kind, IDENTITY)
-
-    @property
-    def steps(self) -> list[NodeStep]:
-        return [step for each in self.searches.values() for search in each for step in search.steps]
+    def searches(self) -> list[Search]:
+        own = (each for step in self.steps if isinstance(step, MatchStep) for each in step.searches)
+        return [*own, *self.patterns.values()]

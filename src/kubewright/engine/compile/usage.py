@@ -1,14 +1,16 @@
 """Which fields of which kinds a statement looks at, so that no others are decoded or cached."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeAlias, assert_never
 
 from kubewright.engine.relationships.links import Keys
 from kubewright.language.syntax import nodes as s
 from kubewright.language.values.basic import SHORTHANDS
 from kubewright.model.fields import Fields, merge_trees, tree_of
 from kubewright.model.kinds import Kind
+from kubewright.model.sensitivity import sensitive_fields
 
 Origins: TypeAlias = frozenset[tuple[Kind, Keys]]
 """The parts of objects that a value, or its elements, may be."""
@@ -31,6 +33,8 @@ class Usage:
     def __init__(
         self, watched: Kind | None, on_pattern: Callable[[s.PatternTest, Scope], None]
     ) -> None:
+        self.computes_with_sensitive = False
+        self._only_copying = False
         self._watched = watched
         self._on_pattern = on_pattern
         self._paths: dict[Kind, dict[bool, set[Keys]]] = defaultdict(lambda: defaultdict(set))
@@ -49,36 +53,45 @@ class Usage:
         """All of each; or unless `whole`, only enough to see that it is there."""
         for kind, keys in origins:
             self._paths[kind][whole or len(keys) > _DEEPEST].add(keys[:_DEEPEST])
+            if whole and not self._only_copying and _holds_sensitive_value(kind, keys):
+                self.computes_with_sensitive = True
 
-    def read(self, expr: s.Syntax | None, scope: Scope) -> None:
+    @contextmanager
+    def copying(self) -> Iterator[None]:
+        """Within it, what is read is only passed on: to the result, or as the value of a field."""
+        self._only_copying = True
+        yield
+        self._only_copying = False
+
+    def read(self, expr: s.Expr | None, scope: Scope) -> None:
         if expr:
             self.need(self.trace(expr, scope))
 
-    def tell_apart(self, origins: Origins) -> None:
+    def compare(self, origins: Origins) -> None:
         """For comparing, counting or sorting, an object's identity is enough."""
         self.need(origin for origin in origins if origin[1])
 
-    def trace(self, expr: s.Syntax, scope: Scope) -> Origins:
+    def trace(self, expr: s.Expr, scope: Scope) -> Origins:
+        """Notes what evaluating it looks inside, and returns what its value may be."""
         match expr:
             case s.Identifier():
                 return scope.get(expr.name, NOWHERE)
             case s.Path():
                 return self._path(expr, scope)
-            case s.Template() if self._watched:
-                self.need([(self._watched, expr.path.keys)])
+            case s.Template():
+                self.need([(self._watched, expr.path.keys)] if self._watched else ())
             case s.PatternTest():
                 self._on_pattern(expr, scope)
-            case s.ListOf() | s.Call(name="coalesce"):
-                return self._union(expr.children(), scope)
-            case s.Arithmetic() | s.Aggregate(name="collect" | "min" | "max"):
-                origins = self._union(expr.children(), scope)
-                if not isinstance(expr, s.Aggregate) or expr.distinct or expr.name != "collect":
-                    self.tell_apart(origins)
+            case s.ListOf():
+                return self._union(expr.items, scope)
+            case s.Arithmetic():
+                origins = self._union(s.operands(expr), scope)
+                self.compare(origins)
                 return origins
-            case s.Aggregate(name="count") | s.Total(name="count") | s.Call(name="size"):
-                self.tell_apart(self._union(expr.children(), scope))
-            case s.Total():
+            case s.Total() if expr.function.reads == "content":
                 self.read(expr.argument, scope)
+            case s.Call() | s.Aggregate() | s.Total():
+                return self._call(expr, scope)
             case s.IsNull():
                 self.trace(expr.operand, scope)
             case s.Compare(operator="=" | "!=" | "IN"):
@@ -97,11 +110,23 @@ class Usage:
                 self.read(expr.where, inner)
                 if not expr.quantifier:
                     return self.trace(expr.result, inner) if expr.result else items
+            case s.Text() | s.MapOf() | s.Compare() | s.Not() | s.And() | s.Or():
+                self.need(self._union(s.operands(expr), scope))
+            case s.Literal() | s.Parameter():
+                pass
             case _:
-                self.need(self._union(expr.children(), scope))
+                assert_never(expr)
         return NOWHERE
 
-    def _union(self, exprs: Iterable[s.Syntax], scope: Scope) -> Origins:
+    def _call(self, call: s.Call | s.Aggregate | s.Total, scope: Scope) -> Origins:
+        function, origins = call.function, self._union(s.operands(call), scope)
+        if function.reads == "content":
+            self.need(origins)
+        elif function.reads == "identity" or (isinstance(call, s.Aggregate) and call.distinct):
+            self.compare(origins)
+        return NOWHERE if isinstance(function.result, type) else origins
+
+    def _union(self, exprs: Iterable[s.Expr], scope: Scope) -> Origins:
         origins = NOWHERE.union(*[self.trace(expr, scope) for expr in exprs])
         if len(origins) <= _MOST_ORIGINS:
             return origins
@@ -124,3 +149,12 @@ class Usage:
                 self.need(origins, whole=False)
         self.need(origins, whole=False)
         return origins
+
+
+def _holds_sensitive_value(kind: Kind, keys: Keys) -> bool:
+    """Whether the keys lead to a sensitive field, to a value in it, or to a map around it."""
+    return any(
+        keys == field.path[: len(keys)] or keys[:-1] == field.path
+        for field in sensitive_fields(kind)
+        if not field.write_only
+    )

@@ -1,4 +1,4 @@
-"""Reads and decides: runs a plan's clauses over rows, and writes nothing."""
+"""Reads and decides: runs a program's clauses over rows, and writes nothing."""
 
 import weakref
 from collections.abc import Mapping
@@ -6,9 +6,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from functools import partial
-from typing import Any
+from typing import Any, assert_never
 
-from kubewright.engine.compile.steps import Plan, Search
+from kubewright.engine.compile.program import Program
+from kubewright.engine.compile.steps import (
+    AssignStep,
+    ClauseStep,
+    CreateStep,
+    DeleteStep,
+    MatchStep,
+    ProjectStep,
+    Search,
+    UnwindStep,
+)
 from kubewright.engine.execute.intents import Intent, Intents, Keep, Merge
 from kubewright.engine.execute.matcher import Matcher
 from kubewright.engine.execute.projection import project
@@ -16,9 +26,8 @@ from kubewright.engine.execute.results import Result, shape_result
 from kubewright.engine.execute.rowsets import RowSet, RowSets, check_row_count
 from kubewright.engine.execute.subgraph import Subgraph
 from kubewright.engine.execute.tables import Tables
-from kubewright.language.evaluator import Env, Row, evaluate, holds
-from kubewright.language.syntax import nodes as s
-from kubewright.language.syntax.source import QueryError
+from kubewright.language.evaluator import Env, Row
+from kubewright.language.syntax.source import QueryError, Span
 from kubewright.language.values.basic import TEXT_COPIES, GraphNode, weight
 from kubewright.language.values.times import StatementTime
 from kubewright.model.changes import Create, Patch
@@ -50,24 +59,28 @@ class Inputs:
 class Decision:
     """One pass over one statement. Its methods run under `run_paced`."""
 
-    def __init__(self, plan: Plan, reader: Reader, inputs: Inputs, watched: Obj | None) -> None:
-        self.plan = plan
+    def __init__(
+        self, program: Program, reader: Reader, inputs: Inputs, watched: Obj | None
+    ) -> None:
+        self.program = program
         self.intents: list[Intent] = []
         self.clock = StatementTime(int(clock.now()), inputs.zone)
         self._max_rows = inputs.max_rows
-        self._first: Row = {}
-        if plan.statement.has_self and plan.watched and watched:
-            self._first[s.SELF] = GraphNode(plan.watched, watched)
-        self._env = Env(self.clock, inputs.parameters, watched, plan.sensitive or inputs.conceal)
-        self.tables = Tables(plan, reader, inputs.namespace, self._first, self._env)
+        self._constants: Row = {}
+        if (variable := program.statement.watched_variable) and program.watched and watched:
+            self._constants[variable] = GraphNode(program.watched, watched)
+        self._env = Env(self.clock, inputs.parameters, watched, program.sensitive or inputs.conceal)
+        self.tables = Tables(program, reader, inputs.namespace, self._constants, self._env)
         self._graph = Subgraph() if inputs.graph else None
         self._matcher = Matcher(self.tables, self._env, inputs.max_rows, self._graph)
-        # Weakly, here and in `sources`: a cycle would keep all that was read until a collection.
+        # Weakly, here and in `tables`: a cycle would keep all that was read until a collection.
         matcher = weakref.proxy(self._matcher)
-        self._env.exists = lambda test, row: matcher.exists(test, row)
-        self._asked = Intents(plan, self._env, inputs.namespace)
-        self._rows = RowSets(self._first, inputs.max_rows)
-        self._all_or_none = plan.statement.writes or not plan.independent
+        self._env.exists = lambda pattern, row: matcher.exists(pattern, row)
+        self._asked = Intents(program, self._env, inputs.namespace)
+        self._rows = RowSets(self._constants, inputs.max_rows)
+        self._all_or_none = program.statement.writes or not (
+            program.returns and program.returns.independent
+        )
         self._unmatched: str | None = None
         self._ordered = False
 
@@ -78,7 +91,7 @@ class Decision:
     @property
     def notices(self) -> list[str]:
         """What the user must be told although the statement did not fail, one sentence each."""
-        notices = [*self.plan.notices, *self._env.notices]
+        notices = [*self.program.notices, *self._env.notices]
         if (more := len(notices) - _MOST_NOTICES) > 1:
             return [*notices[:_MOST_NOTICES], f"{more:,} more notices are left out"]
         return notices
@@ -91,11 +104,12 @@ class Decision:
 
     def decide(self) -> None:
         self.tables.fetch_ahead()
-        for clause in self.plan.statement.clauses:
-            self._clause(clause)
+        for clause in self.program.clauses:
+            for step in clause.steps:
+                self._step(step)
             if self._all_or_none and self._rows.empty:
                 self._rows.clear()
-        if self.plan.statement.writes:
+        if self.program.statement.writes:
             self._matcher.check_relationships()
         self.intents = self._asked.all()
         if self.intents and memory_limit():
@@ -109,14 +123,14 @@ class Decision:
 
     def result(self, written: Mapping[Ref, Obj]) -> Result:
         """What RETURN gives, with these objects as they stand after the statement's writes."""
-        if written and self.plan.statement.returns:
+        if written and self.program.returns:
             for each in self._rows.sets:
                 current = partial(_as_written, written, {})
                 each.rows = [{k: current(v) for k, v in row.items()} for row in paced(each.rows)]
         result = shape_result(
-            self.plan,
+            self.program,
             self._rows,
-            self._first,
+            self._constants,
             self._env,
             self._graph,
             ordered=self._ordered,
@@ -126,49 +140,46 @@ class Decision:
         self._rows.clear()  # callers keep the decision while their next statement runs
         return result
 
-    def _clause(self, clause: s.Clause) -> None:
+    def _step(self, step: ClauseStep) -> None:
         rows = self._rows
-        match clause:
-            case s.MatchClause():
-                self._match(clause)
-            case s.UnwindClause():
-                self._unwind(clause, self._rows_for(clause))
-            case s.WithClause():
-                self._with(clause, rows.combined())
-            case s.CreateClause():
-                for chain in clause.chains:
-                    self._create(chain, self._rows_for(chain), merge=clause.merge)
-            case s.SetClause():
-                for assignment in clause.assignments:
-                    for row in paced(rows.read_by(assignment).rows):
-                        self._asked.assign(assignment, row, keep=clause.keep)
-            case s.DeleteClause():
-                for variable in clause.variables:
-                    for row in paced(rows.read_by(variable).rows):
-                        self._asked.delete(variable, row)
+        match step:
+            case MatchStep():
+                self._match(step)
+            case UnwindStep():
+                self._unwind(step, rows.having(step.variables))
+            case ProjectStep():
+                self._with(step, rows.combined())
+            case CreateStep():
+                current, create = rows.having(step.variables), self._asked.create
+                current.slots.add(step.slot)
+                current.rows = [
+                    {**row, step.slot: create(step, row)} for row in paced(current.rows)
+                ]
+            case AssignStep():
+                for row in paced(rows.having(step.variables).rows):
+                    self._asked.assign(step, row)
+            case DeleteStep():
+                for row in paced(rows.having(step.variables).rows):
+                    self._asked.delete(step.target, row)
+            case _:
+                assert_never(step)
 
-    def _rows_for(self, node: s.Syntax) -> RowSet:
-        """A random token differs for each combination of rows, whatever else is read."""
-        if len(self._rows.sets) > 1 and s.is_random(node):
-            return self._rows.combined()
-        return self._rows.read_by(node)
-
-    def _match(self, clause: s.MatchClause) -> None:
+    def _match(self, step: MatchStep) -> None:
         rows, failure = self._rows, None
         if self._all_or_none and rows.empty:
             return
-        for search in self.plan.searches[clause]:
+        for search in step.searches:
             if self._all_or_none and rows.empty:
                 self._probe(search)
                 continue
             try:
-                self._search(search, optional=clause.optional)
+                self._search(search, optional=step.optional)
             except QueryError as error:
                 failure = failure or error
         # A condition can fail only on a complete match, and there is none if a chain is empty.
         if failure and not (self._all_or_none and rows.empty):
             raise failure
-        if len(rows.sets) > 1 and self.plan.statement.writes:
+        if len(rows.sets) > 1 and self.program.statement.writes:
             self._unmatched = _partial_match(rows.sets) or self._unmatched
 
     def _search(self, search: Search, *, optional: bool) -> None:
@@ -189,46 +200,37 @@ class Decision:
     def _probe(self, search: Search) -> None:
         """No row is left, so this only finds out whether the user should hear of a near miss."""
         sets = self._rows.sets
-        if not self.plan.statement.writes or any(each.rows and each.chains for each in sets):
+        if not self.program.statement.writes or any(each.rows and each.chains for each in sets):
             return
         if search.variables is None or not search.variables <= set(search.new_slots):
             return
         awaited = dict(self._matcher.awaited)
         with suppress(KubewrightError):
-            found = self._matcher.search(search, [self._first])
+            found = self._matcher.search(search, [self._constants])
             if found and search.new_slots:
                 sets.append(RowSet(found[:1], chains=search.chains))
         self._matcher.awaited = awaited
 
-    def _unwind(self, clause: s.UnwindClause, current: RowSet) -> None:
+    def _unwind(self, step: UnwindStep, current: RowSet) -> None:
         rows: list[Row] = []
         for row in paced(current.rows):
-            value = evaluate(clause.source, row, self._env)
+            value = step.source.evaluate(row, self._env)
             items = value if type(value) is list else [] if value is None else [value]
             check_row_count(len(rows) + len(items), self._max_rows)
-            rows += [{**row, clause.variable.name: item} for item in paced(items)]
+            rows += [{**row, step.slot: item} for item in paced(items)]
         current.rows = rows
-        current.slots.add(clause.variable.name)
+        current.slots.add(step.slot)
 
-    def _with(self, clause: s.WithClause, current: RowSet) -> None:
-        projection, env = clause.projection, self._env
-        names = [item.column for item in projection.items]
-        lines = project(projection, current.rows, self._first, env, ordered=self._ordered)
-        current.rows, current.slots = [], set(names) - self._first.keys()
+    def _with(self, step: ProjectStep, current: RowSet) -> None:
+        env = self._env
+        names = [column.name for column in step.columns]
+        lines = project(step, current.rows, self._constants, env, ordered=self._ordered)
+        current.rows, current.slots = [], set(names) - self._constants.keys()
         for cells, row in paced(lines):
             columns = dict(zip(names, cells, strict=True))
-            if not clause.where or holds(clause.where, row | columns, env):
-                current.rows.append(self._first | columns)
-        self._ordered |= bool(projection.order)
-
-    def _create(self, chain: s.Chain, current: RowSet, *, merge: bool) -> None:
-        making = self.plan.creates[chain]
-        slot = making.node.slot
-        current.slots.add(slot)
-        current.rows = [
-            {**row, slot: self._asked.create(making, row, merge=merge)}
-            for row in paced(current.rows)
-        ]
+            if not step.where or step.where.holds(row | columns, env):
+                current.rows.append(self._constants | columns)
+        self._ordered |= bool(step.order)
 
 
 def _sent(intent: Intent) -> Obj:
@@ -251,8 +253,8 @@ def _partial_match(sets: list[RowSet]) -> str | None:
     return f"{_excerpt(found)} matched, but {_excerpt(missing)} did not"
 
 
-def _excerpt(chains: list[s.Chain]) -> str:
-    text = " ".join(", ".join(chain.span.text for chain in chains).split())
+def _excerpt(chains: list[Span]) -> str:
+    text = " ".join(", ".join(chain.text for chain in chains).split())
     return text if len(text) <= _LONGEST_EXCERPT else text[: _LONGEST_EXCERPT - 3] + "..."
 
 

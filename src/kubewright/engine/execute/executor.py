@@ -9,7 +9,7 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple, TypeVar
 
-from kubewright.engine.compile.steps import Plan
+from kubewright.engine.compile.program import Program
 from kubewright.engine.execute.decision import Decision, Inputs
 from kubewright.engine.execute.intents import Intent, Keep, Merge
 from kubewright.engine.execute.results import Result
@@ -56,13 +56,15 @@ class Executor(ABC):
         """How many such writes may be under way at once. At 1, an error stops all that follow."""
         return 1
 
-    async def execute(self, plan: Plan, inputs: Inputs) -> tuple[Decision, Result]:
+    async def execute(self, program: Program, inputs: Inputs) -> tuple[Decision, Result]:
         # A rule parses its statements once. A query is parsed anew for each run.
-        with RunMemory(plan.statement if plan.watched else plan.statement.span.text) as memory:
-            return await self._execute(plan, inputs, memory)
+        with RunMemory(
+            program.statement if program.watched else program.statement.span.text
+        ) as memory:
+            return await self._execute(program, inputs, memory)
 
     async def _execute(
-        self, plan: Plan, inputs: Inputs, memory: RunMemory
+        self, program: Program, inputs: Inputs, memory: RunMemory
     ) -> tuple[Decision, Result]:
         progress = _WritesSoFar(memory)
         decision: Decision | None = None
@@ -72,9 +74,9 @@ class Executor(ABC):
             reader, watched = await self.view(live=attempt > 0)
             # Deciding again must not see this statement's own writes, or `n + 1` would add twice.
             seen = Overlay(reader, progress.originals) if progress.originals else reader
-            if watched and plan.watched:
-                watched = progress.originals.get(Ref.to(plan.watched, watched)) or watched
-            decision = Decision(plan, seen, inputs, watched).following(decision)
+            if watched and program.watched:
+                watched = progress.originals.get(Ref.to(program.watched, watched)) or watched
+            decision = Decision(program, seen, inputs, watched).following(decision)
             await _run(decision.decide, memory)
             if attempt == 0 and self.needs_live_check(decision):
                 continue
@@ -88,7 +90,7 @@ class Executor(ABC):
             assert progress.stale
             raise progress.stale
         shape = partial(decision.result, progress.latest)
-        result = await _run(shape, memory) if plan.statement.returns else shape()
+        result = await _run(shape, memory) if program.returns else shape()
         result.written = progress.written
         return decision, result
 

@@ -5,12 +5,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
-from kubewright.engine.compile.steps import CreateStep, Plan
-from kubewright.language.evaluator import Env, Row, evaluate, located
-from kubewright.language.syntax import nodes as s
-from kubewright.language.syntax.binder import check_target
-from kubewright.language.syntax.source import QueryError
-from kubewright.language.values.basic import BadValue, GraphNode, stored, to_text
+from kubewright.engine.compile.program import Program
+from kubewright.engine.compile.steps import AssignStep, CreateStep
+from kubewright.language import messages as m
+from kubewright.language.evaluator import Env, Expression, Row, located
+from kubewright.language.syntax.source import QueryError, Span
+from kubewright.language.values.basic import (
+    BadValue,
+    GraphNode,
+    Wildcard,
+    identifies_object,
+    stored,
+    to_text,
+)
 from kubewright.model.changes import Create, Delete, Patch
 from kubewright.model.copies import copied_metadata
 from kubewright.model.fields import IDENTITY, Fields
@@ -50,8 +57,8 @@ _TEXT_DATA = ("configmaps", "secrets")
 
 
 class Intents:
-    def __init__(self, plan: Plan, env: Env, namespace: str) -> None:
-        self._plan = plan
+    def __init__(self, program: Program, env: Env, namespace: str) -> None:
+        self._program = program
         self._env = env
         self._namespace = namespace or "default"
         self._order: dict[tuple[Ref, type], None] = {}
@@ -62,7 +69,7 @@ class Intents:
         self._matched_too: set[Ref] = set()
 
     def all(self) -> list[Intent]:
-        """In the order in which the statement first asked for each, but new Namespaces first."""
+        """In the order in which the statement asked for them, but new Namespaces first."""
         intents: list[Intent] = []
         sensitive = self._env.conceal
         for ref, verb in sorted(self._order, key=_is_not_a_new_namespace):
@@ -74,7 +81,7 @@ class Intents:
             elif verb is Create:
                 body, merge = self._stated[ref]
                 body = _textual(ref.kind, _swept(self._after.get(ref, body), body))
-                read, own = self._plan.fields_of(ref.kind), ref in self._matched_too
+                read, own = self._program.fields_of(ref.kind), ref in self._matched_too
                 make = partial(Merge, read=read, reads_itself=own) if merge else Create
                 intents.append(make(ref=ref, body=body, sensitive=sensitive))
             elif verb is Keep:
@@ -87,35 +94,38 @@ class Intents:
                 intents.append(Patch(ref=ref, patch=patch, before=before, sensitive=sensitive))
         return intents
 
-    def _target(self, variable: s.Expr, row: Row) -> GraphNode | None:
-        node = evaluate(variable, row, self._env)
+    def _target(self, variable: Expression, row: Row) -> GraphNode | None:
+        node = variable.evaluate(row, self._env)
         if node is not None and type(node) is not GraphNode:
-            raise located(BadValue("only an object can be written, not", node), variable, self._env)
+            raise located(
+                BadValue("only an object can be written, not", node), variable.span, self._env
+            )
         return node
 
-    def delete(self, variable: s.Identifier, row: Row) -> None:
+    def delete(self, variable: Expression, row: Row) -> None:
         if node := self._target(variable, row):
             if node.ref in self._stated:
                 raise QueryError(f"{node.ref} is both stated and deleted", variable.span)
             self._before.setdefault(node.ref, node.obj)
             self._order[node.ref, Delete] = None
 
-    def assign(self, assignment: s.Assignment, row: Row, *, keep: bool) -> None:
-        env, target = self._env, assignment.target
-        node = self._target(target.base, row)
-        value = evaluate(assignment.value, row, env) if assignment.value else _REMOVED
-        steps = [evaluate(x, row, env) if isinstance(x, s.Expr) else x for x in target.steps]
+    def assign(self, step: AssignStep, row: Row) -> None:
+        env = self._env
+        node = self._target(step.target, row)
+        value = step.value.evaluate(row, env) if step.value else _REMOVED
+        steps = [each(row, env) if callable(each) else each for each in step.path]
         if node is None or value is None or None in steps:
             return
-        check_target(steps, target.span)
+        if identifies_object(steps):  # the compiler could not see computed keys
+            raise QueryError(m.IDENTITY_FIELD, step.span)
         ref = node.ref
         before = self._before.setdefault(ref, node.obj)
         value = value if value is _REMOVED else self._writable(value)
         try:
-            if keep and ref not in self._stated:
+            if step.keep and ref not in self._stated:
                 _assigned(before, steps, value)  # refuses a path through a list or a scalar
-                if not all(type(step) is str for step in steps):
-                    raise BadValue("KEEP owns fields of maps, not elements of lists")
+                if not all(type(key) is str for key in steps):
+                    raise BadValue(m.KEEP_IN_LIST)
                 self._kept[ref] = _assigned(self._kept.get(ref, {}), steps, value)
                 self._order[ref, Keep] = None
             else:
@@ -123,21 +133,21 @@ class Intents:
                 self._after[ref] = _assigned(self._after.get(ref, current), steps, value)
                 self._order[ref, Patch] = None
         except BadValue as error:
-            raise QueryError(f"{ref}: {error.describe(conceal=env.conceal)}", target.span) from None
+            raise QueryError(f"{ref}: {error.describe(conceal=env.conceal)}", step.span) from None
 
-    def create(self, making: CreateStep, row: Row, *, merge: bool) -> GraphNode | None:
-        pattern, kind = making.node, making.kind
-        given = evaluate(pattern.properties, row, self._env) if pattern.properties else {}
-        given = _placed(given, kind, pattern)
+    def create(self, step: CreateStep, row: Row) -> GraphNode | None:
+        kind = step.kind
+        given = step.properties.evaluate(row, self._env) if step.properties else {}
+        given = _placed(given, kind, step.span)
         metadata = {"namespace": self._namespace}
         seeded: Obj = {}
-        if pattern.variable:
-            metadata["name"] = pattern.variable.name
-        if making.beside:
-            beside = self._target(making.beside, row)
+        if step.default_name:
+            metadata["name"] = step.default_name
+        if step.beside:
+            beside = self._target(step.beside, row)
             if beside is None:
                 return None
-            link = making.links[beside.kind]
+            link = step.links[beside.kind]
             assert link.relationship.seed
             seeded = self._writable(link.relationship.seed(beside.obj, link.from_a))
             metadata["name"] = name_of(beside.obj)
@@ -151,12 +161,12 @@ class Intents:
         original = next((each.obj for each in matched if uid and uid_of(each.obj) == uid), None)
         body["metadata"] = copied_metadata(body["metadata"], original)
         if not name_of(body):
-            raise QueryError("a new object needs a name", pattern.span)
+            raise QueryError("a new object needs a name", step.span)
         node = GraphNode(kind, body)
         if node.ref in self._before and node.ref not in self._stated:
-            raise QueryError(f"{node.ref} is both changed and stated whole", pattern.span)
-        if not same(self._stated.setdefault(node.ref, (body, merge))[0], body):
-            raise QueryError(f"two rows state {node.ref} differently", pattern.span)
+            raise QueryError(f"{node.ref} is both changed and stated whole", step.span)
+        if not same(self._stated.setdefault(node.ref, (body, step.merge))[0], body):
+            raise QueryError(f"two rows state {node.ref} differently", step.span)
         if any(each.kind == kind and each.ref == node.ref for each in matched):
             self._matched_too.add(node.ref)
         self._order[node.ref, Create] = None
@@ -177,25 +187,25 @@ def _is_not_a_new_namespace(asked: tuple[Ref, type]) -> bool:
     return verb is not Create or ref.kind.resource != "namespaces"
 
 
-def _placed(given: Obj, kind: Kind, pattern: s.NodePattern) -> Obj:
+def _placed(given: Obj, kind: Kind, span: Span) -> Obj:
     """With its name and namespace under `metadata`, and nothing that contradicts its kind."""
     given = dict(given)
     metadata = given.pop("metadata", {})
     if type(metadata) is not dict:
-        raise QueryError("metadata must be a map", pattern.span)
+        raise QueryError("metadata must be a map", span)
     metadata = metadata | {key: given.pop(key) for key in ("name", "namespace") if key in given}
     for key in ("name", "namespace") if kind.namespaced else ("name",):
         if key in metadata:
             # Falling back to the default would write somewhere that the author did not mean.
             if type(metadata[key]) not in (str, int, float, bool) or metadata[key] == "":
-                raise QueryError(f"the new object's {key} is missing or is not text", pattern.span)
+                raise QueryError(f"the new object's {key} is missing or is not text", span)
             metadata[key] = to_text(metadata[key])
     group = str(given.get("apiVersion") or kind.api_version).rpartition("/")[0]
     if (
         str(given.pop("kind", None) or kind.name).lower() != kind.name.lower()
         or group != kind.group
     ):
-        raise QueryError(f"the map's apiVersion or kind is not that of {kind}", pattern.span)
+        raise QueryError(f"the map's apiVersion or kind is not that of {kind}", span)
     return given | {"metadata": metadata}
 
 
@@ -207,7 +217,7 @@ def _assigned(value: Any, steps: Sequence[Any], new: Any) -> Any:
     if not steps:
         return new
     step, rest = steps[0], steps[1:]
-    if (value is None or value is _REMOVED) and (new is _REMOVED or s.Wildcard.EACH in steps):
+    if (value is None or value is _REMOVED) and (new is _REMOVED or Wildcard.EACH in steps):
         return value
     value = None if value is _REMOVED else value
     if type(step) is str:
@@ -217,7 +227,7 @@ def _assigned(value: Any, steps: Sequence[Any], new: Any) -> Any:
         value = value or {}
         below = _assigned(value.get(step), rest, new)
         return value if below is None else value | {step: below}
-    if step is not s.Wildcard.EACH and type(step) is not int:
+    if step is not Wildcard.EACH and type(step) is not int:
         raise BadValue("a subscript is a string or an integer, not", step)
     if type(value) is not list:
         raise BadValue("this path indexes something that is not a list")

@@ -7,9 +7,9 @@ from kubewright.engine.compile.steps import NodeStep, Search
 from kubewright.engine.execute.rowsets import check_row_count
 from kubewright.engine.execute.subgraph import Edge, Subgraph
 from kubewright.engine.execute.tables import StepCandidates, Tables, namespace_in, text_of
-from kubewright.engine.relationships.links import everything_in
-from kubewright.language.evaluator import Env, Row, evaluate, holds, located
-from kubewright.language.syntax import nodes as s
+from kubewright.engine.relationships.links import Keys, everything_in
+from kubewright.language.evaluator import Env, Expression, Row, located
+from kubewright.language.syntax.source import Span
 from kubewright.language.values.basic import BadValue, GraphNode, sort_key, to_text
 from kubewright.language.values.comparisons import equality_key
 from kubewright.language.values.times import StatementTime
@@ -61,21 +61,21 @@ class Matcher:
             same_for_all = not (step.bound or step.near or step.varying or step.joins)
             nodes = self._nodes(step, rows[0]) if same_for_all and rows else None
             slot, checks = step.slot, step.checks
-            if step is search.steps[-1] and search.finally_:
-                checks = checks + search.finally_
+            if step is search.steps[-1] and search.last_checks:
+                checks = checks + search.last_checks
             if nodes is not None and not checks:
                 check_row_count(len(rows) * len(nodes), self._max_rows)
             for row in paced(rows):
                 for node in paced(self._nodes(step, row) if nodes is None else nodes):
                     longer = {**row, slot: node}
-                    if not checks or all(holds(check, longer, env) for check in checks):
+                    if not checks or all(check.holds(longer, env) for check in checks):
                         found.append(longer)
                 check_row_count(len(found), self._max_rows)
             rows = found
         return rows
 
-    def exists(self, test: s.PatternTest, row: Row) -> bool | None:
-        (search,) = self._tables.plan.searches[test]
+    def exists(self, pattern: Span, row: Row) -> bool | None:
+        search = self._tables.program.patterns[pattern.start]
         if any(step.bound and row[step.slot] is None for step in search.steps):
             return None
         root, *rest = search.steps
@@ -96,9 +96,9 @@ class Matcher:
 
     def check_relationships(self) -> None:
         """Two kinds with no rule are a mistake, unless some object of one owned the other."""
-        for step in self._tables.plan.steps:
-            if step.unproven and step not in self._proven:
-                raise step.unproven()
+        for step in self._tables.program.nodes:
+            if step.unrelated and step not in self._proven:
+                raise step.unrelated()
 
     def _nodes(self, step: NodeStep, row: Row) -> list[GraphNode]:
         wanted = self._wanted(step, row)
@@ -107,7 +107,7 @@ class Matcher:
         if step.bound:
             node = row[step.slot]
             if node is not None and type(node) is not GraphNode:
-                raise located(BadValue("a node must be an object, not", node), step.node, self._env)
+                raise located(BadValue("a node must be an object, not", node), step.span, self._env)
             if node is None or node.kind not in step.kinds or not wanted.accepts(node):
                 return []
             if step.near:
@@ -118,7 +118,9 @@ class Matcher:
         nodes = self._neighbours(step, row, wanted) if step.near else self._roots(step, row, wanted)
         if not nodes and wanted.name is not None and step.required and len(step.kinds) == 1:
             self._await(step, row, wanted)
-        return [node for node in nodes if wanted.accepts(node)] if step.node.properties else nodes
+        if step.name or step.namespace or step.labels:
+            return [node for node in nodes if wanted.accepts(node)]
+        return nodes
 
     def _wanted(self, step: NodeStep, row: Row) -> _Wanted | None:
         if step in self._constant:
@@ -126,7 +128,7 @@ class Matcher:
         env = self._env
         name = text_of(step.name, row, env) if step.name else None
         namespace = namespace_in(step, row, env) if step.namespace else None
-        labels = {to_text(evaluate(k, row, env)): text_of(v, row, env) for k, v in step.labels}
+        labels = {to_text(k.evaluate(row, env)): text_of(v, row, env) for k, v in step.labels}
         present = {key: value for key, value in labels.items() if value is not None}
         wanted: _Wanted | None = None
         if len(present) == len(labels) and (name or not step.name):
@@ -139,7 +141,7 @@ class Matcher:
         if wanted.namespace is not None:
             return self._tables.source(step, kind, wanted.namespace, wanted.namespace)
         scope = self._inherited_scope(step, row)
-        return self._tables.source(step, kind, scope, scope if step.confined else "")
+        return self._tables.source(step, kind, scope, scope if step.stays_in_namespace else "")
 
     def _inherited_scope(self, step: NodeStep, row: Row) -> str:
         """The nearest namespace that the chain names, else its root's, else the query's."""
@@ -149,9 +151,9 @@ class Matcher:
             named = self._wanted(at, row) if at.namespace else None
             if named and named.namespace is not None:
                 return named.namespace
-        if step.everywhere:
+        if step.in_condition:
             return ""
-        if at is step or step.confined or not (at.bound or at.name):
+        if at is step or step.stays_in_namespace or not (at.bound or at.name):
             return default
         root: GraphNode = row[at.slot]
         if root.kind.resource == "namespaces":
@@ -178,27 +180,30 @@ class Matcher:
         self, step: NodeStep, row: Row, source: StepCandidates, wanted: _Wanted
     ) -> Iterator[Sequence[Obj]]:
         """What each index offers for this row. Every one holds all the objects that match."""
-        for field, other in step.joins:
-            if (found := self._joined(field, evaluate(other, row, self._env), source)) is not None:
+        for keys, field, other in step.joins:
+            found = self._joined(keys, field, other.evaluate(row, self._env), source)
+            if found is not None:
                 yield found
         if any(value in step.varying for _, value in step.labels):
             table = source.table(source.scope)
             yield from (table.find(_LABELS, pair) for pair in wanted.labels.items())
 
-    def _joined(self, field: s.Path, value: Any, source: StepCandidates) -> Sequence[Obj] | None:
+    def _joined(
+        self, path: Keys, field: Expression, value: Any, source: StepCandidates
+    ) -> Sequence[Obj] | None:
         """The objects whose field could equal the value; None if no index can tell."""
         key = equality_key(value)
         if key is None:
             return () if value is None else None
-        kind, (slot,) = source.kind, s.variables_in(field)
+        kind, (slot,) = source.kind, field.variables
 
         @unpaced
         def keys(obj: Obj) -> tuple[Hashable]:
-            theirs = evaluate(field, {slot: GraphNode(kind, obj)}, Env(StatementTime(0)))
+            theirs = field.evaluate({slot: GraphNode(kind, obj)}, Env(StatementTime(0)))
             found = equality_key(theirs)
             return (_NOT_A_SCALAR if found is None and theirs is not None else found,)
 
-        table, index = source.table(source.scope), Index(("equal", field.steps), keys)
+        table, index = source.table(source.scope), Index(("equal", path), keys)
         return None if table.find(index, _NOT_A_SCALAR) else table.find(index, key)
 
     def _neighbours(self, step: NodeStep, row: Row, wanted: _Wanted) -> list[GraphNode]:
@@ -233,6 +238,6 @@ def _edges(
     step: NodeStep, near: GraphNode, found: list[GraphNode], relationship: str
 ) -> dict[Edge, None]:
     assert step.near
-    if step.near.node.span.start < step.node.span.start:
+    if step.near.span.start < step.span.start:
         return {Edge(near.ref, far.ref, relationship): None for far in found}
     return {Edge(far.ref, near.ref, relationship): None for far in found}

@@ -1,16 +1,12 @@
 """WITH and RETURN: columns, grouping, DISTINCT, order and paging."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
 
-from kubewright.language.evaluator import Env, Row, compiled, evaluate, located
-from kubewright.language.functions.aggregates import AGGREGATES, sum_path
-from kubewright.language.syntax import nodes as s
-from kubewright.language.values.basic import SMALL_OBJECT, BadValue, GraphNode, identity, sort_key
-from kubewright.model.limits.pacing import pace, paced, reserve
-
-T = TypeVar("T")
+from kubewright.engine.compile.steps import ProjectStep, ResultColumn
+from kubewright.language.evaluator import Env, Expression, Row, located
+from kubewright.language.values.basic import SMALL_OBJECT, BadValue, identity, sort_key, unique
+from kubewright.model.limits.pacing import paced, reserve
 
 
 class OutputRow(NamedTuple):
@@ -21,40 +17,32 @@ class OutputRow(NamedTuple):
 
 
 def project(
-    projection: s.Projection, rows: list[Row], first: Row, env: Env, *, ordered: bool
+    projection: ProjectStep, rows: list[Row], constants: Row, env: Env, *, ordered: bool
 ) -> list[OutputRow]:
-    """`first` holds what every row has. `ordered` is whether an ORDER BY arranged `rows`."""
-    items = projection.items
+    """`constants` holds what every row has. `ordered` is whether an ORDER BY arranged `rows`."""
+    columns = projection.columns
     if projection.groups:
-        rows = _grouped(items, rows, first, env, ordered)
-    lines = lines_of(items, rows, env)
+        rows = _grouped(columns, rows, constants, env, ordered)
+    lines = lines_of(columns, rows, env)
     if projection.distinct:
         lines = unique((identity(line.cells), line) for line in paced(lines))
-    return page(projection, sort(projection, lines, env), first, env)
+    return page(projection, sort(projection, lines, env), constants, env)
 
 
-def lines_of(items: Sequence[s.Item], rows: list[Row], env: Env) -> list[OutputRow]:
-    evaluators = [compiled(item.expr) for item in items]
+def lines_of(columns: Sequence[ResultColumn], rows: list[Row], env: Env) -> list[OutputRow]:
+    evaluators = [column.value.evaluate for column in columns]
     return [OutputRow([each(row, env) for each in evaluators], row) for row in paced(rows)]
 
 
-def unique(keyed: Iterable[tuple[Hashable, T]]) -> list[T]:
-    """The first value for each key."""
-    seen: dict[Hashable, T] = {}
-    for key, value in keyed:
-        seen.setdefault(key, value)
-    return list(seen.values())
-
-
-def sort(projection: s.Projection, lines: list[OutputRow], env: Env) -> list[OutputRow]:
-    columns = [item.column for item in projection.items]
+def sort(projection: ProjectStep, lines: list[OutputRow], env: Env) -> list[OutputRow]:
+    names = [column.name for column in projection.columns]
     for key in reversed(projection.order):
-        position = projection.item_for(key)
-        if position is not None:
+        if key.column in projection.columns:
+            position = projection.columns.index(key.column)
             values = [line.cells[position] for line in lines]
         else:
-            scopes = (row | dict(zip(columns, cells, strict=True)) for cells, row in paced(lines))
-            values = [evaluate(key.expr, scope, env) for scope in scopes]
+            scopes = (row | dict(zip(names, cells, strict=True)) for cells, row in paced(lines))
+            values = [key.value.evaluate(scope, env) for scope in scopes]
         keys = [sort_key(value) for value in paced(values)]
         reserve(SMALL_OBJECT * len(lines))
         ranks = sorted(range(len(lines)), key=keys.__getitem__, reverse=key.descending)
@@ -62,11 +50,15 @@ def sort(projection: s.Projection, lines: list[OutputRow], env: Env) -> list[Out
     return lines
 
 
-def page(projection: s.Projection, lines: list[OutputRow], first: Row, env: Env) -> list[OutputRow]:
-    def count(expr: s.Expr) -> int:
-        value = evaluate(expr, first, env)
+def page(
+    projection: ProjectStep, lines: list[OutputRow], constants: Row, env: Env
+) -> list[OutputRow]:
+    def count(expr: Expression) -> int:
+        value = expr.evaluate(constants, env)
         if type(value) is not int or value < 0:
-            raise located(BadValue("expected a whole number, 0 or more, not", value), expr, env)
+            raise located(
+                BadValue("expected a whole number, 0 or more, not", value), expr.span, env
+            )
         return value
 
     lines = lines[count(projection.skip) :] if projection.skip else lines
@@ -74,46 +66,15 @@ def page(projection: s.Projection, lines: list[OutputRow], first: Row, env: Env)
 
 
 def _grouped(
-    items: Sequence[s.Item], rows: list[Row], first: Row, env: Env, ordered: bool
+    columns: Sequence[ResultColumn], rows: list[Row], constants: Row, env: Env, ordered: bool
 ) -> list[Row]:
-    keys = [compiled(item.expr) for item in items if not s.aggregates_in(item)]
+    keys = [column.value.evaluate for column in columns if not column.aggregates]
     groups: dict[Hashable, list[Row]] = {} if keys else {identity([]): []}
     for row in paced(rows):
         groups.setdefault(identity([key(row, env) for key in keys]), []).append(row)
-    nodes = [node for item in items for node in s.aggregates_in(item)]
+    aggregates = [each for column in columns for each in column.aggregates.items()]
     return [
-        (group[0] if group else first) | {n: aggregate(n, group, env, ordered) for n in nodes}
+        (group[0] if group else constants)
+        | {at: run(group, env, ordered) for at, run in aggregates}
         for group in paced(groups.values())
     ]
-
-
-def _order_of(names: list[str], row: Row) -> list[Any]:
-    pace()
-    return [sort_key(row[name]) for name in names]
-
-
-def aggregate(node: s.Aggregate | s.Total, rows: list[Row], env: Env, ordered: bool = True) -> Any:
-    if node.argument is None:
-        return len(rows)
-    try:
-        if isinstance(node, s.Total):
-            name = node.variable.name
-            rows = unique(
-                (identity(row[name]), row) for row in paced(rows) if row[name] is not None
-            )
-            if node.name == "count":
-                return len(rows)
-            return sum_path(
-                [evaluate(node.argument, row, env) for row in paced(rows)], node.argument
-            )
-        if node.name == "collect" and not ordered and len(rows) > 1:
-            # So that a hash of the list does not depend on how its objects were reached.
-            names = sorted(s.variables_in(node.argument))
-            names = [name for name in names if any(type(row[name]) is GraphNode for row in rows)]
-            rows = sorted(rows, key=partial(_order_of, names))
-        values = [v for row in paced(rows) if (v := evaluate(node.argument, row, env)) is not None]
-        if node.distinct:
-            values = unique((identity(value), value) for value in paced(values))
-        return AGGREGATES[node.name](values)
-    except BadValue as error:
-        raise located(error, node, env) from None

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from msgspec import Struct, field
 
 from kubewright.language.evaluator import Row
-from kubewright.language.syntax import nodes as s
+from kubewright.language.syntax.source import Span
 from kubewright.model.errors import LimitExceeded
 from kubewright.model.limits.pacing import paced
 
@@ -23,16 +23,16 @@ class RowSet(Struct, eq=False):
 
     rows: list[Row]
     slots: set[str] = field(default_factory=set)
-    chains: list[s.Chain] = field(default_factory=list)
+    chains: list[Span] = field(default_factory=list)
     """Those that had to match for it to have rows."""
 
 
 class RowSets:
-    """Starts as one row, `first`, which holds what every row has."""
+    """Starts as one row, `constants`, which holds what every row has."""
 
-    def __init__(self, first: Row, max_rows: int) -> None:
-        self.sets = [RowSet([first])]
-        self._first = first
+    def __init__(self, constants: Row, max_rows: int) -> None:
+        self.sets = [RowSet([constants])]
+        self._constants = constants
         self._max_rows = max_rows
 
     @property
@@ -47,20 +47,18 @@ class RowSets:
         """Every combination, as the only set."""
         return self._combine(self.sets)
 
-    def having(self, variables: Collection[str]) -> RowSet:
-        """One set with all of these that are bound. Any set will do if none is."""
+    def having(self, variables: Collection[str] | None) -> RowSet:
+        """One set with all of these that are bound, or any if none is. None stands for all."""
+        if variables is None:
+            return self.combined()
         return self._combine(self._owners(variables) or self.sets[:1])
-
-    def read_by(self, node: s.Syntax) -> RowSet:
-        """The rows to evaluate this for."""
-        return self.having(s.variables_in(node)) if len(self.sets) > 1 else self.sets[0]
 
     def to_extend(self, variables: Collection[str]) -> RowSet:
         """The set that a pattern over these variables adds to: a new one if none is bound."""
         if owners := self._owners(variables):
             return self._combine(owners)
         if self.sets[-1].slots:
-            self.sets.append(RowSet([self._first]))
+            self.sets.append(RowSet([self._constants]))
         return self.sets[-1]
 
     def _owners(self, variables: Collection[str]) -> list[RowSet]:

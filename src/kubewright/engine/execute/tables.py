@@ -6,9 +6,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from kubewright.engine.compile.steps import NodeStep, Plan
-from kubewright.language.evaluator import Env, Row, evaluate, located
-from kubewright.language.syntax import nodes as s
+from kubewright.engine.compile.program import Program
+from kubewright.engine.compile.steps import NodeStep
+from kubewright.language.evaluator import Env, Expression, Row, located
 from kubewright.language.syntax.source import QueryError
 from kubewright.language.values.basic import BadValue, as_number, to_text
 from kubewright.model.errors import KubewrightError
@@ -28,28 +28,30 @@ _SERVER_FIELDS = {
 """Field selectors that every supported server has, and that compare as WHERE does."""
 
 
-def text_of(expr: s.Expr, row: Row, env: Env) -> str | None:
+def text_of(expr: Expression, row: Row, env: Env) -> str | None:
     """A property's value as the text that it must equal; None matches nothing."""
-    value = evaluate(expr, row, env)
+    value = expr.evaluate(row, env)
     if type(value) not in (str, int, float, bool, type(None)):
-        raise located(BadValue("a name, namespace or label is text, not", value), expr, env)
+        raise located(BadValue("a name, namespace or label is text, not", value), expr.span, env)
     return None if value is None else to_text(value)
 
 
 def namespace_in(step: NodeStep, row: Row, env: Env) -> str | None:
     """Only a written "" means every namespace; a computed one matches nothing, like null."""
     assert step.namespace
-    return "" if s.constant(step.namespace) == "" else text_of(step.namespace, row, env) or None
+    return "" if step.namespace.literal == "" else text_of(step.namespace, row, env) or None
 
 
 class Tables:
-    def __init__(self, plan: Plan, reader: Reader, namespace: str, first: Row, env: Env) -> None:
-        self.plan = plan
+    def __init__(
+        self, program: Program, reader: Reader, namespace: str, constants: Row, env: Env
+    ) -> None:
+        self.program = program
         self.namespace = namespace
         self.missed = False
         """Whether something looked up by name was not there."""
         self._reader = reader
-        self._first = first
+        self._constants = constants
         self._env = env
         self._open: dict[Selection, Table | KubewrightError] = {}
         self._sources: dict[Hashable, StepCandidates] = {}
@@ -78,7 +80,7 @@ class Tables:
 
     def fetch_ahead(self) -> None:
         """Reads the kinds side by side. A failure counts only once its table is needed."""
-        if sum(len(step.kinds) for step in self.plan.steps if not step.bound) < 2:
+        if sum(len(step.kinds) for step in self.program.nodes if not step.bound) < 2:
             return
         selections = list(dict.fromkeys(selection for _, selection in self.foreseen()))
 
@@ -93,7 +95,7 @@ class Tables:
 
     def foreseen(self) -> Iterator[tuple[NodeStep, Selection]]:
         """The reads that do not depend on what other reads find."""
-        for step in self.plan.steps:
+        for step in self.program.nodes:
             if step.bound or step.name in step.varying:
                 continue
             for kind in step.kinds:
@@ -106,10 +108,10 @@ class Tables:
                     break  # matching reports it, if a row ever gets that far
 
     def _likely_namespace(self, step: NodeStep) -> str | None:
-        home = step.home
+        home = step.namespace_from
         if home and home.namespace:
             varies = home.namespace in home.varying
-            return None if varies else namespace_in(home, self._first, self._env)
+            return None if varies else namespace_in(home, self._constants, self._env)
         if (
             home
             and not home.near
@@ -121,13 +123,13 @@ class Tables:
         if near and not all(kind.namespaced for kind in near.kinds):
             if any(kind.resource == "namespaces" for kind in near.kinds):
                 return None if near.name or self.namespace else ""
-            return "" if step.everywhere else self.namespace
+            return "" if step.in_condition else self.namespace
         return self.namespace
 
     def _selection(self, step: NodeStep, kind: Kind) -> Selection:
         """What the reader can narrow by. Matching checks all of it again."""
-        row, env = self._first, self._env
-        selection = Selection(kind, fields=self.plan.fields_of(kind))
+        row, env = self._constants, self._env
+        selection = Selection(kind, fields=self.program.fields_of(kind))
         if step.name:
             # By name alone, so that finding nothing means that the object does not exist.
             name = None if step.name in step.varying else text_of(step.name, row, env) or ""
@@ -139,7 +141,7 @@ class Tables:
         }
         where = []
         for keys, expr in step.hints.items():
-            text = evaluate(expr, row, env)
+            text = expr.evaluate(row, env)
             if type(text) is not str or not text:
                 continue
             if keys == ("metadata", "name"):
@@ -215,7 +217,7 @@ class StepCandidates:
     def of_kind(self, kind: Kind) -> "StepCandidates":
         source: StepCandidates | None = self.memo.get(kind)
         if source is None:
-            selection = Selection(kind, fields=self._tables.plan.fields_of(kind))
+            selection = Selection(kind, fields=self._tables.program.fields_of(kind))
             source = self.memo[kind] = StepCandidates(
                 self._tables, selection, self.scope, self._only
             )

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from kubewright.language.editor.tokens import significant, tokens
-from kubewright.language.functions.aggregates import AGGREGATES
-from kubewright.language.functions.scalars import FUNCTIONS
+from kubewright.language.functions.declaration import FUNCTIONS
 from kubewright.language.syntax.parser import next_keywords
 from kubewright.language.values.basic import SHORTHANDS
 from kubewright.model.kinds import Catalog
@@ -53,8 +52,7 @@ async def suggest(before: str, after: str, reader: Reader) -> Suggestions:
     if "TRUE" not in keywords:  # no value can stand here
         names = _bindings(statement) if _wants_variable(head) else {}
         return starting_with(typed, [*names, *keywords])
-    functions = [*(function.name for function in FUNCTIONS.values()), *AGGREGATES, "exists"]
-    calls = [f"{name}(" for name in sorted(functions)]
+    calls = sorted(f"{function.name}(" for function in FUNCTIONS.values())
     return starting_with(typed, [*_bindings(statement), *keywords, *calls])
 
 

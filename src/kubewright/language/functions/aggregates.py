@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
-from kubewright.language.syntax import nodes as s
+from kubewright.language.functions.declaration import declare
 from kubewright.language.values.arithmetic import calculate
 from kubewright.language.values.basic import BadValue, as_number, as_quantity, sort_key
 from kubewright.language.values.times import Duration
@@ -25,6 +25,45 @@ def _addend(value: Any) -> Any:
     return number
 
 
+def _flatten(value: Any) -> list[Any]:
+    if type(value) is list:
+        return [each for item in value for each in paced(_flatten(item))]
+    return [] if value is None else [value]
+
+
+def _sum_path(rows: list[Any], read: Callable[[Any], Any], field: object) -> Any:
+    """`SUM{path}`: looks inside lists, and the field's name says if it is CPU or memory."""
+    found = _flatten([read(row) for row in paced(rows)])
+    if len(found) < 2:
+        return found[0] if found else None
+    if field != "cpu" and field not in _IN_BYTES:
+        return _sum(found)
+    total = _sum([as_quantity(value) or value for value in paced(found)])
+    return replace(total, is_bytes=field != "cpu") if type(total) is Quantity else total
+
+
+@declare(
+    "count",
+    {"x": object},
+    int,
+    "How many values there are. `count(*)` counts rows",
+    form="aggregate",
+    reads="identity",
+    takes_star=True,
+    total=lambda rows, read, field: len(rows),
+)
+def _count(values: list[Any]) -> int:
+    return len(values)
+
+
+@declare(
+    "sum",
+    {"x": object},
+    object,
+    "The sum of numbers, quantities or durations",
+    form="aggregate",
+    total=_sum_path,
+)
 def _sum(values: list[Any]) -> Any:
     def add(total: Any, value: Any) -> Any:
         pace()
@@ -33,33 +72,45 @@ def _sum(values: list[Any]) -> Any:
     return reduce(add, values[1:], _addend(values[0])) if values else 0
 
 
+@declare(
+    "min",
+    {"x": object},
+    "an argument",
+    "The first in the order of `ORDER BY`",
+    form="aggregate",
+    reads="identity",
+)
+def _min(values: list[Any]) -> Any:
+    return min(values, key=sort_key, default=None)
+
+
+@declare(
+    "max",
+    {"x": object},
+    "an argument",
+    "The last in the order of `ORDER BY`",
+    form="aggregate",
+    reads="identity",
+)
+def _max(values: list[Any]) -> Any:
+    return max(values, key=sort_key, default=None)
+
+
+@declare(
+    "avg", {"x": object}, object, "The mean of numbers, quantities or durations", form="aggregate"
+)
 def _average(values: list[Any]) -> Any:
     return calculate("/", _sum(values), float(len(values))) if values else None
 
 
-AGGREGATES: dict[str, Callable[[list[Any]], Any]] = {
-    "count": len,
-    "sum": _sum,
-    "min": lambda values: min(values, key=sort_key, default=None),
-    "max": lambda values: max(values, key=sort_key, default=None),
-    "avg": _average,
-    "collect": list,
-}
-
-
-def sum_path(values: list[Any], path: s.Expr) -> Any:
-    """`SUM{path}`: looks inside lists, and the field's name says if it is CPU or memory."""
-    found = _flatten(values)
-    if len(found) < 2:
-        return found[0] if found else None
-    field = path.steps[-1] if isinstance(path, s.Path) else None
-    if field != "cpu" and field not in _IN_BYTES:
-        return _sum(found)
-    total = _sum([as_quantity(value) or value for value in paced(found)])
-    return replace(total, is_bytes=field != "cpu") if type(total) is Quantity else total
-
-
-def _flatten(value: Any) -> list[Any]:
-    if type(value) is list:
-        return [each for item in value for each in paced(_flatten(item))]
-    return [] if value is None else [value]
+@declare(
+    "collect",
+    {"x": object},
+    "a list of arguments",
+    "The values",
+    form="aggregate",
+    reads="nothing",
+    keeps_order=True,
+)
+def _collect(values: list[Any]) -> list[Any]:
+    return values

@@ -4,12 +4,9 @@ import base64
 import json
 import string
 from collections.abc import Callable
-from datetime import tzinfo
-from functools import partial
 from typing import Any
 
-from msgspec import Struct
-
+from kubewright.language.functions.declaration import declare
 from kubewright.language.values.basic import (
     MAX_INTEGER,
     POINTER,
@@ -22,7 +19,6 @@ from kubewright.language.values.basic import (
     sized,
     stored,
     to_text,
-    type_name,
     weight,
     width,
 )
@@ -34,43 +30,38 @@ from kubewright.model.quantities import Quantity
 _MAX_TOKEN = 4096
 
 
-class Function(Struct, frozen=True):
-    name: str
-    parameters: tuple[type, ...]
-    body: Callable[..., Any]
-
-    @property
-    def arity(self) -> range:
-        if self.name == "coalesce":
-            return range(1, MAX_INTEGER)
-        most = len(self.parameters)
-        return range(0 if self.name == "datetime" else most, most + 1)
-
-    @property
-    def takes(self) -> str:
-        if self.name == "coalesce":
-            return "at least 1 argument"
-        return " or ".join(map(str, self.arity)) + " argument" + "s" * (len(self.parameters) > 1)
-
-    def call(self, clock: StatementTime, arguments: list[Any]) -> Any:
-        if not arguments:
-            return Time(clock.now, drift=1)
-        if self.name != "coalesce" and any(argument is None for argument in arguments):
-            return None
-        for argument, wanted in zip(arguments, self.parameters, strict=False):
-            if wanted is not object and type(argument) is not wanted:
-                raise BadValue(f"{self.name}() needs {type_name(wanted())}, not", argument)
-        if self.name == "datetime":
-            return self.body(*arguments, clock.zone)
-        return self.body(*arguments)
+@declare(
+    "coalesce",
+    {"a": object},
+    "an argument",
+    "The first argument that is not null",
+    reads="nothing",
+    variadic=True,
+    takes_null=True,
+)
+def _coalesce(*values: Any) -> Any:
+    return next((value for value in values if value is not None), None)
 
 
+@declare(
+    "exists",
+    {"x": object},
+    bool,
+    "Whether a path is set, or a pattern has a match",
+    form="null test",
+)
+def _exists(value: Any) -> bool:
+    return value is not None
+
+
+@declare("size", {"x": object}, int, "The length of a string, list or map", reads="identity")
 def _size(value: Any) -> int:
     if type(value) not in (str, list, dict):
         raise BadValue("size() needs a string, a list or a map, not", value)
     return len(value)
 
 
+@declare("keys", {"map": object}, list, "The keys, sorted")
 def _keys(value: Any) -> list[str]:
     if type(value) not in (dict, GraphNode):
         raise BadValue("keys() needs a map, not", value)
@@ -92,6 +83,13 @@ def _number(value: Any) -> Any:
     return number
 
 
+declare("toString", {"x": object}, str, "As text. A list or map becomes JSON")(to_text)
+declare("toLower", {"s": str}, str, "In lower case")(lambda text: _recased(str.lower, text))
+declare("toUpper", {"s": str}, str, "In upper case")(lambda text: _recased(str.upper, text))
+declare("toFloat", {"x": object}, float, "As a decimal")(lambda value: float(_number(value)))
+
+
+@declare("toInteger", {"x": object}, int, "As an integer, without its fraction")
 def _integer(value: Any) -> int:
     number = int(_number(value))
     if abs(number) > MAX_INTEGER:
@@ -99,23 +97,27 @@ def _integer(value: Any) -> int:
     return number
 
 
+@declare("split", {"s": str, "sep": str}, list, "The parts between the separators")
 def _split(text: str, separator: str) -> list[str]:
     parts = text.count(separator) + 1
     reserve(SMALL_OBJECT * parts + len(text) * width(text))
     return text.split(separator) if separator else list(text)
 
 
+@declare("join", {"list": list, "sep": str}, str, "The elements as text, with `sep` between them")
 def _join(items: list[Any], separator: str) -> str:
     texts = [to_text(item) for item in paced(items) if item is not None]
     sized(sum(map(len, texts)) + len(separator) * len(texts), width(separator, *texts))
     return separator.join(texts)
 
 
+@declare("replace", {"s": str, "old": str, "new": str}, str, "With `new` for each `old`")
 def _replace(text: str, old: str, new: str) -> str:
     sized(len(text) + text.count(old) * (len(new) - len(old)), width(text, new))
     return text.replace(old, new)
 
 
+@declare("base64Encode", {"s": str}, str, "The base64 of UTF-8 text")
 def _base64_encode(text: str) -> str:
     sized(len(text) * 4 // 3, TEXT_COPIES * width(text))
     return base64.b64encode(text.encode(errors="replace")).decode()
@@ -126,6 +128,7 @@ def _recased(change: Callable[[str], str], text: str) -> str:
     return change(text)
 
 
+@declare("base64Decode", {"s": str}, str, "The UTF-8 text that base64 stands for")
 def _base64_decode(text: str) -> str:
     reserve(TEXT_COPIES * len(text) + SMALL_OBJECT * sum(map(text.count, string.whitespace)))
     try:
@@ -134,6 +137,7 @@ def _base64_decode(text: str) -> str:
         raise BadValue("base64Decode() needs base64 of UTF-8 text, not", text) from None
 
 
+@declare("randomToken", {"n": int}, str, "1 to 4,096 random letters and digits", purity="random")
 def _random_token(length: int) -> str:
     if not 1 <= length <= _MAX_TOKEN:
         raise BadValue(f"randomToken() needs a length from 1 to {_MAX_TOKEN}, not", length)
@@ -142,6 +146,7 @@ def _random_token(length: int) -> str:
     return "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(length))
 
 
+@declare("hash", {"x": object}, str, "32 hex digits that will never change for this value")
 def _hash(value: Any) -> str:
     """`1.0` hashes as `1`, which is how a server would store it."""
 
@@ -153,6 +158,7 @@ def _hash(value: Any) -> str:
     return digest(json.loads(json.dumps(value), parse_float=number))
 
 
+@declare("quantity", {"x": object}, Quantity, "A quantity such as `250m`, which adds and sorts")
 def _quantity(value: Any) -> Quantity:
     quantity = as_quantity(value)
     if quantity is None:
@@ -160,40 +166,20 @@ def _quantity(value: Any) -> Quantity:
     return quantity
 
 
-def _datetime(value: Any, zone: tzinfo) -> Time:
-    time = Time.parse(value.strip(), zone) if type(value) is str else value
+@declare("datetime", {"s": object}, Time, "Now, or an ISO 8601 time", purity="clock", optional=1)
+def _datetime(clock: StatementTime, value: Any = None) -> Time:
+    if value is None:
+        return Time(clock.now, drift=1)
+    time = Time.parse(value.strip(), clock.zone) if type(value) is str else value
     if type(time) is not Time:
         raise BadValue('a time looks like "2030-01-01" or "2030-01-01T12:00:00Z", not', value)
     return time
 
 
-def _duration(value: Any) -> Duration:
+@declare("duration", {"s": object}, Duration, "A length of time such as `90m`", purity="clock")
+def _duration(clock: StatementTime, value: Any) -> Duration:
+    """Not pure: compared with a time, a duration means that long before now."""
     length = Duration.parse(value.strip()) if type(value) is str else value
     if type(length) is not Duration:
         raise BadValue('a duration looks like "90m", "1.5h", "7d", "2w" or "P1DT12H", not', value)
     return length
-
-
-FUNCTIONS = {
-    function.name.lower(): function
-    for function in (
-        Function("coalesce", (), lambda *values: next((v for v in values if v is not None), None)),
-        Function("size", (object,), _size),
-        Function("keys", (object,), _keys),
-        Function("toString", (object,), to_text),
-        Function("toInteger", (object,), _integer),
-        Function("toFloat", (object,), lambda value: float(_number(value))),
-        Function("toLower", (str,), partial(_recased, str.lower)),
-        Function("toUpper", (str,), partial(_recased, str.upper)),
-        Function("split", (str, str), _split),
-        Function("join", (list, str), _join),
-        Function("replace", (str, str, str), _replace),
-        Function("base64Encode", (str,), _base64_encode),
-        Function("base64Decode", (str,), _base64_decode),
-        Function("randomToken", (int,), _random_token),
-        Function("quantity", (object,), _quantity),
-        Function("hash", (object,), _hash),
-        Function("datetime", (object,), _datetime),
-        Function("duration", (object,), _duration),
-    )
-}

@@ -5,40 +5,52 @@ import re
 from bisect import bisect_left
 from typing import Any
 
-from lark import Token, Transformer_NonRecursive, Tree
+from lark import Token, Tree
 
-from kubewright.language.functions.aggregates import AGGREGATES
+from kubewright.language import messages as m
+from kubewright.language.functions.declaration import FUNCTIONS, UNDECLARED
 from kubewright.language.syntax import nodes as s
-from kubewright.language.syntax.source import QueryError, Span
+from kubewright.language.syntax.source import Errors, QueryError, Span
 from kubewright.language.syntax.templates import parse_template
-from kubewright.language.values.basic import MAX_INTEGER, BadValue
+from kubewright.language.values.basic import MAX_INTEGER, BadValue, Wildcard
 from kubewright.model.limits.pacing import pace
 
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPES = {'"': '"', "\\": "\\", "n": "\n", "t": "\t"}
 
 
-class TreeBuilder(Transformer_NonRecursive[Token, list[s.Statement]]):
-    def __init__(self, source: str, templates: list[re.Match[str]]) -> None:
-        super().__init__(visit_tokens=False)
+class TreeBuilder:
+    """Builds the statements of one text. `templates` are the places of its `{{$.path}}`."""
+
+    def __init__(self, source: str, templates: list[re.Match[str]], errors: Errors) -> None:
         self._source = source
         self._templates = templates
+        self._errors = errors
 
-    def _call_userfunc(self, tree: Tree[Token], new_children: Any = None) -> Any:
-        # Lark's own version wraps our located errors, and passes no span.
-        pace()
-        meta = tree.meta
-        span = Span(self._source, *((0, 0) if meta.empty else (meta.start_pos, meta.end_pos)))
-        return getattr(self, f"_{tree.data}")(span, *new_children)
+    def build(self, root: Tree[Token]) -> list[s.StatementTree]:
+        """Children first and without recursion, since the depth has not been checked yet."""
+        trees, pending = [], [root]
+        while pending:
+            trees.append(pending.pop())
+            pending += (child for child in trees[-1].children if isinstance(child, Tree))
+        built: dict[int, Any] = {}
+        for tree in reversed(trees):
+            pace()
+            meta = tree.meta
+            span = Span(self._source, *((0, 0) if meta.empty else (meta.start_pos, meta.end_pos)))
+            parts = (built.pop(id(c)) if isinstance(c, Tree) else c for c in tree.children)
+            built[id(tree)] = getattr(self, f"_{tree.data}")(span, *parts)
+        return list(built[id(root)])
+
+    def _invalid(self, message: str, span: Span) -> s.Expr:
+        self._errors.add(QueryError(message, span))
+        return s.Call(span, UNDECLARED, ())
 
     def _span(self, token: Token) -> Span:
         return Span(self._source, token.start_pos or 0, token.end_pos or 0)
 
-    def _start(self, span: Span, *statements: s.Statement) -> list[s.Statement]:
-        return list(statements)
-
-    def _statement(self, span: Span, explain: Any, contexts: Any, *clauses: Any) -> s.Statement:
-        return s.Statement(span, bool(explain), contexts or (), clauses)
+    def _statement(self, span: Span, explain: Any, contexts: Any, *clauses: Any) -> s.StatementTree:
+        return s.StatementTree(span, bool(explain), contexts or (), clauses)
 
     def _contexts(self, span: Span, *names: s.Expr) -> tuple[str, ...]:
         return tuple(dict.fromkeys(s.constant(name) or name.span.text for name in names))
@@ -106,7 +118,7 @@ class TreeBuilder(Transformer_NonRecursive[Token, list[s.Statement]]):
     def _tuple(self, span: Span, *children: Any) -> tuple[Any, ...]:
         return children
 
-    _chains = _items = _order = _branch = _entry = _tuple
+    _start = _chains = _items = _order = _branch = _entry = _tuple
 
     def _chain(self, span: Span, *parts: s.NodePattern | None) -> s.Chain:
         return s.Chain(span, tuple(filter(None, parts)))
@@ -185,7 +197,7 @@ class TreeBuilder(Transformer_NonRecursive[Token, list[s.Statement]]):
         return s.constant(name) or name, name.span
 
     def _wildcard(self, span: Span, _: Token) -> tuple[s.Step, Span]:
-        return s.Wildcard.EACH, span
+        return Wildcard.EACH, span
 
     def _subscript(self, span: Span, key: s.Expr) -> tuple[s.Step, Span]:
         value = s.constant(key)
@@ -204,10 +216,10 @@ class TreeBuilder(Transformer_NonRecursive[Token, list[s.Statement]]):
     def _declared(self, token: Token) -> s.Identifier:
         return _only_variable(self._variable(self._span(token), token))
 
-    def _number(self, span: Span, token: Token) -> s.Literal:
+    def _number(self, span: Span, token: Token) -> s.Expr:
         number = float(token)
         if math.isinf(number) or (token.isdigit() and number > MAX_INTEGER + 1):
-            raise QueryError("this number is too large", span)
+            return self._invalid(m.NUMBER_TOO_LARGE, span)
         return s.Literal(span, int(token.lstrip("0") or 0) if token.isdigit() else number)
 
     def _string(self, span: Span, token: Token) -> s.Literal | s.Text:
@@ -270,28 +282,28 @@ class TreeBuilder(Transformer_NonRecursive[Token, list[s.Statement]]):
         return inner
 
     def _call(self, span: Span, token: Token, distinct: Any, *arguments: Any) -> s.Expr:
-        name = token.lower()
+        function = FUNCTIONS.get(token.lower(), UNDECLARED)
         star = bool(arguments) and isinstance(arguments[0], Token)
-        if star and (name != "count" or distinct):
-            raise QueryError("only count(*) takes a *", span)
-        if distinct and name not in AGGREGATES:
-            raise QueryError(f"DISTINCT works only in {', '.join(AGGREGATES)}", span)
-        if name != "exists" and name not in AGGREGATES:
-            return s.Call(span, name, arguments)
+        if star and (distinct or not function.takes_star):
+            return self._invalid(m.misplaced_star(), span)
+        if distinct and function.form != "aggregate":
+            return self._invalid(m.misplaced_distinct(), span)
+        if function.form == "scalar":
+            return s.Call(span, function, arguments)
         if len(arguments) != 1:
-            raise QueryError(f"{token}() takes 1 argument", span)
-        if name in AGGREGATES:
-            return s.Aggregate(span, name, None if star else arguments[0], bool(distinct))
+            return self._invalid(m.argument_count(token, function), span)
+        if function.form == "aggregate":
+            return s.Aggregate(span, function, None if star else arguments[0], bool(distinct))
         if isinstance(arguments[0], s.PatternTest):
             return arguments[0]
         return s.IsNull(span, arguments[0], negated=True)
 
-    def _total(self, span: Span, name: Token, argument: s.Expr) -> s.Total:
+    def _total(self, span: Span, name: Token, argument: s.Expr) -> s.Expr:
         base = argument.base if isinstance(argument, s.Path) else argument
         if not isinstance(base, s.Identifier):
-            hint = f"for any other expression, use {name.lower()}(...)"
-            raise QueryError(f"{name.upper()}{{...}} takes a path; {hint}", argument.span)
-        return s.Total(span, name.lower(), base, argument)
+            message = m.TOTAL_NEEDS_PATH.format(name.upper(), name.lower())
+            return self._invalid(message, argument.span)
+        return s.Total(span, FUNCTIONS[name.lower()], base, argument)
 
     def _quantifier(self, span: Span, word: Token, name: Token, source: Any, where: Any) -> s.Expr:
         return s.Comprehension(span, self._declared(name).name, source, where, None, word.lower())
@@ -311,7 +323,7 @@ def _is_null(expr: s.Expr) -> bool:
 
 def _only_variable(expr: s.Expr) -> s.Identifier:
     if not isinstance(expr, s.Identifier):
-        raise QueryError("a template cannot name a variable", expr.span)
+        raise QueryError(m.TEMPLATE_AS_VARIABLE, expr.span)
     return expr
 
 

@@ -1,42 +1,35 @@
-"""The syntax tree. Nodes compare by identity, so they can key a table of facts about them."""
+"""The syntax tree, which only the compiler sees. Nodes compare by identity.
+
+`Expr` and `Clause` are closed unions, so mypy names each `match` that forgets a new member.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from enum import Enum
 from functools import cached_property
-from typing import Any, TypeAlias, dataclass_transform
+from typing import Any, TypeAlias
 
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from kubewright.language.functions.declaration import Function
 from kubewright.language.syntax.source import Span
 from kubewright.language.syntax.templates import TemplatePath
+from kubewright.language.values.basic import Wildcard
 from kubewright.model.limits.pacing import pace
 
 SELF = "self"
 """The variable that holds a rule's watched object."""
 
 
-class Dialect(Enum):
-    """Where a statement runs, which decides what it may say."""
+class Syntax(Struct, eq=False):
+    """A node. Its children are the nodes in its fields, also inside tuples."""
 
-    QUERY = "a query"
-    HANDLER = "an event handler"
-    SCHEDULE = "onSchedule"
-    RECONCILE = "reconcile"
-
-
-@dataclass_transform(eq_default=False, field_specifiers=(field,))
-class _Dataclass:
-    def __init_subclass__(cls) -> None:
-        # For a class with no docstring, `dataclass` would work out one, at every start.
-        cls.__doc__ = cls.__doc__ or cls.__name__
-        dataclass(cls, eq=False, repr=False)
-
-
-class Syntax(_Dataclass):
     span: Span
 
-    def children(self) -> Iterator["Syntax"]:
+    def children(self) -> Iterator[Syntax]:
         pace()
-        pending = list(vars(self).values())[:0:-1]
+        pending = list(reversed(astuple(self)))
         while pending:
             value = pending.pop()
             if isinstance(value, Syntax):
@@ -44,7 +37,7 @@ class Syntax(_Dataclass):
             elif type(value) is tuple:
                 pending.extend(reversed(value))
 
-    def walk(self) -> Iterator["Syntax"]:
+    def walk(self) -> Iterator[Syntax]:
         """This node and all below it, in the order written."""
         pending: list[Syntax] = [self]
         while pending:
@@ -53,52 +46,40 @@ class Syntax(_Dataclass):
             pending.extend(reversed(list(node.children())))
 
 
-class Expr(Syntax):
-    evaluator: Any = field(default=None, init=False)
-    """Its compiled form, kept here by the evaluator."""
-
-
-class Literal(Expr):
+class Literal(Syntax):
     value: str | int | float | bool | None
 
 
-class Parameter(Expr):
+class Parameter(Syntax):
     name: str
 
 
-class Identifier(Expr):
+class Identifier(Syntax):
     name: str
 
 
-class Template(Expr):
+class Template(Syntax):
     """`{{$.path}}` outside quotes, or one piece of a `Text`."""
 
     path: TemplatePath
 
 
-class Text(Expr):
+class Text(Syntax):
     """A string, or a kind or field name, with templates in it."""
 
     parts: tuple[str | Template, ...]
     is_name: bool
 
 
-class ListOf(Expr):
+class ListOf(Syntax):
     items: tuple[Expr, ...]
 
 
-class MapOf(Expr):
+class MapOf(Syntax):
     entries: tuple[tuple[Literal | Text, Expr], ...]
 
 
-class Wildcard(Enum):
-    EACH = "[*]"
-
-
-Step: TypeAlias = str | int | Wildcard | Expr
-
-
-class Path(Expr):
+class Path(Syntax):
     base: Expr
     steps: tuple[Step, ...]
     spans: tuple[Span, ...] = ()
@@ -110,65 +91,64 @@ class Path(Expr):
         return Wildcard.EACH in self.steps
 
 
-class Call(Expr):
-    name: str
-    """In lower case."""
+class Call(Syntax):
+    function: Function
     arguments: tuple[Expr, ...]
 
 
-class Aggregate(Expr):
+class Aggregate(Syntax):
     """`count(x)` and its like, over the rows of a group. No argument means `count(*)`."""
 
-    name: str
+    function: Function
     argument: Expr | None
     distinct: bool
 
 
-class Total(Expr):
+class Total(Syntax):
     """`COUNT{path}` or `SUM{path}`, over the distinct objects of the path's variable."""
 
-    name: str
+    function: Function
     variable: Identifier
     argument: Expr
 
 
-class Not(Expr):
+class Not(Syntax):
     operand: Expr
 
 
-class And(Expr):
+class And(Syntax):
     operands: tuple[Expr, ...]
 
 
-class Or(Expr):
+class Or(Syntax):
     operands: tuple[Expr, ...]
 
 
-class Compare(Expr):
+class Compare(Syntax):
     operator: str
     left: Expr
     right: Expr
 
 
-class IsNull(Expr):
+class IsNull(Syntax):
     """Also `= NULL`, `!= NULL` and `EXISTS(path)`."""
 
     operand: Expr
     negated: bool
 
 
-class Arithmetic(Expr):
+class Arithmetic(Syntax):
     first: Expr
     rest: tuple[tuple[str, Expr], ...]
 
 
-class Case(Expr):
+class Case(Syntax):
     subject: Expr | None
     branches: tuple[tuple[Expr, Expr], ...]
     otherwise: Expr | None
 
 
-class Comprehension(Expr):
+class Comprehension(Syntax):
     """`[x IN list WHERE .. | ..]`, or with a quantifier `any(x IN list WHERE ..)`."""
 
     variable: str
@@ -193,11 +173,11 @@ class Chain(Syntax):
     nodes: tuple[NodePattern, ...]
 
 
-class PatternTest(Expr):
+class PatternTest(Syntax):
     chain: Chain
 
 
-class Item(Syntax):
+class Item(Syntax, dict=True):
     expr: Expr
     alias: str | None
 
@@ -259,63 +239,74 @@ class Assignment(Syntax):
         return self.target.base.name
 
 
-class Clause(Syntax):
-    pass
-
-
-class MatchClause(Clause):
+class MatchClause(Syntax):
     optional: bool
     chains: tuple[Chain, ...]
     where: Expr | None
 
 
-class UnwindClause(Clause):
+class UnwindClause(Syntax):
     source: Expr
     variable: Identifier
 
 
-class WithClause(Clause):
+class WithClause(Syntax):
     projection: Projection
     where: Expr | None
 
 
-class ReturnClause(Clause):
+class ReturnClause(Syntax):
     projection: Projection
 
 
-class CreateClause(Clause):
+class CreateClause(Syntax):
     chains: tuple[Chain, ...]
     merge: bool
 
 
-class SetClause(Clause):
+class SetClause(Syntax):
     """SET, REMOVE or KEEP."""
 
     assignments: tuple[Assignment, ...]
     keep: bool
 
 
-class DeleteClause(Clause):
+class DeleteClause(Syntax):
     variables: tuple[Identifier, ...]
 
 
-class Statement(Syntax):
+class StatementTree(Syntax):
     explain: bool
     contexts: tuple[str, ...]
     clauses: tuple[Clause, ...]
     has_self: bool = False
     """Whether `self` is the watched object."""
+    can_be_planned: bool = True
+    """False after an error that leaves unclear what its variables stand for."""
 
     @property
     def writes(self) -> bool:
-        return any(
-            isinstance(clause, CreateClause | SetClause | DeleteClause) for clause in self.clauses
-        )
+        return any(isinstance(clause, _Write) for clause in self.clauses)
 
     @property
     def returns(self) -> Projection | None:
         last = self.clauses[-1]
         return last.projection if isinstance(last, ReturnClause) else None
+
+
+_Leaf: TypeAlias = Literal | Parameter | Identifier | Template
+_Value: TypeAlias = Text | ListOf | MapOf | Path | Arithmetic | Case | Comprehension
+_Condition: TypeAlias = Not | And | Or | Compare | IsNull | PatternTest
+Expr: TypeAlias = _Leaf | _Value | _Condition | Call | Aggregate | Total
+Step: TypeAlias = str | int | Wildcard | Expr
+_Write: TypeAlias = CreateClause | SetClause | DeleteClause
+Clause: TypeAlias = MatchClause | UnwindClause | WithClause | ReturnClause | _Write
+
+
+def operands(node: Syntax) -> Iterator[Expr]:
+    """The outermost expressions below this node."""
+    for child in node.children():
+        yield from [child] if isinstance(child, Expr) else operands(child)
 
 
 def conjuncts(expr: Expr | None) -> list[Expr]:
@@ -344,7 +335,7 @@ def constant(expr: Expr | None) -> Any:
 
 
 def is_random(node: Syntax) -> bool:
-    return any(isinstance(each, Call) and each.name == "randomtoken" for each in node.walk())
+    return any(isinstance(each, Call) and each.function.purity == "random" for each in node.walk())
 
 
 def aggregates_in(node: Syntax) -> list[Aggregate | Total]:

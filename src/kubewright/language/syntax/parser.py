@@ -1,4 +1,4 @@
-"""From text to checked statements."""
+"""From text to syntax trees. A syntax error ends the parse: what follows it has no sure meaning."""
 
 import re
 from collections import Counter
@@ -6,16 +6,17 @@ from collections.abc import Iterable, Sized
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import get_args
 
 from lark import Lark, Token, Tree, UnexpectedInput
 from lark.parsers.lalr_interactive_parser import InteractiveParser
 from platformdirs import user_cache_path
 
+from kubewright.language import messages as m
 from kubewright.language.syntax import nodes as s
-from kubewright.language.syntax.binder import check
 from kubewright.language.syntax.builder import TreeBuilder
-from kubewright.language.syntax.nodes import Dialect, Statement
-from kubewright.language.syntax.source import QueryError, Span
+from kubewright.language.syntax.source import Errors, QueryError, Span
+from kubewright.language.syntax.statement import Dialect
 from kubewright.language.syntax.templates import TEMPLATE
 from kubewright.model.errors import did_you_mean
 from kubewright.model.limits.pacing import pace
@@ -25,14 +26,14 @@ MAX_NESTING = 100
 MAX_PARTS = 1000
 """Of each sort in `_PARTS`, in one statement. Work grows with the square of these."""
 
-_TOO_DEEP = f"a query may nest at most {MAX_NESTING} deep"
+_TOO_DEEP = m.TOO_DEEP.format(MAX_NESTING)
 _MAX_TREE_DEPTH = 2 * MAX_NESTING + 10
-_PARTS: dict[type[s.Syntax], str] = {
+_PARTS: dict[type, str] = {
     s.NodePattern: "nodes",
     s.Item: "columns",
     s.SortKey: "sort keys",
     s.Assignment: "assignments",
-} | dict.fromkeys(s.Clause.__subclasses__(), "clauses")
+} | dict.fromkeys(get_args(s.Clause), "clauses")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _OPENERS = {"LPAR", "LSQB", "LBRACE", "_PATTERN_START", "_COMPREHENSION_START", "_CASE"}
 _CLOSERS = {"RPAR", "RSQB", "RBRACE", "_END"}
@@ -65,23 +66,16 @@ def _lark() -> Lark:
     return Lark(grammar, parser="lalr", propagate_positions=True, cache=tables)
 
 
-def parse(text: str, dialect: Dialect = Dialect.QUERY) -> list[Statement]:
-    """Every statement of `text`, or a QueryError for the first fault in any of them."""
+def parse_trees(text: str, dialect: Dialect, errors: Errors) -> list[s.StatementTree]:
+    """A tree for each statement. `check_size` must pass it before anything recurses on it."""
     source = text.removeprefix("\ufeff").replace("\r\n", "\n")
     if len(source.encode(errors="replace")) > MAX_QUERY_BYTES:
-        raise QueryError("a query may be at most 1 MiB", Span(source[:80], 0, 0))
+        raise QueryError(m.TOO_LONG, Span(source[:80], 0, 0))
     if found := _SURROGATE.search(source):
-        raise QueryError(
-            "this is not valid UTF-8", Span(_SURROGATE.sub("?", source), *found.span())
-        )
+        raise QueryError(m.NOT_UTF8, Span(_SURROGATE.sub("?", source), *found.span()))
     templates = [] if dialect is Dialect.QUERY else list(TEMPLATE.finditer(source))
-    statements = TreeBuilder(source, templates).transform(
-        _parse_tree(source, masked=bool(templates))
-    )
-    for statement in statements:
-        _check_size(statement)
-        check(statement, dialect)
-    return statements
+    tree = _parse_tree(source, masked=bool(templates))
+    return TreeBuilder(source, templates, errors).build(tree)
 
 
 def next_keywords(text: str) -> list[str]:
@@ -111,7 +105,7 @@ def _parse_tree(source: str, *, masked: bool) -> Tree[Token]:
     try:
         tree: Tree[Token] = parser.feed_eof()
     except UnexpectedInput:
-        message = f"the query ends too early; {_expected(parser.accepts())}"
+        message = m.ENDS_EARLY.format(_expected(parser.accepts()))
         raise QueryError(message, Span(source, end, end)) from None
     return tree
 
@@ -121,16 +115,16 @@ def _syntax_error(source: str, offset: int, parser: InteractiveParser) -> QueryE
     word = found[0] if found else ""
     accepted = parser.accepts()
     if word == "/*":
-        message = "this comment is never closed"
+        message = m.OPEN_COMMENT
     elif word in ("'", '"') and "STRING" in accepted:
-        message = "this string is never closed"
+        message = m.OPEN_STRING
     elif word in "“”‘’":  # noqa: RUF001
-        message = "this is a typographic quote; use \" or '"
+        message = m.TYPOGRAPHIC_QUOTE
     elif source.startswith("{{$", max(0, offset - 1)):
-        message = "a {{$.path}} template works only in a rule, and ends on its own line with }}"
+        message = m.STRAY_TEMPLATE
     else:
         hint = did_you_mean(word, _keywords(accepted)) if len(word) > 2 else ""
-        message = f"unexpected {word[:40]!r}{hint or '; ' + _expected(accepted)}"
+        message = m.UNEXPECTED.format(word[:40], hint or f"; {_expected(accepted)}")
     return QueryError(message, Span(source, offset, offset + len(word)))
 
 
@@ -166,8 +160,8 @@ def _steps(node: s.Syntax) -> Sized:
     return ()
 
 
-def _check_size(statement: Statement) -> None:
-    """Operators and paths nest without brackets, and what follows recurses on them."""
+def check_size(statement: s.StatementTree, dialect: Dialect, errors: Errors) -> None:
+    """Raises at once, since later passes recurse. Operators and paths nest without brackets."""
     pending: list[tuple[s.Syntax, int]] = [(statement, 0)]
     parts: Counter[str] = Counter()
     # `a < b < c` holds `b` twice, so nesting that form doubles the tree at each level.
@@ -179,9 +173,9 @@ def _check_size(statement: Statement) -> None:
         if depth > _MAX_TREE_DEPTH or visits_left < 0 or len(_steps(node)) > MAX_NESTING:
             raise QueryError(_TOO_DEEP, node.span)
         if isinstance(node, s.Arithmetic) and len(node.rest) > MAX_PARTS:
-            raise QueryError(f"a calculation may have at most {MAX_PARTS:,} operators", node.span)
+            raise QueryError(m.TOO_MANY_OPERATORS.format(MAX_PARTS), node.span)
         if sort := _PARTS.get(type(node)):
             parts[sort] += 1
             if parts[sort] > MAX_PARTS:
-                raise QueryError(f"a statement may have at most {MAX_PARTS:,} {sort}", node.span)
+                raise QueryError(m.TOO_MANY_PARTS.format(MAX_PARTS, sort), node.span)
         pending.extend((child, depth + 1) for child in node.children())

@@ -42,3 +42,21 @@ class QueryError(KubewrightError):
     def summary(self) -> str:
         """On one line, for a status or a log."""
         return f"line {self.line}, column {self.column}: {self.message}"
+
+
+class Errors:
+    """Collects what the compiler's passes find. On reaching `limit`, it raises the first.
+
+    So by default compiling stops at the first error, and only `kubewright check` goes on.
+    """
+
+    def __init__(self, limit: int = 1) -> None:
+        self.found: list[QueryError] = []
+        self._limit = limit
+
+    def add(self, error: QueryError) -> None:
+        """A second error at one place follows from the first, and is dropped."""
+        if all((each.line, each.column) != (error.line, error.column) for each in self.found):
+            self.found.append(error)
+        if len(self.found) >= self._limit:
+            raise self.found[0]

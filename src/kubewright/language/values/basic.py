@@ -2,15 +2,18 @@
 
 import json
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from enum import Enum
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
 
 from kubewright.language.values.times import Duration, StatementTime, Time
 from kubewright.model.kinds import Kind
 from kubewright.model.limits.pacing import pace, reserve
 from kubewright.model.objects import Obj, Ref, key_of
 from kubewright.model.quantities import Quantity
+
+T = TypeVar("T")
 
 MAX_INTEGER = 2**63 - 1
 MAX_SIZE = 1 << 24
@@ -28,6 +31,12 @@ _MAX_DEPTH = 200
 
 _NUMBER = re.compile(r"[+-]?(?:(\d{1,19})|(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,2})?)", re.ASCII)
 _NO_VALUE: Any = object()
+
+
+class Wildcard(Enum):
+    """The step of a path that takes each element of a list."""
+
+    EACH = "[*]"
 
 
 class BadValue(Exception):
@@ -72,7 +81,7 @@ class GraphNode:
         return f"GraphNode({self.ref})"
 
 
-_TYPE_NAMES = {
+TYPE_NAMES: dict[type, str] = {
     type(None): "null",
     bool: "a boolean",
     int: "an integer",
@@ -88,7 +97,7 @@ _TYPE_NAMES = {
 
 
 def type_name(value: Any) -> str:
-    return _TYPE_NAMES[type(value)]
+    return TYPE_NAMES[type(value)]
 
 
 def is_number(value: Any) -> bool:
@@ -179,6 +188,18 @@ def subscript(value: Any, key: Any, clock: StatementTime) -> Any:
     raise BadValue("a subscript is a string or an integer, not", key)
 
 
+def identifies_object(steps: Sequence[object]) -> bool:
+    """Whether this path leads to a field that no write may change."""
+    match steps:
+        case (
+            ["name" | "namespace" | "kind" | "apiVersion", *_]
+            | ["metadata"]
+            | ["metadata", "name" | "namespace" | "uid" | "resourceVersion", *_]
+        ):
+            return True
+    return False
+
+
 def plain(value: Any, spell: Callable[[Quantity], str] = str) -> Any:
     """As JSON. Nothing is rounded."""
     kind = type(value)
@@ -244,6 +265,14 @@ def identity(value: Any) -> Hashable:
         return frozenset((key, identity(item)) for key, item in value.items())
     hashable: Hashable = (bool, value) if kind is bool else value
     return hashable
+
+
+def unique(keyed: Iterable[tuple[Hashable, T]]) -> list[T]:
+    """The first value for each key."""
+    seen: dict[Hashable, T] = {}
+    for key, value in keyed:
+        seen.setdefault(key, value)
+    return list(seen.values())
 
 
 def sort_key(value: Any) -> tuple[Any, ...]:

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 
 import structlog
 
-from kubewright.language.syntax.parser import parse
+from kubewright.engine.compile.compiler import parse
 from kubewright.model.errors import ApiError, Forbidden, Invalid, KubewrightError, NotFound, Stale
 from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.objects import (

@@ -8,13 +8,12 @@ from datetime import UTC, tzinfo
 from functools import cached_property
 from zoneinfo import ZoneInfo, available_timezones
 
-from kubewright.engine.compile.compiler import make_plan
+from kubewright.engine.compile.compiler import compile_statement, parse
 from kubewright.engine.compile.planner import MissingKind, NeedsWatched
-from kubewright.engine.compile.steps import Plan
+from kubewright.engine.compile.program import Program
 from kubewright.engine.relationships.custom_file import CustomRelationship
-from kubewright.language.syntax.nodes import Dialect, Statement
-from kubewright.language.syntax.parser import parse
 from kubewright.language.syntax.source import QueryError
+from kubewright.language.syntax.statement import Dialect, Statement
 from kubewright.language.values.times import Duration
 from kubewright.model.errors import ApiError, KubewrightError, UnknownKind, did_you_mean
 from kubewright.model.fields import EVERYTHING, IDENTITY, Fields
@@ -32,6 +31,10 @@ from kubewright.operators.dynamic.problems import Problem, problem_from
 from kubewright.operators.dynamic.triggers.schedule import Schedule
 
 _DIALECTS = {"reconcile": Dialect.RECONCILE, "onSchedule": Dialect.SCHEDULE}
+
+
+def dialect_of(field: str) -> Dialect:
+    return _DIALECTS.get(field, Dialect.HANDLER)
 
 
 def identity_of(namespace: str, account: str | None) -> str:
@@ -73,8 +76,8 @@ class Rule:
     kind: Kind
     queries: dict[str, list[Statement]]
     """By field of the spec. A field that is not set has no entry."""
-    plans: dict[Statement, Plan]
-    """A statement whose kind is a template has none: it is planned for each run."""
+    programs: dict[Statement, Program]
+    """A statement whose kind is a template has none: it is compiled for each run."""
     custom: Sequence[CustomRelationship]
     zone: tzinfo
     schedule: Schedule | None
@@ -84,8 +87,8 @@ class Rule:
         """What one of its queries reads of the watched kind."""
         fields = IDENTITY
         for statement in self.queries.get(query, ()):
-            plan = self.plans.get(statement)
-            fields |= plan.fields_of(self.kind) if plan else EVERYTHING
+            program = self.programs.get(statement)
+            fields |= program.fields_of(self.kind) if program else EVERYTHING
         return fields
 
     @cached_property
@@ -95,17 +98,12 @@ class Rule:
 
     @cached_property
     def kinds(self) -> set[Kind]:
-        kinds = {self.kind}
-        for plan in self.plans.values():
-            kinds.update(kind for step in plan.steps for kind in step.kinds)
-            kinds.update(making.kind for making in plan.creates.values())
-        return kinds
+        return {self.kind}.union(*(program.kinds for program in self.programs.values()))
 
     @property
     def matches_any_kind(self) -> bool:
         """Whether it has a node such as `()`, which a new CRD gives more to match."""
-        steps = (step for plan in self.plans.values() for step in plan.steps)
-        return any(step.node.kind is None and not step.bound for step in steps)
+        return any(program.matches_any_kind for program in self.programs.values())
 
     def is_served_by(self, catalog: Catalog) -> bool:
         return all(
@@ -123,7 +121,8 @@ class Rule:
         )
         for query in self.queries:
             fields |= self.fields_for(query)
-        if any(each.kind.group for plan in self.plans.values() for each in plan.creates.values()):
+        writes = (write for program in self.programs.values() for write in program.writes)
+        if any(each.kind.group and each.verb in ("CREATE", "MERGE") for each in writes):
             # To notice a loop through a controller: a Job for each Pod, say.
             fields |= Fields.of("metadata.ownerReferences")
         namespace = self.target.spec.namespace if self.kind.namespaced else ""
@@ -135,7 +134,7 @@ def _parse_queries(target: RuleTarget) -> dict[str, list[Statement]]:
     for field in QUERY_FIELDS:
         if spec.get(field):
             with _checking(field):
-                queries[field] = parse(spec[field], _DIALECTS.get(field, Dialect.HANDLER))
+                queries[field] = parse(spec[field], dialect_of(field))
     # The API server checks these too, but `check` and `plan` have none to ask.
     if not queries:
         raise Problem("InvalidSpec", NEEDS_A_QUERY, lasting=True)
@@ -157,15 +156,15 @@ async def prepare(target: RuleTarget, reader: Reader, custom: Sequence[CustomRel
     _ = target.delete_limit
     with _checking("resourceKind"):
         kind = await _watched_kind(spec.resource_kind.strip(), reader)
-    plans = {}
+    programs = {}
     for field, statements in queries.items():
         for statement in statements:
             try:
                 with _checking(field):
-                    plans[statement] = await make_plan(statement, reader, custom, kind)
+                    programs[statement] = await compile_statement(statement, reader, custom, kind)
             except NeedsWatched:
                 continue
-    return Rule(target, kind, queries, plans, custom, zone, schedule, timeout)
+    return Rule(target, kind, queries, programs, custom, zone, schedule, timeout)
 
 
 @contextmanager

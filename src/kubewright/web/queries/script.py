@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import structlog
 
-from kubewright.engine.compile.steps import Plan
+from kubewright.engine.compile.compiler import parse
+from kubewright.engine.compile.program import Program
 from kubewright.engine.execute.decision import Decision, Inputs
 from kubewright.engine.execute.results import Result
 from kubewright.engine.script import ScriptRun
 from kubewright.engine.session import check_parameters
 from kubewright.engine.tally import StatementTally, Tally
 from kubewright.engine.user_session import SessionTarget, UserSession
-from kubewright.language.syntax.nodes import Statement
-from kubewright.language.syntax.parser import parse
 from kubewright.language.syntax.source import QueryError
+from kubewright.language.syntax.statement import Statement
 from kubewright.model.changes import Writer, Written
 from kubewright.model.limits.pacing import run_paced
 from kubewright.model.objects import Obj
@@ -24,7 +24,7 @@ from kubewright.model.preview import Preview
 from kubewright.model.reader import Reader
 from kubewright.runtime.cache.caches import Caches
 from kubewright.web.console import Console, context_of, preview_in
-from kubewright.web.masking import Masked, computes_with_values
+from kubewright.web.masking import Masked
 from kubewright.web.messages import Refusal
 from kubewright.web.views.results import result_view
 
@@ -152,14 +152,14 @@ class ConsoleRun(ScriptRun):
 class _MaskingSession(UserSession):
     part_of: ConsoleRun
 
-    async def execute(self, plan: Plan, inputs: Inputs) -> tuple[Decision, Result]:
+    async def execute(self, program: Program, inputs: Inputs) -> tuple[Decision, Result]:
         run = self.part_of
-        run.sensitive |= plan.sensitive
-        if plan.sensitive and not run.script.reveal:
-            reader = self._fresh_reader()
-            if await computes_with_values(plan.statement, reader, self._custom):
-                message = "this query computes with Secret values, which are hidden until you ask"
-                raise Refusal(403, message, hidden=True)
-        decision, result = await super().execute(plan, replace(inputs, conceal=run.sensitive))
+        run.sensitive |= program.sensitive
+        # Such a read would go wrong on placeholders, and such a write could put a value in a
+        # name or a key, which even a concealed diff shows.
+        if program.computes_with_sensitive and not run.script.reveal:
+            message = "this query computes with Secret values, which are hidden until you ask"
+            raise Refusal(403, message, hidden=True)
+        decision, result = await super().execute(program, replace(inputs, conceal=run.sensitive))
         run.wake_at = min(filter(None, (run.wake_at, decision.clock.wake_at)), default=None)
         return decision, result

@@ -10,7 +10,7 @@ from contextlib import aclosing
 import msgspec
 from aiohttp import web
 
-from kubewright.engine.compile.compiler import make_plan
+from kubewright.engine.compile.compiler import compile_statement
 from kubewright.kube.manifests.yaml_text import to_yaml
 from kubewright.language.editor.suggestions import suggest
 from kubewright.model.errors import KubewrightError, UnknownKind
@@ -103,7 +103,7 @@ async def check(request: web.Request) -> web.Response:
     try:
         for statement in await statements_in(asked.query):
             if not statement.contexts:
-                await make_plan(statement, console.home.live(), console.custom)
+                await compile_statement(statement, console.home.live(), console.custom)
     except KubewrightError as error:
         return web.json_response({"at": describe(error).get("at")})
     return web.json_response({})

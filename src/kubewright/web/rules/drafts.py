@@ -2,7 +2,7 @@
 
 import re
 
-from kubewright.language.syntax import nodes as s
+from kubewright.engine.compile.per_object import per_object_node
 from kubewright.model.objects import Obj
 from kubewright.model.reader import find_kind
 from kubewright.operators.dynamic.api import RULES
@@ -26,13 +26,11 @@ async def draft_rule(
         [] if script.writes else ["This query only reads: add a write, or the rule does nothing."]
     )
     spec: Obj
-    if node := _subject(script):
-        assert node.variable
-        kind = await find_kind(
-            console.home.live(), lambda catalog: catalog.resolve(s.constant(node.kind))
-        )
+    if len(script.statements) == 1 and (node := per_object_node(script.statements[0])):
+        variable, spelling = node
+        kind = await find_kind(console.home.live(), lambda catalog: catalog.resolve(spelling))
         spec = {"resourceKind": kind.resource} | ({"namespace": namespace} if namespace else {})
-        query = f"WITH self AS {node.variable.span.text}\n{query}"
+        query = f"WITH self AS {variable}\n{query}"
         notes.append(f"It runs for each {kind}, and again whenever anything that it read changes.")
     elif namespace:
         selector = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
@@ -50,24 +48,3 @@ async def draft_rule(
         "spec": spec | {"dryRun": True, "reconcile": query},
     }
     return manifest, notes
-
-
-def _subject(script: Script) -> s.NodePattern | None:
-    """The first node, if taking its objects one at a time means the same as taking them all."""
-    statement, *others = script.statements
-    first = statement.clauses[0]
-    if others or not isinstance(first, s.MatchClause) or first.optional or len(first.chains) > 1:
-        return None
-    for part in statement.walk():
-        match part:
-            case s.WithClause(projection=p) if p.groups or p.distinct or p.skip or p.limit:
-                return None
-            case s.CreateClause(chains=chains) if any(len(chain.nodes) == 1 for chain in chains):
-                return None  # several objects' runs might state the same one
-            case s.NodePattern(properties=s.MapOf(entries=entries)) if (
-                any(s.constant(key) in ("name", "namespace", "metadata") for key, _ in entries)
-                and part in first.chains[0].nodes
-            ):
-                return None
-    node = first.chains[0].nodes[0]
-    return node if node.variable and node.kind else None

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
+from kubewright.engine.compile.compiler import parse
 from kubewright.engine.execute.decision import Inputs
 from kubewright.engine.execute.subgraph import Subgraph
 from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.engine.session import Session
-from kubewright.language.syntax.parser import parse
 from kubewright.model.errors import ApiError, Forbidden
 from kubewright.model.objects import Obj, Ref
 from kubewright.model.overlay import Overlay

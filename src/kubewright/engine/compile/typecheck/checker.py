@@ -1,17 +1,17 @@
 """The pass that gives each expression of a planned statement its type, and so checks it."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Iterable
+from typing import Any, TypeAlias, assert_never
 
-from kubewright.engine.compile.steps import Plan
+from kubewright.engine.compile.context import CompileContext
 from kubewright.engine.compile.typecheck import types as t
-from kubewright.engine.compile.typecheck.conditions import check_comparison, check_written
+from kubewright.engine.compile.typecheck.conditions import comparison_errors, written_errors
 from kubewright.engine.compile.typecheck.paths import Paths, PathStep
 from kubewright.language.syntax import nodes as s
 from kubewright.language.syntax.source import Span
 from kubewright.language.syntax.templates import TemplatePath
+from kubewright.language.values.basic import Wildcard
 from kubewright.language.values.times import Duration, Time
-from kubewright.model.kinds import Catalog
 from kubewright.model.limits.pacing import pace
 from kubewright.model.schemas import Schema
 
@@ -19,45 +19,39 @@ Scope: TypeAlias = dict[str, t.Type]
 
 _SYMMETRIC = ("=", "!=", "<", "<=", ">", ">=")
 """Whether these can ever hold does not depend on which side the field is."""
-_TEMPORAL = {"datetime": Time(0), "duration": Duration(1)}
+_TEMPORAL: dict[object, object] = {Time: Time(0), Duration: Duration(1)}
+"""Of the types that functions declare for their results, those that comparisons are checked by."""
 
 
 class TypeChecker:
-    """Runs under `run_paced`, and raises SchemaMismatch at the first fault."""
+    """Goes through one statement's clauses in order. It reads schemas, so it needs `run_paced`."""
 
-    def __init__(
-        self, plan: Plan, paths: Paths, catalog: Catalog, parameters: Mapping[str, Any]
-    ) -> None:
-        self.dotted_paths: dict[s.Path, list[range]] = {}
-        self.dotted_templates: dict[s.Template, list[int]] = {}
-        """Where dots belong to a key, as `with_keys_joined` takes them."""
-        self._plan = plan
-        self._paths = paths
-        self._catalog = catalog
-        self._parameters = parameters
-        self._watched = t.nodes_of([plan.watched]) if plan.watched else t.UNKNOWN
-        self._lasting: Scope = {s.SELF: self._watched} if plan.statement.has_self else {}
+    def __init__(self, context: CompileContext) -> None:
+        self._context = context
+        self._paths = Paths(context)
+        self._watched = t.nodes_of([context.watched_kind]) if context.watched_kind else t.UNKNOWN
+        self._constants: Scope = {s.SELF: self._watched} if context.tree.has_self else {}
         self._conforming: set[tuple[t.Possibility, t.Type]] = set()
 
     def run(self) -> None:
-        scope = dict(self._lasting)
-        for clause in self._plan.statement.clauses:
+        scope = dict(self._constants)
+        for clause in self._context.tree.clauses:
             scope = self._clause(clause, scope)
+        for kind, why in self._paths.unchecked.items():
+            self._context.notices.append(f"the fields of {kind} were not checked: {why}")
 
     def _clause(self, clause: s.Clause, scope: Scope) -> Scope:
         match clause:
             case s.MatchClause():
-                for search in self._plan.searches[clause]:
-                    for step in search.steps:
-                        if not step.bound or (step.node.kind and not clause.optional):
-                            scope[step.slot] = t.nodes_of(step.kinds)
-                self._check((*clause.chains, clause.where), scope)
+                for slot, kinds in self._context.bindings[clause].items():
+                    scope[slot] = t.nodes_of(kinds)
+                self._check(s.operands(clause), scope)
             case s.UnwindClause():
                 scope[clause.variable.name] = t.unwound(self._type(clause.source, scope))
             case s.WithClause():
                 columns = self._projection(clause.projection, scope)
                 self._check([clause.where], scope | columns)
-                return self._lasting | columns
+                return self._constants | columns
             case s.ReturnClause():
                 self._projection(clause.projection, scope)
             case s.CreateClause():
@@ -68,6 +62,10 @@ class TypeChecker:
                     target = self._compared(assignment.target, scope)
                     value = self._type(assignment.value, scope) if assignment.value else t.NULL
                     self._conform(value, target, assignment.target.span.text)
+            case s.DeleteClause():
+                pass
+            case _:
+                assert_never(clause)
         return scope
 
     def _projection(self, projection: s.Projection, scope: Scope) -> Scope:
@@ -78,16 +76,16 @@ class TypeChecker:
         return columns
 
     def _create(self, chain: s.Chain, scope: Scope) -> None:
-        making = self._plan.creates[chain]
-        kind, stated = making.kind, making.node.properties
+        node = next(each for each in chain.nodes if each.kind)
+        (kind,), stated = self._context.bindings[chain][node.slot], node.properties
         for key, value in stated.entries if stated else ():
             if s.constant(key) == "apiVersion" and isinstance(written := s.constant(value), str):
                 group, _, version = written.rpartition("/")
                 kind = kind.at(version) if group == kind.group and version.isalnum() else kind
-        self._check([making.node.kind], scope)
+        self._check([node.kind], scope)
         if stated:
             self._conform(self._type(stated, scope), t.nodes_of([kind]), "")
-        scope[making.node.slot] = t.nodes_of([kind])
+        scope[node.slot] = t.nodes_of([kind])
 
     def _conform(self, value: t.Type, target: t.Type, name: str) -> None:
         """Checks the keys and constants that the query writes to a place called `name`."""
@@ -96,7 +94,8 @@ class TypeChecker:
                 continue
             self._conforming.add((each, target))
             if isinstance(each, t.Constant):
-                check_written(name, target, each)
+                for error in written_errors(name, target, each):
+                    self._context.errors.add(error)
             elif isinstance(each, t.ListType):
                 self._conform(each.items, t.elements(target), f"{name}[*]")
             elif isinstance(each, t.MapType):
@@ -104,17 +103,17 @@ class TypeChecker:
                     field = self._paths.field(target, key, span, name, None)
                     self._conform(below, field, f"{name}.{key}".lstrip("."))
 
-    def _check(self, nodes: Iterable[s.Syntax | None], scope: Scope) -> None:
+    def _check(self, nodes: Iterable[s.Expr | None], scope: Scope) -> None:
         for node in filter(None, nodes):
             self._type(node, scope)
 
-    def _type(self, node: s.Syntax, scope: Scope) -> t.Type:
+    def _type(self, node: s.Expr, scope: Scope) -> t.Type:
         pace()
         match node:
             case s.Literal():
                 return _constant(node.value, node.span)
-            case s.Parameter() if node.name in self._parameters:
-                return _constant(self._parameters[node.name], node.span)
+            case s.Parameter() if node.name in self._context.parameters:
+                return _constant(self._context.parameters[node.name], node.span)
             case s.Identifier():
                 return scope.get(node.name, t.UNKNOWN)
             case s.Path():
@@ -126,16 +125,10 @@ class TypeChecker:
                 return t.list_of(t.union(self._type(item, scope) for item in node.items))
             case s.MapOf():
                 return self._map(node, scope)
-            case s.Call(name="coalesce"):
-                return _branches(self._type(each, scope) for each in node.arguments)
-            case s.Call(name="datetime" | "duration"):
-                self._check(node.arguments, scope)
-                return frozenset([t.Constant(_TEMPORAL[node.name], node.span)])
-            case s.Aggregate(name="collect" | "min" | "max", argument=s.Expr() as argument):
-                found = self._type(argument, scope)
-                return t.list_of(found) if node.name == "collect" else found
+            case s.Call() | s.Aggregate():
+                return self._call(node, scope)
             case s.Arithmetic():
-                return _sum([self._type(each, scope) for each in node.children()], node.span)
+                return _sum([self._type(each, scope) for each in s.operands(node)], node.span)
             case s.Compare():
                 self._compare(node, scope)
             case s.Case():
@@ -146,9 +139,22 @@ class TypeChecker:
                 self._check([node.where], inner)
                 if not node.quantifier:
                     return t.list_of(self._type(node.result, inner) if node.result else items)
+            case s.Text() | s.Parameter() | s.Total() | s.PatternTest():
+                self._check(s.operands(node), scope)
+            case s.Not() | s.And() | s.Or() | s.IsNull():
+                self._check(s.operands(node), scope)
             case _:
-                self._check(node.children(), scope)
+                assert_never(node)
         return t.UNKNOWN
+
+    def _call(self, call: s.Call | s.Aggregate, scope: Scope) -> t.Type:
+        arguments = [self._type(each, scope) for each in s.operands(call)]
+        match result := call.function.result:
+            case "an argument":
+                return _branches(arguments) if isinstance(call, s.Call) else t.union(arguments)
+            case "a list of arguments":
+                return t.list_of(t.union(arguments))
+        return _constant(_TEMPORAL.get(result), call.span) or t.UNKNOWN
 
     def _path(self, path: s.Path, scope: Scope) -> t.Type:
         """With `[*]`, the type of each element."""
@@ -156,7 +162,7 @@ class TypeChecker:
         self._check((step for step in path.steps if isinstance(step, s.Expr)), scope)
         followed = self._paths.follow(start, list(map(_step, path.steps, path.spans)), path.span)
         if followed.keys:
-            self.dotted_paths[path] = followed.keys
+            self._context.dotted_paths[path] = followed.keys
         return followed.types[-1]
 
     def _template(self, node: s.Template, path: TemplatePath, start: t.Type, begins: int) -> None:
@@ -169,7 +175,7 @@ class TypeChecker:
         ]
         followed = self._paths.follow(start, steps, span(begins, begins))
         if dots := [path.written[n].start for run in followed.keys for n in run[1:]]:
-            self.dotted_templates.setdefault(node, []).extend(dots)
+            self._context.dotted_templates.setdefault(node, []).extend(dots)
         for step, found in zip(path.written, followed.types, strict=True):
             for test in step.tests:
                 if test.written:
@@ -202,7 +208,9 @@ class TypeChecker:
     def _check_field(self, side: s.Expr, field: t.Type, operator: str, other: t.Type) -> None:
         steps = map(_step, side.steps, side.spans) if isinstance(side, s.Path) else ()
         if not isinstance(side, s.ListOf) and not any(step.form == "key" for step in steps):
-            check_comparison(side.span.text, field, operator, other, self._catalog)
+            catalog = self._context.catalog
+            for error in comparison_errors(side.span.text, field, operator, other, catalog):
+                self._context.errors.add(error)
 
     def _case(self, node: s.Case, scope: Scope) -> t.Type:
         subject = self._type(node.subject, scope) if node.subject else t.UNKNOWN
@@ -213,7 +221,7 @@ class TypeChecker:
 
 
 def _step(step: s.Step, span: Span) -> PathStep:
-    if isinstance(step, int | s.Wildcard):
+    if isinstance(step, int | Wildcard):
         return PathStep("element", None, span)
     form: Any = "key" if span.source[span.start] == "[" else "field"
     return PathStep(form, step if isinstance(step, str) else None, span)
@@ -245,7 +253,7 @@ def _sum(operands: list[t.Type], span: Span) -> t.Type:
         return t.list_of(t.unwound(merged))
     constants = [type(each.value) for each in merged if isinstance(each, t.Constant)]
     if len(merged) == 2 and set(constants) == {Time, Duration}:
-        return frozenset([t.Constant(_TEMPORAL["datetime"], span)])
+        return frozenset([t.Constant(_TEMPORAL[Time], span)])
     return t.union(
         t.UNKNOWN
         if isinstance(each, t.Constant) or (isinstance(each, Schema) and each.is_scalar)

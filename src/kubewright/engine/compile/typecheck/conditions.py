@@ -5,6 +5,7 @@ from typing import Any
 
 from kubewright.engine.compile.typecheck import types as t
 from kubewright.engine.compile.typecheck.paths import SchemaMismatch
+from kubewright.language import messages
 from kubewright.language.values.basic import BadValue, as_number, as_quantity
 from kubewright.language.values.comparisons import COMPARISONS
 from kubewright.language.values.times import StatementTime, Time
@@ -26,9 +27,9 @@ _ANY_TEXT = ("a", "1", "1h", _A_TIME)
 _A_LIST = Schema("array")
 
 
-def check_comparison(
+def comparison_errors(
     name: str, field: t.Type, operator: str, other: t.Type, catalog: Catalog
-) -> None:
+) -> Iterator[SchemaMismatch]:
     """For `field operator other`, where `name` is how the query spells the field."""
     constants = [each for each in other if isinstance(each, t.Constant) and not each.is_fallback]
     schemas = list(_schemas(field))
@@ -38,21 +39,19 @@ def check_comparison(
     for constant in paced(sorted(constants, key=lambda each: each.span.start)):
         value = constant.value
         if schemas == [t.KIND_NAME] and operator in ("=", "!="):
-            _check_kind(constant, catalog)
+            yield from _kind_errors(constant, catalog)
         # `!= ""` is a common way to ask whether a field is set.
         if value == "" or any(_passes(each, operator, value) for each in fallbacks):
             continue
         if not any(_can_pass(schema, operator, value) for schema in schemas):
-            from kubewright.engine.compile.typecheck.messages import impossible
-
-            raise SchemaMismatch(impossible(name, schemas, value), constant.span)
+            yield SchemaMismatch(messages.impossible(name, schemas, value), constant.span)
 
 
-def check_written(name: str, field: t.Type, constant: t.Constant) -> None:
+def written_errors(name: str, field: t.Type, constant: t.Constant) -> Iterator[SchemaMismatch]:
     """Only for closed sets of values. The server tells of any other fault in a write."""
     if field and all(isinstance(each, Schema) and each.enum for each in field):
         certain = t.Constant(constant.value, constant.span)
-        check_comparison(name, field, "=", frozenset([certain]), Catalog(()))
+        yield from comparison_errors(name, field, "=", frozenset([certain]), Catalog(()))
 
 
 def _schemas(field: t.Type) -> Iterator[Schema]:
@@ -63,10 +62,10 @@ def _schemas(field: t.Type) -> Iterator[Schema]:
             yield _A_LIST
 
 
-def _check_kind(constant: t.Constant, catalog: Catalog) -> None:
+def _kind_errors(constant: t.Constant, catalog: Catalog) -> Iterator[SchemaMismatch]:
     names = {kind.name for kind in catalog}
     if isinstance(name := constant.value, str) and name not in names and catalog.is_typo(name):
-        raise SchemaMismatch(f"no object has this kind{did_you_mean(name, names)}", constant.span)
+        yield SchemaMismatch(messages.NO_SUCH_KIND.format(did_you_mean(name, names)), constant.span)
 
 
 def _passes(candidate: Any, operator: str, value: Any) -> bool:

@@ -1,8 +1,9 @@
 """Rewrites `labels.app.kubernetes.io/name` so that one step holds the whole key."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
 from typing import Any
+
+from msgspec.structs import asdict, replace
 
 from kubewright.language.syntax import nodes as s
 from kubewright.language.syntax.templates import parse_template
@@ -10,10 +11,10 @@ from kubewright.model.limits.pacing import pace
 
 
 def with_keys_joined(
-    statement: s.Statement,
+    statement: s.StatementTree,
     paths: Mapping[s.Path, Sequence[range]],
     templates: Mapping[s.Template, Sequence[int]],
-) -> s.Statement:
+) -> s.StatementTree:
     """A copy, since one statement may be planned for several kinds.
 
     For each path, the runs of steps to join; for each template, the offsets of the dots to keep.
@@ -28,14 +29,14 @@ def with_keys_joined(
         pace()
         if isinstance(node, s.Template):
             return _escaped(node, templates[node]) if node in templates else node
-        parts = {each.name: getattr(node, each.name) for each in fields(node) if each.init}
+        parts = asdict(node)
         changes = {name: new for name, old in parts.items() if (new := rewritten(old)) is not old}
         copy = replace(node, **changes) if changes else node
         if isinstance(node, s.Path) and isinstance(copy, s.Path) and node in paths:
             return _joined(copy, paths[node])
         return copy
 
-    joined: s.Statement = rewritten(statement)
+    joined: s.StatementTree = rewritten(statement)
     return joined
 
 

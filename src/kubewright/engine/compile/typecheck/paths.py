@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from kubewright.engine.compile.context import UNRESOLVED, CompileContext
 from kubewright.engine.compile.typecheck import types as t
+from kubewright.language import messages
 from kubewright.language.syntax.source import QueryError, Span
 from kubewright.language.values.basic import BadValue, member
 from kubewright.language.values.times import StatementTime, Time
 from kubewright.model.errors import ApiError, Unavailable, did_you_mean
-from kubewright.model.kinds import Catalog, Kind
+from kubewright.model.kinds import Kind
 from kubewright.model.limits.pacing import wait
-from kubewright.model.reader import Reader
-from kubewright.model.schemas import Schema
+from kubewright.model.schemas import ANY, Schema
 
 
 class SchemaMismatch(QueryError):
@@ -33,6 +34,8 @@ class PathStep(NamedTuple):
 
 
 class Followed(NamedTuple):
+    """What following a path through the schemas found."""
+
     types: list[t.Type]
     """Of the value after each step."""
     keys: list[range]
@@ -40,18 +43,21 @@ class Followed(NamedTuple):
 
 
 class Paths:
-    """Its methods read schemas as needed, so they run under `run_paced`."""
+    """Reports the fields that schemas rule out. It reads them as needed, under `run_paced`."""
 
-    def __init__(self, reader: Reader, catalog: Catalog, *, writes: bool) -> None:
+    def __init__(self, context: CompileContext) -> None:
         self.unchecked: dict[Kind, str] = {}
         """Why, for each kind whose fields a statement that only reads may name unchecked."""
-        self._reader = reader
-        self._catalog = catalog
-        self._writes = writes
-        self._schemas: dict[t.NodeType, Schema | t.Unreadable] = {}
+        self._reader = context.reader
+        self._catalog = context.catalog
+        self._errors = context.errors
+        self._writes = context.statement.writes
+        self._schemas: dict[t.NodeType, Schema | t.Unreadable] = {
+            t.NodeType(UNRESOLVED, UNRESOLVED.version): ANY
+        }
 
     def follow(self, start: t.Type, steps: Sequence[PathStep], whole: Span) -> Followed:
-        """`whole` starts where the path does. Raises SchemaMismatch."""
+        """`whole` starts where the path does. After an error, the rest of it is open."""
         followed, current = Followed([], []), start
         while (at := len(followed.types)) < len(steps):
             step = steps[at]
@@ -80,7 +86,8 @@ class Paths:
         self, type_: t.Type, key: str, span: Span, holder: str, root: tuple[str, t.Type] | None
     ) -> t.Type:
         """`root` is where the path began, to suggest another way down from there."""
-        _check_time_part(type_, key, span)
+        if message := _time_lacks(type_, key):
+            self._errors.add(QueryError(message, span))
         found = t.field(type_, key, self._schema_of)
         if key == "metadata" and (namespaces := self._catalog.get("namespaces")):
             # It is the same in every kind, so one without a schema can borrow it.
@@ -97,24 +104,23 @@ class Paths:
             maps = [each for each in t.innermost(type_) if isinstance(each, t.MapType)]
             keys = (name for each in maps for name in each.entries)
             if self._writes and (hint := did_you_mean(key, keys)):
-                raise QueryError(f"{holder} has no key {key}{hint}", span)
+                self._errors.add(QueryError(messages.UNKNOWN_KEY.format(holder, key, hint), span))
             return t.UNKNOWN
-        from kubewright.engine.compile.typecheck import messages  # only failures pay for the import
-
         starts = [(holder, type_), root] if root else [("", type_)]
         ways = ((name, messages.path_to(key, self._declared(each))) for name, each in starts)
         elsewhere = next(((name + way).lstrip(".") for name, way in ways if way), "")
         kinds = {each.kind for each in t.innermost(type_) if isinstance(each, t.NodeType)}
         subject = kinds.pop().name if len(kinds) == 1 else holder
-        raise SchemaMismatch(messages.unknown_field(subject, schemas, key, elsewhere), span)
+        self._errors.add(
+            SchemaMismatch(messages.unknown_field(subject, schemas, key, elsewhere), span)
+        )
+        return t.UNKNOWN
 
     def _elements(self, type_: t.Type, holder: str, span: Span) -> t.Type:
         if any(t.is_open(each) or t.items_of(each) is not None for each in type_):
             return t.elements(type_)
         if schemas := self._declared(type_):
-            from kubewright.engine.compile.typecheck.messages import not_a_list
-
-            raise SchemaMismatch(not_a_list(holder, schemas), span)
+            self._errors.add(SchemaMismatch(messages.not_a_list(holder, schemas), span))
         return t.UNKNOWN
 
     def _any_member(self, type_: t.Type, *, of_lists: bool = False) -> t.Type:
@@ -161,13 +167,14 @@ class Paths:
         raise Unavailable(message, code=error.code, reason=error.reason)
 
 
-def _check_time_part(type_: t.Type, key: str, span: Span) -> None:
+def _time_lacks(type_: t.Type, key: str) -> str | None:
     values = [each.value for each in type_ if isinstance(each, t.Constant)]
     if values and len(values) == len(type_) and all(type(each) is Time for each in values):
         try:
             member(values[0], key, StatementTime(0))
         except BadValue as error:
-            raise QueryError(error.describe(), span) from None
+            return error.describe()
+    return None
 
 
 def _is_flat_map(type_: t.Type, key: str | None) -> bool:

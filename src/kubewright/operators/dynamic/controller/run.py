@@ -7,12 +7,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from kubewright.engine.compile.compiler import make_plan
-from kubewright.engine.compile.steps import Plan
+from kubewright.engine.compile.compiler import compile_statement
+from kubewright.engine.compile.program import Program
 from kubewright.engine.execute.decision import MAX_ROWS, Decision, Inputs
 from kubewright.engine.execute.executor import Executor, View
 from kubewright.engine.execute.intents import Intent, Keep, Merge
-from kubewright.language.syntax import nodes as s
 from kubewright.model.changes import Apply, Change, Create, Delete, Patch, Writer, Written
 from kubewright.model.errors import AlreadyExists, Forbidden, KubewrightError, Stale
 from kubewright.model.fields import IDENTITY, Fields
@@ -98,7 +97,7 @@ class Run(Executor):
         self._always_live = False
         self._is_live = False
         """Whether the decision that is being carried out read from the API server itself."""
-        self._plan: Plan
+        self._program: Program
         self._created = StatedNamespaces()
         """Those of CREATE, which fail the run only once it would write into one."""
         self._made: set[str] = set()
@@ -155,10 +154,10 @@ class Run(Executor):
         rule, context = self._rule, self._context
         inputs = Inputs(self._namespace(), zone=rule.zone, max_rows=context.max_rows)
         for statement in rule.queries[self.field]:
-            self._plan = plan = rule.plans.get(statement) or await make_plan(
+            self._program = program = rule.programs.get(statement) or await compile_statement(
                 statement, context.cached, rule.custom, rule.kind, self._watched
             )
-            decision, _ = await self.execute(plan, inputs)
+            decision, _ = await self.execute(program, inputs)
             self.notices += [each for each in decision.notices if each not in self.notices]
             self._awaited |= dict.fromkeys(decision.awaited)
             self.wake_at = min(filter(None, (self.wake_at, decision.clock.wake_at)), default=None)
@@ -218,9 +217,9 @@ class Run(Executor):
         deletes = [each for each in deletes if not is_terminating(each.before)]
         if not deletes:
             return False
-        plan = decision.plan
-        about_another = plan.uses_watched and any(each.ref != self._ref for each in deletes)
-        return about_another or not _rests_on_its_target(plan)
+        program = decision.program
+        about_another = program.uses_watched and any(each.ref != self._ref for each in deletes)
+        return about_another or not program.deletes_rest_on_target
 
     def concurrency(self, verb: type[Intent]) -> int:
         return _WRITES_AT_ONCE if self.field == "reconcile" and verb in (Merge, Keep) else 1
@@ -230,7 +229,7 @@ class Run(Executor):
             return None
         if not self._may_write(intent):
             return None
-        reads, statement = Reads(reader, self._is_live, self._context.live), self._plan.statement
+        reads, statement = Reads(reader, self._is_live, self._context.live), self._program.statement
         try:
             match intent:
                 case Keep():
@@ -273,7 +272,7 @@ class Run(Executor):
         return True
 
     def _read_of(self, ref: Ref) -> Fields:
-        read = self._plan.fields_of(ref.kind)
+        read = self._program.fields_of(ref.kind)
         return read | self._rule.target.selector_fields if ref == self._ref else read
 
     def _is_too_late(self, intent: Intent) -> bool:
@@ -307,8 +306,7 @@ class Run(Executor):
         """One that exists is no error, but whoever picked its name must not get it filled."""
         ref, mark = intent.ref, self._ownership.owner.mark
         is_shared = any(
-            each.kind == ref.kind and each.fixed_name == ref.name
-            for each in self._plan.creates.values()
+            each.kind == ref.kind and each.name == ref.name for each in self._program.writes
         )
         if is_shared or ref == self._ref or ref.name == self._ref.namespace:
             return await self._create(intent, reader)
@@ -375,15 +373,3 @@ def _as_problem(field: str) -> Iterator[None]:
         raise Problem("NameTaken", f"{field}: {error}") from error
     except KubewrightError as error:
         raise problem_from(error, field) from error
-
-
-def _rests_on_its_target(plan: Plan) -> bool:
-    """Whether each delete follows from the deleted object alone, which its precondition covers."""
-    clauses = plan.statement.clauses
-    if any(isinstance(clause, s.WithClause | s.UnwindClause) for clause in clauses):
-        return False
-    found = {step.slot for step in plan.steps if not step.bound}
-    deleted = {v.name for c in clauses if isinstance(c, s.DeleteClause) for v in c.variables}
-    return not any(step.near for step in plan.steps) and (
-        not found or (len(found) == 1 and found == deleted)
-    )

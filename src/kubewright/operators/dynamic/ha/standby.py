@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import structlog
 
-from kubewright.engine.compile.steps import NodeStep, Plan
-from kubewright.language.syntax import nodes as s
+from kubewright.engine.compile.program import KindWrite, Program
 from kubewright.model.errors import Forbidden
 from kubewright.model.fields import Fields
 from kubewright.model.kinds import Kind
@@ -113,53 +112,41 @@ class StandbyCache:
     async def _merged(self, rule: Rule) -> list[_Read]:
         """MERGE compares what it states with what is there, and `reconcile` looks before CREATE."""
         reads = []
-        for field, kind, clause in _made(rule):
-            if clause.merge:
+        for field, (verb, kind, _) in _writes(rule):
+            if verb == "MERGE":
                 schema = await self._caches.reader(rule.target.identity).schema(kind) or ANY
                 tops = [(top,) for top in schema.fields if top not in ("metadata", "status")]
                 reads.append(_Read(kind, Fields.of(*tops, *(("metadata", k) for k in _STATED))))
-            elif field == "reconcile":
+            elif verb == "CREATE" and field == "reconcile":
                 reads.append(_Read(kind, Fields.of()))
         return reads
 
 
-def _made(rule: Rule) -> Iterator[tuple[str, Kind, s.CreateClause]]:
+def _writes(rule: Rule) -> Iterator[tuple[str, KindWrite]]:
     for field, statements in rule.queries.items():
-        for plan in filter(None, map(rule.plans.get, statements)):
-            for clause in plan.statement.clauses:
-                if isinstance(clause, s.CreateClause):
-                    yield from ((field, plan.creates[each].kind, clause) for each in clause.chains)
+        for program in filter(None, map(rule.programs.get, statements)):
+            yield from ((field, write) for write in program.writes)
 
 
 def _matched(rule: Rule) -> Iterator[_Read]:
-    for plan in rule.plans.values():
-        if rule.kind in plan.fields:
-            yield _Read(rule.kind, _fields_of(plan, rule.kind), rule.selection.namespace)
-        for step in plan.steps:
-            for kind in () if step.bound else step.kinds:
-                name = s.constant(step.name)
-                named = name if isinstance(name, str) else None
-                yield _Read(kind, _fields_of(plan, kind), _namespace(step), named)
+    for program in rule.programs.values():
+        if rule.kind in program.fields:
+            yield _Read(rule.kind, _fields_of(program, rule.kind), rule.selection.namespace)
+        for read in program.reads:
+            yield _Read(read.kind, _fields_of(program, read.kind), read.namespace, read.name)
 
 
-def _fields_of(plan: Plan, kind: Kind) -> Fields:
-    fields = plan.fields_of(kind)
-    if any(isinstance(each, s.SetClause) and each.keep for each in plan.statement.clauses):
+def _fields_of(program: Program, kind: Kind) -> Fields:
+    fields = program.fields_of(kind)
+    if any(write.verb == "KEEP" for write in program.writes):
         return fields | fields_around([path for path in fields.paths() if path])
     return fields
-
-
-def _namespace(step: NodeStep) -> str | None:
-    if written := step.namespace or (step.home and step.home.namespace):
-        namespace = s.constant(written)
-        return namespace if isinstance(namespace, str) else None
-    return "" if step.everywhere else None
 
 
 def _finalized(rule: Rule) -> Iterator[_Read]:
     """Where the rule's finalizer goes, the operator itself watches in order to release it."""
     target = rule.target
-    kinds = [kind for _, kind, clause in _made(rule) if not clause.merge]
+    kinds = [write.kind for _, write in _writes(rule) if write.verb == "CREATE"]
     kinds += [rule.kind] if "onDelete" in rule.queries else []
     for kind in () if target.spec.dry_run else kinds:
         fields = HELD_FIELDS | target.selector_fields

@@ -2,10 +2,17 @@
 
 from collections.abc import Iterator
 
-from kubewright.engine.compile.steps import NodeStep, Search
+from kubewright.engine.compile.steps import (
+    AssignStep,
+    CompiledClause,
+    CreateStep,
+    DeleteStep,
+    MatchStep,
+    NodeStep,
+    Search,
+)
 from kubewright.engine.execute.decision import Decision
 from kubewright.engine.execute.results import Result
-from kubewright.language.syntax import nodes as s
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj
 from kubewright.model.reader import Selection
@@ -13,7 +20,7 @@ from kubewright.model.reader import Selection
 
 def explain(decision: Decision) -> Result:
     """`decision` has not been made, and is not: nothing is read or written."""
-    plan = decision.plan
+    program = decision.program
     foreseen: dict[NodeStep, list[Selection]] = {}
     for step, selection in decision.tables.foreseen():
         foreseen.setdefault(step, []).append(selection)
@@ -21,26 +28,27 @@ def explain(decision: Decision) -> Result:
     def searching(search: Search) -> Iterator[Obj]:
         for step in search.steps:
             if step.bound and not step.near:
-                yield _entry(f"start from {step.node.span.text}")
+                yield _entry(f"start from {step.span.text}")
             else:
                 calls = [_call(selection) for selection in foreseen.get(step, ())]
                 if not calls and len(step.kinds) == 1:
                     calls = [f"GET {_path(step.kinds[0], '{namespace}')}, as rows need it"]
-                paths = {".".join(p) or "*" for k in step.kinds for p in plan.fields_of(k).paths()}
+                paths = {
+                    ".".join(p) or "*" for k in step.kinds for p in program.fields_of(k).paths()
+                }
                 yield _entry(_action(step), calls, sorted(paths))
             yield from (_entry(f"filter {check.span.text}") for check in step.checks)
-        for condition in search.finally_:
+        for condition in search.last_checks:
             yield _entry(f"filter {condition.span.text}")
 
     entries: list[Obj] = []
-    for clause in plan.statement.clauses:
-        if not isinstance(clause, s.MatchClause):
-            entries.append(_entry(" ".join(clause.span.text.split()), _writes(clause, decision)))
-        for node in clause.walk():
-            if isinstance(node, s.MatchClause | s.PatternTest):
-                entries += (
-                    entry for each in plan.searches.get(node, ()) for entry in searching(each)
-                )
+    for clause in program.clauses:
+        searches = [clause.patterns[offset] for offset in sorted(clause.patterns)]
+        if clause.steps and isinstance(match := clause.steps[0], MatchStep):
+            searches[:0] = match.searches
+        else:
+            entries.append(_entry(" ".join(clause.span.text.split()), _writes(clause)))
+        entries += (entry for each in searches for entry in searching(each))
     rows = [[e["step"], "\n".join(e["calls"]), ", ".join(e["fields"])] for e in entries]
     return Result({"plan": entries}, ["step", "calls", "fields"], rows)
 
@@ -50,14 +58,14 @@ def _entry(step: str, calls: list[str] | None = None, fields: list[str] | None =
 
 
 def _action(step: NodeStep) -> str:
-    node = step.node.span.text
+    node = step.span.text
     if step.near:
         links = (link for each in step.links.values() for found in each.values() for link in found)
         names = list(dict.fromkeys(link.relationship.name for link in links))
         how = ", ".join(names) if len(step.kinds) == 1 else "every relationship"
-        return f"join {node} to {step.near.node.span.text} through indexes on {how}"
+        return f"join {node} to {step.near.span.text} through indexes on {how}"
     if step.joins:
-        fields = " or ".join(field.span.text for field, _ in step.joins)
+        fields = " or ".join(field.span.text for _, field, _ in step.joins)
         return f"join {node} through an index on {fields}"
     return f"{'look up' if step.name else 'scan'} {node}"
 
@@ -82,11 +90,11 @@ def _call(selection: Selection) -> str:
     return f"GET {path}?{query}" if query else f"GET {path}"
 
 
-def _writes(clause: s.Clause, decision: Decision) -> list[str]:
-    if isinstance(clause, s.CreateClause):
-        kinds = [decision.plan.creates[chain].kind for chain in clause.chains]
-        method = "PATCH" if clause.merge else "POST"
-        return [f"{method} {_path(kind, '{namespace}')}, for each object" for kind in kinds]
-    if isinstance(clause, s.SetClause | s.DeleteClause):
-        return [f"{'PATCH' if isinstance(clause, s.SetClause) else 'DELETE'} each object once"]
-    return []
+def _writes(clause: CompiledClause) -> list[str]:
+    if clause.steps and isinstance(step := clause.steps[0], AssignStep | DeleteStep):
+        return [f"{'PATCH' if isinstance(step, AssignStep) else 'DELETE'} each object once"]
+    return [
+        f"{'PATCH' if each.merge else 'POST'} {_path(each.kind, '{namespace}')}, for each object"
+        for each in clause.steps
+        if isinstance(each, CreateStep)
+    ]

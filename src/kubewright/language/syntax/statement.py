@@ -1,0 +1,40 @@
+"""A parsed statement, as code outside the compiler sees it."""
+
+from enum import Enum
+
+from kubewright.language.syntax import nodes as s
+from kubewright.language.syntax.source import Span
+
+
+class Dialect(Enum):
+    """Where a statement runs, which decides what it may say."""
+
+    QUERY = "a query"
+    HANDLER = "an event handler"
+    SCHEDULE = "onSchedule"
+    RECONCILE = "reconcile"
+
+
+class Statement:
+    """What the text alone tells. What depends on a cluster's kinds is in the compiled Program."""
+
+    def __init__(self, tree: s.StatementTree) -> None:
+        nodes = list(tree.walk())
+        self.tree = tree
+        """For the compiler only."""
+        self.span = tree.span
+        self.explain = tree.explain
+        self.contexts = tree.contexts
+        """The kubeconfig contexts that its `IN` names."""
+        self.watched_variable = s.SELF if tree.has_self else None
+        self.writes = tree.writes
+        self.parameters: list[Span] = [each.span for each in nodes if isinstance(each, s.Parameter)]
+        """Each `$name`, in the order written."""
+        self.purities = {each.function.purity for each in nodes if isinstance(each, s.Call)}
+        """Those of the functions that it calls."""
+        self.uses_watched = any(
+            isinstance(each, s.Template)
+            or (tree.has_self and isinstance(each, s.Identifier) and each.name == s.SELF)
+            for each in nodes
+        )
+        """Whether it names a rule's watched object, as `self` or in a template."""
