@@ -9,9 +9,9 @@ from secrets import token_hex
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.harness.server import Audited
 from tests.support import eventually
 
-WRITES = ("create", "update", "patch", "delete", "deletecollection")
 QUICK = (
     "--leader-elect-lease-duration=4s",
     "--leader-elect-renew-deadline=3s",
@@ -19,10 +19,10 @@ QUICK = (
 )
 
 
-class Replica:
+class Replica(Audited):
     def __init__(self, sandbox, folder, *flags, env=None, kubeconfig=None):
         self.user = f"replica-{token_hex(4)}"
-        self._sandbox = sandbox
+        self.sandbox = sandbox
         self._log = folder / f"{self.user}.log"
         own = {
             "KUBEWRIGHT_KUBECONFIG": str(
@@ -84,9 +84,3 @@ class Replica:
     async def metric(self, name, /, **labels):
         found = [each for each in await self.samples() if each.name == name]
         return sum(each.value for each in found if labels.items() <= each.labels.items())
-
-    def requests(self, *verbs):
-        return [each for each in self._sandbox.requests(self.user) if each.verb in verbs]
-
-    def writes(self):
-        return self.requests(*WRITES)

@@ -1,8 +1,9 @@
-"""Waiting for conditions, and putting objects into a sandbox."""
+"""Waiting for conditions, and putting objects, CRDs and rights into a sandbox."""
 
 import asyncio
 import inspect
 import json
+import socket
 import time
 
 
@@ -59,9 +60,38 @@ def wait_for(check, timeout=20):
     return _timed_out(check, timeout, last)
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
 def apply(sandbox, *objects_or_yaml, namespace=None):
     """Runs `kubectl apply` on objects and YAML texts, in order."""
     documents = [each if isinstance(each, str) else json.dumps(each) for each in objects_or_yaml]
     where = ["--namespace", namespace] if namespace else []
     manifest = "".join(f"---\n{document}\n" for document in documents)
     return sandbox.kubectl("apply", "--filename=-", *where, input=manifest)
+
+
+def install(sandbox, *resources):
+    """Applies manifests and the CRDs of resource classes, and waits until each CRD is served."""
+    manifests = [each if isinstance(each, dict) else each.crd() for each in resources]
+    apply(sandbox, *manifests)
+    crds = [m["metadata"]["name"] for m in manifests if m["kind"] == "CustomResourceDefinition"]
+    sandbox.kubectl("wait", "--for=condition=Established", "crd", *crds)
+
+
+def grant(sandbox, user, namespace=None, verbs=("get", "list", "watch"), role=None, **rule):
+    """Gives `user` rights, by default to read ConfigMaps under a role of the same name."""
+    role = role or user
+    kind = "Role" if namespace else "ClusterRole"
+    head = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": role}}
+    if "nonResourceURLs" not in rule:
+        rule = {"apiGroups": [""], "resources": ["configmaps"]} | rule
+    binding = {
+        "kind": f"{kind}Binding",
+        "roleRef": {"kind": kind, "name": role},
+        "subjects": [{"kind": "User", "name": user}],
+    }
+    rules = {"kind": kind, "rules": [rule | {"verbs": verbs}]}
+    apply(sandbox, head | rules, head | binding, namespace=namespace)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.runtime.helpers import grant
+from tests.support import grant
 
 PODS = "MATCH (p:Pod) RETURN p.name"
 TYPO = "there is no namespace defualt; did you mean default?"

@@ -9,7 +9,7 @@ import yaml
 from kubewright.operators.eevee import api as eevee
 from kubewright.operators.kanidm import definitions as kanidm
 from scripts.examples import files
-from tests.runtime.helpers import install
+from tests.support import install
 
 KINDS = [*eevee.RESOURCES, *kanidm.RESOURCES]
 

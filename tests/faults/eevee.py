@@ -5,6 +5,7 @@ from abc import abstractmethod
 import kubewright as kw
 from kubewright.operators.eevee.operator import EeveeSettings, eevee_operator
 from tests.faults.trials import Scenario
+from tests.harness.kubelet import place_on_node, see_off
 from tests.operators.dynamic.lab import ready_condition
 from tests.operators.eevee.world import (
     BOOTSTRAP,
@@ -14,8 +15,6 @@ from tests.operators.eevee.world import (
     STORE,
     VOLUME,
     credential,
-    place_on_node,
-    see_off,
 )
 
 RUNNING = {"replicas": 1, "backups": True}

@@ -11,7 +11,7 @@ from tests.faults import faults
 from tests.faults.eevee import Bootstrap, LostJob, Restore, VolumeScenario
 from tests.faults.trials import Case, Point
 from tests.operators.eevee.minio import running_minio
-from tests.runtime.helpers import install
+from tests.support import install
 
 SCENARIOS = (Restore, Bootstrap, LostJob)
 slow = pytest.mark.skipif("not config.getoption('--all-faults')", reason="needs --all-faults")

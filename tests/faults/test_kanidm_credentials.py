@@ -18,8 +18,7 @@ from tests.operators.kanidm.admin import admin_of
 from tests.operators.kanidm.identities.world import LONG_AGO, grant_rights, world_in
 from tests.operators.kanidm.kanidmd import PROGRAM, running_kanidmd
 from tests.operators.kanidm.stand_in import running_stand_in
-from tests.runtime.helpers import install
-from tests.support import eventually
+from tests.support import eventually, install
 
 SCENARIOS = (ApiTokens, Password, ClientSecret, ResetLink)
 ISSUE = Point("POST", "/v1/service_account/*/_api_token", 3)

@@ -8,7 +8,7 @@ from tests.faults import faults
 from tests.faults.kanidm_restore import Deleted, LostJob, RestoreScenario, Whole
 from tests.faults.trials import Case, Trial
 from tests.operators.kanidm.restore import volume
-from tests.runtime.helpers import install
+from tests.support import install
 
 pytestmark = pytest.mark.timeout(600)
 

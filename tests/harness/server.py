@@ -2,6 +2,8 @@
 
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
+import kubewright as kw
+from kubewright.kube.api.client import Client
 from kubewright.kube.api.paths import collection_path, object_path
 from kubewright.kube.auth.config import load_config
 from kubewright.model.errors import NotFound
@@ -20,26 +22,80 @@ def ready_condition(obj):
     return next((each for each in conditions if each["type"] == "Ready"), {})
 
 
-class Harness:
+def connect(kubeconfig, **options):
+    return Client(load_config(kubeconfig), **options)
+
+
+async def create(client, kind, namespace, name, /, *, metadata=None, **content):
+    """Returns the object's ref, and the object."""
+    body = {"apiVersion": kind.api_version, "kind": kind.name, **content}
+    body["metadata"] = {"name": name, **(metadata or {})}
+    obj = await client.request("POST", collection_path(kind, namespace), body=body)
+    return Ref(kind, namespace, name), obj
+
+
+async def edit(client, ref, patch, below=""):
+    merge = "application/merge-patch+json"
+    return await client.request("PATCH", object_path(ref) + below, body=patch, content_type=merge)
+
+
+async def remove(client, ref):
+    await client.request("DELETE", object_path(ref))
+
+
+class Audited:
+    """What the audit log of `self.sandbox` says that `self.user` has done."""
+
+    def requests(self, *verbs, resource=None):
+        """With no verbs, all."""
+        found = self.sandbox.requests(self.user)
+        return [
+            r for r in found if (not verbs or r.verb in verbs) and resource in (None, r.resource)
+        ]
+
+    def writes(self, resource=None):
+        return self.requests(*WRITES, resource=resource)
+
+    def accepted_writes(self, resource=None):
+        return [each for each in self.requests(*WRITES, resource=resource) if each.code < 300]
+
+
+class Harness(Audited):
     """One namespace. An area's subclass says which `operator` runs, and adds its own words.
 
     Kinds are spelt as in a query. A name may be `namespace/name`; the default is the harness's.
     """
-
-    groups = ("system:masters",)
-    """Of the operator's user, who has a name of its own so that the audit log tells it apart."""
 
     def __init__(self, sandbox, client, namespace):
         self.sandbox = sandbox
         self.client = client
         self.namespace = namespace
         self.user = f"operator-{namespace}"
+        """The operator's. With a name of its own, the audit log tells it apart."""
+        self.groups = ("system:masters",)
         self.context = None
         self._running = AsyncExitStack()
 
     def operator(self, context, **settings):
         """An async context manager, for the length of which the operator runs."""
         raise NotImplementedError
+
+    @asynccontextmanager
+    async def with_only(self, rights, cluster_wide=False):
+        """Gives the operator these RBAC rules and no more. It must never be refused."""
+        self.groups = ()
+        role = "ClusterRole" if cluster_wide else "Role"
+        await self.bind(role, self.user, rights, {"kind": "User", "name": self.user})
+        yield self
+        refused = [each for each in self.requests() if each.code == 403]
+        assert refused == [], refused
+
+    async def bind(self, role, name, rules, subject):
+        """Makes a Role or ClusterRole, and gives it to `subject`."""
+        binding = {"roleRef": {"kind": role, "name": name}, "subjects": [subject]}
+        for kind, content in ((role, {"rules": rules}), (f"{role}Binding", binding)):
+            ref = await self.ref(kind, name)
+            await create(self.client, ref.kind, ref.namespace, name, **content)
 
     @asynccontextmanager
     async def running(self, *arguments, **settings):
@@ -84,20 +140,16 @@ class Harness:
             }
             obj = {"metadata": {"name": obj} | metadata} | fields
         ref = await self.ref(kind, name_of(obj))
-        body = obj | {"apiVersion": ref.kind.api_version, "kind": ref.kind.name}
-        body["metadata"] = obj["metadata"] | {"name": ref.name}
-        return await self.client.request(
-            "POST", collection_path(ref.kind, ref.namespace), body=body
-        )
+        content = {key: value for key, value in obj.items() if key not in ("apiVersion", "kind")}
+        content["metadata"] = obj["metadata"] | {"name": ref.name}
+        return (await create(self.client, ref.kind, ref.namespace, ref.name, **content))[1]
 
     async def patch(self, kind, name, patch=None, **fields):
         patch = patch or fields
         metadata = {key: patch.pop(key) for key in ("labels", "annotations") if key in patch}
-        path = object_path(await self.ref(kind, name)) + "/status" * ("status" in patch)
         body = patch | ({"metadata": metadata} if metadata else {})
-        return await self.client.request(
-            "PATCH", path, body=body, content_type="application/merge-patch+json"
-        )
+        ref = await self.ref(kind, name)
+        return await edit(self.client, ref, body, "/status" * ("status" in patch))
 
     async def delete(self, kind, name):
         with suppress(NotFound):
@@ -122,7 +174,7 @@ class Harness:
             obj = await self.get(kind, name)
             assert obj, f"{kind} {name} does not exist"
             try:
-                assert check(obj), obj
+                assert check(obj), obj if isinstance(obj, dict) else obj.to_dict()
             except KeyError as error:
                 raise AssertionError(f"no {error} in {obj}") from None
             return obj
@@ -152,7 +204,64 @@ class Harness:
         found = await self.list("core.events")
         return [event for event in found if event["involvedObject"]["name"] == name]
 
-    def requests(self, *verbs, resource=None):
-        """The operator's, from the audit log."""
-        found = self.sandbox.requests(self.user)
-        return [r for r in found if r.verb in verbs and resource in (None, r.resource)]
+
+class TypedHarness(Harness):
+    """The same in the public API's terms: a kind is a class, and an object is one of its own."""
+
+    has, lacks = Harness.until, Harness.gone
+
+    def __init__(self, sandbox, client, cluster):
+        super().__init__(sandbox, client, cluster.namespace)
+        self.cluster = cluster
+        self.create, self.list = cluster.create, cluster.list
+
+    @classmethod
+    @asynccontextmanager
+    async def opened(cls, sandbox, namespace):
+        async with (
+            connect(sandbox.kubeconfig) as client,
+            kw.connect(sandbox.kubeconfig, namespace=namespace) as cluster,
+        ):
+            yield cls(sandbox, client, cluster)
+
+    async def get(self, kind, name, namespace=None):
+        place, _, name = name.rpartition("/")
+        return await self.cluster.get(kind, name, place or namespace)
+
+    async def names(self, kind, namespace=None):
+        """In order."""
+        return [o.name for o in await self.list(kind, namespace) if o.name != "kube-root-ca.crt"]
+
+    async def add(self, kind, name, spec=None, **metadata):
+        body = {"metadata": {"name": name} | metadata, "spec": spec or {}}
+        return await self.create(kind.from_dict(body))
+
+    async def edit(self, kind, name, **patch):
+        async def patched():
+            try:
+                return await self.cluster.patch(await self.until(kind, name), patch)
+            except kw.Stale:
+                return None
+
+        return await eventually(patched)
+
+    async def remove(self, kind, name):
+        async def removed():
+            try:
+                return await self.cluster.delete(await self.until(kind, name)) or True
+            except kw.Stale:
+                return None
+
+        await eventually(removed)
+
+    async def says(self, kind, name, reason, type="Ready", message=""):
+        """The condition, once it gives this reason for the present spec."""
+
+        async def said():
+            obj = await self.get(kind, name)
+            condition = obj.status.condition(type)
+            assert condition and condition.observed_generation == obj.metadata.generation
+            assert condition.reason == reason and message in condition.message, condition
+            return condition
+
+        return await eventually(said)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,18 +10,13 @@ from contextlib import contextmanager
 from tests.e2e.harness.cluster import Cluster
 from tests.e2e.harness.programs import run
 from tests.install.scenario import CHART
-from tests.support import wait_for
+from tests.support import free_port, wait_for
 
 PROGRAM = [sys.executable, "-m", "kubewright"]
 OURS = ["--all-namespaces", "--selector=app.kubernetes.io/part-of=kubewright"]
 EVERYTHING = (
     "clusterroles,clusterrolebindings,roles,rolebindings,serviceaccounts,services,deployments"
 )
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def _variables(container):

@@ -11,9 +11,8 @@ import yaml
 
 from tests.e2e.harness.programs import downloaded
 from tests.install.scenario import rule
-from tests.install.stage import free_port
 from tests.install.test_chart import render
-from tests.support import apply, wait_for
+from tests.support import apply, free_port, wait_for
 
 NAME = "kw-kubewright"
 VALUES = {

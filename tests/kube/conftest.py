@@ -1,14 +1,14 @@
 import pytest
 
-from tests.kube.helpers import WIDGET, Tunnel, connect, crd
-from tests.support import apply
+from tests.harness.server import connect
+from tests.kube.helpers import WIDGET, Tunnel, crd
+from tests.support import install
 
 
 @pytest.fixture(scope="session")
 def widgets(sandbox):
     """A custom resource with a status subresource, served at v1 and v1beta1."""
-    apply(sandbox, crd(WIDGET, "v1beta1", shortNames=["wdg"]))
-    sandbox.kubectl("wait", "--for=condition=Established", f"crd/{WIDGET.resource}")
+    install(sandbox, crd(WIDGET, "v1beta1", shortNames=["wdg"]))
     return WIDGET
 
 

@@ -5,11 +5,8 @@ from contextlib import suppress
 
 import yaml
 
-from kubewright.kube.api.client import Client
-from kubewright.kube.api.paths import collection_path, object_path
-from kubewright.kube.auth.config import load_config
 from kubewright.model.kinds import Kind
-from kubewright.model.objects import Ref
+from tests.harness.server import connect, create
 from tests.support import eventually
 
 CONFIG_MAP = Kind("", "v1", "ConfigMap", "configmaps")
@@ -19,23 +16,6 @@ NAMESPACE = Kind("", "v1", "Namespace", "namespaces", namespaced=False, has_stat
 WIDGET = Kind("client.test", "v1", "Widget", "widgets", has_status=True)
 POD_SPEC = {"containers": [{"name": "main", "image": "none"}]}
 ODD_NAMES = ["", ".", "..", "a/b", "../configmaps/a", "a?x=y", "a#b", "%61", "a,b=c", "a\\", "a\n"]
-
-
-async def create(client, kind, namespace, name, *, metadata=None, **content):
-    """Returns the object's ref, and the object."""
-    body = {"apiVersion": kind.api_version, "kind": kind.name, **content}
-    body["metadata"] = {"name": name, **(metadata or {})}
-    obj = await client.request("POST", collection_path(kind, namespace), body=body)
-    return Ref(kind, namespace, name), obj
-
-
-async def edit(client, ref, patch, below=""):
-    merge = "application/merge-patch+json"
-    return await client.request("PATCH", object_path(ref) + below, body=patch, content_type=merge)
-
-
-async def remove(client, ref):
-    await client.request("DELETE", object_path(ref))
 
 
 async def user_who_may(client, namespace, verbs, resources, groups=("",)):
@@ -108,10 +88,6 @@ def variant(sandbox, folder, *, user=None, cluster=None):
 
 def user_in(kubeconfig):
     return yaml.safe_load(kubeconfig.read_text())["users"][0]["user"]
-
-
-def connect(kubeconfig, **options):
-    return Client(load_config(kubeconfig), **options)
 
 
 async def who(client):

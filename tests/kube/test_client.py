@@ -16,20 +16,8 @@ from kubewright.model.kinds import Kind
 from kubewright.model.objects import Ref, name_of, owner_reference, version_of
 from kubewright.model.reader import Selection
 from kubewright.model.selectors import Selector
-from tests.kube.helpers import (
-    CONFIG_MAP,
-    NAMESPACE,
-    ODD_NAMES,
-    POD,
-    POD_SPEC,
-    SECRET,
-    connect,
-    create,
-    edit,
-    remove,
-    variant,
-    who,
-)
+from tests.harness.server import connect, create, edit, remove
+from tests.kube.helpers import CONFIG_MAP, NAMESPACE, ODD_NAMES, POD, POD_SPEC, SECRET, variant, who
 from tests.support import eventually, wait_for
 
 RED = {"labels": {"colour": "red"}}

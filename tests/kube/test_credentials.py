@@ -12,7 +12,8 @@ from kubewright.kube.api.client import Client
 from kubewright.kube.auth.config import load_config
 from kubewright.kube.auth.credentials import Credentials
 from kubewright.model.errors import ApiError, KubewrightError, Unavailable
-from tests.kube.helpers import connect, name_seen, user_in, variant, who
+from tests.harness.server import connect
+from tests.kube.helpers import name_seen, user_in, variant, who
 
 V1 = "client.authentication.k8s.io/v1"
 ACCOUNT = "system:serviceaccount:default:default"

@@ -7,7 +7,8 @@ import pytest
 from kubewright.kube.api.discovery import AGGREGATED
 from kubewright.model.errors import KubewrightError
 from kubewright.model.kinds import Kind
-from tests.kube.helpers import POD, SECRET, connect, crd
+from tests.harness.server import connect
+from tests.kube.helpers import POD, SECRET, crd
 from tests.support import apply, eventually
 
 

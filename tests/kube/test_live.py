@@ -9,7 +9,8 @@ from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Ref, key_of
 from kubewright.model.reader import Selection, read_one
 from kubewright.model.selectors import Selector
-from tests.kube.helpers import SECRET, create, remove, user_who_may
+from tests.harness.server import create, remove
+from tests.kube.helpers import SECRET, user_who_may
 
 RED = {"colour": "red"}
 NAMES = [f"s{number}" for number in range(NARROW_READS + 5)]

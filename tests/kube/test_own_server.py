@@ -22,18 +22,8 @@ from kubewright.model.objects import name_of
 from kubewright.model.reader import Selection
 from kubewright.sandbox.control_plane import Sandbox
 from kubewright.sandbox.credentials import Authority
-from tests.kube.helpers import (
-    CONFIG_MAP,
-    POD,
-    SECRET,
-    connect,
-    create,
-    name_seen,
-    remove,
-    user_in,
-    variant,
-    who,
-)
+from tests.harness.server import connect, create, remove
+from tests.kube.helpers import CONFIG_MAP, POD, SECRET, name_seen, user_in, variant, who
 from tests.support import eventually
 
 

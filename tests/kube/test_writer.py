@@ -18,6 +18,7 @@ from kubewright.model.kinds import Kind
 from kubewright.model.objects import Ref, is_terminating, name_of, version_of
 from kubewright.model.patches import digest
 from kubewright.model.reader import Selection
+from tests.harness.server import create, edit, remove
 from tests.kube.helpers import (
     CONFIG_MAP,
     NAMESPACE,
@@ -26,9 +27,6 @@ from tests.kube.helpers import (
     POD_SPEC,
     SECRET,
     WIDGET,
-    create,
-    edit,
-    remove,
     user_who_may,
 )
 from tests.support import eventually

@@ -4,7 +4,6 @@ from kubewright.kube.api.writer import ApiWriter
 from kubewright.model.changes import Create, Delete, Patch
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Ref
-from tests.support import apply
 
 CONFIG_MAP = Kind("", "v1", "ConfigMap", "configmaps")
 
@@ -27,25 +26,3 @@ class ConfigMaps:
 
     async def delete(self, obj):
         await self.writer.write(Delete(ref=Ref.to(CONFIG_MAP, obj), before=obj))
-
-
-def grant(sandbox, user, namespace=None, verbs=("get", "list", "watch"), role=None, **rule):
-    """Gives `user` rights, by default to read ConfigMaps under a role of the same name."""
-    role = role or user
-    kind = "Role" if namespace else "ClusterRole"
-    head = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": role}}
-    if "nonResourceURLs" not in rule:
-        rule = {"apiGroups": [""], "resources": ["configmaps"]} | rule
-    binding = {
-        "kind": f"{kind}Binding",
-        "roleRef": {"kind": kind, "name": role},
-        "subjects": [{"kind": "User", "name": user}],
-    }
-    rules = {"kind": kind, "rules": [rule | {"verbs": verbs}]}
-    apply(sandbox, head | rules, head | binding, namespace=namespace)
-
-
-def install(sandbox, *resources):
-    apply(sandbox, *(resource.crd() for resource in resources))
-    names = (f"crd/{resource.kind_info.resource}" for resource in resources)
-    sandbox.kubectl("wait", "--for=condition=Established", *names)

@@ -12,8 +12,8 @@ from kubewright.model.selectors import Selector
 from kubewright.runtime.cache.caches import Tracker
 from kubewright.runtime.cache.tracking import unwoken_by
 from kubewright.runtime.resources.models import Model, Resource
-from tests.runtime.helpers import CONFIG_MAP, ConfigMaps, grant, install
-from tests.support import eventually
+from tests.runtime.helpers import CONFIG_MAP, ConfigMaps
+from tests.support import eventually, grant, install
 
 MINE = {"mine": "yes"}
 BY_COLOUR = Index("colour", lambda obj: [(obj.get("data") or {}).get("colour")])

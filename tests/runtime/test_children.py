@@ -8,9 +8,8 @@ from structlog.testing import capture_logs
 
 import kubewright as kw
 from kubewright.kinds import ConfigMap, Deployment, Namespace, Secret, Service, StatefulSet
-from tests.runtime.helpers import install
 from tests.runtime.test_reconcilers import SiteSpec, SiteStatus, World
-from tests.support import eventually
+from tests.support import eventually, install
 
 
 class Shop(kw.Resource[SiteSpec, SiteStatus], api="children.example.dev/v1"):
@@ -42,14 +41,6 @@ class ShopWorld(World):
             "patch", what, "--type=merge", "--field-manager", manager, "-p", json.dumps(patch)
         )
 
-    async def until(self, kind, name, check, namespace=None):
-        async def passes():
-            found = await self.cluster.get(kind, name, namespace)
-            assert found and check(found), found
-            return found
-
-        return await eventually(passes)
-
     def reasons(self, namespace=None):
         where = ["-n", namespace or self.namespace]
         return self.kubectl("get", "events", *where, "-ojsonpath={..reason}").split()
@@ -57,9 +48,9 @@ class ShopWorld(World):
 
 @pytest.fixture
 async def world(sandbox, namespace):
-    async with kw.connect(sandbox.kubeconfig, namespace=namespace) as cluster:
-        await cluster.create(Shop(metadata=kw.Metadata(name="s"), spec=SiteSpec(pages=["one"])))
-        yield ShopWorld(sandbox, namespace, cluster)
+    async with ShopWorld.opened(sandbox, namespace) as made:
+        await made.create(Shop(metadata=kw.Metadata(name="s"), spec=SiteSpec(pages=["one"])))
+        yield made
 
 
 def stating(children, *kinds, runs=None):
@@ -188,7 +179,7 @@ async def test_a_namespace_is_filled_only_if_it_is_ours_and_keeps_its_contents(w
     await world.cluster.create(ClusterRole(name, annotations={name: f"{ours} {theirs}"}))
     async with world.running(tenants, namespace=""):
         await eventually(lambda: "NameTaken" in world.reasons("default"))
-        made = await world.until(ConfigMap, "c", bool, ours)
+        made = await world.until(ConfigMap, f"{ours}/c")
         assert not made.metadata.owner_references
         assert not await world.cluster.get(ConfigMap, "c", theirs)
         if how == "no longer stated":

@@ -8,8 +8,7 @@ from pydantic import Field
 
 from kubewright.model.errors import Invalid
 from kubewright.runtime.resources.models import Column, Model, Resource, Rule, Status
-from tests.runtime.helpers import install
-from tests.support import apply
+from tests.support import apply, install
 
 
 class Size(StrEnum):

@@ -1,4 +1,4 @@
-"""A reconciler neither prunes nearly everything after an edit, nor reflectors on what it made."""
+"""A reconciler neither prunes nearly everything after an edit, nor feeds on what it made."""
 
 import asyncio
 import json
@@ -8,8 +8,7 @@ import pytest
 
 import kubewright as kw
 from kubewright.kinds import ConfigMap, Namespace, Secret
-from tests.runtime.helpers import install
-from tests.support import eventually
+from tests.support import eventually, install
 
 NAMES = [f"n{n:02}" for n in range(12)]
 STALLED = "PruneUnconfirmed"

@@ -21,9 +21,10 @@ from kubewright.runtime.health import Health
 from kubewright.runtime.process.manager import connected
 from kubewright.runtime.process.threads import in_own_thread
 from kubewright.runtime.reconciler.effects import EffectWriter
-from tests.kube.helpers import POD, POD_SPEC, create, edit
-from tests.runtime.helpers import CONFIG_MAP, ConfigMaps, grant
-from tests.support import eventually
+from tests.harness.server import create, edit
+from tests.kube.helpers import POD, POD_SPEC
+from tests.runtime.helpers import CONFIG_MAP, ConfigMaps
+from tests.support import eventually, grant
 
 
 class Candidate:

@@ -13,8 +13,7 @@ from kubewright.kube.auth.config import load_config
 from kubewright.model.errors import KubewrightError
 from kubewright.runtime.process.manager import ProcessOptions, serve
 from kubewright.runtime.telemetry.logs import configure_logging
-from tests.runtime.helpers import grant
-from tests.support import eventually
+from tests.support import eventually, grant
 
 ANY_PORT = "127.0.0.1:0"
 SILENT = ProcessOptions(health_probe_bind_address="0")

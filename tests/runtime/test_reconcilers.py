@@ -1,6 +1,5 @@
 import asyncio
 import json
-from contextlib import asynccontextmanager
 from datetime import timedelta
 
 import pytest
@@ -9,8 +8,8 @@ from structlog.testing import capture_logs
 import kubewright as kw
 from kubewright.kinds import ConfigMap, Deployment, PersistentVolumeClaim, Secret, Service
 from kubewright.runtime.cache.store import Store
-from tests.runtime.helpers import install
-from tests.support import apply, eventually
+from tests.harness.server import TypedHarness
+from tests.support import apply, eventually, install
 
 
 class SiteSpec(kw.Model):
@@ -40,18 +39,13 @@ def installed(sandbox):
     install(sandbox, Site, Typed)
 
 
-class World:
-    """A namespace with a Site in it, and an operator that has a user name of its own."""
+class World(TypedHarness):
+    """A namespace with a Site in it, and an operator that starts as a user's would."""
 
-    def __init__(self, sandbox, namespace, cluster):
-        self.sandbox, self.namespace, self.cluster = sandbox, namespace, cluster
-        self.kubeconfig = sandbox.kubeconfig_for(namespace, ["system:masters"])
-
-    @asynccontextmanager
-    async def running(self, *reconcilers, **options):
+    def running(self, *reconcilers, **options):
         options = {"namespace": self.namespace} | options
-        async with kw.running(*reconcilers, kubeconfig=self.kubeconfig, **options):
-            yield
+        kubeconfig = self.sandbox.kubeconfig_for(self.user, self.groups)
+        return kw.running(*reconcilers, kubeconfig=kubeconfig, **options)
 
     def kubectl(self, *arguments):
         return self.sandbox.kubectl("-n", self.namespace, *arguments).stdout
@@ -75,9 +69,6 @@ class World:
 
         return await eventually(check)
 
-    async def names(self, kind):
-        return [obj.name for obj in await self.cluster.list(kind) if "kube-root" not in obj.name]
-
     async def has(self, kind, *names):
         async def check():
             assert await self.names(kind) == list(names)
@@ -85,16 +76,12 @@ class World:
 
         await eventually(check)
 
-    def writes(self):
-        asked = self.sandbox.requests(self.namespace)
-        return [r for r in asked if r.verb not in ("get", "list", "watch")]
-
 
 @pytest.fixture
 async def world(sandbox, namespace):
-    async with kw.connect(sandbox.kubeconfig, namespace=namespace) as cluster:
-        await cluster.create(Site(metadata=kw.Metadata(name="s"), spec=SiteSpec(pages=["a", "b"])))
-        yield World(sandbox, namespace, cluster)
+    async with World.opened(sandbox, namespace) as made:
+        await made.create(Site(metadata=kw.Metadata(name="s"), spec=SiteSpec(pages=["a", "b"])))
+        yield made
 
 
 def pages(it):

@@ -7,8 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.runtime.helpers import grant
-from tests.support import apply, wait_for
+from tests.support import apply, grant, wait_for
 
 PROGRAM = """
 import json, sys

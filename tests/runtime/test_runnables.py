@@ -15,8 +15,7 @@ from prometheus_client import Counter
 import kubewright as kw
 from kubewright.kinds import ConfigMap, Deployment, Pod
 from kubewright.runtime.tasks import is_idle
-from tests.runtime.helpers import install
-from tests.support import apply, eventually, wait_for
+from tests.support import apply, eventually, install, wait_for
 
 EXAMPLES = Path(__file__).parents[2] / "examples/python"
 API = "runnables.example.dev/v1"

@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 
 import kubewright
-from tests.runtime.helpers import grant
-from tests.support import wait_for
+from tests.support import grant, wait_for
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples/python"

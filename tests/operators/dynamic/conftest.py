@@ -5,17 +5,12 @@ import pytest
 from kubewright.kube.api.client import Client
 from kubewright.operators.dynamic.installation import manifests
 from tests.operators.dynamic.lab import Lab
-from tests.support import apply
+from tests.support import install
 
 
 @pytest.fixture(scope="session")
 def installed(sandbox):
-    apply(sandbox, *manifests())
-    sandbox.kubectl("wait", "--for=condition=Established", "crd", *_crd_names())
-
-
-def _crd_names():
-    return [m["metadata"]["name"] for m in manifests() if m["kind"] == "CustomResourceDefinition"]
+    install(sandbox, *manifests())
 
 
 @pytest.fixture

@@ -86,10 +86,5 @@ class Lab(Harness):
         role = "ClusterRole" if cluster_wide else "Role"
         title = f"{self.namespace}-{name}"
         rules = [{"apiGroups": [g], "resources": [r], "verbs": v.split()} for g, r, v in rules]
-        await self.create(role, title, rules=rules)
-        await self.create(
-            f"{role}Binding",
-            title,
-            roleRef={"apiGroup": "rbac.authorization.k8s.io", "kind": role, "name": title},
-            subjects=[{"kind": "ServiceAccount", "name": name, "namespace": self.namespace}],
-        )
+        subject = {"kind": "ServiceAccount", "name": name, "namespace": self.namespace}
+        await self.bind(role, title, rules, subject)

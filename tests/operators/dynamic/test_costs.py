@@ -10,7 +10,7 @@ from kubewright.operators.dynamic.controller.loop import RuleLoop
 from kubewright.operators.dynamic.state import ledger
 from tests.operators.dynamic.guide import POD_CLEANER
 from tests.operators.dynamic.lab import WRITES, pod
-from tests.runtime.helpers import grant
+from tests.support import grant
 
 OWN = ("events", "dynamicoperators", "ruleledgers")
 CLEAN = yaml.safe_load(POD_CLEANER)["spec"]["onUpdate"]

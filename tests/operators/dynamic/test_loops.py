@@ -1,4 +1,4 @@
-"""A rule that reflectors on what it made is stopped; one that merely looks so is not."""
+"""A rule that feeds on what it made is stopped; one that merely looks so is not."""
 
 import pytest
 

@@ -1,6 +1,5 @@
 """A real MinIO server on loopback."""
 
-import socket
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from secrets import token_hex
@@ -11,7 +10,7 @@ from botocore.config import Config
 from kubewright.operators.eevee.backup.bucket import Bucket
 from kubewright.sandbox.binaries import cached_packages
 from kubewright.sandbox.processes import ProcessGroup
-from tests.support import wait_for
+from tests.support import free_port, wait_for
 
 VERSION = "2025.01.20.14.49.07"
 
@@ -64,8 +63,7 @@ def minio_binaries():
 def running_minio():
     """The server and its data go when the block or this process ends."""
     with closing(ProcessGroup(minio_binaries())) as group:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            server = Minio(free.getsockname()[1])
+        server = Minio(free_port())
         group.run(
             "minio",
             {"address": f"127.0.0.1:{server.port}"},

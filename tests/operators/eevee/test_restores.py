@@ -1,5 +1,6 @@
 from kubewright.kinds import CronJob, Deployment, Job, PersistentVolumeClaim, Pod
 from kubewright.operators.eevee.api import BackupRestore, BotModule
+from tests.harness.kubelet import place_on_node, see_off
 from tests.operators.eevee.world import (
     BOOTSTRAP,
     FIXTURES,
@@ -8,8 +9,6 @@ from tests.operators.eevee.world import (
     VOLUME,
     container_of,
     env_of,
-    place_on_node,
-    see_off,
 )
 
 crds, world, stocked = FIXTURES

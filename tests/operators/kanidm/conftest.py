@@ -4,7 +4,7 @@ from kubewright.operators.kanidm.api.identities import IDENTITIES
 from kubewright.operators.kanidm.api.server import Kanidm
 from tests.operators.kanidm.kanidmd import PROGRAM, running_kanidmd
 from tests.operators.kanidm.stand_in import running_stand_in
-from tests.runtime.helpers import install
+from tests.support import install
 
 
 @pytest.fixture(scope="session")

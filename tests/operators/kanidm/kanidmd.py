@@ -2,14 +2,13 @@
 
 import json
 import os
-import socket
 import ssl
 import subprocess
 from contextlib import contextmanager
 from typing import NamedTuple
 from urllib.request import HTTPSHandler, ProxyHandler, build_opener
 
-from tests.support import wait_for
+from tests.support import free_port, wait_for
 
 PROGRAM = os.environ.get("KANIDMD")
 
@@ -32,11 +31,6 @@ class Server(NamedTuple):
             for user, password in self.passwords.items()
             for key, value in (("USERNAME", user), ("PASSWORD", password))
         }
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextmanager

@@ -13,8 +13,7 @@ from kubewright.sandbox.control_plane import Sandbox
 from tests.cli.test_run import collector
 from tests.operators.dynamic.lab import Lab
 from tests.replicas import Replica
-from tests.runtime.helpers import install
-from tests.support import eventually
+from tests.support import eventually, install
 
 MANUAL = Path(__file__).parents[3] / "docs" / "kanidm.md"
 

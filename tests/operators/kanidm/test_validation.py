@@ -16,8 +16,7 @@ from kubewright.operators.kanidm.api.policies import policies
 from kubewright.operators.kanidm.api.restore import KanidmRestore as Restore
 from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.definitions import RESOURCES
-from tests.runtime.helpers import install
-from tests.support import apply, eventually
+from tests.support import apply, eventually, install
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "kanidm"
 REF = {"kanidmRef": {"name": "idm"}}

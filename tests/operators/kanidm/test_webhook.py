@@ -16,9 +16,8 @@ from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.operator import Endpoint, KanidmSettings, kanidm_webhook
 from kubewright.runtime.process.manager import connected
 from tests.install.test_chart import render
-from tests.operators.kanidm.kanidmd import free_port
 from tests.operators.kanidm.test_validation import GOOD, Judge, servers
-from tests.support import apply, eventually
+from tests.support import apply, eventually, free_port
 
 NAME = "kw-kubewright-kanidm-webhook"
 

@@ -6,14 +6,12 @@ from datetime import timedelta
 from secrets import token_hex
 
 import kubewright as kw
-from kubewright.kube.auth.config import load_config
 from kubewright.model.patches import merge_patch
 from kubewright.operators.kanidm.connections import Connections
 from kubewright.operators.kanidm.identities.reconcilers import identity_reconcilers
 from kubewright.operators.kanidm.rbac import RBAC
 from kubewright.operators.kanidm.settings import KanidmSettings
-from kubewright.runtime.process.manager import connected
-from tests.operators.dynamic.lab import WRITES, Lab, ready_condition
+from tests.harness.server import Harness, ready_condition
 from tests.operators.kanidm.admin import admin_of
 from tests.operators.kanidm.wire import wire_to
 from tests.support import apply, eventually
@@ -153,18 +151,16 @@ class Resource:
         return True
 
 
-class World(Lab):
+class World(Harness):
     """The operator reaches the Kanidm through `wire`; `admin` goes straight to it."""
 
     def __init__(self, sandbox, client, namespace, wire, admin):
         super().__init__(sandbox, client, namespace)
         self.wire, self.admin = wire, admin
-        self._config = load_config(sandbox.kubeconfig_for(self.user, [GROUP]))
+        self.groups = (GROUP,)
 
-    async def start(self, **settings):
-        enter = self._running.enter_async_context
-        self.context = await enter(connected(self._config))
-        await enter(identity_operator(self.context, self.wire.server, self.namespace, **settings))
+    def operator(self, context, **settings):
+        return identity_operator(context, self.wire.server, self.namespace, **settings)
 
     async def add(self, collection, reason="Reconciled", name=None, **spec):
         """Creates a resource, and waits until it says `reason`, unless that is None."""
@@ -201,7 +197,7 @@ class World(Lab):
 
     def writes(self):
         """To Kubernetes and to Kanidm."""
-        return self.requests(*WRITES), list(self.wire.writes)
+        return super().writes(), list(self.wire.writes)
 
 
 def grant_rights(sandbox):

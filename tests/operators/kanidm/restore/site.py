@@ -11,7 +11,7 @@ from kubewright.model.errors import ApiError
 from kubewright.operators.kanidm.api.server import RESTORE_IN_PROGRESS, Kanidm
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.statefulsets.template import stateful_set_for
-from tests.operators.eevee.world import place_on_node, see_off
+from tests.harness.kubelet import place_on_node, see_off
 from tests.operators.kanidm.restore.volume import BACKUP
 
 IMAGE = "kanidm/server:1.10.5"

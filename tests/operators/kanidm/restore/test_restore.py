@@ -3,18 +3,15 @@
 import pytest
 
 import kubewright as kw
-from kubewright.kube.auth.config import load_config
 from kubewright.operators.kanidm.api.restore import KanidmRestore
 from kubewright.operators.kanidm.api.server import RESTORE_IN_PROGRESS
 from kubewright.operators.kanidm.rbac import RBAC
 from kubewright.operators.kanidm.restore.reconciler import restores
-from kubewright.runtime.process.manager import connected
-from tests.operators.dynamic.lab import WRITES, Lab
+from tests.harness.server import Harness
 from tests.operators.kanidm.kanidmd import PROGRAM
 from tests.operators.kanidm.restore import volume
 from tests.operators.kanidm.restore.site import PRIMARY_CLAIM, STEPS, Site, storage
-from tests.runtime.helpers import install
-from tests.support import eventually
+from tests.support import eventually, install
 
 new_volume = volume.new_volume
 real = pytest.mark.skipif(not PROGRAM, reason="KANIDMD does not name a kanidmd")
@@ -33,24 +30,20 @@ async def reaches(look, expected):
     await eventually(is_reached, 45)
 
 
+class Restoring(Harness):
+    def operator(self, context):
+        return kw.Manager(context).reconciling(restores, namespace=self.namespace)
+
+
 @pytest.fixture
 async def site(sandbox, client, namespace, crds):
-    lab, user = Lab(sandbox, client, namespace), f"restorer-{namespace}"
-    await lab.create("clusterrole", user, rules=RBAC)
-    role, subjects = {"kind": "ClusterRole", "name": user}, [{"kind": "User", "name": user}]
-    await lab.create("clusterrolebinding", user, roleRef=role, subjects=subjects)
-    made = Site(lab, volume.NoVolume(), reaches)
-    made.writes = lambda: [each for each in sandbox.requests(user) if each.verb in WRITES]
-    async with (
-        connected(load_config(sandbox.kubeconfig_for(user))) as context,
-        kw.Manager(context).reconciling(restores, namespace=namespace),
-    ):
-        yield made
-    assert [each for each in sandbox.requests(user) if each.code == 403] == []
+    lab = Restoring(sandbox, client, namespace)
+    async with lab.with_only(RBAC, cluster_wide=True), lab.running():
+        yield Site(lab, volume.NoVolume(), reaches)
 
 
 def touched(site):
-    return {each.resource for each in site.writes()} - {"kanidmrestores", "events"}
+    return {each.resource for each in site.lab.writes()} - {"kanidmrestores", "events"}
 
 
 async def test_a_backup_replaces_the_database_and_the_other_servers_start_empty(site, new_volume):

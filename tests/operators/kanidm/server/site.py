@@ -5,14 +5,12 @@ from secrets import token_hex
 
 import kubewright as kw
 from kubewright.kinds import Pod, Secret, StatefulSet
-from kubewright.kube.auth.config import load_config
 from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.connections import Connections
 from kubewright.operators.kanidm.server.reconciler import servers
 from kubewright.operators.kanidm.settings import KanidmSettings
-from kubewright.runtime.process.manager import connected
 from kubewright.runtime.telemetry import metrics
-from tests.operators.eevee.world import World
+from tests.harness.kubelet import PodHarness
 from tests.operators.kanidm.server.node import Node
 from tests.support import eventually
 
@@ -42,18 +40,17 @@ def _runs(series, **labels):
     return metrics.OWN.get_sample_value(f"kubewright_{series}", labels) or 0
 
 
-class Site(World):
-    def __init__(self, sandbox, cluster):
-        self.sandbox, self.cluster, self.namespace = sandbox, cluster, cluster.namespace
-        self.user = f"kanidm-{self.namespace}"
-        self.get, self.create, self.list = cluster.get, cluster.create, cluster.list
-        self.node = Node(cluster)
+class Site(PodHarness):
+    writes = PodHarness.accepted_writes
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.node = Node(self.cluster)
 
     @asynccontextmanager
-    async def running(self, url=""):
+    async def operator(self, context, url=""):
         settings = KanidmSettings(server_url=url)
         async with (
-            connected(load_config(self.sandbox.kubeconfig_for(self.user))) as context,
             Connections(settings) as connections,
             kw.Manager(context).reconciling(
                 servers(settings, connections), namespace=self.namespace
