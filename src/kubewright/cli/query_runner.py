@@ -13,7 +13,7 @@ from kubewright.cli.options import GlobalFlags, LogLevel
 from kubewright.cli.output.terminal import PROGRESS, Style, say
 from kubewright.engine.execute.decision import MAX_ROWS, Inputs
 from kubewright.engine.execute.results import Result
-from kubewright.engine.script import ScriptRun, Tallies
+from kubewright.engine.script import ScriptRunner, contexts_in
 from kubewright.engine.session import check_parameters
 from kubewright.engine.user_session import SessionTarget
 from kubewright.language.syntax.source import QueryError
@@ -43,11 +43,13 @@ class QueryRunner:
         self.require_namespaces = False
         """Whether a namespace that does not exist is an error even for a read."""
         self.custom = load_custom_relationships(options.relationships)
-        self.quiet = options.loglevel not in (None, LogLevel.DEBUG, LogLevel.INFO)
-        self.max_rows = max_rows or MAX_ROWS
+        self._quiet = options.loglevel not in (None, LogLevel.DEBUG, LogLevel.INFO)
+        self._max_rows = max_rows or MAX_ROWS
         self._options = options
         self._sources = sources
         self._opened: dict[str | None, DataSource] = {}
+        self._previews: dict[str, Preview] = {}
+        """Of the script that was checked last, by the name of their source."""
         self._exits = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
@@ -69,9 +71,19 @@ class QueryRunner:
     def namespace_in(self, source: DataSource) -> str:
         return source.namespace if self.namespace is None else self.namespace
 
-    async def check(self, statements: Sequence[Statement]) -> None:
+    async def check(
+        self, statements: Sequence[Statement], parameters: Mapping[str, Any]
+    ) -> ScriptRunner:
         """Finds a misspelt parameter, context, kind or field without reading any object."""
-        await self._checked(statements, {}, lambda result: None)
+        check_parameters(statements, parameters)
+        for statement in statements:
+            if statement.contexts and self._sources:
+                raise QueryError("IN names clusters, and --from reads files", statement.span)
+        self._previews.clear()
+        targets = {name: await self._target(name, parameters) for name in contexts_in(*statements)}
+        script = ScriptRunner(statements, targets, self.custom, side_by_side=True)
+        await script.check()
+        return script
 
     async def run(
         self,
@@ -84,65 +96,42 @@ class QueryRunner:
 
         `tally` is for statements that are part of a longer script.
         """
-        script = await self._checked(statements, parameters, show)
+        script = await self.check(statements, parameters)
         if tally or not script.stores:
-            return await script.finish(tally)
+            return await self._run_all(script, show, tally)
         from kubewright.cli.signals import stoppable
 
         async with stoppable() as tally:
-            return await script.finish(tally)
+            return await self._run_all(script, show, tally)
 
-    async def _checked(
-        self,
-        statements: Sequence[Statement],
-        parameters: Mapping[str, Any],
-        show: Callable[[Result], None],
-    ) -> "_TerminalRun":
-        check_parameters(statements, parameters)
-        for statement in statements:
-            if statement.contexts and self._sources:
-                raise QueryError("IN names clusters, and --from reads files", statement.span)
-        script = _TerminalRun(self, statements, parameters, show)
-        await script.open()
-        await script.check()
-        return script
+    async def _run_all(
+        self, script: ScriptRunner, show: Callable[[Result], None], tally: "StoppableTally | None"
+    ) -> bool:
+        matched = False
+        for statement, run in script.steps(tally):
+            if tally:
+                tally.check()
+            PROGRESS.start()
+            ticking = asyncio.create_task(_keep_drawing())
+            try:
+                result = await run()
+            finally:
+                ticking.cancel()
+                PROGRESS.stop()
+                _report(self._previews, name_contexts=bool(statement.contexts))
+            if statement.writes and not statement.explain and not result.written:
+                self._tell("Nothing to change." if result.matched else "Nothing matched.")
+            for notice in result.notices:
+                say(f"warning: {printable(notice)}", Style.YELLOW)
+            with tally.printing() if tally else nullcontext():
+                show(result)
+            matched |= result.matched
+        return matched
 
-    def _log_request(self, method: str, resource: str, status: int, seconds: float) -> None:
-        if self.debug:
-            say(f"{method} {resource}: {status or 'no answer'} in {seconds:.3f} s", Style.DIM)
-
-
-class _TerminalRun(ScriptRun):
-    """Tells stderr of its progress, of each write, and of the diffs of a dry run."""
-
-    side_by_side = True
-
-    def __init__(
-        self,
-        queries: QueryRunner,
-        statements: Sequence[Statement],
-        parameters: Mapping[str, Any],
-        print_result: Callable[[Result], None],
-    ) -> None:
-        super().__init__(statements, queries.custom)
-        self._queries = queries
-        self._parameters = parameters
-        self._previews: dict[str, Preview] = {}
-        self._print_result = print_result
-        self._tally: StoppableTally | None = None
-        self._matched = False
-
-    async def finish(self, tally: "StoppableTally | None") -> bool:
-        """Whether any statement matched."""
-        self._tally = tally
-        await self.run(tally)
-        return self._matched
-
-    async def target(self, context: str | None) -> SessionTarget:
-        queries = self._queries
-        source = await queries.source(context)
+    async def _target(self, context: str | None, parameters: Mapping[str, Any]) -> SessionTarget:
+        source = await self.source(context)
         preview = None
-        if queries.dry_run or source.client is None:
+        if self.dry_run or source.client is None:
             preview = self._previews.setdefault(source.name, source.preview())
 
         def notify(written: Written) -> None:
@@ -150,12 +139,10 @@ class _TerminalRun(ScriptRun):
                 notice = _notice(written, previewed=preview is not None)
                 self._tell(printable(f"{notice} (context {context})" if context else notice))
 
-        namespace = queries.namespace_in(source)
+        namespace = self.namespace_in(source)
         return SessionTarget(
             name=source.name,
-            inputs=Inputs(
-                namespace, self._parameters, max_rows=queries.max_rows, graph=queries.graph
-            ),
+            inputs=Inputs(namespace, parameters, max_rows=self._max_rows, graph=self.graph),
             fresh_reader=(lambda: preview.over(source.fresh_reader()))
             if preview
             else source.fresh_reader,
@@ -163,33 +150,16 @@ class _TerminalRun(ScriptRun):
             stores=preview is None,
             notify=notify,
             file_namespaces=source.file_namespaces,
-            require_namespaces=queries.require_namespaces,
+            require_namespaces=self.require_namespaces,
         )
 
-    async def run_statement(self, statement: Statement, tallies: Tallies) -> Result:
-        if self._tally:
-            self._tally.check()
-        PROGRESS.start()
-        ticking = asyncio.create_task(_keep_drawing())
-        try:
-            return await super().run_statement(statement, tallies)
-        finally:
-            ticking.cancel()
-            PROGRESS.stop()
-            _report(self._previews, name_contexts=bool(statement.contexts))
-
-    def show(self, statement: Statement, result: Result) -> None:
-        if statement.writes and not statement.explain and not result.written:
-            self._tell("Nothing to change." if result.matched else "Nothing matched.")
-        for notice in result.notices:
-            say(f"warning: {printable(notice)}", Style.YELLOW)
-        with self._tally.printing() if self._tally else nullcontext():
-            self._print_result(result)
-        self._matched |= result.matched
-
     def _tell(self, notice: str) -> None:
-        if not self._queries.quiet:
+        if not self._quiet:
             say(notice)
+
+    def _log_request(self, method: str, resource: str, status: int, seconds: float) -> None:
+        if self.debug:
+            say(f"{method} {resource}: {status or 'no answer'} in {seconds:.3f} s", Style.DIM)
 
 
 async def _keep_drawing() -> None:

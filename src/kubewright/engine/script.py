@@ -1,9 +1,11 @@
 """Runs a person's statements in order, for the command line, the shell and the console."""
 
 import asyncio
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, TypeAlias
+
+from msgspec import Struct
 
 from kubewright.engine.compile.compiler import check_ahead
 from kubewright.engine.execute.results import Result, merge_contexts
@@ -15,54 +17,34 @@ from kubewright.model.errors import KubewrightError
 if TYPE_CHECKING:
     from kubewright.engine.tally import StatementTally, Tally
 
-Tallies: TypeAlias = Mapping[str | None, "StatementTally"]
-"""One statement's, by context. Empty if it only reads or previews."""
+_Step: TypeAlias = tuple[Statement, Callable[[], Awaitable[Result]]]
 
 
-class ScriptRun(ABC):
-    """One run of a script: `open`, then `check`, then `run`.
+def contexts_in(*statements: Statement) -> list[str | None]:
+    """The names after `IN`, each once. None stands for a statement that has no `IN`."""
+    return list(dict.fromkeys(name for each in statements for name in each.contexts or (None,)))
 
-    A subclass says where statements run and what becomes of their results. A context is a name
-    after `IN`, or None for a statement that has no `IN`.
-    """
 
-    side_by_side = False
+class ScriptRunner(Struct, frozen=True):
+    """A script, and where it runs. Call `check`, then await each of `steps` until one fails."""
+
+    statements: Sequence[Statement]
+    targets: Mapping[str | None, SessionTarget]
+    """One for each of `contexts_in`, so a misspelt context has failed before anything runs."""
+    custom: Sequence[CustomRelationship]
+    side_by_side: bool = False
     """Whether a statement runs in all its contexts at once, and reports each one's failure."""
-
-    def __init__(
-        self, statements: Sequence[Statement], custom: Sequence[CustomRelationship]
-    ) -> None:
-        self.statements = statements
-        self.custom = custom
-        self._targets: dict[str | None, SessionTarget] = {}
-
-    @abstractmethod
-    async def target(self, context: str | None) -> SessionTarget:
-        """Asked once for each context."""
-
-    @abstractmethod
-    def show(self, statement: Statement, result: Result) -> None:
-        """Gets each result before the next statement starts."""
-
-    def session(self, target: SessionTarget, tally: "StatementTally | None") -> UserSession:
-        return UserSession(target, self.custom, tally)
-
-    async def open(self) -> None:
-        """Opens every context, so that a misspelt one stops the script before it writes."""
-        for statement in self.statements:
-            for context in _contexts_of(statement):
-                if context not in self._targets:
-                    self._targets[context] = await self.target(context)
+    session: Callable[..., UserSession] = UserSession
 
     async def check(self) -> None:
         """Raises for a typo in any statement, so that the writes before it are not made."""
         if len(self.statements) < 2:
             return  # it is checked as it runs
-        for name, target in {each.name: each for each in self._targets.values()}.items():
+        for name, target in {each.name: each for each in self.targets.values()}.items():
             own = [
                 statement
                 for statement in self.statements
-                if any(self._targets[context].name == name for context in _contexts_of(statement))
+                if any(self.targets[context].name == name for context in contexts_in(statement))
             ]
             await check_ahead(own, target.fresh_reader(), self.custom, target.inputs.parameters)
 
@@ -71,21 +53,23 @@ class ScriptRun(ABC):
         """Whether it may change a cluster, and so has writes to count."""
         return any(map(self._stored_in, self.statements))
 
-    async def run(self, tally: "Tally | None") -> None:
-        """A failure skips the statements that follow. `tally` then says how far the writes got."""
-        tallies = [
-            {context: tally.add_statement(context) for context in self._stored_in(statement)}
-            if tally
-            else {}
-            for statement in self.statements
-        ]
-        for statement, own in zip(self.statements, tallies, strict=True):
-            self.show(statement, await self.run_statement(statement, own))
+    def steps(self, tally: "Tally | None") -> list[_Step]:
+        """Each statement, with what runs it. `tally` learns of them all before the first runs."""
+        steps: list[_Step] = []
+        for each in self.statements:
+            own = (
+                {name: tally.add_statement(name) for name in self._stored_in(each)} if tally else {}
+            )
+            steps.append((each, partial(self._run, each, own)))
+        return steps
 
-    async def run_statement(self, statement: Statement, tallies: Tallies) -> Result:
+    async def _run(
+        self, statement: Statement, tallies: Mapping[str | None, "StatementTally"]
+    ) -> Result:
         async def run_in(context: str | None) -> Result:
-            target = self._targets[context]
-            return await self.session(target, tallies.get(context)).run(statement, target.inputs)
+            target = self.targets[context]
+            session = self.session(target, self.custom, tallies.get(context))
+            return await session.run(statement, target.inputs)
 
         contexts = statement.contexts
         if not contexts:
@@ -110,8 +94,4 @@ class ScriptRun(ABC):
         """The contexts in which its writes are real."""
         if not statement.writes or statement.explain:
             return []
-        return [context for context in _contexts_of(statement) if self._targets[context].stores]
-
-
-def _contexts_of(statement: Statement) -> Sequence[str | None]:
-    return statement.contexts or (None,)
+        return [context for context in contexts_in(statement) if self.targets[context].stores]

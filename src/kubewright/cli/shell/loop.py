@@ -73,7 +73,7 @@ async def _perform(shell: Shell, text: str) -> None:
     entries = list(filter(None, [*entries, rest.strip()]))
     writing = [position for position, entry in enumerate(entries) if may_write(entry)]
     if writing and len(entries) > 1:
-        await shell.queries.check(_statements_ahead(shell, entries))
+        await shell.queries.check(_statements_ahead(shell, entries), {})
     async with stoppable() if writing else nullcontext() as tally:
         for position, entry in enumerate(entries):
             if tally:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import structlog
 
@@ -11,9 +11,9 @@ from kubewright.engine.compile.compiler import parse
 from kubewright.engine.compile.program import Program
 from kubewright.engine.execute.decision import Decision, Inputs
 from kubewright.engine.execute.results import Result
-from kubewright.engine.script import ScriptRun
+from kubewright.engine.script import ScriptRunner, contexts_in
 from kubewright.engine.session import check_parameters
-from kubewright.engine.tally import StatementTally, Tally
+from kubewright.engine.tally import Tally
 from kubewright.engine.user_session import SessionTarget, UserSession
 from kubewright.language.syntax.source import QueryError
 from kubewright.language.syntax.statement import Statement
@@ -67,7 +67,7 @@ class Previews(dict[Caches, Preview]):
         return ClusterAccess(lambda: preview.over(cluster.live()), preview)
 
 
-class ConsoleRun(ScriptRun):
+class ConsoleRun:
     """A script that only reads sees placeholders for Secret values.
 
     One that writes must see the real ones. From the first statement that touches any, its
@@ -83,7 +83,6 @@ class ConsoleRun(ScriptRun):
         stores: bool = False,
     ):
         """`stores` says that its writes are real, so that a failure must say how far they got."""
-        super().__init__(script.statements, console.custom)
         self.console = console
         self.script = script
         self.results: list[tuple[Statement, Result]] = []
@@ -104,12 +103,18 @@ class ConsoleRun(ScriptRun):
     async def finish(self) -> "ConsoleRun":
         if self.script.writes and self.console.read_only:
             raise Refusal(403, "this query writes, and the console was started with --read-only")
-        await self.open()
+        statements = self.script.statements
+        targets = {context: await self._target(context) for context in contexts_in(*statements)}
+        runner = ScriptRunner(statements, targets, self.console.custom, session=self._session)
         if self.script.writes:
-            await self.check()
+            await runner.check()
         tally = Tally()
         try:
-            await self.run(tally)
+            for statement, run in runner.steps(tally):
+                result = await run()
+                self.notices += [notice for notice in result.notices if notice not in self.notices]
+                if result.columns and (self.masks or not self.hides):
+                    self.results.append((statement, result))
         except BaseException as error:
             if tally.is_worth_telling:
                 error.add_note(f"Stopped: {tally.summary()}")
@@ -125,28 +130,22 @@ class ConsoleRun(ScriptRun):
         ]
         return {"results": results, "hidden": self.hides, "notices": self.notices}
 
-    async def target(self, context: str | None) -> SessionTarget:
+    async def _target(self, context: str | None) -> SessionTarget:
         cluster = self.console.home if context is None else await self.console.cluster(context)
         fresh_reader, writer = self._access(cluster)
-        log_write = self.written.append  # not through `self`: a cycle would keep the results
         return SessionTarget(
             name=context_of(cluster),
             inputs=Inputs(self.script.namespace, graph=True),
             fresh_reader=(lambda: Masked(fresh_reader())) if self.masks else fresh_reader,
             writer=writer,
             stores=self._stores,
-            notify=lambda written: log_write((cluster, written)),
+            notify=lambda written: self.written.append((cluster, written)),
         )
 
-    def session(self, target: SessionTarget, tally: StatementTally | None) -> UserSession:
-        session = _MaskingSession(target, self.custom, tally)
+    def _session(self, *arguments: Any) -> UserSession:
+        session = _MaskingSession(*arguments)
         session.part_of = self
         return session
-
-    def show(self, statement: Statement, result: Result) -> None:
-        self.notices += [notice for notice in result.notices if notice not in self.notices]
-        if result.columns and (self.masks or not self.hides):
-            self.results.append((statement, result))
 
 
 class _MaskingSession(UserSession):
