@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-from kubewright.cli.input.data_source import DataSource, open_source
+from kubewright.cli.input.query_source import QuerySource, open_source
 from kubewright.cli.input.relationships import load_custom_relationships
 from kubewright.cli.options import GlobalFlags, LogLevel
 from kubewright.cli.output.terminal import PROGRESS, Style, say
@@ -47,7 +47,7 @@ class QueryRunner:
         self._max_rows = max_rows or MAX_ROWS
         self._options = options
         self._sources = sources
-        self._opened: dict[str | None, DataSource] = {}
+        self._opened: dict[str | None, QuerySource] = {}
         self._previews: dict[str, Preview] = {}
         """Of the script that was checked last, by the name of their source."""
         self._exits = AsyncExitStack()
@@ -61,14 +61,14 @@ class QueryRunner:
     async def close(self) -> None:
         await self._exits.aclose()
 
-    async def source(self, context: str | None = None) -> DataSource:
+    async def source(self, context: str | None = None) -> QuerySource:
         if context not in self._opened:
             options = replace(self._options, context=context or self._options.context)
             opening = open_source(options, self._sources, self._log_request)
             self._opened[context] = await self._exits.enter_async_context(opening)
         return self._opened[context]
 
-    def namespace_in(self, source: DataSource) -> str:
+    def namespace_in(self, source: QuerySource) -> str:
         return source.namespace if self.namespace is None else self.namespace
 
     async def check(

@@ -4,8 +4,8 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 
-from kubewright.cli.input.data_source import DataSource, open_source
 from kubewright.cli.input.manifest_files import read_manifests
+from kubewright.cli.input.query_source import QuerySource, open_source
 from kubewright.cli.input.relationships import load_custom_relationships
 from kubewright.cli.input.rule_files import is_rule, subject_of, where, with_caret
 from kubewright.cli.options import GlobalFlags
@@ -56,7 +56,7 @@ async def print_plans(
     return succeeds
 
 
-async def _progress(subject: RuleTarget, source: DataSource) -> Records:
+async def _progress(subject: RuleTarget, source: QuerySource) -> Records:
     records = await progress_so_far(subject, source.fresh_reader()) if source.client else Records()
     if records is None:
         warning = "you may not read the rule's progress, so this is planned as a new rule"

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from kubewright.kube.api.transport import OnRequest
 
 
-class DataSource(Struct, frozen=True):
+class QuerySource(Struct, frozen=True):
     name: str
     """The context's name, or "files"."""
     namespace: str
@@ -43,7 +43,7 @@ class DataSource(Struct, frozen=True):
         """A writer that changes nothing. A cluster checks each change as a dry run."""
         return Preview(self.fresh_reader, self.writer(dry_run=True))
 
-    def impersonating(self, user: str) -> "DataSource":
+    def impersonating(self, user: str) -> "QuerySource":
         """With another user's rights. Files have no users, and "" is oneself."""
         if not self.client or not user:
             return self
@@ -55,7 +55,7 @@ async def open_source(
     options: GlobalFlags,
     sources: Sequence[str] | None = None,
     on_request: "OnRequest | None" = None,
-) -> AsyncIterator[DataSource]:
+) -> AsyncIterator[QuerySource]:
     """The files in `sources` if there are any, else the cluster. Opening sends no request."""
     if sources:
         yield await _files(options, sources)
@@ -73,16 +73,16 @@ async def open_source(
         yield _cluster(client, "" if options.all_namespaces else namespace)
 
 
-def _cluster(client: "Client", namespace: str) -> DataSource:
+def _cluster(client: "Client", namespace: str) -> QuerySource:
     from kubewright.kube.api.live import LiveReader
 
     def fresh_reader() -> Reader:
         return LiveReader(client, lambda kind, count: PROGRESS.note(kind.plural, count))
 
-    return DataSource(client.config.context, namespace, fresh_reader, client)
+    return QuerySource(client.config.context, namespace, fresh_reader, client)
 
 
-async def _files(options: GlobalFlags, sources: Sequence[str]) -> DataSource:
+async def _files(options: GlobalFlags, sources: Sequence[str]) -> QuerySource:
     from kubewright.cli.input.manifest_files import read_manifests
     from kubewright.kube.manifests import FileReader
 
@@ -97,4 +97,4 @@ async def _files(options: GlobalFlags, sources: Sequence[str]) -> DataSource:
         if each.obj["kind"] not in unplaced or namespace_of(each.obj)
     )
     namespace = "" if options.all_namespaces else given
-    return DataSource("files", namespace, lambda: reader, file_namespaces=used)
+    return QuerySource("files", namespace, lambda: reader, file_namespaces=used)
