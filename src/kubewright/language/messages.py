@@ -54,7 +54,7 @@ PROPERTY_TWICE = "this {} is given twice"
 BAD_PROPERTY = "a node matches by name, namespace and labels; test other fields in WHERE"
 NOT_AN_OBJECT = "{} is not known to be an object; if it is one, give its kind"
 UNRELATED = "relationship type not found between {} and {}"
-DETOUR = "; this path exists: {}"
+PATH_EXISTS = "; this path exists: {}"
 CANNOT_RELATE_NEW = "cannot tell how a new {} would refer to a {}; write the whole object"
 
 # Checking types

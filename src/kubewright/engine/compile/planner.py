@@ -184,7 +184,7 @@ class Planner:
             searches.append(Search(steps, spans, group.variables if apart else None))
             for step in steps:
                 step.required = not clause.optional
-                self._allow_childless(step)
+                self._excuse_custom_owner(step)
                 if not step.bound or (step.names_kind and not clause.optional):
                     bindings[step.slot] = step.kinds
             place(searches[-1], group.conditions, set(self._constants))
@@ -196,10 +196,10 @@ class Planner:
             steps = self._chains([test.chain], dict(scope))
             for step in steps:
                 step.in_condition = True
-                self._allow_childless(step)
+                self._excuse_custom_owner(step)
             self._patterns[test.span.start] = Search(steps)
 
-    def _allow_childless(self, step: NodeStep) -> None:
+    def _excuse_custom_owner(self, step: NodeStep) -> None:
         """A custom resource may own nothing yet, so that is no sign of a mistake.
 
         But a delete must not rest on finding nothing where a relationship may merely be missing.
@@ -222,9 +222,9 @@ class Planner:
                 for node in arm:
                     near = self._step(node, near, scope, kinds)
                     steps.append(near)
-        sweeping = {step.slot for step in steps if _sweeps_namespaces(step)}
+        scanning = {step.slot for step in steps if _scans_namespaces(step)}
         for step in steps:
-            step.stays_in_namespace = step.near is not None and step.near.slot in sweeping
+            step.stays_in_namespace = step.near is not None and step.near.slot in scanning
         return steps
 
     def _root(self, chain: s.Chain, scope: Scope, kinds: dict[str, s.Literal | s.Text]) -> int:
@@ -310,7 +310,9 @@ class Planner:
         if UNRESOLVED in (*near.kinds, *step.kinds):
             step.kinds = step.kinds or (UNRESOLVED,)
         elif not step.kinds:
-            step.links = {kind: relationships.around(kind, any_use=any_use) for kind in near.kinds}
+            step.links = {
+                kind: relationships.neighbours(kind, any_use=any_use) for kind in near.kinds
+            }
             step.kinds = tuple(dict.fromkeys(far for each in step.links.values() for far in each))
         elif len(near.kinds) == len(step.kinds) == 1:
             (here,), (there,) = near.kinds, step.kinds
@@ -322,9 +324,9 @@ class Planner:
                     self._context.errors.add(step.unrelated())
         else:
             for there in step.kinds:
-                around = relationships.around(there)
+                neighbours = relationships.neighbours(there)
                 for here in near.kinds:
-                    links = [link.reversed() for link in around.get(here, ())]
+                    links = [link.reversed() for link in neighbours.get(here, ())]
                     if len(step.kinds) > 1 or here.resource == "namespaces":
                         links = relationships.between(here, there)
                     step.links.setdefault(here, {})[there] = links
@@ -373,7 +375,7 @@ class Planner:
         links = relationships.declared(bound, new)
         if not links and is_custom(bound):
             links = [link for link in relationships.between(bound, new) if not link.from_a]
-        usable = next((link for link in links if link.relationship.seed), None)
+        usable = next((link for link in links if link.relationship.initial_fields), None)
         if not links:
             self._context.errors.add(_unrelated(relationships, bound, new, span))
         elif not usable:
@@ -402,8 +404,8 @@ class Planner:
 
 def _unrelated(relationships: "Relationships", here: Kind, there: Kind, span: Span) -> QueryError:
     message = m.UNRELATED.format(here.plural, there.plural)
-    if detour := relationships.detour(here, there):
-        message += m.DETOUR.format("->".join(f"(:{kind.name})" for kind in detour))
+    if shortest_path := relationships.shortest_path(here, there):
+        message += m.PATH_EXISTS.format("->".join(f"(:{kind.name})" for kind in shortest_path))
     return QueryError(message, span)
 
 
@@ -434,7 +436,7 @@ def _fixed_name(properties: s.MapOf | None, default: str | None) -> str | None:
     return name if isinstance(name, str) else None
 
 
-def _sweeps_namespaces(step: NodeStep) -> bool:
+def _scans_namespaces(step: NodeStep) -> bool:
     return not (step.bound or step.name or step.near) and step.kinds[0].resource == "namespaces"
 
 

@@ -76,7 +76,7 @@ class Decision:
         # Weakly, here and in `tables`: a cycle would keep all that was read until a collection.
         matcher = weakref.proxy(self._matcher)
         self._env.exists = lambda pattern, row: matcher.exists(pattern, row)
-        self._asked = Intents(program, self._env, inputs.namespace)
+        self._intents = Intents(program, self._env, inputs.namespace)
         self._rows = RowSets(self._constants, inputs.max_rows)
         self._all_or_none = program.statement.writes or not (
             program.returns and program.returns.independent
@@ -96,14 +96,14 @@ class Decision:
             return [*notices[:_MOST_NOTICES], f"{more:,} more notices are left out"]
         return notices
 
-    def following(self, earlier: "Decision | None") -> "Decision":
+    def with_tokens_of(self, earlier: "Decision | None") -> "Decision":
         """Keeps the random tokens of an earlier pass, some of which may be written already."""
         if earlier:
             self._env.tokens = earlier._env.tokens
         return self
 
     def decide(self) -> None:
-        self.tables.fetch_ahead()
+        self.tables.prefetch()
         for clause in self.program.clauses:
             for step in clause.steps:
                 self._step(step)
@@ -111,7 +111,7 @@ class Decision:
                 self._rows.clear()
         if self.program.statement.writes:
             self._matcher.check_relationships()
-        self.intents = self._asked.all()
+        self.intents = self._intents.all()
         if self.intents and memory_limit():
             reserve(TEXT_COPIES * max(weight(_sent(each)) for each in paced(self.intents)))
         if self._unmatched and self._rows.empty:
@@ -150,17 +150,17 @@ class Decision:
             case ProjectStep():
                 self._with(step, rows.combined())
             case CreateStep():
-                current, create = rows.having(step.variables), self._asked.create
+                current, create = rows.having(step.variables), self._intents.create
                 current.slots.add(step.slot)
                 current.rows = [
                     {**row, step.slot: create(step, row)} for row in paced(current.rows)
                 ]
             case AssignStep():
                 for row in paced(rows.having(step.variables).rows):
-                    self._asked.assign(step, row)
+                    self._intents.assign(step, row)
             case DeleteStep():
                 for row in paced(rows.having(step.variables).rows):
-                    self._asked.delete(step.target, row)
+                    self._intents.delete(step.target, row)
             case _:
                 assert_never(step)
 
@@ -170,7 +170,7 @@ class Decision:
             return
         for search in step.searches:
             if self._all_or_none and rows.empty:
-                self._probe(search)
+                self._note_partial_match(search)
                 continue
             try:
                 self._search(search, optional=step.optional)
@@ -197,7 +197,7 @@ class Decision:
             current.rows = self._matcher.search(search, current.rows)
             current.chains += search.chains if new_slots else ()
 
-    def _probe(self, search: Search) -> None:
+    def _note_partial_match(self, search: Search) -> None:
         """No row is left, so this only finds out whether the user should hear of a near miss."""
         sets = self._rows.sets
         if not self.program.statement.writes or any(each.rows and each.chains for each in sets):

@@ -76,7 +76,7 @@ class Executor(ABC):
             seen = Overlay(reader, progress.originals) if progress.originals else reader
             if watched and program.watched:
                 watched = progress.originals.get(Ref.to(program.watched, watched)) or watched
-            decision = Decision(program, seen, inputs, watched).following(decision)
+            decision = Decision(program, seen, inputs, watched).with_tokens_of(decision)
             await _run(decision.decide, memory)
             if attempt == 0 and self.needs_live_check(decision):
                 continue

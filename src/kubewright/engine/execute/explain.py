@@ -21,16 +21,16 @@ from kubewright.model.reader import Selection
 def explain(decision: Decision) -> Result:
     """`decision` has not been made, and is not: nothing is read or written."""
     program = decision.program
-    foreseen: dict[NodeStep, list[Selection]] = {}
-    for step, selection in decision.tables.foreseen():
-        foreseen.setdefault(step, []).append(selection)
+    known_reads: dict[NodeStep, list[Selection]] = {}
+    for step, selection in decision.tables.known_reads():
+        known_reads.setdefault(step, []).append(selection)
 
     def searching(search: Search) -> Iterator[Obj]:
         for step in search.steps:
             if step.bound and not step.near:
                 yield _entry(f"start from {step.span.text}")
             else:
-                calls = [_call(selection) for selection in foreseen.get(step, ())]
+                calls = [_call(selection) for selection in known_reads.get(step, ())]
                 if not calls and len(step.kinds) == 1:
                     calls = [f"GET {_path(step.kinds[0], '{namespace}')}, as rows need it"]
                 paths = {

@@ -80,7 +80,7 @@ class Intents:
                 continue
             elif verb is Create:
                 body, merge = self._stated[ref]
-                body = _textual(ref.kind, _swept(self._after.get(ref, body), body))
+                body = _textual(ref.kind, _without_removed(self._after.get(ref, body), body))
                 read, own = self._program.fields_of(ref.kind), ref in self._matched_too
                 make = partial(Merge, read=read, reads_itself=own) if merge else Create
                 intents.append(make(ref=ref, body=body, sensitive=sensitive))
@@ -89,7 +89,7 @@ class Intents:
                 intents.append(Keep(ref=ref, fields=fields, before=before, sensitive=sensitive))
             elif ref not in self._stated:
                 before = self._before[ref]
-                after = _textual(ref.kind, _swept(self._after[ref], before))
+                after = _textual(ref.kind, _without_removed(self._after[ref], before))
                 patch = patch_between(_textual(ref.kind, before), after)
                 intents.append(Patch(ref=ref, patch=patch, before=before, sensitive=sensitive))
         return intents
@@ -138,9 +138,9 @@ class Intents:
     def create(self, step: CreateStep, row: Row) -> GraphNode | None:
         kind = step.kind
         given = step.properties.evaluate(row, self._env) if step.properties else {}
-        given = _placed(given, kind, step.span)
+        given = _normalized(given, kind, step.span)
         metadata = {"namespace": self._namespace}
-        seeded: Obj = {}
+        initial: Obj = {}
         if step.default_name:
             metadata["name"] = step.default_name
         if step.beside:
@@ -148,12 +148,12 @@ class Intents:
             if beside is None:
                 return None
             link = step.links[beside.kind]
-            assert link.relationship.seed
-            seeded = self._writable(link.relationship.seed(beside.obj, link.from_a))
+            assert link.relationship.initial_fields
+            initial = self._writable(link.relationship.initial_fields(beside.obj, link.from_a))
             metadata["name"] = name_of(beside.obj)
             metadata["namespace"] = namespace_of(beside.obj) or self._namespace
         base = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
-        body = blend(blend(base, seeded) if seeded else base, self._writable(given))
+        body = blend(blend(base, initial) if initial else base, self._writable(given))
         if not kind.namespaced:
             del body["metadata"]["namespace"]
         uid = uid_of(body)
@@ -187,7 +187,7 @@ def _is_not_a_new_namespace(asked: tuple[Ref, type]) -> bool:
     return verb is not Create or ref.kind.resource != "namespaces"
 
 
-def _placed(given: Obj, kind: Kind, span: Span) -> Obj:
+def _normalized(given: Obj, kind: Kind, span: Span) -> Obj:
     """With its name and namespace under `metadata`, and nothing that contradicts its kind."""
     given = dict(given)
     metadata = given.pop("metadata", {})
@@ -244,15 +244,19 @@ def _assigned(value: Any, steps: Sequence[Any], new: Any) -> Any:
     ]
 
 
-def _swept(value: Any, original: Any = None) -> Any:
+def _without_removed(value: Any, original: Any = None) -> Any:
     """Without what was removed. Parts that are still the original's hold no marks."""
     if value is original:
         return value
     if type(value) is dict:
         old = original if type(original) is dict else {}
-        return {k: _swept(item, old.get(k)) for k, item in value.items() if item is not _REMOVED}
+        return {
+            k: _without_removed(item, old.get(k))
+            for k, item in value.items()
+            if item is not _REMOVED
+        }
     if type(value) is list:
-        return [_swept(item) for item in value if item is not _REMOVED]
+        return [_without_removed(item) for item in value if item is not _REMOVED]
     return value
 
 

@@ -22,7 +22,7 @@ _LABELS = Index("label", lambda obj: labels_of(obj).items())
 _NOT_A_SCALAR = ()
 
 
-class _Wanted(NamedTuple):
+class _NodeFilter(NamedTuple):
     """A node's properties, as they stand for one row."""
 
     name: str | None
@@ -50,8 +50,8 @@ class Matcher:
         self._env = env
         self._max_rows = max_rows
         self._graph = graph
-        self._constant: dict[NodeStep, _Wanted | None] = {}
-        self._proven: set[NodeStep] = set()
+        self._constant: dict[NodeStep, _NodeFilter | None] = {}
+        self._related: set[NodeStep] = set()
         self._known: dict[tuple[NodeStep, GraphNode], bool] = {}
 
     def search(self, search: Search, rows: list[Row]) -> list[Row]:
@@ -80,16 +80,18 @@ class Matcher:
             return None
         root, *rest = search.steps
         alike = not any(step.bound for step in rest) and not any(x.varying for x in search.steps)
-        return self._leads_on(root, row, self._known if alike else {})
+        return self._has_match(root, row, self._known if alike else {})
 
-    def _leads_on(
+    def _has_match(
         self, step: NodeStep, row: Row, known: dict[tuple[NodeStep, GraphNode], bool]
     ) -> bool:
         """Stops at the first match, and looks beyond each object once, however it is reached."""
         for node in paced(self._nodes(step, row)):
             if (step, node) not in known:
                 longer = {**row, step.slot: node}
-                known[step, node] = all(self._leads_on(each, longer, known) for each in step.onward)
+                known[step, node] = all(
+                    self._has_match(each, longer, known) for each in step.onward
+                )
             if known[step, node]:
                 return True
         return False
@@ -97,7 +99,7 @@ class Matcher:
     def check_relationships(self) -> None:
         """Two kinds with no rule are a mistake, unless some object of one owned the other."""
         for step in self._tables.program.nodes:
-            if step.unrelated and step not in self._proven:
+            if step.unrelated and step not in self._related:
                 raise step.unrelated()
 
     def _nodes(self, step: NodeStep, row: Row) -> list[GraphNode]:
@@ -117,12 +119,12 @@ class Matcher:
             return [node]
         nodes = self._neighbours(step, row, wanted) if step.near else self._roots(step, row, wanted)
         if not nodes and wanted.name is not None and step.required and len(step.kinds) == 1:
-            self._await(step, row, wanted)
+            self._note_missing(step, row, wanted)
         if step.name or step.namespace or step.labels:
             return [node for node in nodes if wanted.accepts(node)]
         return nodes
 
-    def _wanted(self, step: NodeStep, row: Row) -> _Wanted | None:
+    def _wanted(self, step: NodeStep, row: Row) -> _NodeFilter | None:
         if step in self._constant:
             return self._constant[step]
         env = self._env
@@ -130,14 +132,16 @@ class Matcher:
         namespace = namespace_in(step, row, env) if step.namespace else None
         labels = {to_text(k.evaluate(row, env)): text_of(v, row, env) for k, v in step.labels}
         present = {key: value for key, value in labels.items() if value is not None}
-        wanted: _Wanted | None = None
+        wanted: _NodeFilter | None = None
         if len(present) == len(labels) and (name or not step.name):
-            wanted = _Wanted(name, namespace, bool(step.namespace) and namespace is None, present)
+            wanted = _NodeFilter(
+                name, namespace, bool(step.namespace) and namespace is None, present
+            )
         if not step.varying:
             self._constant[step] = wanted
         return wanted
 
-    def _source(self, step: NodeStep, kind: Kind, row: Row, wanted: _Wanted) -> StepCandidates:
+    def _source(self, step: NodeStep, kind: Kind, row: Row, wanted: _NodeFilter) -> StepCandidates:
         if wanted.namespace is not None:
             return self._tables.source(step, kind, wanted.namespace, wanted.namespace)
         scope = self._inherited_scope(step, row)
@@ -160,7 +164,7 @@ class Matcher:
             return name_of(root.obj)
         return default and (namespace_of(root.obj) or default)
 
-    def _roots(self, step: NodeStep, row: Row, wanted: _Wanted) -> list[GraphNode]:
+    def _roots(self, step: NodeStep, row: Row, wanted: _NodeFilter) -> list[GraphNode]:
         (kind,) = step.kinds
         if kind.namespaced and wanted.nowhere:
             return []
@@ -177,7 +181,7 @@ class Matcher:
         return [GraphNode(kind, obj) for obj in objects]
 
     def _buckets(
-        self, step: NodeStep, row: Row, source: StepCandidates, wanted: _Wanted
+        self, step: NodeStep, row: Row, source: StepCandidates, wanted: _NodeFilter
     ) -> Iterator[Sequence[Obj]]:
         """What each index offers for this row. Every one holds all the objects that match."""
         for keys, field, other in step.joins:
@@ -206,7 +210,7 @@ class Matcher:
         table, index = source.table(source.scope), Index(("equal", path), keys)
         return None if table.find(index, _NOT_A_SCALAR) else table.find(index, key)
 
-    def _neighbours(self, step: NodeStep, row: Row, wanted: _Wanted) -> list[GraphNode]:
+    def _neighbours(self, step: NodeStep, row: Row, wanted: _NodeFilter) -> list[GraphNode]:
         assert step.near
         near: GraphNode = row[step.near.slot]
         nodes = []
@@ -219,10 +223,10 @@ class Matcher:
                     if self._graph:
                         self._graph.followed |= _edges(step, near, found, link.relationship.name)
         if nodes:
-            self._proven.add(step)
+            self._related.add(step)
         return sorted(dict.fromkeys(nodes), key=sort_key) if len(nodes) > 1 else nodes
 
-    def _await(self, step: NodeStep, row: Row, wanted: _Wanted) -> None:
+    def _note_missing(self, step: NodeStep, row: Row, wanted: _NodeFilter) -> None:
         assert wanted.name is not None
         (kind,) = step.kinds
         if kind.namespaced and wanted.nowhere:

@@ -78,11 +78,11 @@ class Tables:
     def is_open(self, selection: Selection) -> bool:
         return selection in self._open
 
-    def fetch_ahead(self) -> None:
+    def prefetch(self) -> None:
         """Reads the kinds side by side. A failure counts only once its table is needed."""
         if sum(len(step.kinds) for step in self.program.nodes if not step.bound) < 2:
             return
-        selections = list(dict.fromkeys(selection for _, selection in self.foreseen()))
+        selections = list(dict.fromkeys(selection for _, selection in self.known_reads()))
 
         async def fetch(selection: Selection) -> None:
             try:
@@ -93,7 +93,7 @@ class Tables:
         if len(selections) > 1:
             wait(asyncio.gather(*map(fetch, selections)))
 
-    def foreseen(self) -> Iterator[tuple[NodeStep, Selection]]:
+    def known_reads(self) -> Iterator[tuple[NodeStep, Selection]]:
         """The reads that do not depend on what other reads find."""
         for step in self.program.nodes:
             if step.bound or step.name in step.varying:

@@ -61,24 +61,30 @@ def nest(keys: Keys, value: Any) -> Any:
 
 
 def owned_by(child: Kind, owner: Kind) -> Relationship:
-    def seed(bound: Obj, bound_is_child: bool) -> Obj:
+    def initial_fields(bound: Obj, bound_is_child: bool) -> Obj:
         reference = None if bound_is_child else owner_reference(bound, namespace_of(bound))
         return nest(("metadata", "ownerReferences", "[]"), reference) if reference else {}
 
     field = ReferenceField(("metadata", "ownerReferences"), typed=True)
-    return RefersTo(f"{owner.name}_OWN_{child.name}".upper(), child, owner, (field,), seed=seed)
+    return RefersTo(
+        f"{owner.name}_OWN_{child.name}".upper(),
+        child,
+        owner,
+        (field,),
+        initial_fields=initial_fields,
+    )
 
 
 def lives_in(kind: Kind, namespaces: Kind) -> Relationship:
-    def seed(bound: Obj, bound_is_resident: bool) -> Obj:
+    def initial_fields(bound: Obj, bound_is_resident: bool) -> Obj:
         return {} if bound_is_resident else {"metadata": {"namespace": name_of(bound)}}
 
-    return LivesIn("NAMESPACE_HAS_RESOURCE", kind, namespaces, seed=seed)
+    return LivesIn("NAMESPACE_HAS_RESOURCE", kind, namespaces, initial_fields=initial_fields)
 
 
 def builtin_relationships(catalog: Catalog) -> Iterator[Relationship]:
     """Where a pair has several rules, CREATE follows the first."""
-    for resource_a, resource_b, make in _recipes():
+    for resource_a, resource_b, make in _definitions():
         a, b = catalog.get(resource_a), catalog.get(resource_b)
         if a and b:
             yield make(a, b)
@@ -88,7 +94,7 @@ def builtin_relationships(catalog: Catalog) -> Iterator[Relationship]:
         yield Through("CRONJOB_OWN_POD", pods, cronjobs, first, second)
 
 
-def _recipes() -> Iterator[tuple[str, str, Callable[[Kind, Kind], Relationship]]]:
+def _definitions() -> Iterator[tuple[str, str, Callable[[Kind, Kind], Relationship]]]:
     for child, owners in OWNERS.items():
         for owner in owners:
             yield child, owner, owned_by
@@ -134,7 +140,7 @@ def _recipes() -> Iterator[tuple[str, str, Callable[[Kind, Kind], Relationship]]
     yield "persistentvolumes", "secrets", _deletion_secret
 
 
-def _title(name: str, a: Kind, b: Kind) -> str:
+def _named_for(name: str, a: Kind, b: Kind) -> str:
     return name.format(a=a.name, b=b.name).upper()
 
 
@@ -144,7 +150,7 @@ def _names(
     *holder, key = (part.replace("\\.", ".") for part in re.split(r"(?<!\\)\.", path))
 
     def make(a: Kind, b: Kind) -> Relationship:
-        def seed(bound: Obj, bound_is_a: bool) -> Obj:
+        def initial_fields(bound: Obj, bound_is_a: bool) -> Obj:
             if bound_is_a:
                 named = next(rule.targets(bound), None)
                 return {"metadata": {"name": named[1]}} if named else {}
@@ -155,13 +161,13 @@ def _names(
                 reference["kind"] = b.name
             if b.resource in _SCALABLE:
                 reference["apiVersion"] = b.api_version
-            seeded: Obj = nest(tuple(holder), reference)
-            return seeded
+            initial: Obj = nest(tuple(holder), reference)
+            return initial
 
         field = ReferenceField(
             tuple(part for part in holder if part != "[]"), key, namespace, typed
         )
-        rule = RefersTo(_title(name, a, b), a, b, (field,), seed=seed)
+        rule = RefersTo(_named_for(name, a, b), a, b, (field,), initial_fields=initial_fields)
         return rule
 
     return make
@@ -172,16 +178,18 @@ def _selects(
 ) -> Callable[[Kind, Kind], Relationship]:
     pairs = ("spec", field) if bare else ("spec", field, "matchLabels")
 
-    def seed(bound: Obj, bound_selects: bool) -> Any:
+    def initial_fields(bound: Obj, bound_selects: bool) -> Any:
         if bound_selects:
             return nest(labels, map_at(bound, pairs))
         return {"spec": nest(pairs[1:], map_at(bound, labels)) | (defaults or {})}
 
-    return lambda a, b: Selects(_title(name, a, b), a, b, ("spec", field), labels, bare, seed=seed)
+    return lambda a, b: Selects(
+        _named_for(name, a, b), a, b, ("spec", field), labels, bare, initial_fields=initial_fields
+    )
 
 
 def _route(ingresses: Kind, services: Kind) -> Relationship:
-    def seed(bound: Obj, bound_is_ingress: bool) -> Any:
+    def initial_fields(bound: Obj, bound_is_ingress: bool) -> Any:
         if bound_is_ingress:
             return {}
         backend = {"service": {"name": name_of(bound), "port": {"number": 80}}}
@@ -189,7 +197,7 @@ def _route(ingresses: Kind, services: Kind) -> Relationship:
         return nest(("spec", "rules", "[]", "http", "paths", "[]"), path)
 
     field = ReferenceField(("spec", "rules", "http", "paths", "backend", "service"))
-    return RefersTo("ROUTE", ingresses, services, (field,), seed=seed)
+    return RefersTo("ROUTE", ingresses, services, (field,), initial_fields=initial_fields)
 
 
 def _claim_templates(sets: Kind, claims: Kind) -> Relationship:
@@ -217,7 +225,7 @@ def _resource_names(roles: Kind, granted: Kind) -> Relationship:
             for name in values_at(rule, ("resourceNames",))
         ]
 
-    title = _title("{a}_GRANT_{b}", roles, granted)
+    title = _named_for("{a}_GRANT_{b}", roles, granted)
     return Compares(title, roles, granted, Side(("rules",), names), _WHOLE_NAME)
 
 

@@ -85,17 +85,24 @@ def _relationship(name: str, a: Kind, b: Kind, criterion: Criterion) -> Relation
         keys = _keys(path)
         return Side(keys, lambda obj: [v for found in values_at(obj, keys) for v in pick(found)])
 
-    def seed(bound: Obj, bound_is_a: bool) -> Obj:
-        seeded: Obj = {}
+    def initial_fields(bound: Obj, bound_is_a: bool) -> Obj:
+        initial: Obj = {}
         for pair in copied:
             theirs, ours = (pair.field_a, pair.field_b)[:: 1 if bound_is_a else -1]
             value = next(values_at(bound, _keys(theirs)), pair.default) if theirs else pair.default
             if ours and value is not None:
-                seeded = blend(seeded, nest(_steps(ours), value))
-        return seeded
+                initial = blend(initial, nest(_steps(ours), value))
+        return initial
 
     # A tracking annotation, such as Argo CD's, names its owner wherever that lives.
     across = criterion.comparison_type == "StringContains"
     return Compares(
-        name, a, b, side(criterion.field_a), side(criterion.field_b), test, across, seed=seed
+        name,
+        a,
+        b,
+        side(criterion.field_a),
+        side(criterion.field_b),
+        test,
+        across,
+        initial_fields=initial_fields,
     )

@@ -176,24 +176,26 @@ class Selects(Relationship):
 
     def backward(self, b: Obj, candidates: Candidates) -> Iterable[Obj]:
         home = namespace_of(b)
-        filed = candidates.memo.get((self, home))
-        if filed is None:
-            filed = candidates.memo[self, home] = self._file(everything_in(candidates, home))
+        indexed = candidates.memo.get((self, home))
+        if indexed is None:
+            indexed = candidates.memo[self, home] = self._index_selectors(
+                everything_in(candidates, home)
+            )
         labels = self._labels(b)
         for pair in (None, *((key, str(value)) for key, value in labels.items())):
-            for selector, a in filed.get(pair, ()):
+            for selector, a in indexed.get(pair, ()):
                 if selector.matches(labels):
                     yield a
 
-    def _file(self, holders: Iterable[Obj]) -> dict[Any, list[tuple[Selector, Obj]]]:
+    def _index_selectors(self, holders: Iterable[Obj]) -> dict[Any, list[tuple[Selector, Obj]]]:
         """Each selector under its rarest pair, so a label that all share costs nothing."""
         parsed = [(*found, a) for a in holders if (found := self._selector(a))]
         counts = Counter(pair for _, pairs, _ in parsed for pair in pairs)
-        filed: dict[Any, list[tuple[Selector, Obj]]] = {}
+        indexed: dict[Any, list[tuple[Selector, Obj]]] = {}
         for selector, pairs, a in parsed:
             rarest = min(pairs, key=counts.__getitem__, default=None)
-            filed.setdefault(rarest, []).append((selector, a))
-        return filed
+            indexed.setdefault(rarest, []).append((selector, a))
+        return indexed
 
 
 def _label_index(labels: Keys) -> Index:

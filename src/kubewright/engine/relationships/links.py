@@ -44,7 +44,7 @@ class Relationship(ABC):
     name: str
     a: Kind
     b: Kind
-    seed: Callable[[Obj, bool], Obj] | None = field(default=None, kw_only=True)
+    initial_fields: Callable[[Obj, bool], Obj] | None = field(default=None, kw_only=True)
     """From a bound object and whether it is side `a`, what a new related object starts with."""
 
     @abstractmethod

@@ -35,18 +35,22 @@ class Mentions(Relationship):
     From another namespace, it must hold that of `b` too: alone, or as `namespace/name`.
     """
 
-    tops: tuple[str, ...] | None
+    top_fields: tuple[str, ...] | None
     """The fields to search; None for a kind that does not declare them all."""
 
     def reads(self) -> Iterable[tuple[Kind, Keys]]:
-        return [(self.a, ())] if self.tops is None else [(self.a, (top,)) for top in self.tops]
+        return (
+            [(self.a, ())]
+            if self.top_fields is None
+            else [(self.a, (top,)) for top in self.top_fields]
+        )
 
     def forward(self, a: Obj, candidates: Candidates) -> Iterable[Obj]:
         return ()  # naming something is no sign of being used
 
     def backward(self, b: Obj, candidates: Candidates) -> Iterable[Obj]:
         home, name = namespace_of(b), name_of(b)
-        index = Index(("mentions", self.tops), self._texts)
+        index = Index(("mentions", self.top_fields), self._texts)
         for place in {home or candidates.scope, candidates.scope}:
             table = candidates.table(place)
             found = [*table.find(index, f"{home}/{name}")] if home else []
@@ -58,8 +62,8 @@ class Mentions(Relationship):
             yield from (a for a in found if Ref.to(self.a, a) != Ref.to(self.b, b))
 
     def _texts(self, a: Obj) -> set[Hashable]:
-        tops = a.keys() - _NOT_SEARCHED if self.tops is None else self.tops
-        pending: list[Any] = [a.get(top) for top in tops]
+        top_fields = a.keys() - _NOT_SEARCHED if self.top_fields is None else self.top_fields
+        pending: list[Any] = [a.get(top) for top in top_fields]
         texts: set[Hashable] = set()
         while pending:
             value = pending.pop()
@@ -75,8 +79,10 @@ _NOT_SEARCHED = {"apiVersion", "kind", "metadata"}
 
 def mentioned_by(used: Kind, holder: Kind, schema: Schema) -> Link:
     closed = schema.type == "object" and schema.rest is None
-    tops = tuple(sorted(schema.fields.keys() - _NOT_SEARCHED)) if closed else None
-    return Link(Mentions(f"{holder.name}_MENTION_{used.name}".upper(), holder, used, tops), False)
+    top_fields = tuple(sorted(schema.fields.keys() - _NOT_SEARCHED)) if closed else None
+    return Link(
+        Mentions(f"{holder.name}_MENTION_{used.name}".upper(), holder, used, top_fields), False
+    )
 
 
 @dataclass(frozen=True, eq=False)

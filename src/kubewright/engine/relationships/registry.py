@@ -36,7 +36,7 @@ class Relationships:
         self._schemas: dict[Kind, Schema] = {}
         self._by_kinds: dict[tuple[Kind, Kind], list[Relationship]] = defaultdict(list)
         self._add(builtin_relationships(catalog))
-        self._hubs = list(dict.fromkeys(kind for pair in self._by_kinds for kind in pair))
+        self._builtin_kinds = list(dict.fromkeys(kind for pair in self._by_kinds for kind in pair))
         for declared in custom:
             self._add(custom_relationships(declared, catalog))
 
@@ -81,7 +81,7 @@ class Relationships:
             links.append(Link(owned_by(far, near), False))
         return links
 
-    def around(self, near: Kind, *, any_use: bool = False) -> dict[Kind, list[Link]]:
+    def neighbours(self, near: Kind, *, any_use: bool = False) -> dict[Kind, list[Link]]:
         """What a node with no kind stands for, next to `near`.
 
         Never the Namespace that holds it: `(s)->(x) DELETE x` must not take that along.
@@ -112,17 +112,17 @@ class Relationships:
             for middle in OWNERS.get(child.resource, ())
         )
 
-    def detour(self, near: Kind, far: Kind) -> list[Kind]:
+    def shortest_path(self, near: Kind, far: Kind) -> list[Kind]:
         """A shortest path between two kinds that have no relationship; empty if there is none."""
-        self._derive(self._hubs)
+        self._derive(self._builtin_kinds)
         paths, seen = [[near]], {near}
         for path in paths:
             if self.declared(path[-1], far):
                 return [*path, far]
-            for hub in self._hubs:
-                if hub not in seen and self.declared(path[-1], hub):
-                    seen.add(hub)
-                    paths.append([*path, hub])
+            for kind in self._builtin_kinds:
+                if kind not in seen and self.declared(path[-1], kind):
+                    seen.add(kind)
+                    paths.append([*path, kind])
         return []
 
 

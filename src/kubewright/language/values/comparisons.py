@@ -174,21 +174,21 @@ class Members:
 
     def __init__(self) -> None:
         self._items: Any = None
-        self._filed: dict[Hashable, list[Any]] = {}
+        self._by_key: dict[Hashable, list[Any]] = {}
 
     def candidates(self, value: Any, items: Any) -> Any:
         if items is not self._items:
-            self._items, self._filed = items, {}
+            self._items, self._by_key = items, {}
             return items
         if type(items) is not list or value is None:
             return [] if type(items) is list else items
         key = equality_key(value)
         if key is None:
             return items
-        if not self._filed:
+        if not self._by_key:
             for item in paced(items):
-                self._filed.setdefault(equality_key(item), []).append(item)
-        return [*self._filed.get(key, ()), *self._filed.get(None, ())]
+                self._by_key.setdefault(equality_key(item), []).append(item)
+        return [*self._by_key.get(key, ()), *self._by_key.get(None, ())]
 
 
 def _search(text: str, pattern: str) -> object:
