@@ -1,9 +1,10 @@
-"""Writes the installation files that follow from the types, the chart and the version.
+"""Writes the files that follow from the types, the functions, the chart and the version.
 
 `make crdgen` runs it. With `--check` it writes nothing, and fails if a file is stale.
 """
 
 import json
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,8 @@ from kubewright.cli.install.definitions import definitions
 from kubewright.cli.install.names import NAMESPACE
 from kubewright.cli.install.workload import MANAGED_BY, MANAGER, WORKLOAD_FILE
 from kubewright.kube.manifests.yaml_text import to_yaml
+from kubewright.language.functions.declaration import FUNCTIONS
+from kubewright.language.values.basic import TYPE_NAMES
 from kubewright.model.objects import Obj
 from kubewright.operators.eevee.operator import RBAC as EEVEE_RBAC
 from kubewright.operators.kanidm.rbac import RBAC as KANIDM_RBAC
@@ -22,6 +25,8 @@ from tests.e2e.harness.cluster import helm_path
 from tests.e2e.harness.programs import CHECKOUT, run
 
 _NOTICE = "# Written by `make crdgen`.\n"
+MANUAL = CHECKOUT / "docs/language.md"
+_TABLE = re.compile(r"(?<=<!-- Written by `make crdgen`. -->\n).*?(?=<!-- End)", re.DOTALL)
 _WARNING = """\
 # Apply it with `kubectl apply -f`, and undo that with `kubewright operator remove`, which keeps
 # the rules. `kubectl delete -f` also deletes the CRDs, and with them every rule.
@@ -31,6 +36,7 @@ _WARNING = """\
 def files() -> Iterator[tuple[Path, str]]:
     """In order: the later ones are rendered from the chart, which holds the earlier ones."""
     yield from with_version(current_version())
+    yield MANUAL, with_function_table(MANUAL.read_text())
     for name, content in {
         "dynamic/definitions": definitions(["dynamic"]),
         "eevee/definitions": definitions(["eevee"]),
@@ -49,6 +55,17 @@ def files() -> Iterator[tuple[Path, str]]:
     )
     one_kind = _render("--set-json=extraPermissions=[]")
     yield WORKLOAD_FILE, json.dumps(one_kind, indent=1) + "\n"
+
+
+def with_function_table(page: str) -> str:
+    lines = ["| Function | Type | Gives |", "|---|---|---|"]
+    for each in sorted(FUNCTIONS.values(), key=lambda f: (f.form == "aggregate", f.name)):
+        result = (
+            TYPE_NAMES.get(each.result, "any") if isinstance(each.result, type) else each.result
+        )
+        prefix = "Aggregate. " if each.form == "aggregate" else ""
+        lines.append(f"| `{each.signature}` | {result} | {prefix}{each.help} |")
+    return _TABLE.sub(lambda _: "\n" + "\n".join(lines) + "\n\n", page)
 
 
 def _render(*flags: str) -> list[Obj]:

@@ -1,4 +1,4 @@
-"""Queries for Python programs. It joins `runtime` and `graph`, which do not know each other."""
+"""Queries for Python programs. It joins `runtime` and `engine`, which do not know each other."""
 
 from collections.abc import Mapping
 from functools import partial

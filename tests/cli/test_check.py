@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -53,6 +54,35 @@ def test_a_fault_on_stdin_is_named(cli, text, message):
     ran = cli("check", "-", stdin=text)
     assert ran.code == 1
     assert message in ran.err
+
+
+def places(ran):
+    """The start of each error, up to its message."""
+    return re.findall(r"^error: <stdin>(.*?line \d+, column \d+)", ran.err, re.MULTILINE)
+
+
+def test_all_errors_of_a_query_are_told_at_once_but_running_it_tells_the_first(cli, shop):
+    text = "MATCH (p:Pod) WHERE p.stauts = 1\nRETURN q;\nMATCH (d:Deploymnet) RETURN d.spec"
+    ran = cli("check", "-", stdin=text)
+    assert ran.code == 1
+    assert places(ran) == [": line 1, column 23", ": line 2, column 8", ": line 3, column 10"]
+    assert cli("query", "--from", shop, text).err.count("error: ") == 1
+
+
+def test_all_errors_in_all_queries_of_a_rule_are_told_at_once(cli):
+    rule = POD_CLEANER.replace("phase", "phsae").replace("DELETE p", "DELETE q")
+    ran = cli("check", "-", stdin=rule + "  onCreate: SET self.sepc.a = 1\n")
+    assert ran.code == 1
+    assert sorted(place.split(": ")[2] for place in places(ran)) == ["onCreate", *["onUpdate"] * 2]
+
+
+def test_a_possible_crd_hides_no_error_and_causes_none(cli):
+    text = (
+        "MATCH (c:Certificate)->(s:Secret) RETURN c.a, s.dtaa, x; MATCH (:deploy)->(p:po) DELETE p"
+    )
+    ran = cli("check", "-", stdin=text)
+    assert ran.err.count("warning: ") == 1
+    assert places(ran) == [f": line 1, column {column}" for column in (49, 55, 64)]
 
 
 def test_a_kind_that_may_be_a_crd_is_only_a_warning(cli):

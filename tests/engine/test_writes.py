@@ -263,8 +263,7 @@ async def test_a_delete_takes_only_what_still_matches(do, interrupted, other, le
     assert (await do(COUNTS)).rows == left
 
 
-async def test_an_object_that_never_holds_still_is_an_error(do, interrupted, monkeypatch):
-    monkeypatch.setattr("kubewright.engine.execute.executor._FIRST_PAUSE", 0)
+async def test_an_object_that_never_holds_still_is_an_error(do, interrupted):
     await do(COUNTERS)
     with pytest.raises(Stale):
         await interrupted(INCREMENT, 'MATCH (c:cm {name: "b"}) SET c.data.x = randomToken(9)', 99)

@@ -24,6 +24,8 @@ class Masked(Overlay):
 
 
 class _MaskedTable:
+    """A table whose objects are redacted as they are handed out."""
+
     def __init__(self, base: Table, kind: Kind) -> None:
         self._base = base
         self._masked = partial(redacted, kind, placeholder=HIDDEN)

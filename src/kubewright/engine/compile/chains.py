@@ -1,5 +1,7 @@
 """Which chains of a statement are connected, by a variable, a property or a condition.
 
+A chain is a pattern such as `(a)->(b)`.
+
 Chains that are not connected are matched one by one, and their rows are combined only where a
 later clause needs several of them at once. This depends on what the statement says, and never on
 how it is spelt.

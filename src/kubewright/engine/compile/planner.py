@@ -200,9 +200,10 @@ class Planner:
             self._patterns[test.span.start] = Search(steps)
 
     def _excuse_custom_owner(self, step: NodeStep) -> None:
-        """A custom resource may own nothing yet, so that is no sign of a mistake.
+        """An edge that only ownership could make is no error if one end is a custom resource.
 
-        But a delete must not rest on finding nothing where a relationship may merely be missing.
+        It may own nothing yet. But a DELETE must not rest on finding nothing there, since the two
+        may be related in a way that nobody has declared.
         """
         if step.unrelated and step.near and any(map(is_custom, (*step.kinds, *step.near.kinds))):
             clauses = self._tree.clauses
@@ -404,8 +405,8 @@ class Planner:
 
 def _unrelated(relationships: "Relationships", here: Kind, there: Kind, span: Span) -> QueryError:
     message = m.UNRELATED.format(here.plural, there.plural)
-    if shortest_path := relationships.shortest_path(here, there):
-        message += m.PATH_EXISTS.format("->".join(f"(:{kind.name})" for kind in shortest_path))
+    if path := relationships.path_between(here, there):
+        message += m.PATH_EXISTS.format("->".join(f"(:{kind.name})" for kind in path))
     return QueryError(message, span)
 
 

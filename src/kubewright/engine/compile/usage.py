@@ -50,7 +50,7 @@ class Usage:
         }
 
     def need(self, origins: Iterable[tuple[Kind, Keys]], *, whole: bool = True) -> None:
-        """All of each; or unless `whole`, only enough to see that it is there."""
+        """Notes that these parts must be fetched: whole, or just enough to see they are set."""
         for kind, keys in origins:
             self._paths[kind][whole or len(keys) > _DEEPEST].add(keys[:_DEEPEST])
             if whole and not self._only_copying and _holds_sensitive_value(kind, keys):

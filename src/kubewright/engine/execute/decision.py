@@ -1,4 +1,4 @@
-"""Reads and decides: runs a program's clauses over rows, and writes nothing."""
+"""Runs a Program's steps: it reads objects and works out the writes, but makes none."""
 
 import weakref
 from collections.abc import Mapping
@@ -45,6 +45,8 @@ _LONGEST_EXCERPT = 100
 
 @dataclass(frozen=True, slots=True)
 class Inputs:
+    """What one run of a statement is given, besides the objects that it reads."""
+
     namespace: str = "default"
     """Empty for all namespaces."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
@@ -57,7 +59,10 @@ class Inputs:
 
 
 class Decision:
-    """One pass over one statement. Its methods run under `run_paced`."""
+    """One attempt at a statement: `decide` fills `intents`, and `result` gives what RETURN shows.
+
+    Both wait for reads, so they must be called under `run_paced`.
+    """
 
     def __init__(
         self, program: Program, reader: Reader, inputs: Inputs, watched: Obj | None
@@ -73,7 +78,7 @@ class Decision:
         self.tables = Tables(program, reader, inputs.namespace, self._constants, self._env)
         self._graph = Subgraph() if inputs.graph else None
         self._matcher = Matcher(self.tables, self._env, inputs.max_rows, self._graph)
-        # Weakly, here and in `tables`: a cycle would keep all that was read until a collection.
+        # Weakly: a reference cycle would keep all that was read until a collection.
         matcher = weakref.proxy(self._matcher)
         self._env.exists = lambda pattern, row: matcher.exists(pattern, row)
         self._intents = Intents(program, self._env, inputs.namespace)
@@ -81,11 +86,12 @@ class Decision:
         self._all_or_none = program.statement.writes or not (
             program.returns and program.returns.independent
         )
-        self._unmatched: str | None = None
+        self._partial_match: str | None = None
         self._ordered = False
 
     @property
     def awaited(self) -> list[Ref]:
+        """The objects that a MATCH which is not optional names, and that do not exist."""
         return list(self._matcher.awaited)
 
     @property
@@ -97,7 +103,7 @@ class Decision:
         return notices
 
     def with_tokens_of(self, earlier: "Decision | None") -> "Decision":
-        """Keeps the random tokens of an earlier pass, some of which may be written already."""
+        """Keeps the random tokens of an earlier attempt, some of which may be written already."""
         if earlier:
             self._env.tokens = earlier._env.tokens
         return self
@@ -114,11 +120,11 @@ class Decision:
         self.intents = self._intents.all()
         if self.intents and memory_limit():
             reserve(TEXT_COPIES * max(weight(_sent(each)) for each in paced(self.intents)))
-        if self._unmatched and self._rows.empty:
+        if self._partial_match and self._rows.empty:
             outcome = "nothing more was written" if self.intents else "nothing was written"
             advice = "to act on each alone, write two statements"
             self._env.notices = {
-                f"{outcome}: {self._unmatched}; {advice}": None
+                f"{outcome}: {self._partial_match}; {advice}": None
             } | self._env.notices
 
     def result(self, written: Mapping[Ref, Obj]) -> Result:
@@ -180,7 +186,7 @@ class Decision:
         if failure and not (self._all_or_none and rows.empty):
             raise failure
         if len(rows.sets) > 1 and self.program.statement.writes:
-            self._unmatched = _partial_match(rows.sets) or self._unmatched
+            self._partial_match = _partial_match(rows.sets) or self._partial_match
 
     def _search(self, search: Search, *, optional: bool) -> None:
         variables = search.variables
@@ -198,7 +204,7 @@ class Decision:
             current.chains += search.chains if new_slots else ()
 
     def _note_partial_match(self, search: Search) -> None:
-        """No row is left, so this only finds out whether the user should hear of a near miss."""
+        """Another chain found nothing. If this one matches, a notice says why nothing changed."""
         sets = self._rows.sets
         if not self.program.statement.writes or any(each.rows and each.chains for each in sets):
             return

@@ -1,4 +1,7 @@
-"""Carries out one statement: decide, write, and decide again while objects change under it."""
+"""Carries out one statement: decide, write, and decide again while objects change under it.
+
+Deciding reads objects and gives intents: the changes that the statement wants, one for each object.
+"""
 
 import asyncio
 import random
@@ -30,6 +33,8 @@ _FIRST_PAUSE = 0.002
 
 
 class View(NamedTuple):
+    """What one attempt reads through, and a rule's watched object as that reader has it."""
+
     reader: Reader
     watched: Obj | None = None
 
@@ -39,14 +44,14 @@ class Executor(ABC):
 
     @abstractmethod
     async def view(self, *, live: bool) -> View:
-        """With `live`, the world as it is at this moment, not as some cache has it."""
+        """With `live`, from the API server itself, not from a watch cache."""
 
     @abstractmethod
     async def commit(self, intent: Intent, reader: Reader) -> Written | None:
         """None if nothing needed sending. Raises Stale to have the statement decide again."""
 
     def needs_live_check(self, decision: Decision) -> bool:
-        """Whether a decision from the first view must be made again from a live one."""
+        """Whether a decision from cached reads must be made again from live ones."""
         return False
 
     async def before_writes(self, decision: Decision) -> None:  # noqa: B027

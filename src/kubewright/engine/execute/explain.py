@@ -19,7 +19,7 @@ from kubewright.model.reader import Selection
 
 
 def explain(decision: Decision) -> Result:
-    """`decision` has not been made, and is not: nothing is read or written."""
+    """It only asks `decision` which reads it would make. Nothing is read or written."""
     program = decision.program
     known_reads: dict[NodeStep, list[Selection]] = {}
     for step, selection in decision.tables.known_reads():

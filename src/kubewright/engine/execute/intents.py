@@ -1,4 +1,7 @@
-"""Collects what a statement's write clauses ask for, as one intent for each object."""
+"""Collects what a statement's write clauses ask for, as one intent for each object.
+
+An intent is a change that has not been sent. To state an object is to CREATE or MERGE it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,7 +40,7 @@ class Merge:
     read: Fields = IDENTITY
     """What the statement reads of its kind. Asking for the same gives the version that it saw."""
     reads_itself: bool = False
-    """Whether its values may come from the object itself, so that nothing else has them."""
+    """The statement also matched this object, which may be the only source of the values."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -57,6 +60,8 @@ _TEXT_DATA = ("configmaps", "secrets")
 
 
 class Intents:
+    """Folds the writes of all rows together, so that each object is written once."""
+
     def __init__(self, program: Program, env: Env, namespace: str) -> None:
         self._program = program
         self._env = env

@@ -29,6 +29,7 @@ class _NodeFilter(NamedTuple):
     namespace: str | None
     """None if the node names none."""
     nowhere: bool
+    """The namespace was computed, and came out null or empty."""
     labels: dict[str, str]
 
     def accepts(self, node: GraphNode) -> bool:
@@ -43,6 +44,8 @@ class _NodeFilter(NamedTuple):
 
 
 class Matcher:
+    """Finds the objects for each node of a pattern, by index wherever one applies."""
+
     def __init__(self, tables: Tables, env: Env, max_rows: int, graph: Subgraph | None) -> None:
         self.awaited: dict[Ref, None] = {}
         """Objects that a plain MATCH names and that do not exist."""
@@ -97,7 +100,7 @@ class Matcher:
         return False
 
     def check_relationships(self) -> None:
-        """Two kinds with no rule are a mistake, unless some object of one owned the other."""
+        """An edge between unrelated kinds is an error, unless an object of one owned the other."""
         for step in self._tables.program.nodes:
             if step.unrelated and step not in self._related:
                 raise step.unrelated()

@@ -30,6 +30,8 @@ _BLANK: Any = object()
 
 @dataclass(slots=True)
 class Result:
+    """The outcome of one statement: what it returns, in both forms, and what it wrote."""
+
     data: Obj = field(default_factory=dict)
     """One list of objects for each variable, or `{"rows": [...]}`; empty with no RETURN."""
     columns: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""A statement's rows, kept as factors: they are every combination of one row from each set.
+"""A statement's rows, kept as separate sets: they are every combination of one row from each.
 
 `MATCH (j:Job), (s:Secret) DELETE j, s` so costs the Jobs plus the Secrets, not their product.
 """

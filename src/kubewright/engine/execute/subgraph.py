@@ -20,6 +20,8 @@ class Edge(NamedTuple):
 
 
 class Subgraph(Struct):
+    """What the console and the shell draw of a result."""
+
     nodes: dict[Ref, str] = field(default_factory=dict)
     """Each object, with the first variable that returned it."""
     followed: dict[Edge, None] = field(default_factory=dict)

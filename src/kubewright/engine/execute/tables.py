@@ -1,4 +1,7 @@
-"""Opens the tables that a statement's steps look in, each once, and as narrow as it can."""
+"""Reads the objects that a pattern's nodes need, narrowed as far as the server can do that.
+
+A table is the answer to one list or get, with indexes over it.
+"""
 
 import asyncio
 import weakref
@@ -43,6 +46,8 @@ def namespace_in(step: NodeStep, row: Row, env: Env) -> str | None:
 
 
 class Tables:
+    """The tables of one attempt at a statement. Each is read once, when it is first needed."""
+
     def __init__(
         self, program: Program, reader: Reader, namespace: str, constants: Row, env: Env
     ) -> None:
@@ -57,7 +62,7 @@ class Tables:
         self._sources: dict[Hashable, StepCandidates] = {}
 
     def source(self, step: NodeStep, kind: Kind, scope: str, only: str) -> "StepCandidates":
-        """`only` is a namespace that objects must be in, or empty."""
+        """`scope` is the namespace to look in by default, and `only` one never to look beyond."""
         key = (step, kind, scope, only)
         source = self._sources.get(key)
         if source is None:
@@ -158,7 +163,7 @@ class Tables:
 
 
 def _needs_list(step: NodeStep, kind: Kind) -> bool:
-    """Not if it is only ever reached by name, from objects that are few or may name none."""
+    """Whether to list the kind ahead. Gets are cheaper where few objects refer to it by name."""
     links = [link for by_kind in step.links.values() for link in by_kind.get(kind, ())]
     if not step.near or not all(link.goes_by_name for link in links):
         return True
@@ -166,7 +171,10 @@ def _needs_list(step: NodeStep, kind: Kind) -> bool:
 
 
 class StepCandidates:
-    """One step's candidates of one kind. It is the `Source` that rules search."""
+    """The objects of one kind that a node may match, for a relationship to search.
+
+    It gets a named object by itself, unless a list that would hold it has been read already.
+    """
 
     def __init__(self, tables: Tables, selection: Selection, scope: str, only: str) -> None:
         self.kind = selection.kind

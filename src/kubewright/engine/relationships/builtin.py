@@ -83,7 +83,7 @@ def lives_in(kind: Kind, namespaces: Kind) -> Relationship:
 
 
 def builtin_relationships(catalog: Catalog) -> Iterator[Relationship]:
-    """Where a pair has several rules, CREATE follows the first."""
+    """Where a pair has several relationships, CREATE follows the first."""
     for resource_a, resource_b, make in _definitions():
         a, b = catalog.get(resource_a), catalog.get(resource_b)
         if a and b:
@@ -152,7 +152,7 @@ def _names(
     def make(a: Kind, b: Kind) -> Relationship:
         def initial_fields(bound: Obj, bound_is_a: bool) -> Obj:
             if bound_is_a:
-                named = next(rule.targets(bound), None)
+                named = next(relationship.targets(bound), None)
                 return {"metadata": {"name": named[1]}} if named else {}
             reference = {key: name_of(bound)}
             if namespace:
@@ -167,8 +167,10 @@ def _names(
         field = ReferenceField(
             tuple(part for part in holder if part != "[]"), key, namespace, typed
         )
-        rule = RefersTo(_named_for(name, a, b), a, b, (field,), initial_fields=initial_fields)
-        return rule
+        relationship = RefersTo(
+            _named_for(name, a, b), a, b, (field,), initial_fields=initial_fields
+        )
+        return relationship
 
     return make
 

@@ -10,16 +10,20 @@ _Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 
 class _CamelCase(msgspec.Struct, rename="camel", forbid_unknown_fields=True, frozen=True):
-    pass
+    """A part of the file: its keys are in camelCase, and an unknown one is an error."""
 
 
 class DefaultProp(_CamelCase, frozen=True):
+    """A field that CREATE copies from the bound object to the new one."""
+
     field_a: str = ""
     field_b: str = ""
     default: Any = None
 
 
 class Criterion(_CamelCase, frozen=True):
+    """A comparison of a field of A with a field of B."""
+
     field_a: _Text
     field_b: _Text
     comparison_type: Literal["ExactMatch", "ContainsAll", "StringContains"]
@@ -27,6 +31,8 @@ class Criterion(_CamelCase, frozen=True):
 
 
 class CustomRelationship(_CamelCase, frozen=True):
+    """Relates objects of two kinds if any criterion holds. A kind may be a glob."""
+
     kind_a: _Text
     kind_b: _Text
     relationship: _Text
@@ -34,6 +40,8 @@ class CustomRelationship(_CamelCase, frozen=True):
 
 
 class _RelationshipsFile(_CamelCase, frozen=True):
+    """The whole document."""
+
     relationships: tuple[CustomRelationship, ...] | None = None
 
 

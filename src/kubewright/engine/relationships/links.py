@@ -23,6 +23,7 @@ class Candidates(Protocol):
     scope: str
     """Where to look when the near end says nothing of a namespace; empty for everywhere."""
     memo: dict[Hashable, Any]
+    """Where a relationship may keep what it has worked out about these objects."""
 
     def table(self, namespace: str) -> Table:
         """Holds at least the candidates in this namespace."""
@@ -41,6 +42,11 @@ def everything_in(candidates: Candidates, namespace: str) -> Sequence[Obj]:
 
 @dataclass(frozen=True, eq=False)
 class Relationship(ABC):
+    """Relates objects of kind `a` to objects of kind `b`.
+
+    `forward` and `backward` find the same pairs, each from its own side, through indexes.
+    """
+
     name: str
     a: Kind
     b: Kind
@@ -59,7 +65,7 @@ class Relationship(ABC):
 
     @property
     def goes_by_name(self) -> bool:
-        """Whether `forward` needs no list."""
+        """Whether `forward` only gets objects by name, and so needs no list."""
         return False
 
 

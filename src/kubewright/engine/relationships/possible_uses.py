@@ -1,4 +1,7 @@
-"""Signs that an object is in use, which count only for the nodes that `graph.absence` finds."""
+"""Signs that an object may be in use, too unsure to count as relationships.
+
+They count only where a query asks that nothing use an object, as in `WHERE NOT (s)->()`.
+"""
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass

@@ -26,7 +26,7 @@ from kubewright.model.schemas import ANY, Schema
 
 
 class Relationships:
-    """For one catalog. Its methods read schemas as needed, so they run under `run_paced`."""
+    """Tells how the kinds of one catalog are related. It reads schemas, so it needs `run_paced`."""
 
     def __init__(
         self, catalog: Catalog, reader: Reader, custom: Sequence[CustomRelationship] = ()
@@ -85,7 +85,7 @@ class Relationships:
         """What a node with no kind stands for, next to `near`.
 
         Never the Namespace that holds it: `(s)->(x) DELETE x` must not take that along.
-        With `any_use`, also whatever might be using it, as `graph.possible_uses` tells.
+        With `any_use`, also whatever might be using it, such as a custom resource with its name.
         """
         listable = [kind for kind in self._catalog if kind.listable and kind.plural != "events"]
         self._derive(listable)
@@ -112,7 +112,7 @@ class Relationships:
             for middle in OWNERS.get(child.resource, ())
         )
 
-    def shortest_path(self, near: Kind, far: Kind) -> list[Kind]:
+    def path_between(self, near: Kind, far: Kind) -> list[Kind]:
         """A shortest path between two kinds that have no relationship; empty if there is none."""
         self._derive(self._builtin_kinds)
         paths, seen = [[near]], {near}

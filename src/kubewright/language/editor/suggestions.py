@@ -22,6 +22,8 @@ _LOOK_BACK = 500
 
 
 class Suggestions(NamedTuple):
+    """The completions for one place of the cursor."""
+
     typed: str
     """The text before the cursor that a choice replaces."""
     choices: list[str]

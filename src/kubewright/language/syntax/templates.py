@@ -47,6 +47,8 @@ class TemplateStep(NamedTuple):
 
 
 class TemplatePath(Struct, frozen=True):
+    """A parsed JSONPath."""
+
     keys: tuple[str, ...]
     """The map keys that lead to everything that it reads."""
     steps: tuple[_Select, ...]

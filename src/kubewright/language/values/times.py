@@ -19,6 +19,8 @@ FIRST_SECOND = -62135596800
 
 @dataclass(frozen=True, slots=True)
 class Time:
+    """A moment, in seconds since 1970."""
+
     seconds: int
     drift: float = field(default=0, compare=False)
     """Seconds that it gains with each second of the clock: 1 for `datetime()`."""
@@ -41,6 +43,8 @@ class Time:
 
 @dataclass(frozen=True, slots=True)
 class Duration:
+    """A length of time. `drift` is how much it grows with each second of the clock."""
+
     seconds: int | Fraction
     drift: float = field(default=0, compare=False)
 
