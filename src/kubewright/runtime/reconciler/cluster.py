@@ -49,8 +49,8 @@ class Cluster:
     """Reads and writes objects as Python classes.
 
     In a reconciler, reads are cached, and a change in their answer runs it again. A read that
-    fails raises: it is never empty. Writes take effect at once, and raise Stale if
-    the object has changed since it was read.
+    fails raises: it is never empty. Writes take effect at once, and raise Stale if the object has
+    changed since it was read.
     """
 
     def __init__(
