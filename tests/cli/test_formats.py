@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from kubewright.kube.manifests import read_documents
-from tests.engine.helpers import obj
+from tests.harness.offline import obj
 
 TWO = "UNWIND [1, 22] AS n RETURN n, 'x' AS text; RETURN null AS none"
 CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")

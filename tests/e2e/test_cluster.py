@@ -4,8 +4,8 @@ import json
 
 from kubewright.kube.api.live import LiveReader
 from tests.e2e.pods import finish, pod, python
-from tests.engine.helpers import connected
 from tests.engine.paths import accept_all_stored
+from tests.harness.server import connect
 from tests.support import apply, wait_for
 
 
@@ -89,6 +89,6 @@ async def test_the_field_check_accepts_all_that_a_kubelet_reports(cluster, names
     cluster.kubectl(
         "wait", "--for=condition=Ready", "pod/running", "--timeout=90s", "-n", namespace
     )
-    async with connected(cluster.kubeconfig) as client:
+    async with connect(cluster.kubeconfig) as client:
         counts = await accept_all_stored(LiveReader(client))
     assert min(counts["Node"], counts["Pod"]) > 50

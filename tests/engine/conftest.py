@@ -7,7 +7,8 @@ import pytest
 import yaml
 
 from kubewright.sandbox.control_plane import Sandbox
-from tests.engine.helpers import connected, obj, reference
+from tests.harness.offline import obj, reference
+from tests.harness.server import connect
 from tests.support import wait_for
 
 _NAMED = {"type": "object", "properties": {"name": {"type": "string"}}}
@@ -69,5 +70,5 @@ def world(servers):
 
 @pytest.fixture
 async def world_client(world):
-    async with connected(world.kubeconfig) as client:
+    async with connect(world.kubeconfig) as client:
         yield client

@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.engine.helpers import obj
+from tests.harness.offline import obj
 
 SPACES = ["shop", "staging"]
 NAMES = ["web", "cart", "tools", "volume"]

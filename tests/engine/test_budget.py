@@ -14,7 +14,7 @@ from kubewright.model.limits.container import (
     memory_limit,
     return_free_memory,
 )
-from tests.engine.helpers import ask, files, obj, previewing, run
+from tests.harness.offline import ask, files, obj, previewing, run
 from tests.support import eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the budget is for containers")

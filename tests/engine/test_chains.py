@@ -12,7 +12,8 @@ from kubewright.engine.execute.results import merge_contexts
 from kubewright.language.syntax.source import QueryError
 from kubewright.model.errors import LimitExceeded
 from tests.engine.generated import Query, name, random_graph, space
-from tests.engine.helpers import ask, files, live, names, obj, previewing, run
+from tests.engine.helpers import live, names
+from tests.harness.offline import ask, files, obj, previewing, run
 
 JOB = obj("Job", "j")
 MANY = [obj(kind, f"o{n}") for kind in ("Job", "Secret", "Pod") for n in range(20)]

@@ -13,7 +13,9 @@ from kubewright.language.syntax.source import QueryError
 from kubewright.language.syntax.statement import Dialect
 from kubewright.model.errors import Unavailable
 from kubewright.model.kinds import Kind
-from tests.engine.helpers import ask, checked_files, connected, live, names, obj, previewing, run
+from tests.engine.helpers import live, names
+from tests.harness.offline import ask, checked_files, obj, previewing, run
+from tests.harness.server import connect
 from tests.kube.helpers import crd
 from tests.support import apply, eventually
 
@@ -329,7 +331,7 @@ async def test_a_schema_that_cannot_be_read_stops_only_a_statement_that_writes(
     (tmp_path / "kubeconfig").write_text(json.dumps(config))
     match = 'MATCH (c:cm {name: "kept"}) WHERE c.dtaa IS NULL'
 
-    async with connected(tmp_path / "kubeconfig") as limited:
+    async with connect(tmp_path / "kubeconfig") as limited:
         await eventually(
             lambda: (
                 sandbox.kubectl(

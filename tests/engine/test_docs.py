@@ -10,7 +10,8 @@ from kubewright.engine.compile.compiler import parse
 from kubewright.kube.api.live import LiveReader
 from kubewright.kube.api.writer import ApiWriter
 from kubewright.language.syntax.statement import Dialect
-from tests.engine.helpers import previewing, run, steady
+from tests.engine.helpers import steady
+from tests.harness.offline import previewing, run
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^ *```cypher\n(.*?)^ *```", re.MULTILINE | re.DOTALL)

@@ -6,7 +6,7 @@ import pytest
 
 from kubewright.engine.compile.compiler import MAX_ERRORS, compile_statement, find_errors, parse
 from kubewright.language.syntax.source import QueryError
-from tests.engine.helpers import checked_files
+from tests.harness.offline import checked_files
 from tests.language.test_parser import mutated
 
 

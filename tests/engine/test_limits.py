@@ -10,7 +10,8 @@ from kubewright.language.syntax.statement import Dialect
 from kubewright.language.values import comparisons
 from kubewright.model.errors import KubewrightError, LimitExceeded
 from kubewright.model.reader import ListTable
-from tests.engine.helpers import ask, files, live, obj, run
+from tests.engine.helpers import live
+from tests.harness.offline import ask, files, obj, run
 
 PODS = [obj("Pod", f"p{n}", {"app": f"p{n}"}) for n in range(200)]
 NESTINGS = [

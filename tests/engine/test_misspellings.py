@@ -14,8 +14,10 @@ from kubewright.language.syntax.source import QueryError
 from kubewright.operators.dynamic.api import QUERY_FIELDS, DynamicOperator
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import RuleTarget, prepare
-from tests.engine.helpers import connected, live, run
+from tests.engine.helpers import live
 from tests.engine.test_docs import QUERIES, RECIPES
+from tests.harness.offline import run
+from tests.harness.server import connect
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -102,7 +104,7 @@ def offset_of(error, text):
 
 async def test_a_misspelt_query_is_refused_at_the_typo_and_writes_nothing(world):
     user, refused = "typist", 0
-    async with connected(world.kubeconfig_for(user, ["system:masters"])) as client:
+    async with connect(world.kubeconfig_for(user, ["system:masters"])) as client:
         for text in (each for each in TEXTS if not IN_RULE.search(each)):
             parameters = dict.fromkeys(re.findall(r"\$(\w+)", text), "web")
             for at, wrong in misspellings(text, seed=1):

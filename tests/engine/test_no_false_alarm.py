@@ -8,8 +8,9 @@ import yaml
 
 from kubewright.kube.api.live import LiveReader
 from kubewright.sandbox.control_plane import Sandbox
-from tests.engine.helpers import checked_files, connected
 from tests.engine.paths import accept_all_stored, accepted
+from tests.harness.offline import checked_files
+from tests.harness.server import connect
 from tests.support import wait_for
 
 FILES = Path(__file__).parents[2] / "charts/kubewright/files"
@@ -54,7 +55,7 @@ def operators(servers):
 
 async def test_every_path_that_an_operators_crd_declares_is_accepted(operators):
     assert len({each["spec"]["group"] for each in CRDS}) >= 3
-    async with connected(operators.kubeconfig) as client:
+    async with connect(operators.kubeconfig) as client:
         for reader in (LiveReader(client), checked_files(CRDS)):
             catalog, count = await reader.catalog(), 0
             for each in CRDS:

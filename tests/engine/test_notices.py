@@ -4,7 +4,7 @@ import pytest
 from structlog.testing import capture_logs
 
 import kubewright as kw
-from tests.engine.helpers import ask, obj
+from tests.harness.offline import ask, obj
 from tests.support import apply
 
 EXPIRES = "o.metadata.annotations.expires"

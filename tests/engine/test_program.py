@@ -6,7 +6,7 @@ import pytest
 
 from kubewright.engine.compile.compiler import compile_statement, parse
 from kubewright.language.syntax.statement import Dialect
-from tests.engine.helpers import checked_files
+from tests.harness.offline import checked_files
 
 
 async def program(text):

@@ -17,7 +17,7 @@ from kubewright.model.objects import key_of
 from kubewright.model.reader import ListTable, Selection
 from kubewright.runtime.cache.caches import Caches
 from tests.engine.generated import KINDS, Query, name, random_graph, space
-from tests.engine.helpers import AnyFields, files, previewing, run
+from tests.harness.offline import AnyFields, files, previewing, run
 
 
 class Pruning:

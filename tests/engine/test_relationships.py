@@ -4,7 +4,8 @@ import yaml
 from kubewright.engine.relationships.custom_file import parse_custom_relationships
 from kubewright.language.syntax.source import QueryError
 from kubewright.model.errors import KubewrightError
-from tests.engine.helpers import ask, files, live, names, obj, previewing, run, steady
+from tests.engine.helpers import live, names, steady
+from tests.harness.offline import ask, files, obj, previewing, run
 
 # The first kind, the second, and every related pair in the world.
 PAIRS = """

@@ -4,7 +4,9 @@ from urllib.parse import unquote
 import pytest
 
 from kubewright.language.syntax.source import QueryError
-from tests.engine.helpers import ask, connected, live, names, obj, run
+from tests.engine.helpers import live, names
+from tests.harness.offline import ask, obj, run
+from tests.harness.server import connect
 from tests.support import wait_for
 
 
@@ -222,7 +224,7 @@ async def test_a_query_makes_only_the_calls_that_explain_shows(world, request, t
         uris = (unquote(each.uri) for each in world.requests(user) if each.resource)
         return sorted(re.sub(r"[?&]limit=\d+$|limit=\d+&", "", uri) for uri in uris)
 
-    async with connected(world.kubeconfig_for(user, ["system:masters"])) as client:
+    async with connect(world.kubeconfig_for(user, ["system:masters"])) as client:
         plan = (await run(live(client), f"EXPLAIN {text}", "shop")).data["plan"]
         assert made() == []
         assert (await run(live(client), text, "shop")).matched

@@ -12,8 +12,10 @@ from kubewright.kube.auth.config import load_config
 from kubewright.model.errors import Forbidden, Unavailable
 from kubewright.model.kinds import Kind
 from kubewright.sandbox.control_plane import Sandbox
-from tests.engine.helpers import ask, checked_files, connected, live, names, obj, previewing, run
+from tests.engine.helpers import live, names
 from tests.engine.test_docs import RECIPES
+from tests.harness.offline import ask, checked_files, obj, previewing, run
+from tests.harness.server import connect
 from tests.kube.helpers import crd
 from tests.support import apply, eventually, wait_for
 
@@ -76,7 +78,7 @@ async def test_the_manuals_queries_find_only_what_is_unused(cluster):
     (readme,) = re.findall(r"'(MATCH \(s:Secret\) WHERE NOT.*)'", (ROOT / "README.md").read_text())
     recipes = [text for title, (text,) in RECIPES.items() if "that nothing refers to" in title]
     assert len(recipes) == 2
-    async with connected(cluster.kubeconfig) as client:
+    async with connect(cluster.kubeconfig) as client:
         for text in (readme, *recipes, "MATCH (c:cm) WHERE NOT (c)->() RETURN c.name"):
             assert [row[0] for row in (await run(live(client), text)).rows] == ["unused"], text
 
@@ -118,7 +120,7 @@ async def test_a_delete_is_refused_if_some_kind_cannot_be_read(cluster):
     apply(cluster, role | {"apiVersion": "rbac.authorization.k8s.io/v1"})
     cluster.kubectl("create", "clusterrolebinding", "most", "--clusterrole=most", "--user=most")
     wait_for(lambda: not cluster.kubectl("get", "secrets", "--as=most", check=False).returncode)
-    async with connected(cluster.kubeconfig_for("most")) as client:
+    async with connect(cluster.kubeconfig_for("most")) as client:
         with pytest.raises(Forbidden, match="hiddens"):
             await run(live(client), DELETE)
 
@@ -127,7 +129,7 @@ async def test_a_delete_is_refused_if_some_kind_cannot_be_read(cluster):
     down = obj("APIService", "v1.down.test", spec=spec)
     apply(cluster, down | {"apiVersion": "apiregistration.k8s.io/v1"})
     try:
-        async with connected(cluster.kubeconfig) as client:
+        async with connect(cluster.kubeconfig) as client:
 
             async def is_noticed():
                 return (await client.catalog(refresh=True)).unavailable

@@ -7,7 +7,9 @@ from kubewright.kube.api.live import LiveReader
 from kubewright.kube.api.writer import ApiWriter
 from kubewright.language.syntax.source import QueryError
 from kubewright.model.errors import AlreadyExists, Forbidden, Invalid, Stale
-from tests.engine.helpers import connected, files, live, names, obj, previewing, reference, run
+from tests.engine.helpers import live, names
+from tests.harness.offline import files, obj, previewing, reference, run
+from tests.harness.server import connect
 from tests.support import eventually, wait_for
 
 POD = '{metadata: {labels: {app: "db"}}, spec: {containers: [{name: "a", image: "a:1"}]}}'
@@ -295,7 +297,7 @@ async def test_a_forbidden_read_is_not_an_absence(sandbox, kubectl, do, namespac
     await do("CREATE (s:Secret)")
     kubectl("-n", namespace, "create", "role", "r", "--verb=*", "--resource=secrets")
     kubectl("-n", namespace, "create", "rolebinding", "r", "--role=r", f"--user={namespace}")
-    async with connected(sandbox.kubeconfig_for(namespace)) as limited:
+    async with connect(sandbox.kubeconfig_for(namespace)) as limited:
         with pytest.raises(Forbidden, match="pods"):
             await run(live(limited), "MATCH (s:Secret) WHERE NOT (s)->(:Pod) DELETE s", namespace)
     assert names(await do("MATCH (s:Secret) RETURN s"), "s") == ["s"]
@@ -304,7 +306,7 @@ async def test_a_forbidden_read_is_not_an_absence(sandbox, kubectl, do, namespac
 async def test_each_object_costs_one_call_and_an_unchanged_one_none(sandbox, do, namespace):
     await do(COUNTERS)
     text = 'MATCH (c:cm) WHERE c.data.n = 0 UNWIND [1, 2] AS row SET c.data.x = "1", c.data.y = "2"'
-    async with connected(sandbox.kubeconfig_for(namespace, ["system:masters"])) as own:
+    async with connect(sandbox.kubeconfig_for(namespace, ["system:masters"])) as own:
         await run(live(own), f'{text}; {text}; MATCH (c:cm {{name: "a"}}) DELETE c', namespace)
 
     def calls():

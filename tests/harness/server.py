@@ -189,7 +189,7 @@ class Harness(Audited):
 
     async def has(self, kind, names, namespace=None):
         async def exactly():
-            found = await self.names(kind, namespace)
+            found = set(await self.names(kind, namespace))
             assert found == set(names), f"{kind}: {sorted(found)}, not {sorted(names)}"
             return True
 
@@ -207,8 +207,6 @@ class Harness(Audited):
 
 class TypedHarness(Harness):
     """The same in the public API's terms: a kind is a class, and an object is one of its own."""
-
-    has, lacks = Harness.until, Harness.gone
 
     def __init__(self, sandbox, client, cluster):
         super().__init__(sandbox, client, cluster.namespace)

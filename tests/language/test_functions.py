@@ -10,7 +10,7 @@ from kubewright.language.functions.declaration import FUNCTIONS, declare
 from kubewright.language.syntax.source import QueryError
 from kubewright.language.values.basic import sized, width
 from scripts.generate import MANUAL, with_function_table
-from tests.engine.helpers import ask, checked_files, files, obj
+from tests.harness.offline import ask, checked_files, files, obj
 
 PODS = [obj("Pod", "a"), obj("Pod", "b")]
 

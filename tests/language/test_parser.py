@@ -10,7 +10,7 @@ from kubewright.language.syntax.source import QueryError
 from kubewright.language.syntax.statement import Dialect
 from kubewright.model.errors import KubewrightError
 from tests.engine.generated import random_graph
-from tests.engine.helpers import files, previewing, run
+from tests.harness.offline import files, previewing, run
 
 CYPHERNETES = r"""
 match (p:pod) Where p.a = 1, NOT p.b != "x" and p.c =~ "\d" return p.name As n order by n desc

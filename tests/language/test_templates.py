@@ -5,7 +5,7 @@ from kubewright.engine.execute.decision import Decision, Inputs
 from kubewright.language.syntax.source import QueryError
 from kubewright.language.syntax.statement import Dialect
 from kubewright.model.limits.pacing import run_paced
-from tests.engine.helpers import files, obj
+from tests.harness.offline import files, obj
 
 TRICKY = "\"}) DELETE p; // it's {{$.kind}} \\n\n"
 PORTS = [{"name": "http", "port": 80}, {"name": "tls", "port": 443}, {"port": 1000000}]

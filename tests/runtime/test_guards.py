@@ -8,6 +8,7 @@ import pytest
 
 import kubewright as kw
 from kubewright.kinds import ConfigMap, Namespace, Secret
+from tests.harness.server import TypedHarness
 from tests.support import eventually, install
 
 NAMES = [f"n{n:02}" for n in range(12)]
@@ -46,13 +47,10 @@ def stocking(suffix="", *, inline=False, needs=None):
     return stock
 
 
-class Library:
-    def __init__(self, sandbox, cluster):
-        self.sandbox, self.cluster = sandbox, cluster
-
+class Library(TypedHarness):
     def running(self, *reconcilers):
         kubeconfig = self.sandbox.kubeconfig
-        return kw.running(*reconcilers, kubeconfig=kubeconfig, namespace=self.cluster.namespace)
+        return kw.running(*reconcilers, kubeconfig=kubeconfig, namespace=self.namespace)
 
     async def stocked(self, *shelves):
         for each in shelves:
@@ -70,15 +68,11 @@ class Library:
 
         return (await eventually(check)).message
 
-    async def names(self, kind=Secret):
-        return [each.name for each in await self.cluster.list(kind)]
+    async def names(self, kind=Secret, namespace=None):
+        return await super().names(kind, namespace)
 
     async def has(self, names):
-        async def check():
-            assert await self.names() == names
-            return True
-
-        await eventually(check)
+        await super().has(Secret, names)
 
     async def edit(self, books):
         patch = json.dumps({"spec": {"books": books}})
@@ -95,8 +89,8 @@ class Library:
 
 @pytest.fixture
 async def library(sandbox, namespace):
-    async with kw.connect(sandbox.kubeconfig, namespace=namespace) as cluster:
-        yield Library(sandbox, cluster)
+    async with Library.opened(sandbox, namespace) as made:
+        yield made
 
 
 async def test_an_edit_of_a_spec_is_confirmed_once_or_undone(library):
@@ -250,7 +244,7 @@ async def test_cascade_orphan_keeps_a_child_in_another_namespace(library):
     assert [each.name for each in await cluster.list(Secret, f"{here}-far")] == ["orphan"]
 
 
-async def test_two_reconcilers_that_reflector_each_other_stop(library):
+async def test_two_reconcilers_that_feed_each_other_stop(library):
     @kw.reconciler(Shelf, owns=[Secret])
     async def one(it, cluster):
         return kw.Ready(children=[Secret(f"{it.name}-a")])

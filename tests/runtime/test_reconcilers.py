@@ -70,11 +70,7 @@ class World(TypedHarness):
         return await eventually(check)
 
     async def has(self, kind, *names):
-        async def check():
-            assert await self.names(kind) == list(names)
-            return True
-
-        await eventually(check)
+        await super().has(kind, names)
 
 
 @pytest.fixture

@@ -37,7 +37,7 @@ async def test_it_stops_after_five_generations_until_it_is_edited(lab, field, ve
     await lab.until("configmap", "y-b")
 
 
-async def test_two_rules_that_reflector_each_other_both_stop_until_either_is_edited(lab):
+async def test_two_rules_that_feed_each_other_both_stop_until_either_is_edited(lab):
     await lab.rule("one", resourceKind="configmaps", reconcile=NEXT % "Secret")
     await lab.rule("two", resourceKind="secrets", onCreate=NEXT % "ConfigMap")
     await lab.create("secret", "x")

@@ -65,7 +65,7 @@ async def test_what_is_added_to_a_spec_appears_and_what_is_removed_goes_but_the_
         plain = await world.deployment()
         await world.edit(BotModule, "echo", spec=extras)
         await world.says(BotModule, "echo", "AvailableReplicas")
-        full, claim = await world.deployment(), await world.has(PersistentVolumeClaim, CLAIM)
+        full, claim = await world.deployment(), await world.until(PersistentVolumeClaim, CLAIM)
         assert env_of(full) == env_of(plain) | {
             "HTTP_API_PORT": "8080",
             "METRICS_ENABLED": "true",
@@ -95,8 +95,8 @@ async def test_what_is_added_to_a_spec_appears_and_what_is_removed_goes_but_the_
             assert labelled.metadata.labels["eevee.bot/backup-schedule"] == "nightly"
 
         await world.edit(BotModule, "echo", spec=dict.fromkeys(extras))
-        await world.lacks(ConfigMap, CONFIG)
-        await world.lacks(Secret, token.name)
+        await world.gone(ConfigMap, CONFIG)
+        await world.gone(Secret, token.name)
     assert (await world.deployment())["spec"] == plain["spec"]
     kept = await world.get(PersistentVolumeClaim, CLAIM)
     assert not kept.terminating and not kept.metadata.owner_references
@@ -105,14 +105,14 @@ async def test_what_is_added_to_a_spec_appears_and_what_is_removed_goes_but_the_
 async def test_pods_roll_when_the_config_or_the_token_changes(world):
     async def rolls(before):
         template = before.get("spec.template")
-        return await world.has(
+        return await world.until(
             Deployment, before.name, lambda d: d.get("spec.template") != template
         )
 
     await world.add(IpcConfig, "ipc", MANAGED)
     await world.add(BotModule, "echo", {"ipcConfig": "ipc", "moduleConfig": "a: 1"})
     async with world.running():
-        module, nats = await world.deployment(), await world.has(Deployment, "eevee-ipc-nats")
+        module, nats = await world.deployment(), await world.until(Deployment, "eevee-ipc-nats")
         await world.edit(BotModule, "echo", spec={"moduleConfig": "a: 2"})
         module = await rolls(module)
         await world.edit(Secret, "nats-token", stringData={"token": "another"})
@@ -128,7 +128,7 @@ async def test_a_config_map_stays_until_no_pod_mounts_it(world):
         assert (await world.says(BotModule, "echo", "Updating")).status == "Unknown"
         assert await world.get(ConfigMap, CONFIG)
         await world.become_ready()
-        await world.lacks(ConfigMap, CONFIG)
+        await world.gone(ConfigMap, CONFIG)
 
 
 async def test_disabling_removes_only_the_deployment_and_the_claim_is_never_changed(world):

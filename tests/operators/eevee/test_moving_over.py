@@ -120,7 +120,7 @@ async def test_what_eevees_operator_left_is_adopted_and_nothing_is_restored_agai
 
             unused = {"annotations": {"eevee.bot/bootstrapped": "false"}}
             await world.edit(PersistentVolumeClaim, "eevee-waiting-module-pvc", metadata=unused)
-            bootstrap = await world.has(Job, "eevee-waiting-bootstrap-restore")
+            bootstrap = await world.until(Job, "eevee-waiting-bootstrap-restore")
 
         after, [cron_job] = await world.deployment(), await world.list(CronJob)
         assert after.metadata.uid == before.metadata.uid

@@ -104,14 +104,14 @@ async def converge(world, minio, bucket, manifests):
     for manifest in manifests:
         apply(world.sandbox, manifest)
         kind = next(each for each in RESOURCES if each.kind_info.name == manifest["kind"])
-        await world.has(kind, manifest["metadata"]["name"], lambda it: it.status.conditions)
+        await world.until(kind, manifest["metadata"]["name"], lambda it: it.status.conditions)
     await world.says(S3Store, "my-minio", "SecretNotFound")
     keys = {"accessKeyId": minio.access_id, "secretAccessKey": minio.secret_key}
     await world.create(Secret("minio-creds", stringData=keys))
     await world.end_job(JOB)
     await world.says(BackupRestore, "echo-restore-latest", "Succeeded")
     await world.become_ready()
-    await world.has(CronJob, "echo-daily-echo-backup", lambda found: not found["spec"]["suspend"])
+    await world.until(CronJob, "echo-daily-echo-backup", lambda found: not found["spec"]["suspend"])
     for kind in RESOURCES:
         assert [each.ready for each in await world.list(kind)] == [True]
 
@@ -143,16 +143,16 @@ async def test_a_bots_whole_life_needs_each_published_right(sandbox, crds, minio
         await damage_and_see_repairs(world)
 
         await world.edit(BotModule, "echo", spec={"moduleConfig": "a: 1", "size": 0})
-        await world.has(ConfigMap, "eevee-echo-module-config")
+        await world.until(ConfigMap, "eevee-echo-module-config")
         await world.edit(BotModule, "echo", spec={"moduleConfig": None, "backupSchedule": None})
-        await world.lacks(ConfigMap, "eevee-echo-module-config")
+        await world.gone(ConfigMap, "eevee-echo-module-config")
         await world.says(BackupSchedule, "echo-daily", "NoTargets")
         await world.edit(IpcConfig, "default-ipc", spec={"nats": {"managed": None}})
         await world.says(IpcConfig, "default-ipc", "ExternalNats")
         source = {"moduleName": "echo", "bootstrapFromBackup": {"s3Store": {"name": "my-minio"}}}
         await world.add(BotModule, "new", BOOTSTRAP | source)
         await world.end_job("eevee-new-bootstrap-restore")
-        await world.lacks(Job, "eevee-new-bootstrap-restore")
+        await world.gone(Job, "eevee-new-bootstrap-restore")
 
     granted = {(name, v) for rule in RBAC for name in rule["resources"] for v in rule["verbs"]}
     used = set()
@@ -185,6 +185,6 @@ async def damage_and_see_repairs(world):
     for kind, name in CHILDREN:
         good = content(await world.get(kind, name))
         assert content(await world.edit(kind, name, **damage[kind])) != good
-        await world.has(kind, name, lambda found, good=good: content(found) == good)
+        await world.until(kind, name, lambda found, good=good: content(found) == good)
         await world.remove(kind, name)
-        await world.has(kind, name, lambda found, good=good: content(found) == good)
+        await world.until(kind, name, lambda found, good=good: content(found) == good)

@@ -29,7 +29,7 @@ async def check_held(world):
     await world.says(BotModule, "echo", "Recovering", message=RECOVERY_JOB)
     assert not any(each.get("spec.replicas") for each in await world.list(Deployment))
     assert all(each.get("spec.suspend") for each in await world.list(CronJob))
-    return await world.has(Job, RECOVERY_JOB)
+    return await world.until(Job, RECOVERY_JOB)
 
 
 async def test_the_module_and_its_backups_wait_for_a_recovery_that_succeeds(stocked):
@@ -52,8 +52,8 @@ async def test_the_module_and_its_backups_wait_for_a_recovery_that_succeeds(stoc
         await check_held(world)
         await world.end_job(RECOVERY_JOB)
         await world.replicas(1)
-        await world.has(CronJob, "nightly-echo-backup", lambda each: not each.get("spec.suspend"))
-        await world.lacks(Job, RECOVERY_JOB)
+        await world.until(CronJob, "nightly-echo-backup", lambda each: not each.get("spec.suspend"))
+        await world.gone(Job, RECOVERY_JOB)
 
 
 async def test_deleting_the_restore_and_the_module_skips_nothing(stocked):
@@ -63,8 +63,8 @@ async def test_deleting_the_restore_and_the_module_skips_nothing(stocked):
         await begin_restore(world)
     await world.remove(BackupRestore, "undo")
     await world.remove(BotModule, "echo")
-    await world.lacks(Job, JOB)
-    await world.lacks(Deployment, "eevee-echo-module")
+    await world.gone(Job, JOB)
+    await world.gone(Deployment, "eevee-echo-module")
     await world.add(BotModule, "echo", VOLUME)
     async with world.running(image=""):
         await world.says(BotModule, "echo", "RecoveryFailed", message=f"{MARK}=none")
@@ -100,7 +100,9 @@ async def test_a_restore_that_the_first_release_started(stocked, ends):
         await world.edit(Deployment, "eevee-echo-module", spec={"replicas": 1})
     async with world.running(image=""):
         if ends == "after it":
-            await world.has(PersistentVolumeClaim, CLAIM, lambda c: MARK in c.metadata.annotations)
+            await world.until(
+                PersistentVolumeClaim, CLAIM, lambda c: MARK in c.metadata.annotations
+            )
             await world.end_job(JOB, "killed")
         if ends == "and the module has started":
             await world.become_ready()

@@ -34,9 +34,9 @@ async def test_a_restore_waits_for_the_last_pod_then_runs_and_the_module_resumes
     async with world.running():
         pod = await world.pod(ECHO)
         await place_on_node(client, world.namespace, pod.name)
-        await world.has(CronJob, CRON_JOB, lambda found: not suspended(found))
+        await world.until(CronJob, CRON_JOB, lambda found: not suspended(found))
         await world.add_restore(cleanRestore=True)
-        await world.has(Pod, pod.name, lambda found: found.terminating)
+        await world.until(Pod, pod.name, lambda found: found.terminating)
         await world.says(BotModule, "echo", "Restoring", message="stopping")
         await world.says(BackupRestore, "undo", "Pending", message=pod.name)
         assert suspended(await world.get(Job, JOB))
@@ -54,7 +54,7 @@ async def test_a_restore_waits_for_the_last_pod_then_runs_and_the_module_resumes
         await world.end_job(JOB)
         await world.says(BackupRestore, "undo", "Succeeded")
         await world.replicas(1)
-        await world.has(CronJob, CRON_JOB, lambda found: not suspended(found))
+        await world.until(CronJob, CRON_JOB, lambda found: not suspended(found))
     status, job = (await world.get(BackupRestore, "undo")).status, await world.get(Job, JOB)
     assert (status.phase, status.job_name, status.restored_backup_id) == ("Succeeded", JOB, "b1")
     assert container_of(job)["command"] == ["/usr/local/bin/restore.sh"]
@@ -72,7 +72,7 @@ async def test_restores_wait_for_a_backup_and_each_other_and_a_failure_is_quoted
     await world.add_schedule()
     async with world.running():
         await world.replicas(1)
-        await world.has(CronJob, CRON_JOB)
+        await world.until(CronJob, CRON_JOB)
         world.sandbox.kubectl("create", "job", "b", f"--from=cj/{CRON_JOB}", "-n", world.namespace)
         for name in ("first", "second"):
             await world.add_restore(name, backupId="b1")
@@ -146,7 +146,7 @@ async def test_a_bootstrap_holds_the_module_and_its_backups_until_it_succeeds(st
         await world.end_job(BOOTSTRAP_JOB, "the archive is truncated")
         await world.says(BotModule, "echo", "BootstrapRestoreFailed", "Bootstrapped", "truncated")
         assert not await world.list(Deployment) and await world.mark() == "false"
-        assert suspended(await world.has(CronJob, CRON_JOB))
+        assert suspended(await world.until(CronJob, CRON_JOB))
 
         await world.remove(Job, BOOTSTRAP_JOB)
         await world.end_job(BOOTSTRAP_JOB)
@@ -154,8 +154,8 @@ async def test_a_bootstrap_holds_the_module_and_its_backups_until_it_succeeds(st
             await world.says(BotModule, "echo", "Bootstrapped", "Bootstrapped")
         ).status == "True"
         await world.replicas(1)
-        await world.lacks(Job, BOOTSTRAP_JOB)
-        await world.has(CronJob, CRON_JOB, lambda found: not suspended(found))
+        await world.gone(Job, BOOTSTRAP_JOB)
+        await world.until(CronJob, CRON_JOB, lambda found: not suspended(found))
 
 
 async def test_a_restore_can_stand_in_for_a_bootstrap_and_is_not_overwritten_by_one(stocked):
@@ -184,7 +184,7 @@ async def test_a_bootstrap_that_was_asked_for_by_hand_waits_for_the_last_pod(sto
         await world.says(BotModule, "echo", "Bootstrapping", message=pod.name)
         assert not await world.list(Job)
         await see_off(client, world.namespace, pod.name)
-        await world.has(Job, BOOTSTRAP_JOB)
+        await world.until(Job, BOOTSTRAP_JOB)
 
 
 async def test_a_volume_that_may_hold_data_is_never_bootstrapped(stocked):

@@ -28,7 +28,7 @@ async def test_a_store_is_tested_again_and_again_and_says_what_is_wrong(stocked,
         world.minio.new_bucket(f"{world.bucket}-later")
         await world.says(S3Store, "store", "ConnectionSuccessful")
         first = (await world.get(S3Store, "store")).status.last_connection_test
-        await world.has(S3Store, "store", lambda it: it.status.last_connection_test > first)
+        await world.until(S3Store, "store", lambda it: it.status.last_connection_test > first)
 
         await world.edit(Secret, "s3", stringData={"key": "wrong-key"})
         said = await world.says(S3Store, "store", "ConnectionFailed", message="credentials")
@@ -64,7 +64,7 @@ async def test_each_module_that_names_a_schedule_has_a_cron_job_while_it_does(st
         await world.add(BotModule, "bare", NIGHTLY)
         await world.says(BackupSchedule, "nightly", "NoTargets", message="bare has no volume")
         await world.add(BotModule, "echo", VOLUME | NIGHTLY | {"moduleName": "parrot"})
-        cron_job = await world.has(
+        cron_job = await world.until(
             CronJob, "nightly-echo-backup", lambda c: not c["spec"]["suspend"]
         )
         await world.says(BackupSchedule, "nightly", "CronJobsCreated")
@@ -79,7 +79,7 @@ async def test_each_module_that_names_a_schedule_has_a_cron_job_while_it_does(st
         await world.remove(S3Store, "store")
         await world.says(BackupSchedule, "nightly", "S3StoreNotFound")
         await world.edit(BotModule, "echo", spec={"backupSchedule": None})
-        await world.lacks(CronJob, cron_job.name)
+        await world.gone(CronJob, cron_job.name)
 
     assert env_of(cron_job) == {
         "S3_ENDPOINT": world.minio.endpoint,

@@ -83,13 +83,13 @@ class World(PodHarness):
         return await self.add(BackupRestore, name, spec)
 
     async def deployment(self, module="echo", check=lambda obj: True):
-        return await self.has(Deployment, f"eevee-{module}-module", check)
+        return await self.until(Deployment, f"eevee-{module}-module", check)
 
     async def replicas(self, count, module="echo"):
         return await self.deployment(module, lambda found: found.get("spec.replicas") == count)
 
     async def mark(self, module="echo"):
-        claim = await self.has(PersistentVolumeClaim, f"eevee-{module}-module-pvc")
+        claim = await self.until(PersistentVolumeClaim, f"eevee-{module}-module-pvc")
         return claim.metadata.annotations.get("eevee.bot/bootstrapped")
 
     async def become_ready(self, module="echo"):

@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from kubewright.operators.kanidm.definitions import RESOURCES
 from kubewright.sandbox.control_plane import Sandbox
 from tests.cli.test_run import collector
-from tests.operators.dynamic.lab import Lab
+from tests.harness.server import Harness
 from tests.replicas import Replica
 from tests.support import eventually, install
 
@@ -29,7 +29,7 @@ def sandbox(servers):
 async def test_kaniops_variables_give_its_lease_metrics_and_traces(
     sandbox, client, kanidm_server, tmp_path
 ):
-    lab, group = Lab(sandbox, client, "default"), f"group-{token_hex(4)}"
+    lab, group = Harness(sandbox, client, "default"), f"group-{token_hex(4)}"
     servers = {"domain": "localhost", "replicaGroups": [{"name": "a", "replicas": 1}]}
     await lab.create("secret", "idm-tls", stringData=kanidm_server.tls | {"tls.key": "unused"})
     await lab.create("secret", "idm-admin-passwords", stringData=kanidm_server.admin_secret)

@@ -87,7 +87,7 @@ class Site(PodHarness):
         return await eventually(said, 60)
 
     async def template(self, group="main"):
-        return (await self.has(StatefulSet, f"idm-{group}")).get("spec.template")
+        return (await self.until(StatefulSet, f"idm-{group}")).get("spec.template")
 
     async def pod_uids(self):
         return [each.metadata.uid for each in await self.list(Pod, labels=LABELS)]

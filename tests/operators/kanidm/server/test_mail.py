@@ -35,12 +35,12 @@ async def site(admin, served_site):
     await served_site.comes_to("SecretNotFound", "smtp")
     credentials = {"username": "postman\r\n", "password": PASSWORD}
     await served_site.create(Secret("smtp", stringData=credentials))
-    await served_site.has(Kanidm, "idm", lambda it: it.ready and it.status.mail_sender.ready)
+    await served_site.until(Kanidm, "idm", lambda it: it.ready and it.status.mail_sender.ready)
     return served_site
 
 
 async def settings(site):
-    return tomllib.loads((await site.has(Secret, CONFIG)).text("mail-sender.toml"))
+    return tomllib.loads((await site.until(Secret, CONFIG)).text("mail-sender.toml"))
 
 
 async def test_it_gets_one_working_token_and_keeps_it(site, admin):
@@ -64,7 +64,7 @@ async def test_it_gets_one_working_token_and_keeps_it(site, admin):
     await site.check_settled()
 
     await site.edit(Secret, "smtp", stringData={"password": "new"})
-    await site.has(Deployment, NAME, lambda each: each.get("spec.template") != template)
+    await site.until(Deployment, NAME, lambda each: each.get("spec.template") != template)
     assert [(await settings(site))[key] for key in ("token", "mail_password")] == [token, "new"]
     [only] = await admin.tokens(NAME)
     assert only.id == (await site.comes_to()).status.mail_sender.token_id
@@ -95,7 +95,7 @@ async def test_dropping_the_field_removes_all_of_it(site, admin):
 
 async def test_deleting_the_kanidm_removes_the_account(site, admin):
     await site.remove(Kanidm, "idm")
-    await site.lacks(Kanidm, "idm")
+    await site.gone(Kanidm, "idm")
     assert await admin.get("service_account", NAME) is None
 
 
@@ -103,7 +103,7 @@ async def test_a_kanidm_that_cannot_be_asked_is_deleted_all_the_same(site):
     await site.change("ScaledToZero", replicaGroups=groups(0))
     await site.remove(Secret, "idm-tls")
     await site.remove(Kanidm, "idm")
-    await site.lacks(Kanidm, "idm")
+    await site.gone(Kanidm, "idm")
     await site.has_event("MailSenderAccountLeft")
 
 

@@ -38,9 +38,9 @@ async def test_writers_and_readers_are_introduced(site):
     await site.check_settled()
 
     await site.change(replicaGroups=groups(2))
-    await site.lacks(StatefulSet, "idm-edge")
+    await site.gone(StatefulSet, "idm-edge")
     for name in (f"{READER}-cert", "idm-edge-server-config"):
-        await site.lacks(Secret, name)
+        await site.gone(Secret, name)
     assert len(node.peers(FIRST)) == 1
 
 
@@ -50,7 +50,7 @@ async def test_the_service_is_headless_only_under_replication(site):
     assert (await site.get(Service, "idm")).get("spec.clusterIP") == "None"
     await site.change(replicaGroups=groups(1))
     assert (await site.get(Service, "idm")).get("spec.clusterIP") != "None"
-    await site.lacks(Secret, f"{FIRST}-cert")
+    await site.gone(Secret, f"{FIRST}-cert")
     assert ran(site, "recover-account admin") == [FIRST]
     await site.change("PeersUnreachable", service={"type": "NodePort"}, **PAIR)
 
@@ -108,7 +108,7 @@ async def test_servers_with_no_primary_say_that_they_differ(site):
 async def lose_volume(site, pod):
     old = site.node.databases[pod]
     await site.remove(PersistentVolumeClaim, f"kanidm-data-{pod}")
-    await site.lacks(PersistentVolumeClaim, f"kanidm-data-{pod}")
+    await site.gone(PersistentVolumeClaim, f"kanidm-data-{pod}")
     await site.run_again()  # with the server still up, and no claim to name its database by
     await site.remove(Pod, pod)
     await eventually(lambda: site.node.databases[pod] is not old)

@@ -60,7 +60,7 @@ async def test_nothing_restarts_an_existing_one_until_the_loss_is_accepted(idle_
         await site.edit(Kanidm, "idm", spec={"storage": {"emptyDir": {}}})
         await site.run_again()  # Kaniop's is left running even then, until there is a change
         await site.edit(Kanidm, "idm", spec={"logLevel": "trace"})
-        await site.has(Pod, POD, lambda pod: pod.metadata.uid not in pods)
+        await site.until(Pod, POD, lambda pod: pod.metadata.uid not in pods)
 
 
 async def test_a_pod_that_has_outlived_its_stateful_set_is_not_adopted(idle_site):
@@ -71,7 +71,7 @@ async def test_a_pod_that_has_outlived_its_stateful_set_is_not_adopted(idle_site
         await site.comes_to(HELD)
         assert not await site.list(StatefulSet)
         await site.remove(Pod, POD)
-        await site.has(PersistentVolumeClaim, CLAIM)
+        await site.until(PersistentVolumeClaim, CLAIM)
 
 
 async def test_the_server_makes_way_only_for_a_claim_that_holds_a_verified_copy(idle_site):
@@ -98,14 +98,14 @@ async def test_the_server_makes_way_only_for_a_claim_that_holds_a_verified_copy(
         await site.comes_to("MoveFailed", "still has its database")
         await ask_to_move(site, None)
         await site.comes_to(HELD)
-        await site.lacks(Job, JOB)
+        await site.gone(Job, JOB)
         assert (await site.node.served(), await site.pod_uids()) == ([POD], pods)
 
         filled = await site.get(PersistentVolumeClaim, CLAIM)
         await ask_to_move(site)
         await site.end_job(JOB)
-        await site.has(Kanidm, "idm", lambda it: not it.moving)
-        await site.has(StatefulSet, "idm-main", lambda each: each.get("status.readyReplicas"))
+        await site.until(Kanidm, "idm", lambda it: not it.moving)
+        await site.until(StatefulSet, "idm-main", lambda each: each.get("status.readyReplicas"))
         volumes = (await site.get(Pod, POD)).get("spec.volumes")
         assert {"name": "kanidm-data", "persistentVolumeClaim": {"claimName": CLAIM}} in volumes
         assert (await site.get(PersistentVolumeClaim, CLAIM)).metadata.uid == filled.metadata.uid

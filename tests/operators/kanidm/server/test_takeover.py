@@ -26,7 +26,7 @@ async def left_by_kaniop(site, *, lasting=True, selector=IN_GROUP, **spec):
     passwords = Secret("idm-admin-passwords", labels=LABELS, stringData={"ADMIN_PASSWORD": "old"})
     await site.create(passwords, owner=it)
     await site.create(StatefulSet("idm-main", labels=IN_GROUP, spec=body), owner=it)
-    return await site.has(StatefulSet, "idm-main", lambda each: each.get("status.readyReplicas"))
+    return await site.until(StatefulSet, "idm-main", lambda each: each.get("status.readyReplicas"))
 
 
 async def test_it_is_updated_in_place_and_the_passwords_stay(idle_site):
@@ -49,7 +49,7 @@ async def test_a_pod_that_was_asked_to_hold_its_database_runs_until_its_spec_cha
         await site.check_settled()
         assert await site.pod_uids() == pods
         await site.edit(Kanidm, "idm", spec={"logLevel": "debug"})
-        await site.has(
+        await site.until(
             StatefulSet, "idm-main", lambda each: not each.get("spec.template.spec.initContainers")
         )
 

@@ -124,7 +124,7 @@ async def test_an_upgrade_of_the_operator_restarts_no_server_and_takes_none_out(
         await site.edit(Secret, f"{pod}-cert", metadata={"annotations": {names.DOMAIN: None}})
     pods, before = await site.pod_uids(), len(site.writes())
     async with site.running():
-        await site.has(Service, "idm", lambda each: names.SERVING in each["spec"]["selector"])
+        await site.until(Service, "idm", lambda each: names.SERVING in each["spec"]["selector"])
         await site.check_settled()
     written = [each.resource for each in site.writes()[before:]]
     order = [each for each in written if each in ("pods", "services", "statefulsets")]

@@ -97,10 +97,10 @@ async def test_a_restarted_operator_writes_nothing(idle_site):
 async def test_drift_is_repaired(site):
     await site.start(storage=claim())
     await site.edit(StatefulSet, "idm-main", spec={"replicas": 3})
-    await site.has(StatefulSet, "idm-main", lambda each: each.get("spec.replicas") == 1)
+    await site.until(StatefulSet, "idm-main", lambda each: each.get("spec.replicas") == 1)
     gone = await site.get(Service, "idm")
     await site.remove(Service, "idm")
-    await site.has(Service, "idm", lambda each: each.metadata.uid != gone.metadata.uid)
+    await site.until(Service, "idm", lambda each: each.metadata.uid != gone.metadata.uid)
 
 
 async def test_pods_roll_when_the_certificate_changes_and_only_then(site):
@@ -184,7 +184,7 @@ async def test_nothing_is_touched_while_a_restore_holds_it(site):
     writes, commands = len(site.writes()), list(site.node.commands)
     await site.edit(StatefulSet, "idm-main", spec={"replicas": 0})
     await site.remove(Secret, "idm-admin-passwords")
-    await site.lacks(Pod, "idm-main-0")
+    await site.gone(Pod, "idm-main-0")
     await site.change("Restoring", ingress={})
     made = {(each.resource, each.subresource) for each in site.writes()[writes:]}
     assert made <= {("kanidms", "status"), ("events", "")} and site.node.commands == commands
@@ -199,7 +199,7 @@ async def test_it_scales_to_zero_and_is_deleted_with_its_children(site):
     await site.check_settled()
     await site.remove(Kanidm, "idm")
     for kind, name in ((Kanidm, "idm"), (StatefulSet, "idm-main"), (Secret, "idm-admin-passwords")):
-        await site.lacks(kind, name)
+        await site.gone(kind, name)
     assert await site.get(Secret, "idm-tls")
 
 
