@@ -27,9 +27,10 @@ if TYPE_CHECKING:
         Unready,
         Waiting,
     )
+    from kubewright.runtime.ownership.marks import NameTaken
     from kubewright.runtime.process.endpoints import serving_http
     from kubewright.runtime.rate_limits import backoff
-    from kubewright.runtime.reconciler.children import ChildTerminating, NameTaken
+    from kubewright.runtime.reconciler.children import ChildTerminating
     from kubewright.runtime.reconciler.cluster import Cluster
     from kubewright.runtime.reconciler.declaration import Reconciler, reconciler
     from kubewright.runtime.reconciler.runnables import Manager, Runnable
@@ -102,7 +103,8 @@ _HOMES = {
     "runtime.controller.outcomes": "Outcome Progressing Ready Stalled Unready Waiting",
     "runtime.process.endpoints": "serving_http",
     "runtime.rate_limits": "backoff",
-    "runtime.reconciler.children": "ChildTerminating NameTaken",
+    "runtime.ownership.marks": "NameTaken",
+    "runtime.reconciler.children": "ChildTerminating",
     "runtime.reconciler.cluster": "Cluster",
     "runtime.reconciler.declaration": "Reconciler reconciler",
     "runtime.reconciler.runnables": "Manager Runnable",

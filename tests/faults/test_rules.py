@@ -4,7 +4,7 @@ import pytest
 
 from kubewright.operators.dynamic.installation import manifests
 from kubewright.operators.dynamic.state.ledger import Ledger
-from kubewright.operators.dynamic.triggers.delivery import Delivery
+from kubewright.operators.dynamic.triggers.on_create import OnCreate
 from tests.examples.shipped import documents
 from tests.faults import faults
 from tests.faults.rules import DeleteLimit, Handlers, KeptLabel, MySQL, PullSecret
@@ -60,13 +60,11 @@ async def test_it_catches_a_delete_budget_that_is_saved_too_late(bench, monkeypa
 
 
 async def test_it_catches_an_event_that_is_marked_as_handled_too_early(bench, monkeypatch):
-    create = Delivery._create
+    async def mark_first(self, obj, recorded):
+        self.context.progress.note(obj, self.field, self.done(obj))
+        return True
 
-    async def mark_first(self, obj, seen, *, gone):
-        self._advance(obj, created=True)
-        await create(self, obj, seen, gone=gone)
-
-    monkeypatch.setattr(Delivery, "_create", mark_first)
+    monkeypatch.setattr(OnCreate, "confirm", mark_first)
     await bench.cases([Handlers], [], sample=0)
     monkeypatch.setattr(Handlers, "patience", 3)
     (trial,) = await bench.run([Case(Handlers, faults.error_500, Point("POST", "configmaps", 1))])

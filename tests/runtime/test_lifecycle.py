@@ -6,13 +6,20 @@ import pytest
 
 from kubewright.model.errors import Stale
 from kubewright.model.objects import Ref, finalizers_of
-from kubewright.runtime.controller.conditions import conditions_for
 from kubewright.runtime.controller.finalizers import add_finalizer, remove_finalizers
+from kubewright.runtime.controller.outcomes import Ready, Stalled, Waiting
+from kubewright.runtime.controller.status import status_after
 from kubewright.runtime.telemetry.events import Events
 from tests.runtime.helpers import CONFIG_MAP, ConfigMaps
 from tests.support import eventually
 
 LONG_AGO = "2020-01-01T00:00:00Z"
+
+
+def conditions_for(previous, generation, state, reason, message):
+    outcome = {"Ready": Ready, "Reconciling": Waiting, "Stalled": Stalled}[state]
+    said = outcome(reason=reason, message=message)
+    return status_after(said, {"conditions": previous}, generation)["conditions"]
 
 
 def test_conditions_move_their_time_only_with_their_status():

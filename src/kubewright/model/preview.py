@@ -50,6 +50,10 @@ class Preview:
     def over(self, reader: Reader) -> Reader:
         return Overlay(reader, self._pending)
 
+    def fresh_view(self) -> Reader:
+        """The cluster as it is at this moment, with the previewed changes."""
+        return self.over(self._fresh_reader())
+
     async def write(self, change: Change) -> Written:
         ref = change.ref
         if isinstance(change, Patch) and not change.patch:

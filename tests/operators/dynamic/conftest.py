@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from kubewright.kube.api.client import Client
+from kubewright.model.clock import clock as the_clock
 from kubewright.operators.dynamic.installation import manifests
 from tests.operators.dynamic.lab import Lab
 from tests.support import install
@@ -19,6 +20,12 @@ async def lab(installed, sandbox, client, namespace):
     await lab.start()
     yield lab
     await lab.close()
+
+
+@pytest.fixture
+async def clock():
+    yield the_clock
+    the_clock.advance(-the_clock.ahead)
 
 
 @pytest.fixture

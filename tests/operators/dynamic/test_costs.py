@@ -117,9 +117,9 @@ async def test_a_restart_visits_only_what_has_changed(lab, monkeypatch):
         await lab.delete("secret", name)
     for name in ("replaced", "new"):
         await lab.create("secret", name)
-    visited, visit = [], RuleLoop._visit
+    visited, visit = [], RuleLoop.sync
     monkeypatch.setattr(
-        RuleLoop, "_visit", lambda it, ref: visited.append(ref.name) or visit(it, ref)
+        RuleLoop, "sync", lambda it, key, obj: visited.append(key[1]) or visit(it, key, obj)
     )
     await lab.start()
     assert await runs_at_rest(lab, 7) == 7

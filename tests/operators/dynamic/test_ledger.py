@@ -101,7 +101,7 @@ async def test_progress_in_format_1_opens_whole(lab):
 
 
 @pytest.mark.parametrize(
-    ("version", "records", "fault"), [(2, "[]", "format 2"), (1, "[", "damaged")]
+    ("version", "records", "fault"), [(3, "[]", "format 3"), (1, "[", "damaged")]
 )
 async def test_a_ledger_that_cannot_be_read_stops_the_rule_and_is_kept(
     lab, version, records, fault

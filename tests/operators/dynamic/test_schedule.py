@@ -3,9 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from kubewright.operators.dynamic.state.ledger import Ledger
-from kubewright.operators.dynamic.triggers.schedule import Schedule
-from kubewright.runtime.cache.caches import Caches
+from kubewright.operators.dynamic.cron import Schedule
 
 COUNT = 'SET self.metadata.labels.ticks = toInteger(coalesce(self.metadata.labels.ticks, "0")) + 1'
 
@@ -40,22 +38,31 @@ async def test_it_runs_for_each_object_at_each_tick(lab):
         )
 
 
-async def test_ticks_missed_during_downtime_run_once(lab, monkeypatch):
+async def test_ticks_missed_during_downtime_run_once(lab, clock):
     await lab.create("secret", "a")
-    rule = await lab.rule(resourceKind="secrets", schedule="@yearly", onSchedule=COUNT)
+    await lab.rule(resourceKind="secrets", schedule="@yearly", onSchedule=COUNT)
     await lab.at_rest()
     await lab.stop()
     assert "labels" not in (await lab.get("secret", "a"))["metadata"]
 
-    # As if the rule and the object were both three years old.
-    monkeypatch.setattr("kubewright.operators.dynamic.triggers.delivery._born", lambda obj: 0)
-    async with Caches(lab.client) as caches:
-        ledger = await Ledger.load(caches, rule["metadata"]["uid"], f"{lab.namespace}/rule")
-        *schedule, since = ledger.fact("schedule")
-        ledger.note("schedule", [*schedule, since - 3 * 365 * 86400])
-        await ledger.close()
+    clock.advance(3 * 365 * 86400)
     await lab.start()
     await lab.runs(1)
     await lab.restart()
     await lab.at_rest()
     assert (await lab.get("secret", "a"))["metadata"]["labels"] == {"ticks": "1"}
+
+
+async def test_advancing_the_clock_brings_ticks_and_deadlines(lab, clock):
+    await lab.create("secret", "a")
+    old = 'MATCH (self) WHERE self.metadata.creationTimestamp < datetime() - duration("500d")'
+    spec = {"schedule": "@yearly", "onSchedule": COUNT, "reconcile": f"{old} DELETE self"}
+    await lab.rule(resourceKind="secrets", **spec)
+    await lab.runs(1)
+
+    clock.advance(367 * 86400)
+    await lab.until("secret", "a", lambda found: found["metadata"]["labels"] == {"ticks": "1"})
+    await lab.at_rest()
+    assert await lab.get("secret", "a")
+    clock.advance(134 * 86400)
+    await lab.gone("secret", "a")

@@ -120,7 +120,7 @@ async def stored_progress(lab, name):
     uid = (await lab.get("dynamicoperator", "rule"))["metadata"]["uid"]
     watched_uid = (await lab.get("configmap", name))["metadata"]["uid"]
     ledger = await lab.get("ruleledger", f"{uid}-0")
-    return f'["{watched_uid}"],["",true' in ledger["spec"]["records"]
+    return f'["{watched_uid}"],{{"onCreate":true' in ledger["spec"]["records"]
 
 
 async def test_a_rule_relabelled_again_and_again_from_its_birth_handles_each_object_once(shards):

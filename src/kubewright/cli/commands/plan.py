@@ -1,6 +1,5 @@
 """`kubewright plan`."""
 
-from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -10,11 +9,10 @@ from kubewright.cli.options import FromFlag, GlobalFlags, MaxRowsFlag, with_opti
 WOULD_FAIL = 1
 
 
-class Event(StrEnum):
-    CREATE = "onCreate"
-    UPDATE = "onUpdate"
-    DELETE = "onDelete"
-    SCHEDULE = "onSchedule"
+def _events() -> list[str]:
+    from kubewright.operators.dynamic.api import QUERY_FIELDS
+
+    return list(QUERY_FIELDS)
 
 
 @with_options
@@ -27,8 +25,12 @@ def plan(
         ),
     ],
     event: Annotated[
-        Event | None,
-        typer.Option(case_sensitive=False, help="As if this had just happened to every object."),
+        str | None,
+        typer.Option(
+            metavar="FIELD",
+            autocompletion=_events,
+            help="A query field such as onUpdate, as if its event had happened to every object.",
+        ),
     ] = None,
     sources: FromFlag = None,
     max_rows: MaxRowsFlag = None,
@@ -38,5 +40,5 @@ def plan(
 
     from kubewright.cli.commands.planning import print_plans
 
-    if not asyncio.run(print_plans(options, files, sources, event and event.value, max_rows)):
+    if not asyncio.run(print_plans(options, files, sources, event, max_rows)):
         raise typer.Exit(WOULD_FAIL)

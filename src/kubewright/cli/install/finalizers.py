@@ -27,7 +27,7 @@ async def release_users_objects(installer: Installer, operator: str, *, search: 
     elif operator == "dynamic":
         if search:
             await _search(installer, (kind for kind in catalog if kind.listable), _is_a_rules)
-        await release_everything(installer.live, installer.writer)
+        await release_everything(installer)
 
 
 async def release_installation(installer: Installer, operator: str) -> None:

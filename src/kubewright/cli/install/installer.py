@@ -28,8 +28,9 @@ class Installer:
     def live(self, identity: str = "") -> Reader:
         return LiveReader(self._client_for(identity))
 
-    def writer(self, identity: str = "") -> Writer:
-        return _Announced(ApiWriter(self._client_for(identity), dry_run=self.dry_run), self)
+    def writer(self, identity: str = "", manager: str = "kubewright") -> Writer:
+        client = self._client_for(identity)
+        return _Announced(ApiWriter(client, dry_run=self.dry_run, manager=manager), self)
 
     def _client_for(self, identity: str) -> Client:
         return self.client.impersonating(identity) if identity else self.client

@@ -54,7 +54,7 @@ class Executor(ABC):
         """Whether a decision from cached reads must be made again from live ones."""
         return False
 
-    async def before_writes(self, decision: Decision) -> None:  # noqa: B027
+    async def before_writes(self, decision: Decision) -> None:
         """Sees each decision that is about to be committed, and may raise to refuse it."""
 
     def concurrency(self, verb: type[Intent]) -> int:

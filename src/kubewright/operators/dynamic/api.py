@@ -1,7 +1,7 @@
 """The DynamicOperator resource, and the one in which the operator keeps each rule's progress."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
@@ -9,9 +9,11 @@ from kubewright.runtime.resources.crds import Column
 from kubewright.runtime.resources.models import LabelSelector, Model, Resource, Rule, Status
 
 SHARD_LABEL = "kubewright.dev/shard"
-QUERY_FIELDS = ("onCreate", "onUpdate", "onDelete", "reconcile", "onSchedule")
-NEEDS_A_QUERY = f"at least one of {', '.join(QUERY_FIELDS)} must be specified"
 NEEDS_A_SCHEDULE = "onSchedule and schedule go together"
+
+_IS_QUERY = object()
+Query: TypeAlias = Annotated[str | None, _IS_QUERY]
+"""A field that holds a query. The module of its name in `triggers` says when it runs."""
 
 
 class DeleteLimit(Model):
@@ -25,29 +27,21 @@ class DeleteLimit(Model):
 class DynamicOperatorSpec(Model):
     """What to watch, and the queries to run for each watched object."""
 
-    rules = (
-        Rule(
-            " || ".join(f"(has(self.{name}) && size(self.{name}) > 0)" for name in QUERY_FIELDS),
-            NEEDS_A_QUERY,
-        ),
-        Rule("has(self.onSchedule) == has(self.schedule)", NEEDS_A_SCHEDULE),
-    )
-
     resource_kind: str
     """The kind to watch: pods, Deployment, svc, backups.acme.io."""
     namespace: str | None = None
     """The namespace to watch. Empty means all of them."""
     selector: LabelSelector | None = None
     """Watch only objects with these labels."""
-    on_create: str | None = None
+    on_create: Query = None
     """Runs once for each object, including those that exist when the rule first starts."""
-    on_update: str | None = None
+    on_update: Query = None
     """Runs after any change to an object."""
-    on_delete: str | None = None
+    on_delete: Query = None
     """Runs when an object is deleted. A finalizer holds the object until then."""
-    reconcile: str | None = None
+    reconcile: Query = None
     """Kept true for each object: runs again whenever anything that it read changes."""
-    on_schedule: str | None = None
+    on_schedule: Query = None
     """Runs for each object at each tick of the schedule."""
     schedule: str | None = None
     """A cron expression."""
@@ -66,6 +60,22 @@ class DynamicOperatorSpec(Model):
     """The longest that one run may take."""
     finalizer: bool | None = None
     """Accepted for Cyphernetes' manifests, and ignored."""
+
+
+QUERY_FIELDS = {
+    field.alias or name: name
+    for name, field in DynamicOperatorSpec.model_fields.items()
+    if _IS_QUERY in field.metadata
+}
+"""From each one's name in a manifest to its name in Python."""
+NEEDS_A_QUERY = f"at least one of {', '.join(QUERY_FIELDS)} must be specified"
+DynamicOperatorSpec.rules = (
+    Rule(
+        " || ".join(f"(has(self.{name}) && size(self.{name}) > 0)" for name in QUERY_FIELDS),
+        NEEDS_A_QUERY,
+    ),
+    Rule("has(self.onSchedule) == has(self.schedule)", NEEDS_A_SCHEDULE),
+)
 
 
 class ChangeRecord(Model):

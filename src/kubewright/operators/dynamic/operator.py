@@ -37,11 +37,7 @@ from kubewright.operators.dynamic.ha.standby import StandbyCache
 from kubewright.operators.dynamic.installation import check_installation, has_ledger_crd
 from kubewright.operators.dynamic.problems import problem_from
 from kubewright.operators.dynamic.settings import Settings
-from kubewright.operators.dynamic.state.finalizers import (
-    FINALIZER_MANAGER,
-    RULE_FINALIZER,
-    UPSTREAM_FINALIZER,
-)
+from kubewright.operators.dynamic.state.finalizers import RULE_FINALIZER, UPSTREAM_FINALIZER
 from kubewright.operators.dynamic.state.ledger import RULE_LABEL
 from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
 from kubewright.operators.dynamic.uninstall import release_everything, release_objects
@@ -126,9 +122,8 @@ class _Operator:
     async def release(self, caches: Caches, *, last: bool) -> None:
         """The operator has stopped because its installation is being deleted."""
         known = {uid: each.records for uid, each in self._controllers.items() if each.records}
-        writer = partial(caches.writer, manager=FINALIZER_MANAGER)
         shard = None if last else self._shard
-        await release_everything(caches.live, writer, shard=shard, known=known)
+        await release_everything(caches, shard=shard, known=known)
 
     @asynccontextmanager
     async def released(self, namespace: str) -> AsyncIterator[None]:
@@ -152,11 +147,8 @@ class _Operator:
 
     async def _release_objects(self, controller: RuleController, rule: Obj | None) -> None:
         """A failure is only logged: the right or the CRD goes whether or not this works."""
-        writer = partial(self._caches.writer, manager=FINALIZER_MANAGER)
         try:
-            await release_objects(
-                self._caches.live, writer, controller.uid, rule, controller.records
-            )
+            await release_objects(self._caches, controller.uid, rule, controller.records)
         except KubewrightError as error:
             name = "/".join(self._names[controller.uid])
             log.warning("cannot release", rule=name, error=problem_from(error).message)

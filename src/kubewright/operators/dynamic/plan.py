@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from kubewright.model.errors import Forbidden, NotFound, Stale
 from kubewright.model.fields import Fields
-from kubewright.model.objects import Obj, Ref, is_terminating, key_of, uid_of
+from kubewright.model.objects import Ref, is_terminating, key_of, uid_of
 from kubewright.model.preview import Preview
 from kubewright.model.reader import Reader, read_one
 from kubewright.operators.dynamic.api import RULES
@@ -14,14 +14,17 @@ from kubewright.operators.dynamic.controller.limits import LimitedWriter
 from kubewright.operators.dynamic.controller.run import Run, RunContext
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import Rule, RuleTarget
+from kubewright.operators.dynamic.state.kept_fields import KEEPS
 from kubewright.operators.dynamic.state.ledger import read_records
-from kubewright.operators.dynamic.state.ownership import KEEPS, OWNS
+from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
+from kubewright.operators.dynamic.state.owned_objects import OWNS
 from kubewright.operators.dynamic.state.records import Records
-from kubewright.operators.dynamic.triggers.delivery import Seen, seen_in
 
 
 @dataclass
 class Forecast:
+    """How many objects the rule watches, and what its runs had to say."""
+
     watched: int
     notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
@@ -55,45 +58,34 @@ async def forecast(
 ) -> Forecast:
     """Leaves the changes in `preview`. With `event`, as if that had happened to every object."""
     target, reader = rule.target, fresh_reader()
-    if event and event not in rule.queries:
+    context = rule.trigger_context(records, fresh_reader, OwnFinalizerWrites())
+    triggers = [each(context) for each in rule.triggers]
+    forced = [each for each in triggers if event and each.field.lower() == event.lower()]
+    if event and not forced:
         raise Problem("InvalidSpec", f"the rule has no {event}")
-    if records.fact("watches") != rule.kind.resource:
-        records = Records()
     objects = [obj for obj in (await reader.open(rule.selection)).all() if target.selects(obj)]
     found = Forecast(len(objects))
     if not event and (warning := await stall_warning(rule, records, fresh_reader, max_rows)):
         found.failures.append(warning)
-    writer = LimitedWriter(preview, target, records)
-    context = RunContext(
-        preview.over(reader),
-        lambda: preview.over(fresh_reader()),
-        writer,
-        records,
+    previewed = RunContext.previewing(preview, reader, records)._replace(
+        writer=LimitedWriter(preview, target, records),
         max_rows=max_rows,
         announce=lambda reason, note: found.notes.append(note),
     )
     for obj in objects:
-        for query in [event] if event else _due(rule, records, obj):
-            run = Run(rule, query, obj, context)
+        progress, deleted = context.progress.of(obj) or {}, is_terminating(obj)
+        due = [each for each in triggers if each.is_due_now(obj, progress, deleted=deleted)]
+        for trigger in forced or due:
+            run = Run(rule, type(trigger), obj, previewed)
             if not await _attempt(run, run.run, Ref.to(rule.kind, obj), found):
                 break
-    if not event and "reconcile" in rule.queries:
-        owners = dict.fromkeys(group[1:] for group in records.groups(OWNS, KEEPS))
-        for namespace, name in sorted(owners.keys() - set(map(key_of, objects))):
-            ref = Ref(rule.kind, namespace, name)
-            run = Run.for_departed(rule, ref, context)
+    if not event and rule.reconciles:
+        owners = set(records.watched(rule.kind.resource, OWNS, KEEPS))
+        for key in sorted(owners - set(map(key_of, objects))):
+            ref = Ref(rule.kind, *key)
+            run = Run.for_departed(rule, ref, previewed)
             await _attempt(run, run.abandon, ref, found)
     return found
-
-
-def _due(rule: Rule, records: Records, obj: Obj) -> list[str]:
-    seen = seen_in(records, obj) or Seen()
-    due = {
-        "onCreate": not seen.created,
-        "onDelete": is_terminating(obj) and not seen.deleted,
-        "reconcile": not is_terminating(obj),
-    }
-    return [query for query, is_due in due.items() if is_due and query in rule.queries]
 
 
 async def _attempt(

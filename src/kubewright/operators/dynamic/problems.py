@@ -2,10 +2,13 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from kubewright.engine.compile.planner import MissingKind
 from kubewright.language.syntax.source import QueryError
 from kubewright.model.errors import (
+    ApiError,
     Forbidden,
     Invalid,
     KubewrightError,
@@ -60,3 +63,15 @@ def how_to_grant(verb: str, resource: str, group: str, namespace: str) -> str:
     rule = json.dumps({"apiGroups": [group], "resources": [resource], "verbs": verbs})
     role = f"a Role in {namespace}" if namespace else "a ClusterRole"
     return f"grant it with this rule in {role}: {rule}"
+
+
+@contextmanager
+def checking(field: str) -> Iterator[None]:
+    """Turns a fault in this field of the spec into a Problem."""
+    try:
+        yield
+    except (UnknownKind, MissingKind, ApiError) as error:
+        raise problem_from(error, field) from error
+    except KubewrightError as error:
+        reason = "InvalidQuery" if isinstance(error, QueryError) else "InvalidSpec"
+        raise Problem(reason, problem_from(error, field).message, lasting=True) from error

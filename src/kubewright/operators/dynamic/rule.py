@@ -1,21 +1,19 @@
 """A DynamicOperator, checked and ready to run."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from functools import cached_property
 from zoneinfo import ZoneInfo, available_timezones
 
 from kubewright.engine.compile.compiler import compile_statement, parse
-from kubewright.engine.compile.planner import MissingKind, NeedsWatched
+from kubewright.engine.compile.planner import NeedsWatched
 from kubewright.engine.compile.program import Program
 from kubewright.engine.relationships.custom_file import CustomRelationship
-from kubewright.language.syntax.source import QueryError
 from kubewright.language.syntax.statement import Dialect, Statement
 from kubewright.language.values.times import Duration
-from kubewright.model.errors import ApiError, KubewrightError, UnknownKind, did_you_mean
+from kubewright.model.errors import KubewrightError, did_you_mean
 from kubewright.model.fields import EVERYTHING, IDENTITY, Fields
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, labels_of, namespace_of
@@ -23,18 +21,19 @@ from kubewright.model.reader import Reader, Selection, find_kind
 from kubewright.model.selectors import Selector
 from kubewright.operators.dynamic.api import (
     NEEDS_A_QUERY,
-    NEEDS_A_SCHEDULE,
     QUERY_FIELDS,
     DynamicOperator,
 )
-from kubewright.operators.dynamic.problems import Problem, problem_from
-from kubewright.operators.dynamic.triggers.schedule import Schedule
-
-_DIALECTS = {"reconcile": Dialect.RECONCILE, "onSchedule": Dialect.SCHEDULE}
+from kubewright.operators.dynamic.problems import Problem, checking
+from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
+from kubewright.operators.dynamic.state.records import Records
+from kubewright.operators.dynamic.triggers.base import Trigger, TriggerContext
+from kubewright.operators.dynamic.triggers.registry import TRIGGERS
+from kubewright.runtime.controller.loop import ControlLoop
 
 
 def dialect_of(field: str) -> Dialect:
-    return _DIALECTS.get(field, Dialect.HANDLER)
+    return next(each.dialect for each in TRIGGERS if each.field == field)
 
 
 def identity_of(namespace: str, account: str | None) -> str:
@@ -66,12 +65,14 @@ class RuleTarget:
     def delete_limit(self) -> tuple[int, int] | None:
         """A count, and the seconds that it is for."""
         limit = self.spec.delete_limit
-        with _checking("deleteLimit.per"):
+        with checking("deleteLimit.per"):
             return (limit.count, _seconds(limit.per)) if limit else None
 
 
 @dataclass(frozen=True)
 class Rule:
+    """One version of a rule, compiled against the cluster's kinds."""
+
     target: RuleTarget
     kind: Kind
     queries: dict[str, list[Statement]]
@@ -80,8 +81,31 @@ class Rule:
     """A statement whose kind is a template has none: it is compiled for each run."""
     custom: Sequence[CustomRelationship]
     zone: tzinfo
-    schedule: Schedule | None
     timeout: int
+
+    @cached_property
+    def triggers(self) -> list[type[Trigger]]:
+        """Of the queries that it has, in the order in which they run."""
+        present = (each for each in TRIGGERS if each.field in self.queries)
+        return sorted(present, key=lambda each: each.reconciles)
+
+    @property
+    def reconciles(self) -> bool:
+        return any(each.reconciles for each in self.triggers)
+
+    @property
+    def handles_deletion(self) -> bool:
+        return any(each.on_deletion for each in self.triggers)
+
+    def trigger_context(
+        self,
+        records: Records,
+        live: Callable[[], Reader],
+        own_writes: OwnFinalizerWrites,
+        loop: ControlLoop | None = None,
+    ) -> TriggerContext:
+        spec = self.target.spec
+        return TriggerContext(spec, self.zone, self.kind, records, live, own_writes, loop)
 
     def fields_for(self, query: str) -> Fields:
         """What one of its queries reads of the watched kind."""
@@ -133,13 +157,11 @@ def _parse_queries(target: RuleTarget) -> dict[str, list[Statement]]:
     spec, queries = target.spec.to_dict(), {}
     for field in QUERY_FIELDS:
         if spec.get(field):
-            with _checking(field):
+            with checking(field):
                 queries[field] = parse(spec[field], dialect_of(field))
-    # The API server checks these too, but `check` and `plan` have none to ask.
+    # The API server checks this too, but `check` and `plan` have none to ask.
     if not queries:
         raise Problem("InvalidSpec", NEEDS_A_QUERY, lasting=True)
-    if ("onSchedule" in spec) != ("schedule" in spec):
-        raise Problem("InvalidSpec", NEEDS_A_SCHEDULE, lasting=True)
     return queries
 
 
@@ -147,35 +169,24 @@ async def prepare(target: RuleTarget, reader: Reader, custom: Sequence[CustomRel
     """Raises a Problem for the first fault. Faults of spelling come before missing kinds."""
     spec = target.spec
     queries = _parse_queries(target)
-    with _checking("timeZone"):
+    with checking("timeZone"):
         zone = _zone(spec.time_zone)
-    with _checking("schedule"):
-        schedule = Schedule(spec.schedule, zone) if spec.schedule is not None else None
-    with _checking("timeout"):
+    for trigger in TRIGGERS:
+        trigger.check(spec, zone)
+    with checking("timeout"):
         timeout = _seconds(spec.timeout)
     _ = target.delete_limit
-    with _checking("resourceKind"):
+    with checking("resourceKind"):
         kind = await _watched_kind(spec.resource_kind.strip(), reader)
     programs = {}
     for field, statements in queries.items():
         for statement in statements:
             try:
-                with _checking(field):
+                with checking(field):
                     programs[statement] = await compile_statement(statement, reader, custom, kind)
             except NeedsWatched:
                 continue
-    return Rule(target, kind, queries, programs, custom, zone, schedule, timeout)
-
-
-@contextmanager
-def _checking(field: str) -> Iterator[None]:
-    try:
-        yield
-    except (UnknownKind, MissingKind, ApiError) as error:
-        raise problem_from(error, field) from error
-    except KubewrightError as error:
-        reason = "InvalidQuery" if isinstance(error, QueryError) else "InvalidSpec"
-        raise Problem(reason, problem_from(error, field).message, lasting=True) from error
+    return Rule(target, kind, queries, programs, custom, zone, timeout)
 
 
 async def _watched_kind(spelling: str, reader: Reader) -> Kind:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Self
 
 from kubewright.kube.api.client import Client
@@ -13,6 +14,7 @@ from kubewright.model.errors import Forbidden, Unavailable
 from kubewright.model.fields import Fields
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref
+from kubewright.model.preview import Preview
 from kubewright.model.reader import Reader, Selection
 from kubewright.model.schemas import Schema
 from kubewright.runtime.cache.kind_cache import KindCache
@@ -66,6 +68,10 @@ class Caches:
         """A read after one of its writes sees that write."""
         writer = ApiWriter(self.client(identity), observe=self._observe, manager=manager)
         return self._turns.writer(writer)
+
+    def preview(self, identity: str = "") -> Preview:
+        """A writer for a dry run: the API server checks each change, and stores none."""
+        return Preview(partial(self.live, identity), ApiWriter(self.client(identity), dry_run=True))
 
     def _last_known(self, ref: Ref) -> Iterator[tuple[Obj, Fields]]:
         for cache in self._caches.get(ref.kind, {}).values():

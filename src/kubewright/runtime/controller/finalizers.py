@@ -61,29 +61,34 @@ async def remove_finalizers(
 
 async def release_object(
     live: Reader, writer: Writer, kind: Kind, obj: Obj, is_ours: Callable[[str], bool]
-) -> None:
-    """Removes the matching finalizers, and reads the object again whenever it has changed."""
+) -> Obj | None:
+    """As `remove_finalizers` for those that match, but reads the object again if it has changed."""
     current: Obj | None = obj
     while current and uid_of(current) == uid_of(obj):
         with suppress(Stale):
             ours = list(filter(is_ours, finalizers_of(current)))
-            await remove_finalizers(writer, kind, current, ours)
-            return
-        current = await read_one(live, Ref.to(kind, obj), FINALIZER_FIELDS)
+            return await remove_finalizers(writer, kind, current, ours)
+        current = await read_one(live, Ref.to(kind, obj))
+    return None
 
 
 async def release_all(
     live: Reader, writer: Writer, selection: Selection, is_ours: Callable[[str], bool]
 ) -> None:
-    """The same for each selected object. A kind that is no longer served holds nothing."""
-    with suppress(NotFound):
+    """The same for each selected object. One failure stops no other, and is raised at the end."""
+    failures: list[BaseException] = []
+    with suppress(NotFound):  # a kind that is no longer served holds nothing
         listed = (await live.open(replace(selection, fields=FINALIZER_FIELDS))).all()
         held = [obj for obj in listed if any(map(is_ours, finalizers_of(obj)))]
         for start in range(0, len(held), _AT_ONCE):
-            batch = held[start : start + _AT_ONCE]
-            await asyncio.gather(
-                *(release_object(live, writer, selection.kind, obj, is_ours) for obj in batch)
+            batch = (
+                release_object(live, writer, selection.kind, obj, is_ours)
+                for obj in held[start : start + _AT_ONCE]
             )
+            results = await asyncio.gather(*batch, return_exceptions=True)
+            failures += (each for each in results if isinstance(each, BaseException))
+        for failure in failures:
+            raise failure
 
 
 async def _set(writer: Writer, kind: Kind, obj: Obj, finalizers: list[str]) -> Obj | None:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime, timedelta
-from typing import ClassVar, Generic, TypeAlias, TypeVar
+from typing import ClassVar, Generic, Literal, TypeAlias, TypeVar
 
-from kubewright.runtime.controller.conditions import State
 from kubewright.runtime.resources.models import Status, Typed
 
+State: TypeAlias = Literal["Ready", "Reconciling", "Stalled"]
 S = TypeVar("S", bound=Status | None, covariant=True)
 
 

@@ -4,11 +4,13 @@ import asyncio
 import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Awaitable, Callable, Hashable
+from functools import partial
 from typing import Any, Generic, TypeVar
 from weakref import WeakKeyDictionary, WeakSet
 
 import structlog
 
+from kubewright.model.clock import Timer, clock
 from kubewright.model.errors import KubewrightError
 from kubewright.runtime.rate_limits import backoff
 from kubewright.runtime.tasks import start_work
@@ -22,7 +24,7 @@ _by_name: dict[str, WeakSet["WorkQueue[Any]"]] = defaultdict(WeakSet)
 _FEW_WORKERS = 48
 
 
-class _Turns:
+class _RoundRobin:
     """Makes the queues of one event loop take turns at starting work, once there is much of it.
 
     The loop gives every task a step in each round. With a thousand busy workers, each step of a
@@ -39,7 +41,7 @@ class _Turns:
             await asyncio.sleep(0)
 
 
-_turns: WeakKeyDictionary[asyncio.AbstractEventLoop, _Turns] = WeakKeyDictionary()
+_turns: WeakKeyDictionary[asyncio.AbstractEventLoop, _RoundRobin] = WeakKeyDictionary()
 
 
 class WorkQueue(Generic[K]):
@@ -61,8 +63,8 @@ class WorkQueue(Generic[K]):
         self._backlog: OrderedDict[K, float] = OrderedDict()
         self._running: set[K] = set()
         self._again: set[K] = set()
-        self._timers: dict[K, asyncio.TimerHandle] = {}
-        self._retries: dict[K, asyncio.TimerHandle] = {}
+        self._timers: dict[K, Timer] = {}
+        self._retries: dict[K, Timer] = {}
         self._failures: dict[K, int] = {}
         self._workers: set[asyncio.Task[None]] = set()
         self._in_line = asyncio.Lock()
@@ -101,12 +103,11 @@ class WorkQueue(Generic[K]):
 
     def add_after(self, key: K, seconds: float) -> None:
         """Of several times for one key, the earliest holds."""
-        loop = asyncio.get_running_loop()
-        due = loop.time() + seconds
-        if self._stopped or (key in self._timers and self._timers[key].when() <= due):
+        timer = self._timers.get(key)
+        if self._stopped or (timer and timer.due <= clock.monotonic() + seconds):
             return
         _cancel(self._timers, key)
-        self._timers[key] = loop.call_later(max(seconds, 0.001), self._timer_fired, key)
+        self._timers[key] = clock.call_later(max(seconds, 0.001), partial(self._timer_fired, key))
 
     def forget(self, key: K) -> None:
         """Drops the key's timer and backoff. A run that is due or under way is left alone."""
@@ -148,7 +149,7 @@ class WorkQueue(Generic[K]):
 
     async def _drain(self) -> None:
         loop = asyncio.get_running_loop()
-        turns = _turns.get(loop) or _turns.setdefault(loop, _Turns())
+        turns = _turns.get(loop) or _turns.setdefault(loop, _RoundRobin())
         turns.workers += 1
         try:
             while self._fresh or self._backlog:
@@ -178,7 +179,7 @@ class WorkQueue(Generic[K]):
                 self._retried.inc()
                 failures = self._failures[key] = self._failures.get(key, 0) + 1
                 delay = backoff(failures, 0.1, 60)
-                self._retries[key] = asyncio.get_running_loop().call_later(delay, self.add, key)
+                self._retries[key] = clock.call_later(delay, partial(self.add, key))
         finally:
             self._running.remove(key)
         if key in self._again:
@@ -186,6 +187,6 @@ class WorkQueue(Generic[K]):
             self.add(key)
 
 
-def _cancel(timers: dict[K, asyncio.TimerHandle], key: K) -> None:
+def _cancel(timers: dict[K, Timer], key: K) -> None:
     if timer := timers.pop(key, None):
         timer.cancel()

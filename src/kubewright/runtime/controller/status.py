@@ -1,10 +1,25 @@
-"""From a reconciler's outcome to the status that its object should show."""
+"""The status that an object shows of a run, with conditions as kstatus reads them.
 
-from typing import Any
+Flux, Argo CD and `kubectl wait` read them so too.
+"""
 
-from kubewright.model.objects import Obj
-from kubewright.runtime.controller.conditions import conditions_for, other_conditions, stamped
-from kubewright.runtime.controller.outcomes import Outcome, Progressing
+from typing import Any, get_args
+
+from kubewright.model.changes import Patch, Writer
+from kubewright.model.clock import timestamp
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj, Ref
+from kubewright.model.patches import patch_between
+from kubewright.runtime.controller.outcomes import Outcome, Progressing, State
+
+_LONGEST_MESSAGE = 32768
+
+
+async def write_status(writer: Writer, kind: Kind, obj: Obj, status: Obj) -> Obj | None:
+    """Sends what differs from the status in `obj`, over any version: a status has one writer."""
+    patch = {"status": patch_between(obj.get("status") or {}, status)}
+    change = Patch(ref=Ref.to(kind, obj), patch=patch, before=obj, any_version=True)
+    return (await writer.write(change)).after
 
 
 def status_after(outcome: Outcome[Any], before: Obj, generation: int) -> Obj:
@@ -12,15 +27,29 @@ def status_after(outcome: Outcome[Any], before: Obj, generation: int) -> Obj:
     status = before
     # Another operator may have left conditions that have no type.
     previous = [each for each in before.get("conditions", ()) if {"type", "status"} <= set(each)]
-    conditions = conditions_for(
-        previous, generation, outcome.state, outcome.reason, outcome.message
-    )
-    if isinstance(outcome, Progressing):
-        unknown = conditions[0] | {"status": "Unknown"}
-        conditions[:1] = stamped([unknown], previous, generation)
+    own = previous
     if outcome.status is not None:
         status = outcome.status.to_dict()
-        kept = other_conditions(conditions)
-        conditions = [each for each in conditions if each not in kept]
-        conditions += stamped(other_conditions(status["conditions"]), previous, generation)
+        own = _stamped(status["conditions"], previous, generation)
+    # `Ready` is always there, and `Reconciling` or `Stalled` while it is true.
+    states = {"Ready": "Unknown" if isinstance(outcome, Progressing) else "False"}
+    states[outcome.state] = "True"
+    said = {"reason": outcome.reason, "message": outcome.message}
+    stated = [{"type": name, "status": value} | said for name, value in states.items()]
+    others = [each for each in own if each["type"] not in get_args(State)]
+    conditions = _stamped(stated, previous, generation) + others
     return status | {"conditions": conditions, "observedGeneration": generation}
+
+
+def _stamped(stated: list[Obj], previous: list[Obj], generation: int) -> list[Obj]:
+    """With their generation, and the time since when each has had its status."""
+    since = {(each["type"], each["status"]): each.get("lastTransitionTime") for each in previous}
+    return [
+        each
+        | {
+            "message": each["message"][:_LONGEST_MESSAGE],
+            "observedGeneration": generation,
+            "lastTransitionTime": since.get((each["type"], each["status"])) or timestamp(),
+        }
+        for each in stated
+    ]

@@ -11,19 +11,9 @@ from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import Ref
 from kubewright.runtime.ownership.marks import NameTaken
 
-LEFT = "NamespaceLeft"
-"""The reason of the Event that `left_note` is for."""
-
 
 def is_namespace(ref: Ref) -> bool:
     return ref.kind.resource == "namespaces"
-
-
-def left_note(name: str) -> str:
-    return (
-        f"Namespace {name} is no longer stated. It stays, with all that was put in it,"
-        " until someone deletes it"
-    )
 
 
 class StatedNamespaces:

@@ -3,7 +3,7 @@
 It is applied, then rid of what people have added, and replaced if the server allows neither.
 """
 
-from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,42 +12,40 @@ from kubewright.model.changes import Apply, Create, Delete, Patch, Writer, Writt
 from kubewright.model.errors import AlreadyExists, Invalid, Stale
 from kubewright.model.objects import Obj, version_of
 from kubewright.model.patches import blend
+from kubewright.model.reader import read_one
+from kubewright.runtime.cache.live import Reads
 from kubewright.runtime.ownership.additions import (
     MARK,
     additions_patch,
     additions_taken_over,
     is_unmarked,
 )
+from kubewright.runtime.ownership.drift import taken_over
 from kubewright.runtime.ownership.marks import OPERATOR_MANAGER
 from kubewright.runtime.ownership.replaceable import why_not_replaceable
 
 
-class Repair(ABC):
-    """One forced apply, and what must follow it. A subclass says how its owner reads."""
+class Repair:
+    """One forced apply, and what must follow it.
 
-    def __init__(self, change: Apply, writer: Writer, *, irreplaceable: str = "") -> None:
-        """`irreplaceable` is the owner's own reason, if any, why the object must not be deleted."""
-        self._change = change
+    `irreplaceable` is the owner's own reason, if any, why the object must not be deleted.
+    """
+
+    def __init__(self, change: Apply, writer: Writer, reads: Reads, irreplaceable: str) -> None:
+        self.change = change
+        self.before_creating: Callable[[], Awaitable[None]] | None = None
+        """Awaited before each creation, also that of a replacement."""
         self._kind = change.ref.kind
         self._writer = writer
+        self._reads = reads
         self._irreplaceable = irreplaceable
         self._current = change.before
-
-    @abstractmethod
-    async def read_whole(self) -> Obj | None:
-        """The object, with its `managedFields`."""
-
-    @abstractmethod
-    def insist_on_live_reads(self) -> None:
-        """Raises, so that the owner decides again, if it has read from a cache."""
-
-    async def before_creating(self) -> None:  # noqa: B027
-        """Called before each creation, also that of a replacement."""
 
     async def run(self) -> Written:
         """`after` is None, or terminating, while a replaced object has yet to go.
 
-        Raises Invalid if the object cannot be brought to what is stated.
+        Raises Invalid if the object cannot be brought to what is stated, and NeedsLiveReads
+        before a replacement that rests on a cache.
         """
         if self._current is None:
             return await self._create()
@@ -56,21 +54,30 @@ class Repair(ABC):
         except Immutable as refusal:
             return await self._replace(refusal)
 
+    async def adopt(self) -> None:
+        """Takes over the fields of an object that someone else made, but for metadata and status.
+
+        Or what its maker set and we do not would stay for ever, and may contradict us.
+        """
+        managed = taken_over(await self._whole(), self.change.manager)
+        await self._patch({"metadata": {"managedFields": managed}})
+
     async def _create(self) -> Written:
-        await self.before_creating()
+        if self.before_creating:
+            await self.before_creating()
         self._current = None
         return await self._apply()
 
     async def _apply(self) -> Written:
-        body, before = self._change.body, self._current
+        body, before = self.change.body, self._current
         if is_unmarked(self._kind, body) and not (before and is_unmarked(self._kind, before)):
             body = blend(body, MARK)
-        written = await self._writer.write(replace(self._change, body=body, before=before))
+        written = await self._writer.write(replace(self.change, body=body, before=before))
         self._current = written.after
         return written
 
     async def _update(self) -> Written:
-        kind, stated = self._kind, self._change.body
+        kind, stated = self._kind, self.change.body
         try:
             written = await self._apply()
         except Immutable:
@@ -93,19 +100,19 @@ class Repair(ABC):
         return replace(written, after=self._current)
 
     async def _take_over_additions(self) -> bool:
-        change, live = self._change, await self._whole()
+        change, live = self.change, await self._whole()
         if managed := additions_taken_over(self._kind, change.body, live, change.manager):
             await self._patch({"metadata": {"managedFields": managed}})
         return bool(managed)
 
     async def _replace(self, refusal: Immutable) -> Written:
-        change, live = self._change, await self._whole()
+        change, live = self.change, await self._whole()
         reason = self._irreplaceable or why_not_replaceable(change, live)
         if reason:
             # The reason comes first, since the server may quote a whole pod template.
             verdict = f"{change.ref} cannot be changed in place, and is not replaced since {reason}"
             raise Immutable(f"{verdict}: {refusal}")
-        self.insist_on_live_reads()
+        self._reads.insist_on_live()
         ref, sensitive = change.ref, change.sensitive
         with suppress(AlreadyExists):  # the name is checked last, so all else was accepted
             await self._writer.write(
@@ -116,17 +123,18 @@ class Repair(ABC):
         return deleted if deleted.after else await self._create()
 
     async def _whole(self) -> Obj:
+        """The version that was last seen, with all its fields and its `managedFields`."""
         seen = self._current
-        if seen and seen is not self._change.before:  # only that may be a cache's part of it
+        if seen and seen is not self.change.before:  # only that may be a cache's part of it
             return seen
-        live = await self.read_whole()
+        live = await read_one(self._reads.live(), self.change.ref)
         if not seen or not live or version_of(live) != version_of(seen):
-            raise Stale(f"{self._change.ref} changed after it was read")
+            raise Stale(f"{self.change.ref} changed after it was read")
         self._current = live
         return live
 
     async def _patch(self, patch: Obj) -> Written:
-        change = self._change
+        change = self.change
         assert self._current
         written = await self._writer.write(
             Patch(

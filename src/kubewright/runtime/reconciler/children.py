@@ -1,9 +1,10 @@
 """The objects that a reconciler makes for one owner: applying, repairing and pruning them."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TypeAlias
 
-from kubewright.model.changes import Apply, Delete, Patch, Writer
+from kubewright.model.changes import Apply, Delete, Patch, Written
 from kubewright.model.copies import copied_annotations
 from kubewright.model.errors import Invalid, KubewrightError
 from kubewright.model.kinds import Kind
@@ -18,10 +19,12 @@ from kubewright.model.objects import (
     uid_of,
 )
 from kubewright.model.patches import digest, merge_patch, restrict, same
-from kubewright.model.reader import Index, Reader, Selection, read_one
+from kubewright.model.reader import Index, Reader, Selection, Table
 from kubewright.model.sensitivity import is_sensitive
+from kubewright.runtime.cache.live import Reads
 from kubewright.runtime.ownership.additions import additions_patch
-from kubewright.runtime.ownership.drift import applied_fields, still_held, taken_over
+from kubewright.runtime.ownership.drift import applied_fields, still_held
+from kubewright.runtime.ownership.inventory import Inventory
 from kubewright.runtime.ownership.marks import (
     OPERATOR_MANAGER,
     OWNER,
@@ -30,13 +33,11 @@ from kubewright.runtime.ownership.marks import (
     may_prune,
     without_placeholders,
 )
-from kubewright.runtime.ownership.namespaces import LEFT, StatedNamespaces, is_namespace, left_note
+from kubewright.runtime.ownership.namespaces import is_namespace
 from kubewright.runtime.ownership.repair import Repair
-from kubewright.runtime.reconciler.cluster import NeedsLiveReads, locate
+from kubewright.runtime.reconciler.cluster import locate
 from kubewright.runtime.reconciler.effects import EffectWriter
 from kubewright.runtime.resources.models import Typed, kind_of, served_as
-
-__all__ = ["ChildTerminating", "Children", "NameTaken", "Stated"]
 
 APPLIED = "kubewright.dev/applied"
 
@@ -49,23 +50,11 @@ class ChildTerminating(KubewrightError):
     """A child can be made again only once it has gone."""
 
 
-class _ChildRepair(Repair):
-    def __init__(self, change: Apply, writer: Writer, *, live: bool, was_read: bool) -> None:
-        """A reconciler often states the value that it found, which a crash would then lose."""
-        reason = "the reconciler reads it, and may have no other copy" if was_read else ""
-        super().__init__(change, writer, irreplaceable=reason)
-        self._live = live
+class Children(Inventory):
+    """An inventory whose record is the annotations on the children themselves.
 
-    async def read_whole(self) -> Obj | None:
-        return self._change.before
-
-    def insist_on_live_reads(self) -> None:
-        if not self._live:
-            raise NeedsLiveReads
-
-
-class Children:
-    """Ownership goes by name, so an owner that is made again finds its children again."""
+    They name the owner, so an owner that is made again finds its children again.
+    """
 
     def __init__(
         self,
@@ -76,24 +65,26 @@ class Children:
         manager: str,
         kinds: Sequence[type[Typed]],
         namespace: str,
+        adopts: Callable[[Obj], bool],
     ) -> None:
-        """Children are of these `kinds` only, and within `namespace` unless that is empty."""
+        """Children are of these `kinds` only, and within `namespace` unless that is empty.
+
+        `adopts` says whether an object that nobody controls may become a child.
+        """
+        super().__init__(writer, partial(writer.event, owner))
         self._owner = owner
         self._reader = reader
-        self._writer = writer
+        self._adopts = adopts
         self._manager = manager
         self._kinds = kinds
         self._namespace = namespace
         self._mark = "/".join(filter(None, (manager, namespace_of(owner), name_of(owner))))
-        self._namespaces = StatedNamespaces()
         self._child_namespaces: set[str] = set()
         """Namespaces that are children, or are to be. What is in them gets no owner reference."""
-        self._left: set[str] = set()
-        """Those of them that are no longer stated."""
+        self._unstated_namespaces: set[str] = set()
+        self._surplus: dict[Ref, Obj] = {}
         self.changed = False
         """Whether any child has been written."""
-        self.decided_live = False
-        """Whether the reconciler's latest call read from the API server, and not from caches."""
         self.secrets_read: dict[Ref, Obj] = {}
         """As the reconciler first read them, until it writes them.
 
@@ -135,47 +126,36 @@ class Children:
             return None
         return owner_reference(self._owner, ref.namespace)
 
-    async def apply(self, ref: Ref, body: Obj, adopts: Callable[[Obj], bool]) -> Obj:
-        """The child as it now stands. Writes only if `body` is new or the child has drifted.
+    async def apply(self, ref: Ref, body: Obj, reads: Reads) -> Obj:
+        """The child as it now stands. Raises ChildTerminating while it is being deleted."""
+        self.namespaces.check(ref)
+        read = self.secrets_read.get(ref)
+        change = Apply(ref=ref, body=body, before=read, manager=self._manager)
+        reason = "the reconciler reads it, and may have no other copy" if read else ""
+        after = (await self.ensure(change, reads, reason)).after or body
+        if is_terminating(after):
+            raise ChildTerminating(f"{ref} is being deleted")
+        return after
 
-        Raises NeedsLiveReads before it replaces the child, unless `decided_live`.
-        """
-        self._namespaces.check(ref)
-        with self._namespaces.stating(ref):
-            current = await read_one(self._reader, ref)  # in any case, so that a change reruns us
-            live = self.secrets_read.get(ref, current)
-            if live and not self._may_write(live, adopts):
-                raise NameTaken(f"{ref} belongs to someone else")
-            if live:
-                self._namespaces.own(ref)
-            if live and not is_terminating(live) and self._is_settled(ref, live, body):
-                return live
-            after = live if live and is_terminating(live) else await self._repair(ref, body, live)
-            if is_terminating(after):
-                raise ChildTerminating(f"{ref} is being deleted")
-            return after
-
-    async def _repair(self, ref: Ref, body: Obj, live: Obj | None) -> Obj:
-        was_read = self.secrets_read.pop(ref, None) is not None
+    async def _repair(self, repair: Repair, table: Table) -> Written:
+        ref, live = repair.change.ref, repair.change.before
+        self.secrets_read.pop(ref, None)
         if live and not self._was_ours(live):
-            # Or what its maker set and we do not would stay for ever, and may contradict us.
-            patch = {"metadata": {"managedFields": taken_over(live, self._manager)}}
-            live = (await self._writer.write(Patch(ref=ref, patch=patch, before=live))).after
-        change = Apply(ref=ref, body=body, before=live, manager=self._manager)
-        repair = _ChildRepair(change, self._writer, live=self.decided_live, was_read=was_read)
+            await repair.adopt()
         written = await repair.run()
         if written.action != "unchanged":
             is_new = live and written.action != "patched"
-            self._announce("Replaced" if is_new else written.action.title(), str(ref))
-        return written.after or body
+            self._changed("Replaced" if is_new else written.action.title(), ref)
+        return written
 
     async def surplus(self, stated: Stated) -> dict[Ref, Obj]:
-        """The children that exist, are not stated and may be pruned."""
+        """The children that exist, are not stated and may be pruned. `prune` takes only these."""
         existing = await self._existing_namespaces()
         self._child_namespaces |= existing
-        self._left = existing - {ref.name for ref in stated if is_namespace(ref)}
+        self._unstated_namespaces = existing - {ref.name for ref in stated if is_namespace(ref)}
         found = await self._existing(may_prune)
-        return {ref: obj for ref, obj in found.items() if ref not in stated}
+        self._surplus = {ref: obj for ref, obj in found.items() if ref not in stated}
+        return self._surplus
 
     async def _existing_namespaces(self) -> set[str]:
         found = await self._existing(lambda kind: kind.resource == "namespaces")
@@ -192,24 +172,27 @@ class Children:
                     found[Ref.to(kind, obj)] = obj
         return found
 
-    async def prune(self, ref: Ref, seen: Obj) -> None:
-        """Deletes one of the latest `surplus`. In a Namespace that is left, only disowns it."""
-        if ref.namespace not in self._left:
-            written = await self._writer.write(Delete(ref=ref, before=seen))
-            if written.action != "unchanged":
-                self._announce("Deleted", str(ref))
-            return
+    async def _leave_namespace(self, name: str, live: Reader) -> bool:
+        return name in self._unstated_namespaces
+
+    async def _delete(self, ref: Ref, live: Reader) -> None:
+        written = await self._writer.write(Delete(ref=ref, before=self._surplus[ref]))
+        if written.action != "unchanged":
+            self._changed("Deleted", ref)
+
+    async def _disown(self, ref: Ref) -> None:
+        seen = self._surplus[ref]
         owners = seen["metadata"].get("ownerReferences", ())
         others = [each for each in owners if each["uid"] != uid_of(self._owner)]
         metadata = {"annotations": {OWNER: None, APPLIED: None}, "ownerReferences": others or None}
         await self._writer.write(
             Patch(ref=ref, patch={"metadata": metadata}, before=seen, manager=OPERATOR_MANAGER)
         )
-        self._announce(LEFT, left_note(ref.namespace))
-
-    def _announce(self, reason: str, note: str) -> None:
         self.changed = True
-        self._writer.event(self._owner, reason, note)
+
+    def _changed(self, reason: str, ref: Ref) -> None:
+        self.changed = True
+        self._announce(reason, str(ref))
 
     def _body(self, ref: Ref, child: Typed) -> Obj:
         body = without_placeholders(ref.kind, child.to_dict())
@@ -226,7 +209,11 @@ class Children:
         annotations[APPLIED] = digest(public)
         return body
 
-    def _may_write(self, live: Obj, adopts: Callable[[Obj], bool]) -> bool:
+    def _check_ownership(self, ref: Ref, live: Obj) -> None:
+        if not self._may_write(live):
+            raise NameTaken(f"{ref} belongs to someone else")
+
+    def _may_write(self, live: Obj) -> bool:
         if mark := annotations_of(live).get(OWNER):
             return mark == self._mark
         controllers = [
@@ -234,12 +221,13 @@ class Children:
         ]
         if any(each["uid"] != self._owner["metadata"]["uid"] for each in controllers):
             return False
-        return self._was_ours(live) or adopts(live)
+        return self._was_ours(live) or self._adopts(live)
 
     def _was_ours(self, live: Obj) -> bool:
         return OWNER in annotations_of(live) or applied_fields(live, self._manager) is not None
 
-    def _is_settled(self, ref: Ref, live: Obj, body: Obj) -> bool:
+    async def _is_settled(self, change: Apply, live: Obj, reads: Reads) -> bool:
+        ref, body = change.ref, change.body
         if annotations_of(live).get(APPLIED) != annotations_of(body)[APPLIED]:
             return False
         if is_sensitive(ref.kind):

@@ -15,6 +15,7 @@ from kubewright.model.patches import patch_between
 from kubewright.model.reader import Index, Reader, Selection, Table, read_one
 from kubewright.model.selectors import Selector
 from kubewright.model.sensitivity import is_sensitive
+from kubewright.runtime.cache.live import NeedsLiveReads
 from kubewright.runtime.controller.outcomes import Waiting
 from kubewright.runtime.ownership.marks import OPERATOR_MANAGER
 from kubewright.runtime.reconciler.effects import EffectWriter
@@ -33,10 +34,6 @@ R = TypeVar("R")
 
 _NOT_INDEXED = object()
 """The key of the objects for which a user's index function raised."""
-
-
-class NeedsLiveReads(BaseException):
-    """A run that read from caches must start again on live reads. Not for reconcilers to catch."""
 
 
 def locate(kind: Kind, name: str, namespace: str) -> Ref:

@@ -10,7 +10,7 @@ import structlog
 
 from kubewright.kube.api.exec import run_in
 from kubewright.kube.api.writer import ApiWriter
-from kubewright.model.changes import Apply, Change, Delete, Writer, Written
+from kubewright.model.changes import Change, Writer, Written
 from kubewright.model.objects import Obj, Ref
 from kubewright.runtime.process.manager import OperatorContext
 
@@ -27,33 +27,25 @@ class EffectWriter:
     """A Writer that also carries out effects, and logs both. A dry run only logs."""
 
     def __init__(self, context: OperatorContext, *, dry_run: bool = False) -> None:
-        self._writer: Writer = (
-            ApiWriter(context.client, dry_run=True) if dry_run else context.caches.writer()
-        )
+        self._new_writer = context.caches.preview if dry_run else context.caches.writer
+        self._writer: Writer = self._new_writer()
         self._client = context.client
         self._events = None if dry_run else context.events
         self._leadership = context.leadership
         self._dry_run = dry_run
         self._marks = {"dry_run": True} if dry_run else {}
-        self._as_if_deleted: set[Ref] = set()
         self.changed = False
         """Whether it has made a write or begun an effect."""
 
-    def for_one_run(self, wrap: Callable[[Writer], Writer] = lambda writer: writer) -> Self:
+    def for_one_run(self, wrap: Callable[[Writer], Writer]) -> Self:
         """The same writer, with a `changed` of its own. Its writes pass through `wrap`."""
         own = copy(self)
         own.changed = False
-        own._as_if_deleted = set()
-        own._writer = wrap(self._writer)
+        own._writer = wrap(self._new_writer())
         return own
 
     async def write(self, change: Change) -> Written:
-        if isinstance(change, Apply) and not change.before and change.ref in self._as_if_deleted:
-            written = Written(change, "created", None)  # the server still has the old one
-        else:
-            written = await self._writer.write(change)
-        if self._dry_run and isinstance(change, Delete):
-            self._as_if_deleted.add(change.ref)
+        written = await self._writer.write(change)
         if written.action != "unchanged":
             self.changed = not self._dry_run
             log.info(written.action, target=str(change.ref), **self._marks)

@@ -15,14 +15,15 @@ from kubewright.model.objects import (
     namespace_of,
     uid_of,
 )
-from kubewright.model.reader import Reader, read_one
+from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.runtime.cache.caches import Caches
-from kubewright.runtime.cache.live import FreshReader
+from kubewright.runtime.cache.live import FreshReader, NeedsLiveReads, Reads
 from kubewright.runtime.controller.finalizers import add_finalizer, remove_finalizers
 from kubewright.runtime.controller.lineage import LOOP, LoopError
 from kubewright.runtime.controller.outcomes import Outcome, Ready, Stalled, Unready, Waiting
-from kubewright.runtime.reconciler.children import Children, ChildTerminating, NameTaken, Stated
-from kubewright.runtime.reconciler.cluster import Cluster, NeedsLiveReads
+from kubewright.runtime.ownership.marks import NameTaken
+from kubewright.runtime.reconciler.children import Children, ChildTerminating, Stated
+from kubewright.runtime.reconciler.cluster import Cluster
 from kubewright.runtime.reconciler.declaration import Reconciler
 from kubewright.runtime.reconciler.effects import EffectWriter
 from kubewright.runtime.reconciler.prune_guard import PruneGuard
@@ -44,8 +45,16 @@ class ControllerConfig:
     caches: Caches
     writer: EffectWriter
 
+    def selection_of(self, kind: Kind) -> Selection:
+        return Selection(kind, self.namespace if kind.namespaced else "")
+
     def children_of(self, owner: Obj, reader: Reader) -> Children:
         reconciler = self.reconciler
+
+        def adopts(existing: Obj) -> bool:
+            it = reconciler.kind.from_dict(owner)
+            return bool(reconciler.adopts and reconciler.adopts(it, Object.from_dict(existing)))
+
         return Children(
             owner,
             reader,
@@ -53,10 +62,13 @@ class ControllerConfig:
             manager=reconciler.name,
             kinds=reconciler.owns,
             namespace=self.namespace,
+            adopts=adopts,
         )
 
 
 class Reconciliation:
+    """Lives for one run. A change in what `reader` has answered causes the next."""
+
     def __init__(
         self, config: ControllerConfig, obj: Obj, reader: Reader, guard: PruneGuard
     ) -> None:
@@ -67,6 +79,7 @@ class Reconciliation:
         self._obj = obj
         self._ref = Ref.to(config.kind, obj)
         self._reader = reader
+        self._reads = Reads(reader, False, config.caches.live)
         self._fresh = FreshReader(config.caches, reader)
         self._applied: Stated = {}
         """The children that the function has applied itself."""
@@ -125,7 +138,7 @@ class Reconciliation:
         writer, namespace = self._config.writer, namespace_of(self._obj)
         read = self.children.secrets_read
         read.clear()
-        self.children.decided_live = live
+        self._reads = self._reads._replace(is_live=live)
         cluster = Cluster(
             reader, writer, namespace, live=live, apply_child=self._apply_now, secrets_read=read
         )
@@ -146,7 +159,7 @@ class Reconciliation:
     async def _apply_now(self, child: Typed) -> Obj:
         [(ref, body)] = (await self._state([child])).items()
         self._applied[ref] = body
-        return await self.children.apply(ref, body, self._adopts)
+        return await self.children.apply(ref, body, self._reads)
 
     async def _hold(self) -> None:
         if self._finalizer not in finalizers_of(self._obj):
@@ -158,14 +171,10 @@ class Reconciliation:
         faults = []
         for ref, body in stated.items():
             try:
-                await self.children.apply(ref, body, self._adopts)
+                await self.children.apply(ref, body, self._reads)
             except KubewrightError as fault:
                 faults.append(fault)
         return faults
-
-    def _adopts(self, existing: Obj) -> bool:
-        adopts, kind = self._reconciler.adopts, self._reconciler.kind
-        return bool(adopts and adopts(kind.from_dict(self._obj), Object.from_dict(existing)))
 
     async def _prune(self, stated: Stated) -> None:
         """Only what the reconciler also leaves out when it reads from the server itself."""
@@ -174,8 +183,7 @@ class Reconciliation:
         confirmed = await self._decide(live=True)
         if isinstance(confirmed, Ready):
             wanted = stated | self._applied | await self.children.state(confirmed.children)
-            for ref, child in (await self.children.surplus(wanted)).items():
-                await self.children.prune(ref, child)
+            await self.children.prune(await self.children.surplus(wanted), self._reads)
 
     async def _finalize(self, *, orphaning: bool) -> Outcome[Any] | None:
         if self._finalizer not in finalizers_of(self._obj):
@@ -185,9 +193,10 @@ class Reconciliation:
         if cleanup and (unfinished := await self._call(cleanup, live=True)):
             await self._apply_all(unfinished)
             return unfinished
-        for ref, child in (await self.children.surplus({})).items():
-            if self.children.outlives_owner(ref) and not orphaning:
-                await self.children.prune(ref, child)
+        if not orphaning:
+            # No cache can be wrong about an owner's deletion, which is never undone.
+            left_to_us = filter(self.children.outlives_owner, await self.children.surplus({}))
+            await self.children.prune(left_to_us, self._reads._replace(is_live=True))
         writer, kind = self._config.writer, self._config.kind
         now = await read_one(self._reader, self._ref)  # the cleanup may have written to it
         if now and uid_of(now) == uid_of(self._obj):

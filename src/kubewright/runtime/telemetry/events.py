@@ -17,6 +17,7 @@ from kubewright.model.clock import timestamp
 from kubewright.model.errors import ApiError, NotFound, Stale
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, key_of, uid_of
+from kubewright.runtime.rate_limits import Rate, TokenBucket
 from kubewright.runtime.tasks import start_work
 
 log = structlog.get_logger()
@@ -24,9 +25,9 @@ log = structlog.get_logger()
 _EVENT = Kind("", "v1", "Event", "events")
 _IDENTITY = ("apiVersion", "kind", "namespace", "name", "uid")
 _BURST = 25
-_SECONDS_PER_EVENT = 300
-_ROUTINE = (100, 0.5)
-"""For the Normal Events of all objects together, after the first of each subject.
+_PER_TOPIC = Rate(_BURST, 300)
+_ROUTINE = Rate(100, 0.5)
+"""For the Normal Events of all objects together, after the first of each topic.
 
 Without it, a hundred busy rules would send about as many Events as they make writes.
 """
@@ -43,34 +44,13 @@ class _Series:
     stored: Obj | None = None
 
 
-class _Budget:
-    """A burst of Events, and then one every so many seconds."""
-
-    __slots__ = ("_burst", "_counted_at", "_seconds", "_tokens")
-
-    def __init__(self, burst: int, seconds: float) -> None:
-        self._burst = burst
-        self._seconds = seconds
-        self._tokens: float = burst
-        self._counted_at = time.monotonic()
-
-    def spend(self) -> bool:
-        now = time.monotonic()
-        self._tokens = min(self._burst, self._tokens + (now - self._counted_at) / self._seconds)
-        self._counted_at = now
-        if self._tokens < 1:
-            return False
-        self._tokens -= 1
-        return True
-
-
-class _Subject:
+class _Topic:
     """One object's warnings, or its Normal Events of one reason, so that none crowds out others."""
 
     __slots__ = ("budget", "series")
 
     def __init__(self) -> None:
-        self.budget = _Budget(_BURST, _SECONDS_PER_EVENT)
+        self.budget = TokenBucket(_PER_TOPIC)
         self.series: dict[tuple[str, str], _Series] = {}
 
 
@@ -81,9 +61,9 @@ class Events:
         self._flush_seconds = flush_seconds
         self._writer = ApiWriter(client)
         self._component = component
-        self._subjects: OrderedDict[tuple[str, ...], _Subject] = OrderedDict()
+        self._topics: OrderedDict[tuple[str, ...], _Topic] = OrderedDict()
         self._unsent: OrderedDict[_Series, None] = OrderedDict()
-        self._routine = _Budget(*_ROUTINE)
+        self._routine = TokenBucket(_ROUTINE)
         self._sender: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
@@ -104,25 +84,27 @@ class Events:
         note = note.encode(errors="replace")[:_NOTE_BYTES].decode(errors="ignore")
         identity = (obj["apiVersion"], obj["kind"], *key_of(obj), uid_of(obj))
         key = (type_, reason if type_ == "Normal" else "", *identity)
-        subject = self._subjects[key] = self._subjects.get(key) or _Subject()
-        self._subjects.move_to_end(key)
-        if len(self._subjects) > _REMEMBERED:
-            self._subjects.popitem(last=False)
-        if series := subject.series.get((reason, note)):
+        topic = self._topics[key] = self._topics.get(key) or _Topic()
+        self._topics.move_to_end(key)
+        if len(self._topics) > _REMEMBERED:
+            self._topics.popitem(last=False)
+        if series := topic.series.get((reason, note)):
             series.count += 1
         if series in self._unsent or len(self._unsent) >= _REMEMBERED:
             return
-        if not subject.budget.spend():
-            return
-        if type_ == "Normal" and subject.series and not self._routine.spend():
-            return
+        now = time.monotonic()
+        is_routine = type_ == "Normal" and topic.series
+        for budget in (topic.budget, self._routine) if is_routine else (topic.budget,):
+            if budget.wait(now):
+                return
+            budget.take(now)
         about = dict(zip(_IDENTITY, identity, strict=True))
         series = series or _Series(
             {"involvedObject": about, "type": type_, "reason": reason, "message": note}
         )
-        subject.series[reason, note] = series
-        if len(subject.series) > _BURST:
-            del subject.series[next(iter(subject.series))]
+        topic.series[reason, note] = series
+        if len(topic.series) > _BURST:
+            del topic.series[next(iter(topic.series))]
         self._unsent[series] = None
         if self._sender is None or self._sender.done():
             self._sender = start_work(self._send_all())

@@ -21,8 +21,11 @@ from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.controller.run import Run, RunContext
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import Rule
-from kubewright.operators.dynamic.state.ownership import KEEPS, OWNS
+from kubewright.operators.dynamic.state.kept_fields import KEEPS
+from kubewright.operators.dynamic.state.owned_objects import OWNS
+from kubewright.operators.dynamic.state.ownership import groups_for
 from kubewright.operators.dynamic.state.records import Key, Records
+from kubewright.operators.dynamic.triggers.reconcile import Reconcile
 from kubewright.runtime.ownership.mass_prunes import (
     UNCONFIRMED,
     ask_to_confirm,
@@ -33,8 +36,8 @@ from kubewright.runtime.ownership.mass_prunes import (
 _ACCEPTED = "acceptedSpec"
 _PENDING = "pendingSpec"
 """The digest of an edit that runs but is not yet accepted, and how much the rule owned before."""
-_COUNTED = ("pendingPrunes",)
-"""Namespace and name of a watched object -> how much that edit prunes for it.
+_COUNTED = "pendingPrunes"
+"""Group (_COUNTED, resource): a watched object's namespace and name -> what that edit prunes.
 
 Zero where a real run was about to prune, and the next count has to find out how much.
 """
@@ -57,6 +60,7 @@ class EditCheck:
         self._rule = rule
         self._records = records
         self._spec = digest([spec.get(field) or None for field in _DECIDES_PRUNES])
+        self._counted = _COUNTED, rule.kind.resource
         self._owned = 0
         self._pruned: dict[Key, int] = {}
         self.undecided: dict[Key, int] = {}
@@ -83,16 +87,12 @@ class EditCheck:
 
     async def count(self, cached: Reader, live: Callable[[], Reader], max_rows: int) -> None:
         rule, records = self._rule, self._records
-        if (
-            records.fact(_ACCEPTED) == self._spec
-            or records.fact("watches") != rule.kind.resource
-            or "reconcile" not in rule.queries
-        ):
+        if records.fact(_ACCEPTED) == self._spec or not rule.reconciles:
             return
-        owners = dict.fromkeys(group[1:] for group in records.groups(OWNS, KEEPS))
+        owners: list[Key] = [*records.watched(rule.kind.resource, OWNS, KEEPS)]
         owned = {key: len(self._owned_for(key, records)) for key in owners}
         spec, before = records.fact(_PENDING) or (None, 0)
-        counted = records.group(_COUNTED) if spec == self._spec else {}
+        counted = records.group(self._counted) if spec == self._spec else {}
         self._pruned = {key: pruned for key, pruned in counted.items() if pruned}
         if not is_mass_prune(sum(owned.values()) + sum(counted.values()), 0):
             return
@@ -141,23 +141,21 @@ class EditCheck:
         self, key: Key, obj: Obj | None, cached: Reader, live: Callable[[], Reader], max_rows: int
     ) -> int | None:
         """How much a run would prune for one watched object; None if it waits."""
-        records = self._records.copy((part, *key) for part in (OWNS, KEEPS))
-        before, preview = self._owned_for(key, records), _NotingPreview(live, None)
-        context = RunContext(
-            preview.over(cached),
-            lambda: preview.over(_CachedWherePossible(cached, live())),
-            preview,
-            records,
+        ref, preview = Ref(self._rule.kind, *key), _NotingPreview(live, None)
+        records = self._records.copy(groups_for(ref))
+        before = self._owned_for(key, records)
+        context = RunContext.previewing(preview, cached, records)._replace(
+            live=lambda: preview.over(_CachedWherePossible(cached, live())),
             max_rows=max_rows,
             before_prune=preview.begin_pruning,
         )
         if obj is None:
             preview.begin_pruning()
-            await Run.for_departed(self._rule, Ref(self._rule.kind, *key), context).abandon()
+            await Run.for_departed(self._rule, ref, context).abandon()
         else:
-            run = Run(self._rule, "reconcile", obj, context)
+            run = Run(self._rule, Reconcile, obj, context)
             await run.run()
-            if is_waiting(run):
+            if run.is_waiting:
                 return None
         after = self._owned_for(key, records)
         # A record is also dropped for an object that is gone, or of a kind that is never pruned.
@@ -168,12 +166,13 @@ class EditCheck:
 
     def _owned_for(self, watched: Key, records: Records) -> dict[Key, set[Key]]:
         """Each object, with the paths that are kept in it; the empty path for all of it."""
+        owns, keeps = groups_for(Ref(self._rule.kind, *watched))
         owned: dict[Key, set[Key]] = {
             (OWNS, *key): {()}
-            for key, (uid, *_) in records.group((OWNS, *watched)).items()
+            for key, (uid, *_) in records.group(owns).items()
             if not self._records.get(_MADE_IN_LOOP, (uid,))
         }
-        for key, (_, *fields) in records.group((KEEPS, *watched)).items():
+        for key, (_, *fields) in records.group(keeps).items():
             owned[KEEPS, *key] = {tuple(each[0]) for each in fields}
         return owned
 
@@ -187,7 +186,7 @@ class EditCheck:
     def may_prune(self, key: Key) -> bool:
         """Asked by a real run. If not, the rule must be stopped and counted again."""
         if key in self.undecided:
-            self._records.put(_COUNTED, key, 0)
+            self._records.put(self._counted, key, 0)
         return key not in self.undecided
 
     def prunes_nothing(self, key: Key) -> None:
@@ -201,20 +200,20 @@ class EditCheck:
     def accept(self, *, confirmed: bool = False) -> None:
         """Notes the outcome in the ledger, which must be stored before anything is pruned."""
         records = self._records
-        if "reconcile" not in self._rule.queries:
+        if not self._rule.reconciles:
             return
         if confirmed or not self._may_be_mass_prune():
             self.undecided.clear()
-            records.drop(_COUNTED)
+            records.drop(self._counted)
             records.drop(_MADE_IN_LOOP)
             records.note(_PENDING, None)
             records.note(_ACCEPTED, self._spec)
             return
         if records.fact(_PENDING) != [self._spec, self._owned]:
-            records.drop(_COUNTED)
+            records.drop(self._counted)
             records.note(_PENDING, [self._spec, self._owned])
         for key, pruned in self._pruned.items():
-            records.put(_COUNTED, key, pruned or None)
+            records.put(self._counted, key, pruned or None)
 
 
 async def stall_warning(
@@ -229,10 +228,6 @@ async def stall_warning(
         f"this edit would prune {check.tally}, so the rule would be Stalled and change nothing "
         "until the edit is undone, or confirmed with the command in its status"
     )
-
-
-def is_waiting(run: Run) -> bool:
-    return any(each.reason == "Waiting" for each in run.troubles)
 
 
 class _CachedWherePossible(Overlay):

@@ -1,12 +1,12 @@
-"""Brakes on a rule's writes: its delete limit, and stopping or slowing it when it loops."""
+"""Brakes on a rule's writes: its delete limit, and its stop when it feeds on its own output."""
 
 import math
-import time
-from collections.abc import Awaitable, Callable, Hashable, Iterable
+from collections.abc import Awaitable, Callable
 
-from kubewright.model.changes import Change, Delete, Patch, Writer, Written
+from kubewright.model.changes import Change, Delete, Writer, Written
+from kubewright.model.clock import clock
 from kubewright.model.errors import Forbidden, Invalid, Stale
-from kubewright.model.objects import Obj, Ref, is_terminating, uid_of
+from kubewright.model.objects import Obj, is_terminating, uid_of
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import RuleTarget
 from kubewright.operators.dynamic.state.records import Records
@@ -73,7 +73,7 @@ class LimitedWriter:
         return written
 
     async def _spend(self, count: int, seconds: int) -> str:
-        records, now = self._records, time.time()
+        records, now = self._records, clock.now()
         for key in [key for key in records.group(_DELETES) if int(key[0]) <= now - seconds]:
             records.put(_DELETES, key, None)
         if sum(records.group(_DELETES).values()) >= count:
@@ -94,38 +94,3 @@ class LimitedWriter:
     def _count(self, slot: str, step: int) -> None:
         total = (self._records.get(_DELETES, (slot,)) or 0) + step
         self._records.put(_DELETES, (slot,), total if total > 0 else None)
-
-
-_ANY_WRITE = (20, 1.0)
-_SAME_WRITE = (10, 5.0)
-"""A burst, and then the seconds between writes. Having to repeat a write means a fight."""
-
-
-class LoopThrottle:
-    """Notices a watched object whose runs keep writing one object."""
-
-    def __init__(self) -> None:
-        self._busy_until: dict[Hashable, float] = {}
-        self._tidy_at = 1024
-
-    def pause_after(self, watched: Hashable, writes: Iterable[Written]) -> tuple[float, Ref] | None:
-        """Seconds that its next run must wait, and the object that is the cause."""
-        now, longest = time.monotonic(), None
-        for written in writes:
-            change = written.change
-            for what, (burst, seconds) in ((None, _ANY_WRITE), (_content(change), _SAME_WRITE)):
-                key = hash((watched, change.ref, what))
-                until = self._busy_until[key] = max(self._busy_until.get(key, 0), now) + seconds
-                pause = until - now - burst * seconds
-                if pause > (longest[0] if longest else 0):
-                    longest = pause, change.ref
-        if len(self._busy_until) > self._tidy_at:
-            self._busy_until = {key: t for key, t in self._busy_until.items() if t > now}
-            self._tidy_at = 1024 + 2 * len(self._busy_until)
-        return longest
-
-
-def _content(change: Change) -> str:
-    if isinstance(change, Delete):
-        return "delete"
-    return repr(change.patch if isinstance(change, Patch) else change.body)

@@ -1,8 +1,9 @@
 """What a rule tells of itself: its status, its Events, its log lines and the metrics."""
 
 import asyncio
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
@@ -15,12 +16,13 @@ from kubewright.model.clock import timestamp
 from kubewright.model.errors import Stale
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, Ref
-from kubewright.model.patches import leaves, patch_between
+from kubewright.model.patches import leaves
 from kubewright.model.text import printable
 from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.runtime.controller.batching import Batcher
-from kubewright.runtime.controller.conditions import State, conditions_for
+from kubewright.runtime.controller.outcomes import Outcome, Ready, Stalled, Waiting
+from kubewright.runtime.controller.status import status_after, write_status
 from kubewright.runtime.process.manager import OperatorContext
 
 log = structlog.get_logger()
@@ -75,7 +77,7 @@ class Report:
         self._status = dict(self._stored)
         self._generation: int = rule["metadata"]["generation"]
         self._dry_run = False
-        self._overall: tuple[State, str, str] | None = None
+        self._overall: Outcome[None] | None = None
         """None until it is known how the current spec fares; until then conditions stay."""
         self._troubles: dict[Hashable, list[Problem]] = {}
         self._notices: dict[str, dict[str, list[Obj]]] = {}
@@ -100,17 +102,17 @@ class Report:
         self._generation, self._dry_run = generation, dry_run
 
     def ready(self, reason: str, message: str, *, watching: bool) -> None:
-        self._set(("Ready", reason, message), watching=watching)
+        self._set(Ready(reason=reason, message=message), watching=watching)
 
     def blocked(self, problem: Problem, *, watching: bool = False) -> None:
         """Something keeps the whole rule from working."""
-        state: State = "Stalled" if problem.lasting else "Reconciling"
-        overall = (state, problem.reason, problem.message[:_LONGEST_MESSAGE])
-        if overall != self._overall:
+        state = Stalled if problem.lasting else Waiting
+        overall: Outcome[None] = state(problem.reason, problem.message[:_LONGEST_MESSAGE])
+        if not self._overall or _said(overall) != _said(self._overall):
             self._warn(problem)
         self._set(overall, watching=watching)
 
-    def _set(self, overall: tuple[State, str, str], *, watching: bool) -> None:
+    def _set(self, overall: Outcome[None], *, watching: bool) -> None:
         self._overall = overall
         self._status["activeWatchers"] = int(watching)
         self._batcher.soon()
@@ -191,10 +193,10 @@ class Report:
             del self._notices[next(iter(self._notices))]
         self._show_notices()
 
-    def forget_notices(self, watched: Ref) -> None:
-        """The object has left. What `onDelete` had to tell is all that is still news."""
+    def forget_notices(self, watched: Ref, but: Container[str]) -> None:
+        """The object has left. What the queries named in `but` had to tell is still news."""
         for field in list(self._notices.get(str(watched), ())):
-            if field != "onDelete":
+            if field not in but:
                 self.notices(watched, field, [])
 
     def _show_notices(self) -> None:
@@ -240,18 +242,19 @@ class Report:
         self._status[field] = [entry | {"time": timestamp()}, *others][:_RECENT]
         self._store_counters()
 
-    def _condition(self, overall: tuple[State, str, str]) -> tuple[State, str, str]:
-        if overall[0] != "Ready":
+    def _outcome(self, overall: Outcome[None]) -> Outcome[None]:
+        """For its conditions: how the rule fares as a whole, unless some object fares worse."""
+        if not isinstance(overall, Ready):
             return overall
         if not self._troubles:
             hint = "; see status.notices" if self._status.get("notices") else ""
-            return overall[0], overall[1], overall[2] + hint
+            return replace(overall, message=overall.message + hint)
         troubles = [(watched, each) for watched, found in self._troubles.items() for each in found]
         serious = [trouble for trouble in troubles if trouble[1].reason not in _HARMLESS]
         (watched, problem), *others = serious or troubles
         message = f"{watched}: {problem.message}"[:_LONGEST_MESSAGE]
         message += f" (and {len(others)} more)" if others else ""
-        return "Reconciling" if serious else "Ready", problem.reason, message
+        return (Waiting if serious else Ready)(reason=problem.reason, message=message)
 
     async def flush(self) -> None:
         if self._delayed:
@@ -271,17 +274,20 @@ class Report:
             self._delayed.cancel()
             self._delayed = None
         if self._overall:
-            previous, condition = self._stored.get("conditions", []), self._condition(self._overall)
-            self._status["conditions"] = conditions_for(previous, self._generation, *condition)
-            self._status["observedGeneration"] = self._generation
+            self._status = status_after(
+                self._outcome(self._overall), self._status, self._generation
+            )
         status = {key: value for key, value in self._status.items() if value is not None}
-        if patch := patch_between(self._stored, status):
+        if status != self._stored:
             before = self._rule | {"status": self._stored}
-            change = Patch(ref=self._ref, patch={"status": patch}, before=before, any_version=True)
-            urgent = "conditions" in patch
+            urgent = status.get("conditions") != self._stored.get("conditions")
             try:
                 with nullcontext() if urgent else flow("status", _COUNTER_WRITES_AT_ONCE):
-                    after = (await self._context.caches.writer().write(change)).after
+                    after = await write_status(self._context.caches.writer(), RULES, before, status)
             except Stale:
                 return  # the rule is gone
             self._rule, self._stored = IDENTITY.project(after or before), status
+
+
+def _said(outcome: Outcome[None]) -> tuple[str, str, str]:
+    return outcome.state, outcome.reason, outcome.message

@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from kubewright.kube.api.fairness import flow
+from kubewright.model.clock import clock
 from kubewright.model.errors import Forbidden, NotFound
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, annotations_of, uid_of
@@ -19,11 +20,14 @@ from kubewright.operators.dynamic.problems import Problem, problem_from
 from kubewright.operators.dynamic.rule import Rule, RuleTarget, prepare
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.operators.dynamic.state.finalizers import Finalizers, deletion_began
+from kubewright.operators.dynamic.state.kept_fields import KEEPS
 from kubewright.operators.dynamic.state.ledger import Ledger
 from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
-from kubewright.operators.dynamic.state.ownership import KEEPS, OWNS, Ownership
+from kubewright.operators.dynamic.state.owned_objects import OWNS
+from kubewright.operators.dynamic.state.ownership import Ownership
+from kubewright.operators.dynamic.state.progress import DELETED, Progress
 from kubewright.operators.dynamic.state.records import Records
-from kubewright.operators.dynamic.triggers.delivery import seen_in
+from kubewright.operators.dynamic.triggers.registry import TRIGGERS
 from kubewright.runtime.cache.tracking import Transition
 from kubewright.runtime.ownership.mass_prunes import CONFIRM
 from kubewright.runtime.process.manager import OperatorContext
@@ -62,15 +66,15 @@ class RuleController:
         if self._opened is None:
             shared = self._shared
             ledger = await Ledger.load(self._caches, self.uid, self._name)
-            holds = Finalizers(
+            finalizers = Finalizers(
                 self.uid,
                 ledger,
                 self._caches,
                 shared.own_writes,
-                self.report,
+                self.report.failed,
                 shared.settings.max_hold,
             )
-            self._opened = ledger, holds
+            self._opened = ledger, finalizers
         return self._opened
 
     async def adopt(self, rule: Obj) -> RuleTarget:
@@ -81,15 +85,17 @@ class RuleController:
         await self.halt()
         self.report.restart(generation, dry_run=bool(rule["spec"].get("dryRun")))
         target = RuleTarget(DynamicOperator.from_dict(rule | {"status": {}}))
-        ledger, holds = await self._open()
+        ledger, finalizers = await self._open()
+
+        spec = target.spec.to_dict()
+        handles_deletion = any(each.on_deletion and spec.get(each.field) for each in TRIGGERS)
 
         def is_needed(kind: Kind, obj: Obj) -> bool:
-            if not target.spec.on_delete or target.spec.dry_run:
+            if not handles_deletion or target.spec.dry_run or not ledger.is_watched(kind):
                 return False
-            watched = kind.resource == ledger.fact("watches") and target.selects(obj)
-            return watched and not ((seen := seen_in(ledger, obj)) and seen.deleted)
+            return target.selects(obj) and not (Progress(ledger, kind).of(obj) or {}).get(DELETED)
 
-        holds.configure(target.identity, target.selector_fields, is_needed)
+        finalizers.configure(target.identity, target.selector_fields, is_needed)
         self._target = target
         return target
 
@@ -105,7 +111,7 @@ class RuleController:
             return None
         rechecks.clear()
         shared, spec = self._shared, target.spec
-        ledger, holds = await self._open()
+        ledger, finalizers = await self._open()
         reader = self._caches.reader(target.identity)
         rule = await self._prepare(target)
         if spec.suspend:
@@ -119,22 +125,15 @@ class RuleController:
             await ledger.flush()
             return self.report.blocked(stalled)
 
-        def lost(_: Exception) -> None:
+        def restart() -> None:
             self._lost = True
             again()
 
-        loop = self._loop = RuleLoop(
-            rule,
-            edit,
-            ledger,
-            holds,
-            self.report,
-            self._caches,
-            shared.own_writes,
-            shared.settings,
+        self._loop = RuleLoop(
+            rule, edit, ledger, finalizers, self.report, self._caches, shared.settings, restart
         )
         try:
-            await loop.start(lost, missed)
+            await self._loop.start(missed)
         except BaseException as error:
             await self.halt()
             if isinstance(error, NotFound):  # discovery is out of date, and will say how
@@ -189,18 +188,18 @@ class RuleController:
         """The rule is being deleted, or with None is gone: leaves nothing of it behind."""
         target = await self.adopt(rule) if rule else None
         await self.halt()
-        ledger, holds = await self._open()
-        await holds.stop()
+        ledger, finalizers = await self._open()
+        await finalizers.stop()
         try:
-            await holds.release_all()
+            await finalizers.release_all()
             if target:
                 await self._prune_all(target, ledger)
         except (Forbidden, Problem) as error:
             # A namespace that is being deleted may have taken the rule's rights with it.
-            if not rule or time.time() < deletion_began(rule) + self._shared.settings.max_hold:
+            if not rule or clock.now() < deletion_began(rule) + self._shared.settings.max_hold:
                 raise
             message = f"gave up cleaning up after the rule: {problem_from(error)}"
-            message += f"; objects may keep the finalizer {holds.finalizer}"
+            message += f"; objects may keep the finalizer {finalizers.finalizer}"
             message += ", see `Stuck in Terminating` in docs/install.md"
             self.report.failed(Ref.to(RULES, rule), Problem("HoldExpired", message))
         await ledger.erase()
@@ -210,11 +209,9 @@ class RuleController:
         if spec.deletion_policy != "Delete" or spec.suspend or spec.dry_run:
             return
         writer = LimitedWriter(self._caches.writer(target.identity), target, ledger)
-        for namespace, name in dict.fromkeys(group[1:] for group in ledger.groups(OWNS, KEEPS)):
-            ownership = Ownership(
-                target.name, (namespace, name), ledger, writer, self.report.announce
-            )
-            await ownership.prune(self._caches.live(target.identity))
+        for watched in dict.fromkeys(group[1:] for group in ledger.groups(OWNS, KEEPS)):
+            ownership = Ownership(target.name, watched, ledger, writer, self.report.announce)
+            await ownership.prune(partial(self._caches.live, target.identity))
 
     async def save(self) -> None:
         """Stops all work, and raises unless its progress is stored."""

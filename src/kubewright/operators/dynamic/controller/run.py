@@ -12,6 +12,7 @@ from kubewright.engine.compile.program import Program
 from kubewright.engine.execute.decision import MAX_ROWS, Decision, Inputs
 from kubewright.engine.execute.executor import Executor, View
 from kubewright.engine.execute.intents import Intent, Keep, Merge
+from kubewright.language.syntax.statement import Dialect
 from kubewright.model.changes import Apply, Change, Create, Delete, Patch, Writer, Written
 from kubewright.model.errors import AlreadyExists, Forbidden, KubewrightError, Stale
 from kubewright.model.fields import IDENTITY, Fields
@@ -21,7 +22,6 @@ from kubewright.model.objects import (
     annotations_of,
     finalizers_of,
     is_terminating,
-    key_of,
     name_of,
     namespace_of,
     owner_reference,
@@ -29,13 +29,18 @@ from kubewright.model.objects import (
 )
 from kubewright.model.overlay import Overlay
 from kubewright.model.patches import blend, leaves
+from kubewright.model.preview import Preview
 from kubewright.model.reader import Reader, read_one
 from kubewright.operators.dynamic.problems import Problem, problem_from
 from kubewright.operators.dynamic.rule import Rule
 from kubewright.operators.dynamic.state.owned_objects import with_owner
-from kubewright.operators.dynamic.state.owner import Reads
-from kubewright.operators.dynamic.state.ownership import Announce, Ownership
+from kubewright.operators.dynamic.state.owner import key_for
+from kubewright.operators.dynamic.state.ownership import Ownership
 from kubewright.operators.dynamic.state.records import Records
+from kubewright.operators.dynamic.triggers.base import Trigger
+from kubewright.operators.dynamic.triggers.reconcile import Reconcile
+from kubewright.runtime.cache.live import Reads
+from kubewright.runtime.ownership.inventory import Announce
 from kubewright.runtime.ownership.marks import OPERATOR_MANAGER, OWNER, NameTaken, may_prune
 from kubewright.runtime.ownership.namespaces import StatedNamespaces, is_namespace
 from kubewright.runtime.time_limit import time_limit
@@ -59,6 +64,11 @@ class RunContext(NamedTuple):
     """Called once live reads have shown that `reconcile` leaves something out. It may raise."""
     announce: Announce = lambda reason, note: None
 
+    @classmethod
+    def previewing(cls, preview: Preview, cached: Reader, records: Records) -> "RunContext":
+        """Its writes go to the preview, and its reads see them. `records` must be a copy."""
+        return cls(preview.over(cached), preview.fresh_view, preview, records)
+
 
 class _Recorder:
     """A writer that lists the writes that changed something."""
@@ -75,12 +85,23 @@ class _Recorder:
 
 
 class Run(Executor):
-    """`field` names the query. `gone` says that `watched` is only the last that was seen of it."""
+    """Carries out the trigger's query, statement by statement, and then prunes.
+
+    `gone` says that `watched` is only the last that was seen of it.
+    """
 
     def __init__(
-        self, rule: Rule, field: str, watched: Obj, context: RunContext, *, gone: bool = False
+        self,
+        rule: Rule,
+        trigger: type[Trigger],
+        watched: Obj,
+        context: RunContext,
+        *,
+        gone: bool = False,
     ) -> None:
-        self.field = field
+        self.field = trigger.field
+        self._trigger = trigger
+        self._reconciles = trigger.reconciles
         self._writer = _Recorder(context.writer)
         self.written = self._writer.written
         self.wake_at: int | None = None
@@ -91,7 +112,7 @@ class Run(Executor):
         self._context = context
         self._watched = watched
         self._ref = Ref.to(rule.kind, watched)
-        self._fields = rule.viewed_fields[field]
+        self._fields = rule.viewed_fields[trigger.field]
         self._gone = gone
         self._awaited: dict[Ref, None] = {}
         self._always_live = False
@@ -107,14 +128,12 @@ class Run(Executor):
     def for_departed(cls, rule: Rule, ref: Ref, context: RunContext) -> "Run":
         """To `abandon` an object that is gone or no longer selected."""
         name = {"metadata": {"namespace": ref.namespace, "name": ref.name}}
-        return cls(rule, "reconcile", name, context, gone=True)
+        return cls(rule, Reconcile, name, context, gone=True)
 
     @cached_property
     def _ownership(self) -> Ownership:
         name, context = self._rule.target.name, self._context
-        return Ownership(
-            name, key_of(self._watched), context.records, self._writer, context.announce
-        )
+        return Ownership(name, key_for(self._ref), context.records, self._writer, context.announce)
 
     async def run(self) -> None:
         """Raises Stale to be run again at once, or a Problem."""
@@ -123,7 +142,7 @@ class Run(Executor):
             async with time_limit(timeout, self._rule.timeout):
                 with _as_problem(self.field):
                     await self._statements()
-                    if self.field == "reconcile":
+                    if self._reconciles:
                         await self._prune()
         except TimeoutError:
             if not timeout.expired():
@@ -136,9 +155,14 @@ class Run(Executor):
     @property
     def troubles(self) -> list[Problem]:
         """What a `reconcile` waits for, and what it had to leave alone."""
-        awaited = ", ".join(map(str, list(self._awaited)[:5])) if self.field == "reconcile" else ""
+        awaited = ", ".join(map(str, list(self._awaited)[:5])) if self._reconciles else ""
         waiting = [Problem("Waiting", f"waiting for {awaited}")] if awaited else []
         return waiting + list(self._ownership.owner.notes.values())
+
+    @property
+    def is_waiting(self) -> bool:
+        """Then it has pruned nothing, whatever it leaves out."""
+        return any(each.reason == "Waiting" for each in self.troubles)
 
     async def abandon(self) -> None:
         """Prunes all that is owned for the object, once the server confirms that it has left."""
@@ -148,7 +172,7 @@ class Run(Executor):
                 current = await read_one(live, self._ref, target.selector_fields)
                 if current and target.selects(current):
                     raise Stale(f"{self._ref} is watched after all")
-            await self._ownership.prune(live)
+            await self._ownership.prune(self._context.live)
 
     async def _statements(self) -> None:
         rule, context = self._rule, self._context
@@ -164,13 +188,16 @@ class Run(Executor):
             if context.statement_delay:
                 await asyncio.sleep(context.statement_delay)
         ownership = self._ownership
-        if self.field == "reconcile" and (taken := ownership.objects.namespaces.taken):
+        if self._reconciles and (taken := ownership.objects.namespaces.taken):
             raise Problem("NameTaken", f"reconcile: {taken[0]}, and nothing is put into it")
         for failure in ownership.objects.failures.values():
             raise failure
 
     def _namespace(self) -> str:
-        if self._rule.kind.resource == "namespaces" and self.field in ("reconcile", "onSchedule"):
+        if (
+            self._rule.kind.resource == "namespaces"
+            and self._trigger.dialect is not Dialect.HANDLER
+        ):
             return name_of(self._watched)
         return namespace_of(self._watched) or self._rule.target.spec.namespace or ""
 
@@ -180,7 +207,7 @@ class Run(Executor):
         if self._always_live:
             if self._context.before_prune:
                 self._context.before_prune()
-            await self._ownership.prune(self._context.live())
+            await self._ownership.prune(self._context.live)
             return
         # "No longer stated" may be the cache's lag, so the whole run is made again without it.
         self._always_live = True
@@ -199,7 +226,7 @@ class Run(Executor):
                     raise Stale(f"{self._ref} is no longer selected")
                 self._watched = current
                 return View(reader, current)
-            if self.field == "reconcile" and not self._wrote_watched():
+            if self._reconciles and not self._wrote_watched():
                 raise Stale(f"{self._ref} is gone")
             self._gone = True
         # Another object may have its name by now, and this event is not about that one.
@@ -211,7 +238,7 @@ class Run(Executor):
     def needs_live_check(self, decision: Decision) -> bool:
         if self._always_live:
             return False
-        if decision.tables.missed and self.field != "reconcile":
+        if decision.tables.missed and not self._reconciles:
             return True  # an event is handled once, so it must not miss what was just created
         deletes = [i for i in decision.intents if isinstance(i, Delete)]
         deletes = [each for each in deletes if not is_terminating(each.before)]
@@ -222,7 +249,7 @@ class Run(Executor):
         return about_another or not program.deletes_rest_on_target
 
     def concurrency(self, verb: type[Intent]) -> int:
-        return _WRITES_AT_ONCE if self.field == "reconcile" and verb in (Merge, Keep) else 1
+        return _WRITES_AT_ONCE if self._reconciles and verb in (Merge, Keep) else 1
 
     async def commit(self, intent: Intent, reader: Reader) -> Written | None:
         if self._gone and self._is_too_late(intent):
@@ -235,7 +262,7 @@ class Run(Executor):
                 case Keep():
                     read = self._read_of(intent.ref)
                     return await self._ownership.fields.keep(intent, read, reads, statement)
-                case Merge() if self.field == "reconcile":
+                case Merge() if self._reconciles:
                     return await self._ownership.objects.merge(
                         intent, self._watched, reads, statement
                     )
@@ -264,7 +291,7 @@ class Run(Executor):
         """
         ref, namespaces = intent.ref, self._ownership.objects.namespaces
         self._created.check(ref)
-        if self.field == "reconcile" and namespaces.taken:
+        if self._reconciles and namespaces.taken:
             return ref.namespace in namespaces.owned or (
                 is_namespace(ref) and type(intent) is Merge
             )
@@ -277,7 +304,7 @@ class Run(Executor):
 
     def _is_too_late(self, intent: Intent) -> bool:
         """An object that is gone is no reason to delete anything, unless that is the event."""
-        expected = self.field == "onDelete" or self._wrote_watched("deleted")
+        expected = self._trigger.on_deletion or self._wrote_watched("deleted")
         return intent.ref == self._ref or (isinstance(intent, Delete) and not expected)
 
     def _owned(self, ref: Ref, body: Obj) -> Obj:
@@ -285,13 +312,15 @@ class Run(Executor):
 
         A Namespace that MERGE made stays when the watched object goes, and so does what is in it.
         """
-        owns = self.field not in ("onDelete", "reconcile") and ref.namespace not in self._made
+        owns = (
+            not (self._trigger.on_deletion or self._reconciles) and ref.namespace not in self._made
+        )
         reference = owner_reference(self._watched, ref.namespace) if owns else None
         return with_owner(body, reference) if reference else body
 
     async def _create(self, intent: Create, reader: Reader) -> Written | None:
         ref = intent.ref
-        if self.field == "reconcile" and await read_one(reader, ref, IDENTITY):
+        if self._reconciles and await read_one(reader, ref, IDENTITY):
             return None
         body = self._owned(ref, intent.body)
         if self._context.finalizer_for and (finalizer := await self._context.finalizer_for(ref)):
@@ -315,7 +344,7 @@ class Run(Executor):
             self._created.own(ref)
             return written
         with suppress(NameTaken, Forbidden), self._created.stating(ref):
-            current = reader if self.field == "reconcile" else self._context.live()
+            current = reader if self._reconciles else self._context.live()
             found = await read_one(current, ref, _OWNERS)
             if found is None:
                 raise Stale(f"{ref} changed after it was read")

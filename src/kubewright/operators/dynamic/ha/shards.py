@@ -18,7 +18,8 @@ from kubewright.model.reader import read_one
 from kubewright.operators.dynamic.api import RULES, SHARD_LABEL
 from kubewright.operators.dynamic.problems import problem_from
 from kubewright.operators.dynamic.settings import Settings, lease_of
-from kubewright.runtime.controller.conditions import conditions_for
+from kubewright.runtime.controller.outcomes import Waiting
+from kubewright.runtime.controller.status import status_after
 from kubewright.runtime.election.leases import LeaseObserver
 from kubewright.runtime.process.manager import OperatorContext
 from kubewright.runtime.rate_limits import backoff
@@ -130,8 +131,9 @@ class Claims:
 
 
 def _waiting(rule: Obj, message: str) -> Obj:
-    previous, generation = _status(rule).get("conditions", []), rule["metadata"]["generation"]
-    return {"conditions": conditions_for(previous, generation, "Reconciling", _WAITING, message)}
+    """Only the conditions, since no shard has observed the spec."""
+    status = status_after(Waiting(_WAITING, message), _status(rule), rule["metadata"]["generation"])
+    return {"conditions": status["conditions"]}
 
 
 def _name(rule: Obj) -> str:

@@ -19,7 +19,8 @@ from kubewright.operators.dynamic.installation import check_installation
 from kubewright.operators.dynamic.rule import Rule, RuleTarget, prepare
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.operators.dynamic.state.finalizers import HELD_FIELDS
-from kubewright.operators.dynamic.state.ownership import fields_around
+from kubewright.operators.dynamic.state.kept_fields import fields_around
+from kubewright.operators.dynamic.triggers.reconcile import Reconcile
 from kubewright.runtime.cache.caches import Caches, Subscription, Tracker
 from kubewright.runtime.cache.tracking import Transition
 
@@ -92,7 +93,7 @@ class StandbyCache:
         synced = False
 
         def saw(old: Obj | None, new: Obj | None, listed: bool) -> None:
-            if rule.queries.keys() != {"reconcile"}:
+            if not all(each.reconciles for each in rule.triggers):
                 history.saw(old, new, listed)
             if new and target.selects(new):
                 own = name_of(new) if rule.kind.resource == "namespaces" else namespace_of(new)
@@ -117,7 +118,7 @@ class StandbyCache:
                 schema = await self._caches.reader(rule.target.identity).schema(kind) or ANY
                 tops = [(top,) for top in schema.fields if top not in ("metadata", "status")]
                 reads.append(_Read(kind, Fields.of(*tops, *(("metadata", k) for k in _STATED))))
-            elif verb == "CREATE" and field == "reconcile":
+            elif verb == "CREATE" and field == Reconcile.field:
                 reads.append(_Read(kind, Fields.of()))
         return reads
 
@@ -147,7 +148,7 @@ def _finalized(rule: Rule) -> Iterator[_Read]:
     """Where the rule's finalizer goes, the operator itself watches in order to release it."""
     target = rule.target
     kinds = [write.kind for _, write in _writes(rule) if write.verb == "CREATE"]
-    kinds += [rule.kind] if "onDelete" in rule.queries else []
+    kinds += [rule.kind] if rule.handles_deletion else []
     for kind in () if target.spec.dry_run else kinds:
         fields = HELD_FIELDS | target.selector_fields
         yield _Read(kind, fields, target.spec.namespace or "", as_operator=True)

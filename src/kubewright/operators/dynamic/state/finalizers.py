@@ -3,39 +3,49 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from typing import Protocol
 
+from kubewright.kube.api.access import is_allowed
 from kubewright.language.values.times import Time
-from kubewright.model.changes import Writer
-from kubewright.model.errors import Forbidden, NotFound, Stale
+from kubewright.model.changes import Change, Writer, Written
+from kubewright.model.clock import clock
+from kubewright.model.errors import Forbidden
 from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, finalizers_of, is_terminating
 from kubewright.model.reader import Reader, Selection, read_one
-from kubewright.operators.dynamic.controller.report import Report
 from kubewright.operators.dynamic.problems import Problem, how_to_grant
 from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
-from kubewright.operators.dynamic.state.ownership import locate
+from kubewright.operators.dynamic.state.owner import locate
 from kubewright.operators.dynamic.state.records import Records
 from kubewright.runtime.cache.caches import Caches, Subscription
-from kubewright.runtime.controller.finalizers import add_finalizer, remove_finalizers
+from kubewright.runtime.controller.finalizers import add_finalizer, release_all, remove_finalizers
 from kubewright.runtime.controller.queue import WorkQueue
 from kubewright.runtime.process.installation import NAMESPACES
 
 RULE_FINALIZER = "kubewright.dev/rule"
 """Keeps a deleted rule until its own finalizers are released."""
 UPSTREAM_FINALIZER = "dynamicoperator.cyphernetes-operator.cyphernet.es/finalizer"
-FINALIZER_MANAGER = "kubewright-finalizers"
+_FINALIZER_MANAGER = "kubewright-finalizers"
 """A field manager of their own, so that managedFields never shows them as a change of content."""
 
 _FINALIZED = ("finalized",)
 """Resource and namespace (empty for all) where our finalizer may be -> whether CREATE put it."""
 HELD_FIELDS = Fields.of("metadata.finalizers", "metadata.deletionGracePeriodSeconds")
-_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _ASK_AGAIN_SECONDS = 60
 _AT_ONCE = 16
 
-Scope = tuple[str, str]
+_KindInNamespace = tuple[str, str]
+
+
+class ClusterAccess(Protocol):
+    """Live reads and writes as any identity. An operator's caches are one, and the installer's."""
+
+    def live(self, identity: str = "") -> Reader: ...
+
+    def writer(self, identity: str = "", manager: str = "kubewright") -> Writer: ...
 
 
 def deletion_began(obj: Obj) -> float:
@@ -43,112 +53,93 @@ def deletion_began(obj: Obj) -> float:
     metadata = obj["metadata"]
     deadline = Time.parse(metadata.get("deletionTimestamp") or "")
     if not deadline:
-        return time.time()
+        return clock.now()
     return float(deadline.seconds - (metadata.get("deletionGracePeriodSeconds") or 0))
 
 
-def _scopes_of(ref: Ref) -> tuple[Scope, Scope]:
+def _scopes_of(ref: Ref) -> tuple[_KindInNamespace, _KindInNamespace]:
     return (ref.kind.resource, ref.namespace), (ref.kind.resource, "")
 
 
 class Releaser:
-    """Takes one rule's finalizer off objects. It needs no watch, and so no running operator."""
+    """Takes one rule's finalizer off objects. It needs no watch, and so no running operator.
+
+    It acts as the operator, whose rights outlast the rule's, and failing that as the rule.
+    """
 
     def __init__(
-        self,
-        uid: str,
-        records: Records,
-        live: Callable[[str], Reader],
-        writer: Callable[[str], Writer],
-        own_writes: OwnFinalizerWrites,
+        self, uid: str, records: Records, cluster: ClusterAccess, own_writes: OwnFinalizerWrites
     ) -> None:
-        """`live` and `writer` take an identity, as those of `Caches` do."""
         self.finalizer = f"kubewright.dev/{uid}"
+        self.identity = ""
+        """The rule's ServiceAccount, as a user to impersonate; empty if it has none."""
         self._records = records
-        self._live = live
-        self._writer = writer
-        self._own_writes = own_writes
-        self._identities = [""]
+        self._cluster = cluster
+        self.own_writes = own_writes
 
-    def fall_back_on(self, identity: str) -> None:
-        self._identities = list(dict.fromkeys(["", identity]))
+    @property
+    def _identities(self) -> list[str]:
+        return list(dict.fromkeys(["", self.identity]))
 
-    async def release(self, kind: Kind, obj: Obj, name: str) -> None:
-        """As the operator, whose rights outlast the rule's; failing that, as the rule."""
-        for identity in self._identities:
-            try:
-                return await self._own_writes.record(
-                    obj, remove_finalizers(self._writer(identity), kind, obj, [name])
-                )
-            except Forbidden:
-                if identity == self._identities[-1]:
-                    raise
-        return None
+    async def write(self, change: Change) -> Written:
+        """As a Writer, for changes to finalizers."""
+        if self.identity:
+            with suppress(Forbidden):
+                return await self._writer("").write(change)
+        return await self._writer(self.identity).write(change)
+
+    def _writer(self, identity: str) -> Writer:
+        return self.own_writes.noting(self._cluster.writer(identity, _FINALIZER_MANAGER))
 
     async def release_all(self) -> None:
         """From live lists: a finalizer that a cache had yet to show would stay for ever."""
-        for scope in self._records.group(_FINALIZED):
-            while not await self._release_in(*scope):
-                pass
+        is_ours = self.finalizer.__eq__
+        for resource, namespace in self._records.group(_FINALIZED):
+            if ref := await locate((resource, namespace, ""), self._cluster.live()):
+                selection = Selection(ref.kind, namespace)
+                try:
+                    await release_all(self._cluster.live(), self, selection, is_ours)
+                except Forbidden:
+                    if not await self._is_gone(namespace):  # with the rights that it gave
+                        live = self._cluster.live(self.identity)
+                        await release_all(live, self, selection, is_ours)
 
     async def _is_gone(self, namespace: str) -> bool:
         ref = Ref(NAMESPACES, "", namespace)
         try:
-            return bool(namespace) and not await read_one(self._live(""), ref, IDENTITY)
+            return bool(namespace) and not await read_one(self._cluster.live(), ref, IDENTITY)
         except Forbidden:
             return False
 
-    async def _release_in(self, resource: str, namespace: str) -> bool:
-        """False if an object changed meanwhile, so that the list must be made again."""
-        ref = await locate((resource, namespace, ""), self._live(""))
-        if ref is None:
-            return True
-        selection = Selection(ref.kind, namespace, fields=HELD_FIELDS)
-        try:
-            table = await self._live("").open(selection)
-        except NotFound:
-            return True
-        except Forbidden:
-            if await self._is_gone(namespace):  # and with it the rights that it gave
-                return True
-            table = await self._live(self._identities[-1]).open(selection)
-        held = [obj for obj in table.all() if self.finalizer in finalizers_of(obj)]
-        failures: list[BaseException] = []
-        for start in range(0, len(held), _AT_ONCE):
-            batch = (
-                self.release(ref.kind, obj, self.finalizer)
-                for obj in held[start : start + _AT_ONCE]
-            )
-            failures += filter(None, await asyncio.gather(*batch, return_exceptions=True))
-        for failure in failures:
-            if not isinstance(failure, Stale):
-                raise failure
-        return not failures
-
 
 class Finalizers(Releaser):
+    """Puts a rule's finalizer on objects, and watches those to take it off again in time.
+
+    It runs also while the rule is suspended, stalled or broken, and holds no deleted object for
+    longer than `max_hold` seconds. `on_expiry` is told when that limit has ended a hold.
+    """
+
     def __init__(
         self,
         uid: str,
         records: Records,
         caches: Caches,
         own_writes: OwnFinalizerWrites,
-        report: Report,
+        on_expiry: Callable[[Ref, Problem], None],
         max_hold: float,
     ) -> None:
-        writer = partial(caches.writer, manager=FINALIZER_MANAGER)
-        super().__init__(uid, records, caches.live, writer, own_writes)
+        super().__init__(uid, records, caches, own_writes)
         self._caches = caches
-        self._report = report
+        self._on_expiry = on_expiry
         self._max_hold = max_hold
         self._fields = HELD_FIELDS
         self._is_needed: Callable[[Kind, Obj], bool] = lambda kind, obj: False
-        self._watches: dict[Scope, Subscription] = {}
-        self._refused: dict[Scope, float] = {}
+        self._watches: dict[_KindInNamespace, Subscription] = {}
+        self._refused: dict[_KindInNamespace, float] = {}
         self._left: set[Ref] = set()
         """Objects that were held for onDelete and then left the selector."""
         self._opening = asyncio.Lock()
-        self._queue: WorkQueue[Scope | Ref] = WorkQueue(
+        self._queue: WorkQueue[_KindInNamespace | Ref] = WorkQueue(
             self._work, concurrency=_AT_ONCE, name="holds"
         )
         self._queue.start()
@@ -157,7 +148,7 @@ class Finalizers(Releaser):
         self, identity: str, fields: Fields, is_needed: Callable[[Kind, Obj], bool]
     ) -> None:
         """`is_needed` says whether onDelete has yet to run for an object; it reads `fields`."""
-        self.fall_back_on(identity)
+        self.identity = identity
         self._fields = HELD_FIELDS | fields
         self._is_needed = is_needed
         self._refused.clear()
@@ -177,15 +168,14 @@ class Finalizers(Releaser):
         while self._watches:
             self._watches.popitem()[1].close()
 
-    async def hold(self, kind: Kind, obj: Obj, namespace: str, identity: str) -> None:
-        """Put on with the rule's own rights, so that it can hold only what it may write."""
+    async def hold(self, kind: Kind, obj: Obj, namespace: str) -> None:
+        """For onDelete. It has the rule's own rights, and so holds only what the rule may write."""
         if self.finalizer in finalizers_of(obj) or is_terminating(obj):
             return
         if not await self._cover(kind, namespace, made=False):
             grant = how_to_grant("patch", kind.plural, kind.group, namespace)
             raise Problem("Forbidden", f"onDelete needs to put on a finalizer; {grant}")
-        writer = self._writer(identity)
-        await self._own_writes.record(obj, add_finalizer(writer, kind, obj, self.finalizer))
+        await add_finalizer(self._writer(self.identity), kind, obj, self.finalizer)
 
     async def finalizer_for(self, ref: Ref, usual_namespace: str) -> str | None:
         """None where nobody could take it off again: then the new object goes without."""
@@ -228,7 +218,8 @@ class Finalizers(Releaser):
 
         async with self._opening:
             for identity in self._identities:
-                if scope not in self._watches and await self._may_patch(identity, kind, namespace):
+                client, ref = self._caches.client(identity), Ref(kind, namespace, "")
+                if scope not in self._watches and await is_allowed(client, "patch", ref):
                     selection = Selection(kind, namespace, fields=self._fields)
                     try:
                         subscription = await self._caches.subscribe(
@@ -238,17 +229,6 @@ class Finalizers(Releaser):
                         continue
                     self._watches[scope] = subscription
         return scope in self._watches
-
-    async def _may_patch(self, identity: str, kind: Kind, namespace: str) -> bool:
-        asked = {
-            "verb": "patch",
-            "group": kind.group,
-            "resource": kind.plural,
-            "namespace": namespace,
-        }
-        review = {"spec": {"resourceAttributes": asked}}
-        answer = await self._caches.client(identity).request("POST", _REVIEWS, body=review)
-        return bool(answer["status"]["allowed"])
 
     def _saw(self, kind: Kind, old: Obj | None, new: Obj | None, listed: bool) -> None:
         if new and self.finalizer in finalizers_of(new):
@@ -265,7 +245,7 @@ class Finalizers(Releaser):
         made = (self._records.get(_FINALIZED, scope) for scope in _scopes_of(ref))
         return any(made) and ref not in self._left
 
-    async def _work(self, key: Scope | Ref) -> None:
+    async def _work(self, key: _KindInNamespace | Ref) -> None:
         if isinstance(key, Ref):
             return await self._settle(key)
         ref = await locate((*key, ""), self._caches.live())
@@ -283,14 +263,14 @@ class Finalizers(Releaser):
         if not is_terminating(obj):
             if needed or self._stays_on(ref):
                 return
-        elif needed and (remaining := deletion_began(obj) + self._max_hold - time.time()) > 0:
+        elif needed and (remaining := deletion_began(obj) + self._max_hold - clock.now()) > 0:
             self._queue.add_after(ref, remaining)
             return
-        await self.release(ref.kind, obj, self.finalizer)
+        await remove_finalizers(self, ref.kind, obj, [self.finalizer])
         self._left.discard(ref)
         self._queue.forget(ref)
         if needed:
             message = (
                 f"released {ref} after {self._max_hold:g}s although onDelete has not succeeded"
             )
-            self._report.failed(ref, Problem("HoldExpired", message))
+            self._on_expiry(ref, Problem("HoldExpired", message))

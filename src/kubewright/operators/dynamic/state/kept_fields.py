@@ -17,21 +17,25 @@ from kubewright.model.objects import (
 )
 from kubewright.model.patches import blend, leaves, value_at
 from kubewright.model.reader import Reader, Selection, read_one
-from kubewright.operators.dynamic.state.owner import Owner, Reads, key_for, locate, short
+from kubewright.operators.dynamic.state.owner import Owner, key_for, locate, short
 from kubewright.operators.dynamic.state.records import Key
+from kubewright.runtime.cache.live import Reads
 from kubewright.runtime.cache.write_order import agree_on
+from kubewright.runtime.ownership.inventory import Inventory
 from kubewright.runtime.ownership.marks import (
     as_stored,
 )
 
 KEEPS = "keeps"
-"""Group (KEEPS, namespace, name of the watched object).
+"""Group (KEEPS, resource, namespace, name of the watched object).
 
 Resource, namespace, name -> the target's uid, and a `_Kept` for each field.
 """
 
 
 class _Kept(NamedTuple):
+    """One field, with digests of its value as stated and as the server stored it."""
+
     path: list[str]
     stated: str
     live: str
@@ -154,13 +158,13 @@ class KeptFields:
     def recorded(self) -> list[Key]:
         return list(self._records.group(self._keeps))
 
-    def forget(self, key: Key) -> None:
-        self._records.put(self._keeps, key, None)
-
-    async def withdraw(self, live: Reader) -> None:
+    async def withdraw(self, live: Reader, objects: Inventory) -> None:
+        """Takes the surplus fields out of their objects, except in a Namespace that is left."""
         for key in self.surplus():
             ref = await locate(key, live)
-            obj = await read_one(live, ref) if ref else None
+            obj = (
+                await read_one(live, ref) if ref and not await objects.is_left(ref, live) else None
+            )
             kept = self._kept(key, uid_of(obj)) if obj else {}
             if not (ref and obj and kept):
                 self._records.put(self._keeps, key, None)

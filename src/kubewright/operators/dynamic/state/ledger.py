@@ -1,15 +1,14 @@
 """A rule's memory, kept in the API server as RuleLedger chunks and written in batches.
 
-Format 1: `spec.records` is a JSON list of `[group, key, value]`, where group and key are lists
+`spec.records` is a JSON list of `[group, key, value]`, where group and key are lists
 of strings.
 """
 
 import asyncio
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 
@@ -21,11 +20,12 @@ from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.model.selectors import Selector
 from kubewright.operators.dynamic.api import LEDGERS
 from kubewright.operators.dynamic.problems import Problem
+from kubewright.operators.dynamic.state.migration import Record, from_format_1, kind_named_in
 from kubewright.operators.dynamic.state.records import Key, Records
 from kubewright.runtime.cache.caches import Caches
 from kubewright.runtime.controller.batching import Batcher
 
-FORMAT = 1
+FORMAT = 2
 RULE_LABEL = "kubewright.dev/rule-uid"
 
 _CHUNK_BYTES = 96 * 1024
@@ -33,14 +33,17 @@ _BATCH_SECONDS = 1.0
 
 
 async def read_records(reader: Reader, uid: str) -> Records:
+    """For a reader that must write nothing, such as `plan`."""
     records = Records()
-    for chunk in await _chunks(reader, uid):
-        for group, key, value in _decode(chunk):
-            records.put(group, key, value)
+    for chunk in _decode(await _chunks(reader, uid)):
+        for record in chunk.records:
+            records.put(*record)
     return records
 
 
 class Ledger(Records):
+    """Records that are stored within a second of a change. Each stays in one chunk for life."""
+
     def __init__(self, caches: Caches, uid: str, rule: str) -> None:
         super().__init__()
         self._caches = caches
@@ -57,15 +60,19 @@ class Ledger(Records):
 
     @classmethod
     async def load(cls, caches: Caches, uid: str, rule: str) -> Self:
+        """Rewrites the chunks that have an earlier format, before any record can change."""
         ledger = cls(caches, uid, rule)
-        for chunk in await _chunks(caches.live(), uid):
-            number = int(name_of(chunk).rpartition("-")[2])
-            ledger._stored[number] = IDENTITY.project(chunk)
-            ledger._sizes[number] = len(chunk["spec"]["records"])
-            for parts, key, value in _decode(chunk):
+        chunks = _decode(await _chunks(caches.live(), uid))
+        for number, stored, records in chunks:
+            ledger._stored[number] = IDENTITY.project(stored)
+            ledger._sizes[number] = len(stored["spec"]["records"])
+            for parts, key, value in records:
                 group = tuple(map(sys.intern, parts))  # rules on one kind share the names
                 ledger._set(group, key, value, number)
                 ledger._members[number].append(group)
+        for number, stored, _ in chunks:
+            if stored["spec"]["version"] != FORMAT:
+                await ledger._write(number, caches.writer())
         return ledger
 
     def put(self, group: Key, key: Key, value: Any) -> None:
@@ -148,11 +155,32 @@ async def _chunks(reader: Reader, uid: str) -> list[Obj]:
     return list((await reader.open(selection)).all())
 
 
-def _decode(chunk: Obj) -> Iterator[tuple[Key, Key, Any]]:
+class _Chunk(NamedTuple):
+    number: int
+    stored: Obj
+    records: list[Record]
+
+
+def _decode(stored: list[Obj]) -> list[_Chunk]:
+    """In the present format.
+
+    The chunk in format 1 that names the watched kind comes last. The others cannot be read
+    without it, so a migration that is cut short must not have rewritten it.
+    """
+    chunks = [_Chunk(int(name_of(each).rpartition("-")[2]), each, _parse(each)) for each in stored]
+    old = [each for each in chunks if each.stored["spec"]["version"] == 1]
+    old.sort(key=lambda each: kind_named_in(each.records))
+    resource = kind_named_in(old[-1].records) if old else ""
+    for each in old:
+        each.records[:] = (from_format_1(record, resource) for record in each.records)
+    return [each for each in chunks if each.stored["spec"]["version"] != 1] + old
+
+
+def _parse(chunk: Obj) -> list[Record]:
     spec = chunk["spec"]
     try:
-        if spec["version"] == FORMAT:
-            return iter(msgspec.json.decode(spec["records"], type=list[tuple[Key, Key, Any]]))
+        if 1 <= spec["version"] <= FORMAT:
+            return msgspec.json.decode(spec["records"], type=list[Record])
         fault = f"has format {spec['version']}, which a later Kubewright wrote"
     except msgspec.DecodeError:
         fault = "is damaged"

@@ -3,8 +3,10 @@
 import asyncio
 from collections import OrderedDict, deque
 from collections.abc import Awaitable
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
+from kubewright.model.changes import Change, Patch, Writer, Written
 from kubewright.model.objects import Obj, is_terminating, uid_of, version_of
 
 _REMEMBERED = 50_000
@@ -26,10 +28,15 @@ class OwnFinalizerWrites:
         self._deleted: deque[str] = deque()
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def record(self, before: Obj, write: Awaitable[Obj | None]) -> None:
+    def noting(self, writer: Writer) -> Writer:
+        """For patches that change nothing but our finalizers."""
+        return _NotingWriter(self, writer)
+
+    async def record(self, before: Obj, write: Awaitable[Written]) -> Written:
         uid = uid_of(before)
         async with self._locks.setdefault(uid, asyncio.Lock()):
-            after = await write
+            written = await write
+            after = written.after
             if is_terminating(before):  # it gets no more updates
                 self._deleted.append(uid)
                 if len(self._deleted) > _DELETED_REMEMBERED:
@@ -39,6 +46,7 @@ class OwnFinalizerWrites:
                 self._size += 1
                 if self._size > _REMEMBERED:
                     self._forget(next(iter(self._came_from)))
+        return written
 
     def _forget(self, uid: str) -> None:
         self._size -= len(self._came_from.pop(uid, ()))
@@ -52,3 +60,12 @@ class OwnFinalizerWrites:
         while at is not None and at != version:
             at = self._came_from.get(uid, {}).get(at)
         return at is None
+
+
+class _NotingWriter(NamedTuple):
+    own_writes: OwnFinalizerWrites
+    writer: Writer
+
+    async def write(self, change: Change) -> Written:
+        assert isinstance(change, Patch)
+        return await self.own_writes.record(change.before, self.writer.write(change))

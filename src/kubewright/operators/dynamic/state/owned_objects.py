@@ -1,14 +1,12 @@
 """The objects that `reconcile` states with MERGE: making, repairing and pruning them."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
 from kubewright.engine.execute.intents import Merge
-from kubewright.engine.relationships.links import Keys
 from kubewright.kube.api.errors import Immutable
-from kubewright.model.changes import Apply, Delete, Writer, Written
+from kubewright.model.changes import Apply, Delete, Written
 from kubewright.model.errors import Invalid, Stale
 from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.objects import (
@@ -20,21 +18,22 @@ from kubewright.model.objects import (
     uid_of,
 )
 from kubewright.model.patches import blend, restrict, same, value_at
-from kubewright.model.reader import Reader, Selection, read_one
+from kubewright.model.reader import Reader, Table, read_one
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.state.owner import (
     DIGITS,
     Owner,
-    Reads,
     key_for,
     locate,
     namespace_key,
     short,
 )
 from kubewright.operators.dynamic.state.records import Key
+from kubewright.runtime.cache.live import NeedsLiveReads, Reads
 from kubewright.runtime.cache.tracking import unwoken_by
 from kubewright.runtime.ownership.additions import additions_patch, governed_fields, governed_part
 from kubewright.runtime.ownership.drift import applied_fields
+from kubewright.runtime.ownership.inventory import Announce, Inventory
 from kubewright.runtime.ownership.marks import (
     OWNER,
     NameTaken,
@@ -42,11 +41,14 @@ from kubewright.runtime.ownership.marks import (
     may_prune,
     without_placeholders,
 )
-from kubewright.runtime.ownership.namespaces import StatedNamespaces, is_namespace
+from kubewright.runtime.ownership.namespaces import is_namespace
 from kubewright.runtime.ownership.repair import Repair
 
 OWNS = "owns"
-"""Group (OWNS, namespace, name of the watched object): resource, namespace, name -> `_Owned`."""
+"""Group (OWNS, resource, namespace, name of the watched object).
+
+The resource, namespace and name of an owned object -> `_Owned`.
+"""
 _MANAGERS = Fields.of("metadata.managedFields")
 
 
@@ -69,47 +71,20 @@ class _Owned(NamedTuple):
         return bool(self.uid) and not self.stated
 
 
-def _owned(live: Obj, intent: Merge, stated: str) -> _Owned:
-    kind, body = intent.ref.kind, intent.body
+def _owned(live: Obj, change: Apply, stated: str) -> _Owned:
+    kind, body = change.ref.kind, change.body
     spec = governed_part(kind, body, live)
     more = "" if same(spec, governed_part(kind, body, body)) else short(spec)
     return _Owned(uid_of(live), stated, short(restrict(live, body)) + more)
 
 
-class _RuleRepair(Repair):
-    def __init__(
-        self,
-        change: Apply,
-        writer: Writer,
-        reads: Reads,
-        announce: Callable[[], Awaitable[None]],
-        *,
-        reads_itself: bool,
-    ) -> None:
-        reason = "the rule reads it, and may have no other copy" if reads_itself else ""
-        super().__init__(change, writer, irreplaceable=reason)
-        self._reads = reads
-        self._announce = announce
+class OwnedObjects(Inventory):
+    """An inventory whose record is the rule's ledger. What the run has not stated is surplus."""
 
-    async def read_whole(self) -> Obj | None:
-        return await read_one(self._reads.live(), self._change.ref)
-
-    def insist_on_live_reads(self) -> None:
-        if not self._reads.is_live:
-            raise Stale(f"{self._change.ref} is to be replaced, which no cache may decide")
-
-    async def before_creating(self) -> None:
-        if may_prune(self._kind):
-            await self._announce()
-
-
-class OwnedObjects:
-    """Lives for one run. What the run has not stated by its end is surplus."""
-
-    def __init__(self, owner: Owner) -> None:
+    def __init__(self, owner: Owner, announce: Announce) -> None:
+        super().__init__(owner.writer, announce)
         self.failures: dict[Ref, Problem] = {}
         """The objects that could not be brought to what is stated."""
-        self.namespaces = StatedNamespaces()
         self._owner = owner
         self._records = owner.records
         self._owns = (OWNS, *owner.watched)
@@ -135,107 +110,119 @@ class OwnedObjects:
         ref = ref._replace(kind=ref.kind.at(body["apiVersion"].rpartition("/")[2]))
         self._owner.notes.pop(ref, None)
         self.failures.pop(ref, None)
+        manager, sensitive = self._owner.manager, intent.sensitive
+        change = Apply(ref=ref, body=body, before=None, manager=manager, sensitive=sensitive)
+        reason = "the rule reads it, and may have no other copy" if intent.reads_itself else ""
         try:
-            with self.namespaces.stating(ref):
-                return await self._merge(replace(intent, ref=ref, body=body), stated, reads)
+            written = await self.ensure(change, reads, reason)
         except NameTaken as taken:
             if not is_namespace(ref):
                 self._owner.leave(ref, str(taken))
             return None
-
-    async def _merge(self, intent: Merge, stated: str, reads: Reads) -> Written | None:
-        ref, key, body = intent.ref, key_for(intent.ref), intent.body
-        parts: list[Keys] = [(top,) for top in {*body, *governed_fields(ref.kind, body)}]
-        parts = [*sorted({*parts} - {("metadata",)}), *(("metadata", k) for k in body["metadata"])]
-        table = await reads.current.open(Selection.one(ref, Fields.of(*parts)))
-        live = next(iter(table.all()), None)
-        if live:
-            record = _Owned(*self._records.get(self._owns, key) or ())
-            is_ours = record.uid and record.uid == uid_of(live)
-            if not is_ours and annotations_of(live).get(OWNER) != self._owner.mark:
-                raise NameTaken(f"{ref} exists and is not this rule's, so it is left alone")
-            self.namespaces.own(ref)
-            if is_terminating(live):
-                self._await_deletion(ref)
-                return None
-            if await self._is_settled(intent, record, _owned(live, intent, stated), reads):
-                return None
-        change = Apply(
-            ref=ref, body=body, before=live, manager=self._owner.manager, sensitive=intent.sensitive
-        )
-        announce = partial(self._owner.record_intent, self._owns, key, list(_Owned()))
-        try:
-            repair = _RuleRepair(
-                change, self._owner.writer, reads, announce, reads_itself=intent.reads_itself
+        except NeedsLiveReads:
+            raise Stale(f"{ref} is to be replaced, which no cache may decide") from None
+        if written.after and is_terminating(written.after):
+            self._owner.notes[ref] = Problem(
+                "Waiting", f"waiting for {ref} to go, to make it again"
             )
+        return written
+
+    def _record(self, key: Key) -> _Owned:
+        return _Owned(*self._records.get(self._owns, key) or ())
+
+    def _compared_fields(self, change: Apply) -> Fields:
+        body = change.body
+        tops = sorted({*body, *governed_fields(change.ref.kind, body)} - {"metadata"})
+        return Fields.of(*((top,) for top in tops), *(("metadata", k) for k in body["metadata"]))
+
+    def _check_ownership(self, ref: Ref, live: Obj) -> None:
+        uid = self._record(key_for(ref)).uid
+        if (
+            not (uid and uid == uid_of(live))
+            and annotations_of(live).get(OWNER) != self._owner.mark
+        ):
+            raise NameTaken(f"{ref} exists and is not this rule's, so it is left alone")
+
+    async def _is_settled(self, change: Apply, live: Obj, reads: Reads) -> bool:
+        key = key_for(change.ref)
+        then, now = self._record(key), _owned(live, change, self._stated[key][1])
+        if then == now:
+            return True
+        if then.stated_part != now.stated_part:
+            return False
+        # Only `managedFields` tell who added something. They are large, so no cache holds them.
+        whole = await read_one(reads.live(), change.ref)
+        if not whole or additions_patch(change.ref.kind, change.body, whole):
+            return False
+        now = _owned(whole, change, now.stated)
+        if then.stated_part == now.stated_part:
+            self._records.put(self._owns, key, list(now))
+        return then.stated_part == now.stated_part
+
+    async def _repair(self, repair: Repair, table: Table) -> Written:
+        change, ref, key = repair.change, repair.change.ref, key_for(repair.change.ref)
+        stated = self._stated[key][1]
+        if may_prune(ref.kind):
+            repair.before_creating = partial(
+                self._owner.record_intent, self._owns, key, [*_Owned()]
+            )
+        try:
             written = await unwoken_by(repair.run(), table)
         except Invalid as error:
-            if not live:
+            if not change.before:
                 raise
             self.failures[ref] = (
                 Problem("Immutable", f"reconcile: {error}")
                 if isinstance(error, Immutable)
                 else Problem("Invalid", f"reconcile: {ref} cannot be changed: {error}")
             )
-            return None
-        if written.after and is_terminating(written.after):
-            self._await_deletion(ref)
-        elif written.after:
-            self._records.put(self._owns, key, list(_owned(written.after, intent, stated)))
+            return Written(change, "unchanged", change.before)
+        if written.after and not is_terminating(written.after):
+            self._records.put(self._owns, key, list(_owned(written.after, change, stated)))
         return written
-
-    async def _is_settled(self, intent: Merge, then: _Owned, now: _Owned, reads: Reads) -> bool:
-        """Only `managedFields` tell who added something. They are large, so no cache holds them."""
-        if then == now:
-            return True
-        if then.stated_part != now.stated_part:
-            return False
-        whole = await read_one(reads.live(), intent.ref)
-        if not whole or additions_patch(intent.ref.kind, intent.body, whole):
-            return False
-        now = _owned(whole, intent, now.stated)
-        if then.stated_part == now.stated_part:
-            self._records.put(self._owns, key_for(intent.ref), list(now))
-        return then.stated_part == now.stated_part
-
-    def _await_deletion(self, ref: Ref) -> None:
-        self._owner.notes[ref] = Problem("Waiting", f"waiting for {ref} to go, to make it again")
 
     def surplus(self) -> list[Key]:
         records = self._records.group(self._owns)
         return [k for k in records if k not in self._stated and not _Owned(*records[k]).is_left]
 
-    def unstated_namespaces(self) -> list[Key]:
-        keys = self._records.group(self._owns)
-        return [key for key in keys if key == namespace_key(key) and key not in self._stated]
+    async def prune_surplus(self, reads: Reads) -> None:
+        for key in self.surplus():
+            if ref := await locate(key, reads.current):
+                await self.prune([ref], reads)
+            else:
+                self._records.put(self._owns, key, None)
 
-    async def leave_namespace(self, key: Key, live: Reader) -> bool:
-        """Notes that it is no longer stated. False if it is going or gone."""
-        ref, uid = await locate(key, live), _Owned(*self._records.get(self._owns, key)).uid
+    async def forget_empty_namespaces(self, kept: Iterable[Key]) -> None:
+        """Those that are left, and hold neither an owned object nor one of the `kept`."""
+        keys = self._records.group(self._owns)
+        left = {key for key in keys if key == namespace_key(key) and key not in self._stated}
+        if empty := left - set(map(namespace_key, (*keys.keys() - left, *kept))):
+            await self._records.flush()  # or a crash could leave their contents to be pruned
+            for key in empty:
+                self._records.put(self._owns, key, None)
+
+    async def _leave_namespace(self, name: str, live: Reader) -> bool:
+        key = ("namespaces", "", name)
+        if key in self._stated or not self._records.get(self._owns, key):
+            return False
+        ref, uid = await locate(key, live), self._record(key).uid
         found = await read_one(live, ref, IDENTITY) if ref else None
         stays = bool(found and uid_of(found) == uid and not is_terminating(found))
         self._records.put(self._owns, key, list(_Owned(uid)) if stays else None)
         return stays
 
-    def recorded(self) -> list[Key]:
-        return list(self._records.group(self._owns))
+    async def _disown(self, ref: Ref) -> None:
+        if not is_namespace(ref):
+            self._records.put(self._owns, key_for(ref), None)
 
-    def forget(self, key: Key) -> None:
-        self._records.put(self._owns, key, None)
-
-    async def prune(self, live: Reader) -> None:
-        for key in self.surplus():
-            ref = await locate(key, live)
-            if ref and may_prune(ref.kind):
-                obj = await read_one(live, ref, _MANAGERS)
-                if obj and self._is_recorded(key, obj):
-                    await self._owner.writer.write(Delete(ref=ref, before=obj, sensitive=True))
-            self._records.put(self._owns, key, None)
-
-    def _is_recorded(self, key: Key, obj: Obj) -> bool:
-        """If we never learnt the uid of what we set out to create, the server must vouch for it."""
-        uid = _Owned(*self._records.get(self._owns, key)).uid
-        return uid_of(obj) == uid if uid else applied_fields(obj, self._owner.manager) is not None
+    async def _delete(self, ref: Ref, live: Reader) -> None:
+        """The statement that made it may have read a Secret, so its values are never shown."""
+        if may_prune(ref.kind) and (obj := await read_one(live, ref, _MANAGERS)):
+            # If we never learnt the uid of what we set out to create, the server must vouch for it.
+            uid = self._record(key_for(ref)).uid
+            if uid_of(obj) == uid if uid else applied_fields(obj, self._owner.manager) is not None:
+                await self._writer.write(Delete(ref=ref, before=obj, sensitive=True))
+        self._records.put(self._owns, key_for(ref), None)
 
 
 def with_owner(body: Obj, reference: Obj) -> Obj:

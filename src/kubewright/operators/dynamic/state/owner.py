@@ -1,7 +1,6 @@
 """What MERGE and KEEP share: the rule and watched object for which they write, and ledger keys."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from kubewright.model.changes import Writer
 from kubewright.model.errors import Unavailable
@@ -17,21 +16,12 @@ DIGITS = 16
 """The length of a digest in the ledger."""
 
 
-class Reads(NamedTuple):
-    """Where a statement has read, and a way to ask the API server itself."""
-
-    current: Reader
-    is_live: bool
-    live: Callable[[], Reader]
-
-
 class Owner:
     """One rule, for one watched object, during one run."""
 
-    def __init__(
-        self, rule: str, watched: tuple[str, str], records: Records, writer: Writer
-    ) -> None:
-        self.mark = f"rule {rule} for {'/'.join(filter(None, watched))}"
+    def __init__(self, rule: str, watched: Key, records: Records, writer: Writer) -> None:
+        """`watched` is the object's resource, namespace and name."""
+        self.mark = f"rule {rule} for {'/'.join(filter(None, watched[1:]))}"
         self.manager = f"kubewright/{rule[:90]}/{short(self.mark)}"
         self.watched = watched
         self.records = records

@@ -1,14 +1,26 @@
-"""What a rule remembers, as values by group and key. Each module says what its groups hold."""
+"""What a rule remembers, as values by group and key. Each module says what its groups hold.
+
+A group of one part is about the rule as a whole. In any other, the second part is the watched
+resource that it is about, and the next two, if any, are a watched object's namespace and name.
+"""
 
 import marshal
 from collections.abc import Iterable
 from typing import Any, TypeAlias
+
+from kubewright.model.kinds import Kind
 
 Key: TypeAlias = tuple[str, ...]
 Entry: TypeAlias = tuple[Any, int]
 """A value, and the number of the ledger chunk that stores it."""
 
 _RULE: Key = ("rule",)
+_WATCHED: Key = ("watched",)
+
+
+def kind_group(kind: Kind) -> Key:
+    """For the facts about one watched kind."""
+    return "kind", kind.resource
 
 
 class Records:
@@ -29,6 +41,26 @@ class Records:
     def groups(self, *sections: str) -> list[Key]:
         """Those whose first part is one of these."""
         return [group for group in self._groups if group[0] in sections]
+
+    def watched(self, resource: str, *sections: str) -> list[tuple[str, str]]:
+        """The namespace and name of each object of this resource that has one of those groups."""
+        groups = self.groups(*sections)
+        return list(dict.fromkeys((each[2], each[3]) for each in groups if each[1] == resource))
+
+    def is_watched(self, kind: Kind) -> bool:
+        """Whether the rule watched this kind when it last ran."""
+        return bool(self.get(kind_group(kind), _WATCHED))
+
+    def watch_only(self, kind: Kind) -> bool:
+        """Forgets all other kinds, and says whether this one is new.
+
+        What was owned for those stays in the cluster, as it would if the rule were deleted.
+        """
+        for group in [each for each in self._groups if each[1:2] not in ((), (kind.resource,))]:
+            self.drop(group)
+        is_new = not self.is_watched(kind)
+        self.put(kind_group(kind), _WATCHED, True)
+        return is_new
 
     def put(self, group: Key, key: Key, value: Any) -> None:
         """None removes the record."""
