@@ -24,8 +24,8 @@ from kubewright.model.objects import (
 )
 from kubewright.model.reader import Selection, read_one
 from kubewright.operators.dynamic.api import LEDGERS, RULES
-from kubewright.operators.dynamic.controller.report import Metrics
-from kubewright.operators.dynamic.controller.rule_controller import RuleController, Shared
+from kubewright.operators.dynamic.controller.report import RuleMetrics
+from kubewright.operators.dynamic.controller.rule_controller import RuleController, SharedState
 from kubewright.operators.dynamic.ha.shards import (
     Claims,
     holder_of,
@@ -57,7 +57,9 @@ _RULES = Selection(RULES, fields=Fields.of("spec", "status", *(("metadata", k) f
 @asynccontextmanager
 async def dynamic_operator(context: OperatorContext, settings: Settings) -> AsyncIterator[None]:
     parse("")  # with no folder to keep them in, building the parser's tables stalls the first rule
-    shared = Shared(context, settings, Metrics(context.registry), OwnFinalizerWrites(), set())
+    shared = SharedState(
+        context, settings, RuleMetrics(context.registry), OwnFinalizerWrites(), set()
+    )
     operator = _Operator(shared)
     context.holders.append(operator)
     context.revocations.append(operator.released)
@@ -71,7 +73,7 @@ async def dynamic_operator(context: OperatorContext, settings: Settings) -> Asyn
 class _Operator:
     """Keys are uids, so a rule that is made again under its name is another rule."""
 
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: SharedState) -> None:
         self._shared = shared
         self._caches = shared.context.caches
         self._shard = shared.settings.shard
@@ -96,7 +98,7 @@ class _Operator:
         self._queue.start()
 
     def _take_over(self) -> None:
-        async def bury_leftovers() -> None:
+        async def clean_up_leftovers() -> None:
             with suppress(ApiError):  # the next start looks again
                 await self._find_ledgers()
                 for uid in self._names:
@@ -105,7 +107,7 @@ class _Operator:
 
         for uid in self._names:
             self._wake(uid)
-        self._shared.context.spawn(bury_leftovers())
+        self._shared.context.spawn(clean_up_leftovers())
 
     async def stop(self) -> None:
         self._stopping = True
@@ -209,16 +211,16 @@ class _Operator:
 
     async def _reconcile(self, uid: str) -> None:
         if self._watch is None or uid not in self._names:
-            return await self._controllers[uid].halt() if uid in self._controllers else None
+            return await self._controllers[uid].stop_loop() if uid in self._controllers else None
         rule = self._cached(uid)
         if not self._shared.context.leadership.leading:
             return await self._stand_by(uid, rule)
-        await (self._lead(uid, rule) if rule else self._bury(uid))
-        return self._cool(uid)
+        await (self._lead(uid, rule) if rule else self._clean_up_deleted(uid))
+        return self._close_standby(uid)
 
     async def _lead(self, uid: str, rule: Obj) -> None:
         try:
-            placed = await self._place(rule)
+            placed = await self._claim_or_release(rule)
         except ApiError as error:
             if not isinstance(error, Stale):
                 name, why = "/".join(self._names[uid]), problem_from(error).message
@@ -235,7 +237,7 @@ class _Operator:
         except Stale:
             raise
         except Exception as error:
-            await controller.halt()
+            await controller.stop_loop()
             problem = problem_from(error)
             controller.report.blocked(problem)
             if problem.reason == "UnknownKind":
@@ -252,7 +254,7 @@ class _Operator:
         check = partial(check_installation, reader, policy=self._shared.settings.require_policy)
         if is_terminating(rule):
             try:
-                await controller.wind_up(await self._orphaning_if_crd_goes(rule))
+                await controller.clean_up(await self._orphaning_if_crd_goes(rule))
             except NotFound:
                 if await has_ledger_crd(reader):
                     raise
@@ -262,12 +264,12 @@ class _Operator:
             return await self._forget(uid)
         if not await has_ledger_crd(reader):
             # After a restart, nothing would know where this rule's finalizers are.
-            await controller.halt()
+            await controller.stop_loop()
             await self._release_objects(controller, rule)
             await check()
         if not rule["spec"].get("dryRun"):
             await add_finalizer(writer, RULES, rule, RULE_FINALIZER)
-        target = await controller.adopt(rule)
+        target = await controller.observe(rule)
         await check()
         standby, since = self._standby.get(uid), self._shared.context.leadership.gap_began
         missed = standby.missed(rule, since) if standby else ()
@@ -292,17 +294,17 @@ class _Operator:
         if rule is None:
             del self._names[uid]
         if rule is None or shard_of(rule) != self._shard:
-            return self._cool(uid)
+            return self._close_standby(uid)
         if uid not in self._standby:
             again = partial(self._wake, uid)
             self._standby[uid] = StandbyCache(self._caches, self._shared.settings, again)
         return await self._standby[uid].warm(rule)
 
-    def _cool(self, uid: str) -> None:
+    def _close_standby(self, uid: str) -> None:
         if standby := self._standby.pop(uid, None):
             standby.close()
 
-    async def _place(self, rule: Obj) -> Obj | None:
+    async def _claim_or_release(self, rule: Obj) -> Obj | None:
         """Claims or releases the rule as its label asks. Returns it if it is to run here."""
         uid, here = uid_of(rule), self._shard
         # Another shard writes this status only while it has the rule, or waits for it.
@@ -336,19 +338,19 @@ class _Operator:
             self._queue.add_after(uid, left)
         return left <= 0
 
-    async def _bury(self, uid: str) -> None:
+    async def _clean_up_deleted(self, uid: str) -> None:
         """The rule is gone. If it went the usual way, there is nothing left to do."""
         namespace, name = self._names[uid]
         metadata = {"namespace": namespace, "name": name, "uid": uid, "generation": 0}
         gone = {"apiVersion": RULES.api_version, "kind": RULES.name, "metadata": metadata}
         controller = self._controllers.get(uid) or RuleController(gone, self._shared)
         self._controllers[uid] = controller
-        await controller.halt()
+        await controller.stop_loop()
         live = await read_one(self._caches.live(), Ref(RULES, namespace, name), IDENTITY)
         if live and uid_of(live) == uid:
             raise Stale(f"rule {namespace}/{name} is not gone")
         try:
-            await controller.wind_up(None)
+            await controller.clean_up(None)
         except KubewrightError as error:
             log.warning("cannot clean up", rule=f"{namespace}/{name}", error=str(error))
             raise

@@ -13,7 +13,7 @@ from kubewright.operators.dynamic.controller.edits import stall_warning
 from kubewright.operators.dynamic.controller.limits import LimitedWriter
 from kubewright.operators.dynamic.controller.run import Run, RunContext
 from kubewright.operators.dynamic.problems import Problem
-from kubewright.operators.dynamic.rule import Rule, RuleTarget
+from kubewright.operators.dynamic.rule import CompiledRule, RuleTarget
 from kubewright.operators.dynamic.state.kept_fields import KEEPS
 from kubewright.operators.dynamic.state.ledger import read_records
 from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
@@ -49,7 +49,7 @@ async def progress_so_far(target: RuleTarget, reader: Reader) -> Records | None:
 
 
 async def forecast(
-    rule: Rule,
+    rule: CompiledRule,
     fresh_reader: Callable[[], Reader],
     preview: Preview,
     records: Records,

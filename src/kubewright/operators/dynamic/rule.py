@@ -70,7 +70,7 @@ class RuleTarget:
 
 
 @dataclass(frozen=True)
-class Rule:
+class CompiledRule:
     """One version of a rule, compiled against the cluster's kinds."""
 
     target: RuleTarget
@@ -165,7 +165,9 @@ def _parse_queries(target: RuleTarget) -> dict[str, list[Statement]]:
     return queries
 
 
-async def prepare(target: RuleTarget, reader: Reader, custom: Sequence[CustomRelationship]) -> Rule:
+async def prepare(
+    target: RuleTarget, reader: Reader, custom: Sequence[CustomRelationship]
+) -> CompiledRule:
     """Raises a Problem for the first fault. Faults of spelling come before missing kinds."""
     spec = target.spec
     queries = _parse_queries(target)
@@ -186,7 +188,7 @@ async def prepare(target: RuleTarget, reader: Reader, custom: Sequence[CustomRel
                     programs[statement] = await compile_statement(statement, reader, custom, kind)
             except NeedsWatched:
                 continue
-    return Rule(target, kind, queries, programs, custom, zone, timeout)
+    return CompiledRule(target, kind, queries, programs, custom, zone, timeout)
 
 
 async def _watched_kind(spelling: str, reader: Reader) -> Kind:

@@ -17,7 +17,7 @@ from kubewright.operators.dynamic.rule import identity_of
 from kubewright.operators.dynamic.state.finalizers import (
     RULE_FINALIZER,
     UPSTREAM_FINALIZER,
-    ClusterAccess,
+    ReadersAndWriters,
     Releaser,
 )
 from kubewright.operators.dynamic.state.ledger import RULE_LABEL, read_records
@@ -35,7 +35,7 @@ _RULE_FIELDS = Fields.of(
 
 
 async def release_everything(
-    cluster: ClusterAccess,
+    cluster: ReadersAndWriters,
     *,
     shard: str | None = None,
     known: Mapping[str, Records] | None = None,
@@ -72,7 +72,7 @@ async def release_everything(
 
 
 async def release_objects(
-    cluster: ClusterAccess,
+    cluster: ReadersAndWriters,
     uid: str,
     rule: Obj | None,
     records: Records | None,
@@ -97,7 +97,7 @@ async def _all(reader: Reader, kind: Kind, fields: Fields) -> Sequence[Obj]:
         return []
 
 
-async def _release_rule(rule: Obj, cluster: ClusterAccess) -> None:
+async def _release_rule(rule: Obj, cluster: ReadersAndWriters) -> None:
     """Leaves no shard's claim on it, since the next installation may have other shards."""
     writer, is_ours = cluster.writer(), (RULE_FINALIZER, UPSTREAM_FINALIZER).__contains__
     left = await release_object(cluster.live(), writer, RULES, rule, is_ours)

@@ -19,7 +19,7 @@ from kubewright.model.reader import Reader, Selection
 from kubewright.model.schemas import Schema
 from kubewright.runtime.cache.kind_cache import KindCache
 from kubewright.runtime.cache.tracking import CachedTable, OnChange, OnLost, Subscription, Tracker
-from kubewright.runtime.cache.write_order import Turns
+from kubewright.runtime.cache.write_order import WriteOrder
 from kubewright.runtime.telemetry.metrics import CACHE_OBJECTS, WATCHES
 
 __all__ = ["Caches", "Subscription", "Tracker", "measure_caches"]
@@ -39,7 +39,7 @@ class Caches:
         """Then by identity, version, and the one name that it holds, if it holds only one."""
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
-        self._turns = Turns(self._last_known)
+        self._order = WriteOrder(self._last_known)
 
     async def __aenter__(self) -> Self:
         self._keep(asyncio.create_task(self._sweep_for_ever()))
@@ -67,7 +67,7 @@ class Caches:
     def writer(self, identity: str = "", manager: str = "kubewright") -> Writer:
         """A read after one of its writes sees that write."""
         writer = ApiWriter(self.client(identity), observe=self._observe, manager=manager)
-        return self._turns.writer(writer)
+        return self._order.writer(writer)
 
     def preview(self, identity: str = "") -> Preview:
         """A writer for a dry run: the API server checks each change, and stores none."""

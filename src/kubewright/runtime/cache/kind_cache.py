@@ -14,8 +14,8 @@ from kubewright.model.fields import Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, key_of
 from kubewright.model.reader import Selection
-from kubewright.runtime.cache.reflector import CLUSTER, Reflector, Scope, ordinal
-from kubewright.runtime.cache.store import Store, age
+from kubewright.runtime.cache.reflector import CLUSTER, Reflector, Scope, as_number
+from kubewright.runtime.cache.store import Store, version_number
 from kubewright.runtime.cache.tracking import CachedTable, Tracker
 from kubewright.runtime.rate_limits import backoff
 
@@ -117,10 +117,10 @@ class KindCache:
             return
         if reflector.written is not None:
             reflector.written.add(key)
-        position = ordinal(following.version) if following else 0
+        position = as_number(following.version) if following else 0
         if deleted:
-            self._store.bury(obj, position)
-        elif age(obj) > position:
+            self._store.deleted(obj, position)
+        elif version_number(obj) > position:
             self._store.put(reflector.fields.project(obj))
 
     def sweep(self, idle: float) -> bool:

@@ -27,7 +27,7 @@ _SHORTEST_WATCH = 0.5
 """Seconds between two openings, so that a server that hangs up at once is not hammered."""
 
 
-def ordinal(version: str) -> int:
+def as_number(version: str) -> int:
     """A resourceVersion as a number; 0 from a server whose versions have no order."""
     return int(version) if version.isdecimal() else 0
 

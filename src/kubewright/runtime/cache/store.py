@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from kubewright.model.objects import Obj, key_of, uid_of, version_of
 from kubewright.runtime.cache.indexes import IndexedObjects, Key
-from kubewright.runtime.cache.reflector import Reflector, Scope, ordinal
+from kubewright.runtime.cache.reflector import Reflector, Scope, as_number
 from kubewright.runtime.cache.tracking import Dependents
 
 
-def age(obj: Obj) -> int:
-    return ordinal(version_of(obj))
+def version_number(obj: Obj) -> int:
+    return as_number(version_of(obj))
 
 
 class _Tombstone(NamedTuple):
@@ -19,8 +19,8 @@ class _Tombstone(NamedTuple):
     uid: str
     version: int
 
-    def buries(self, obj: Obj) -> bool:
-        return uid_of(obj) == self.uid or 0 < age(obj) <= self.version
+    def covers(self, obj: Obj) -> bool:
+        return uid_of(obj) == self.uid or 0 < version_number(obj) <= self.version
 
 
 class Store:
@@ -40,9 +40,9 @@ class Store:
                 del self._tombstones[key]
         for key in reflector.written or ():
             stored, tombstone = self.objects.by_key.get(key), self._tombstones.get(key)
-            if stored and age(stored) > ordinal(reflector.version):
+            if stored and version_number(stored) > as_number(reflector.version):
                 listed[key] = stored
-            elif tombstone and key in listed and tombstone.buries(listed[key]):
+            elif tombstone and key in listed and tombstone.covers(listed[key]):
                 del listed[key]
         before = self.forget(reflector.scope)
         self.objects.by_key.update(listed)
@@ -75,23 +75,29 @@ class Store:
         """Unless something later is known."""
         key = key_of(obj)
         stored, tombstone = self.objects.by_key.get(key), self._tombstones.get(key)
-        if (stored and 0 < age(obj) <= age(stored)) or (tombstone and tombstone.buries(obj)):
+        if (stored and 0 < version_number(obj) <= version_number(stored)) or (
+            tombstone and tombstone.covers(obj)
+        ):
             return
         self.objects.put(key, obj)
         self._announce(stored, obj, listed=False)
 
-    def bury(self, obj: Obj, position: int) -> None:
+    def deleted(self, obj: Obj, position: int) -> None:
         """This process has deleted `obj`, and the watch has come as far as `position`."""
         key = key_of(obj)
         stored = self.objects.by_key.get(key)
-        if stored and (uid_of(stored) == uid_of(obj) or age(stored) < age(obj)):
-            self._tombstones[key] = _Tombstone(uid_of(obj), max(age(obj), age(stored)))
+        if stored and (
+            uid_of(stored) == uid_of(obj) or version_number(stored) < version_number(obj)
+        ):
+            self._tombstones[key] = _Tombstone(
+                uid_of(obj), max(version_number(obj), version_number(stored))
+            )
             self.objects.put(key, None)
             self._announce(stored, None, listed=False)
-        elif not stored and age(obj) > position:
+        elif not stored and version_number(obj) > position:
             known = self._tombstones.get(key)
-            if not known or known.version < age(obj):
-                self._tombstones[key] = _Tombstone(uid_of(obj), age(obj))
+            if not known or known.version < version_number(obj):
+                self._tombstones[key] = _Tombstone(uid_of(obj), version_number(obj))
 
     def _announce(self, old: Obj | None, new: Obj | None, *, listed: bool) -> None:
         if old and new and uid_of(old) != uid_of(new):

@@ -15,14 +15,14 @@ from kubewright.model.errors import Stale
 from kubewright.model.fields import Fields
 from kubewright.model.objects import Obj, Ref, uid_of, version_of
 from kubewright.model.patches import alters, same
-from kubewright.runtime.cache.store import age
+from kubewright.runtime.cache.store import version_number
 from kubewright.runtime.time_limit import queued
 
 LastKnown: TypeAlias = Callable[[Ref], Iterable[tuple[Obj, Fields]]]
 """An object as each cache has it, this process's writes included, and the fields that it holds."""
 
 
-class Turns:
+class WriteOrder:
     """One for all the writers of a process."""
 
     def __init__(self, last_known: LastKnown) -> None:
@@ -30,7 +30,7 @@ class Turns:
         self._locks: WeakValueDictionary[Ref, asyncio.Lock] = WeakValueDictionary()
 
     def writer(self, writer: Writer) -> Writer:
-        return _TurnTaker(self, writer)
+        return _OrderedWriter(self, writer)
 
     async def write(self, change: Apply | Patch, writer: Writer) -> Written:
         turn = self._locks.setdefault(change.ref, asyncio.Lock())
@@ -44,27 +44,31 @@ class Turns:
     def _at_latest_version(self, change: Apply | Patch) -> Apply | Patch:
         """Raises Stale, and so saves the request, where the server is sure to refuse it."""
         before, read = change.before, change.read
-        if not before or not age(before):
+        if not before or not version_number(before):
             return change
         if isinstance(change, Patch) and (change.any_version or not alters(before, change.patch)):
             return change
-        later = [each for each in self._last_known(change.ref) if age(each[0]) > age(before)]
+        later = [
+            each
+            for each in self._last_known(change.ref)
+            if version_number(each[0]) > version_number(before)
+        ]
         if not later:
             return change
-        for latest, held in sorted(later, key=lambda each: age(each[0]), reverse=True):
+        for latest, held in sorted(later, key=lambda each: version_number(each[0]), reverse=True):
             if read and held.covers(read) and agree_on(read, before, latest):
                 return replace(change, before=_at_version(before, version_of(latest)))
         raise Stale(f"{change.ref} changed after it was read", code=409, reason="Conflict")
 
 
-class _TurnTaker:
-    def __init__(self, turns: Turns, writer: Writer) -> None:
-        self._turns = turns
+class _OrderedWriter:
+    def __init__(self, order: WriteOrder, writer: Writer) -> None:
+        self._order = order
         self._writer = writer
 
     async def write(self, change: Change) -> Written:
         if isinstance(change, Apply | Patch):
-            return await self._turns.write(change, self._writer)
+            return await self._order.write(change, self._writer)
         return await self._writer.write(change)
 
 

@@ -12,7 +12,7 @@ from kubewright.model.clock import clock
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, Ref, is_terminating, key_of, uid_of
 from kubewright.operators.dynamic.problems import Problem
-from kubewright.operators.dynamic.rule import Rule
+from kubewright.operators.dynamic.rule import CompiledRule
 from kubewright.operators.dynamic.state.finalizers import deletion_began
 from kubewright.operators.dynamic.state.progress import DELETED, Progress
 from kubewright.operators.dynamic.state.records import Records
@@ -37,7 +37,7 @@ class Delivery:
 
     def __init__(
         self,
-        rule: Rule,
+        rule: CompiledRule,
         triggers: Sequence[Trigger],
         records: Records,
         handle: Handle,

@@ -20,7 +20,7 @@ from kubewright.model.reader import Reader, Selection, Table
 from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.controller.run import Run, RunContext
 from kubewright.operators.dynamic.problems import Problem
-from kubewright.operators.dynamic.rule import Rule
+from kubewright.operators.dynamic.rule import CompiledRule
 from kubewright.operators.dynamic.state.kept_fields import KEEPS
 from kubewright.operators.dynamic.state.owned_objects import OWNS
 from kubewright.operators.dynamic.state.ownership import groups_for
@@ -55,7 +55,7 @@ class EditCheck:
     could still add up to a mass prune, they are `undecided`, and the edit stays pending.
     """
 
-    def __init__(self, rule: Rule, records: Records) -> None:
+    def __init__(self, rule: CompiledRule, records: Records) -> None:
         spec = rule.target.spec.to_dict()
         self._rule = rule
         self._records = records
@@ -217,7 +217,7 @@ class EditCheck:
 
 
 async def stall_warning(
-    rule: Rule, records: Records, fresh_reader: Callable[[], Reader], max_rows: int
+    rule: CompiledRule, records: Records, fresh_reader: Callable[[], Reader], max_rows: int
 ) -> str | None:
     """For `plan`: what to say if the operator would not run this spec unconfirmed."""
     check = EditCheck(rule, records)
@@ -263,7 +263,9 @@ class _NotingPreview(Preview):
         return await super().write(change)
 
 
-async def _existing(rule: Rule, namespaces: set[str], owners: list[Key], live: Reader) -> set[Key]:
+async def _existing(
+    rule: CompiledRule, namespaces: set[str], owners: list[Key], live: Reader
+) -> set[Key]:
     """Among the owners in namespaces that the rule has left. All, where it may no longer look."""
     existing = {key for key in owners if key[0] in namespaces}
     for namespace in namespaces:

@@ -15,7 +15,7 @@ from kubewright.operators.dynamic.controller.limits import LimitedWriter, limit_
 from kubewright.operators.dynamic.controller.report import Report
 from kubewright.operators.dynamic.controller.run import Run, RunContext
 from kubewright.operators.dynamic.problems import Problem, problem_from
-from kubewright.operators.dynamic.rule import Rule
+from kubewright.operators.dynamic.rule import CompiledRule
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.operators.dynamic.state.finalizers import UPSTREAM_FINALIZER, Finalizers
 from kubewright.operators.dynamic.state.kept_fields import KEEPS
@@ -50,7 +50,7 @@ class RuleLoop(ControlLoop):
 
     def __init__(
         self,
-        rule: Rule,
+        rule: CompiledRule,
         edit: EditCheck,
         records: Records,
         finalizers: Finalizers,

@@ -73,7 +73,7 @@ class Rechecks:
             timer.cancel()
 
     def _crd_changed(self) -> None:
-        def ring() -> None:
+        def recheck() -> None:
             self.schemas_changed, self.awaits_schemas = True, False
             self._again()
 
@@ -82,7 +82,7 @@ class Rechecks:
         for timer in self._schema_timers:
             timer.cancel()
         later = asyncio.get_running_loop().call_later
-        self._schema_timers = [later(delay, ring) for delay in _SCHEMA_DELAYS]
+        self._schema_timers = [later(delay, recheck) for delay in _SCHEMA_DELAYS]
 
     def _object_changed(self) -> None:
         if self._recount_timer is None:

@@ -41,7 +41,7 @@ _NOTICED_OBJECTS = 200
 _LONGEST_NOTICE = 400
 
 
-class Metrics:
+class RuleMetrics:
     def __init__(self, registry: CollectorRegistry) -> None:
         labels, prefix = ("namespace", "name"), "cyphernetes_operator"
         self.runs = Counter(
@@ -62,7 +62,7 @@ class Report:
     """Holds paths and names, never values, so nothing that a query read can leak through it."""
 
     def __init__(
-        self, rule: Obj, context: OperatorContext, metrics: Metrics, behind: set["Report"]
+        self, rule: Obj, context: OperatorContext, metrics: RuleMetrics, behind: set["Report"]
     ) -> None:
         """`behind` is shared by all reports, and holds those with counters that are not stored."""
         self._behind = behind

@@ -15,9 +15,9 @@ from kubewright.operators.dynamic.controller.edits import EditCheck
 from kubewright.operators.dynamic.controller.limits import LimitedWriter, limit_reached, loop_stall
 from kubewright.operators.dynamic.controller.loop import RuleLoop
 from kubewright.operators.dynamic.controller.rechecks import Rechecks
-from kubewright.operators.dynamic.controller.report import Metrics, Report
+from kubewright.operators.dynamic.controller.report import Report, RuleMetrics
 from kubewright.operators.dynamic.problems import Problem, problem_from
-from kubewright.operators.dynamic.rule import Rule, RuleTarget, prepare
+from kubewright.operators.dynamic.rule import CompiledRule, RuleTarget, prepare
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.operators.dynamic.state.finalizers import Finalizers, deletion_began
 from kubewright.operators.dynamic.state.kept_fields import KEEPS
@@ -33,18 +33,18 @@ from kubewright.runtime.ownership.mass_prunes import CONFIRM
 from kubewright.runtime.process.manager import OperatorContext
 
 
-class Shared(NamedTuple):
+class SharedState(NamedTuple):
     """What all the rules of a process have in common."""
 
     context: OperatorContext
     settings: Settings
-    metrics: Metrics
+    metrics: RuleMetrics
     own_writes: OwnFinalizerWrites
     reports_behind: set[Report]
 
 
 class RuleController:
-    def __init__(self, rule: Obj, shared: Shared) -> None:
+    def __init__(self, rule: Obj, shared: SharedState) -> None:
         self.uid = uid_of(rule)
         self.report = Report(rule, shared.context, shared.metrics, shared.reports_behind)
         self._name = "/".join(Ref.to(RULES, rule)[1:])
@@ -53,7 +53,7 @@ class RuleController:
         self._opened: tuple[Ledger, Finalizers] | None = None
         self._target: RuleTarget | None = None
         self._loop: RuleLoop | None = None
-        self._lost = False
+        self._must_restart = False
         self._again: Callable[[], None] = lambda: None
         self._rechecks = Rechecks(self._caches, lambda: self._again())
 
@@ -77,12 +77,12 @@ class RuleController:
             self._opened = ledger, finalizers
         return self._opened
 
-    async def adopt(self, rule: Obj) -> RuleTarget:
+    async def observe(self, rule: Obj) -> RuleTarget:
         """Takes in a spec. From here on finalizers are seen to, even if the rule cannot run."""
         generation = rule["metadata"]["generation"]
         if self._target and self._target.resource.metadata.generation == generation:
             return self._target
-        await self.halt()
+        await self.stop_loop()
         self.report.restart(generation, dry_run=bool(rule["spec"].get("dryRun")))
         target = RuleTarget(DynamicOperator.from_dict(rule | {"status": {}}))
         ledger, finalizers = await self._open()
@@ -104,9 +104,9 @@ class RuleController:
     ) -> None:
         """Makes sure that the rule is at work. `again` is called when that is due again."""
         self._again, rechecks = again, self._rechecks
-        if self._loop and not self._lost and not rechecks.schemas_changed:
+        if self._loop and not self._must_restart and not rechecks.schemas_changed:
             return None
-        await self.halt()
+        await self.stop_loop()
         if rechecks.awaits_schemas:
             return None
         rechecks.clear()
@@ -120,13 +120,14 @@ class RuleController:
             )
         edit = EditCheck(rule, ledger)
         if not spec.dry_run and (
-            stalled := await loop_stall(ledger, rechecks.rule) or await self._judge(edit, target)
+            stalled := await loop_stall(ledger, rechecks.rule)
+            or await self._check_prunes(edit, target)
         ):
             await ledger.flush()
             return self.report.blocked(stalled)
 
         def restart() -> None:
-            self._lost = True
+            self._must_restart = True
             again()
 
         self._loop = RuleLoop(
@@ -135,7 +136,7 @@ class RuleController:
         try:
             await self._loop.start(missed)
         except BaseException as error:
-            await self.halt()
+            await self.stop_loop()
             if isinstance(error, NotFound):  # discovery is out of date, and will say how
                 await reader.catalog(refresh=True)
                 await prepare(target, reader, shared.settings.relationships)
@@ -146,7 +147,7 @@ class RuleController:
         reason = "DryRun" if spec.dry_run else "Watching"
         return self.report.ready(reason, f"watching {rule.kind.resource}{where}", watching=True)
 
-    async def _prepare(self, target: RuleTarget) -> Rule:
+    async def _prepare(self, target: RuleTarget) -> CompiledRule:
         reader, rechecks = self._caches.reader(target.identity), self._rechecks
         if rechecks.schemas_changed:
             await reader.catalog(refresh=True)
@@ -160,7 +161,7 @@ class RuleController:
         await rechecks.follow_crds(None if rule.matches_any_kind else rule.kinds)
         return rule
 
-    async def _judge(self, edit: EditCheck, target: RuleTarget) -> Problem | None:
+    async def _check_prunes(self, edit: EditCheck, target: RuleTarget) -> Problem | None:
         """Accepts the spec's prunes, or returns why not. A stalled rule changes nothing."""
         rechecks, began = self._rechecks, time.monotonic()
         live = partial(self._caches.live, target.identity)
@@ -176,18 +177,18 @@ class RuleController:
         edit.accept(confirmed=edit.is_mass_prune)
         return None
 
-    async def halt(self) -> None:
-        loop, self._loop, self._lost = self._loop, None, False
+    async def stop_loop(self) -> None:
+        loop, self._loop, self._must_restart = self._loop, None, False
         if loop:
             await loop.stop()
             if self._target:
                 generation = self._target.resource.metadata.generation
                 self.report.restart(generation, dry_run=self._target.spec.dry_run)
 
-    async def wind_up(self, rule: Obj | None) -> None:
+    async def clean_up(self, rule: Obj | None) -> None:
         """The rule is being deleted, or with None is gone: leaves nothing of it behind."""
-        target = await self.adopt(rule) if rule else None
-        await self.halt()
+        target = await self.observe(rule) if rule else None
+        await self.stop_loop()
         ledger, finalizers = await self._open()
         await finalizers.stop()
         try:
@@ -215,14 +216,14 @@ class RuleController:
 
     async def save(self) -> None:
         """Stops all work, and raises unless its progress is stored."""
-        await self.halt()
+        await self.stop_loop()
         if self._opened:
             await self._opened[1].stop()
             await self._opened[0].flush()
 
     async def close(self) -> None:
         self._rechecks.close()
-        await self.halt()
+        await self.stop_loop()
         if self._opened:
             await self._opened[1].stop()
             await self._opened[0].close()

@@ -32,7 +32,7 @@ from kubewright.model.patches import blend, leaves
 from kubewright.model.preview import Preview
 from kubewright.model.reader import Reader, read_one
 from kubewright.operators.dynamic.problems import Problem, problem_from
-from kubewright.operators.dynamic.rule import Rule
+from kubewright.operators.dynamic.rule import CompiledRule
 from kubewright.operators.dynamic.state.owned_objects import with_owner
 from kubewright.operators.dynamic.state.owner import key_for
 from kubewright.operators.dynamic.state.ownership import Ownership
@@ -92,7 +92,7 @@ class Run(Executor):
 
     def __init__(
         self,
-        rule: Rule,
+        rule: CompiledRule,
         trigger: type[Trigger],
         watched: Obj,
         context: RunContext,
@@ -125,7 +125,7 @@ class Run(Executor):
         """The Namespaces that a handler's MERGE has made, in this run or an earlier one."""
 
     @classmethod
-    def for_departed(cls, rule: Rule, ref: Ref, context: RunContext) -> "Run":
+    def for_departed(cls, rule: CompiledRule, ref: Ref, context: RunContext) -> "Run":
         """To `abandon` an object that is gone or no longer selected."""
         name = {"metadata": {"namespace": ref.namespace, "name": ref.name}}
         return cls(rule, Reconcile, name, context, gone=True)

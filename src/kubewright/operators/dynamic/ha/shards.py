@@ -104,20 +104,22 @@ class Claims:
 
     def _begin_wait(self, uid: str, holder: str) -> _Wait:
         wait = self._waits[uid] = _Wait()
-        wait.task = self._context.spawn(self._outwait(uid, holder, wait))
+        wait.task = self._context.spawn(self._wait_for_lease(uid, holder, wait))
         return wait
 
-    async def _outwait(self, uid: str, holder: str, wait: _Wait) -> None:
+    async def _wait_for_lease(self, uid: str, holder: str, wait: _Wait) -> None:
         lease = self._election.ref(lease_of(holder))
         # A shard that runs without an election has no Lease, and still needs time to let go.
-        lookout = LeaseObserver(self._context.client, lease, patience=self._election.lease_duration)
+        observer = LeaseObserver(
+            self._context.client, lease, patience=self._election.lease_duration
+        )
         message = f"waiting for the shard {holder} to release the rule, or for {lease} to lapse"
         await asyncio.sleep(_USUAL_RELEASE_SECONDS)
         wait.message = message
         for failures in count(1):
             self._wake(uid)
             try:
-                await lookout.until_vacant()
+                await observer.until_vacant()
                 break
             except KubewrightError as error:
                 wait.message = f"{message}, which cannot be read: {problem_from(error)}"

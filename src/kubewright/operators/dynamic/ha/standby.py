@@ -16,7 +16,7 @@ from kubewright.model.schemas import ANY
 from kubewright.operators.dynamic.api import DynamicOperator
 from kubewright.operators.dynamic.ha.missed_events import MissedEvents
 from kubewright.operators.dynamic.installation import check_installation
-from kubewright.operators.dynamic.rule import Rule, RuleTarget, prepare
+from kubewright.operators.dynamic.rule import CompiledRule, RuleTarget, prepare
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.operators.dynamic.state.finalizers import HELD_FIELDS
 from kubewright.operators.dynamic.state.kept_fields import fields_around
@@ -26,7 +26,7 @@ from kubewright.runtime.cache.tracking import Transition
 
 log = structlog.get_logger()
 
-_JOURNAL_LEASES = 4
+_REMEMBERED_LEASES = 4
 """How many lease durations the history goes back."""
 _STATED = ("labels", "annotations", "ownerReferences")
 
@@ -85,10 +85,10 @@ class StandbyCache:
             self._watch.close()
         self._watch = self._history = None
 
-    async def _follow(self, rule: Rule) -> list[str]:
+    async def _follow(self, rule: CompiledRule) -> list[str]:
         """Watches the rule's kind, and returns the namespaces in which its queries now run."""
         target, namespaces = rule.target, set[str]()
-        seconds = _JOURNAL_LEASES * self._settings.election.lease_duration
+        seconds = _REMEMBERED_LEASES * self._settings.election.lease_duration
         history = self._history = self._history or MissedEvents(target.selects, seconds)
         synced = False
 
@@ -110,7 +110,7 @@ class StandbyCache:
         self._watch, synced = watch, True
         return sorted(namespaces)
 
-    async def _merged(self, rule: Rule) -> list[_Read]:
+    async def _merged(self, rule: CompiledRule) -> list[_Read]:
         """MERGE compares what it states with what is there, and `reconcile` looks before CREATE."""
         reads = []
         for field, (verb, kind, _) in _writes(rule):
@@ -123,13 +123,13 @@ class StandbyCache:
         return reads
 
 
-def _writes(rule: Rule) -> Iterator[tuple[str, KindWrite]]:
+def _writes(rule: CompiledRule) -> Iterator[tuple[str, KindWrite]]:
     for field, statements in rule.queries.items():
         for program in filter(None, map(rule.programs.get, statements)):
             yield from ((field, write) for write in program.writes)
 
 
-def _matched(rule: Rule) -> Iterator[_Read]:
+def _matched(rule: CompiledRule) -> Iterator[_Read]:
     for program in rule.programs.values():
         if rule.kind in program.fields:
             yield _Read(rule.kind, _fields_of(program, rule.kind), rule.selection.namespace)
@@ -144,7 +144,7 @@ def _fields_of(program: Program, kind: Kind) -> Fields:
     return fields
 
 
-def _finalized(rule: Rule) -> Iterator[_Read]:
+def _finalized(rule: CompiledRule) -> Iterator[_Read]:
     """Where the rule's finalizer goes, the operator itself watches in order to release it."""
     target = rule.target
     kinds = [write.kind for _, write in _writes(rule) if write.verb == "CREATE"]

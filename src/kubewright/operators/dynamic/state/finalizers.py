@@ -40,7 +40,7 @@ _AT_ONCE = 16
 _KindInNamespace = tuple[str, str]
 
 
-class ClusterAccess(Protocol):
+class ReadersAndWriters(Protocol):
     """Live reads and writes as any identity. An operator's caches are one, and the installer's."""
 
     def live(self, identity: str = "") -> Reader: ...
@@ -68,7 +68,7 @@ class Releaser:
     """
 
     def __init__(
-        self, uid: str, records: Records, cluster: ClusterAccess, own_writes: OwnFinalizerWrites
+        self, uid: str, records: Records, cluster: ReadersAndWriters, own_writes: OwnFinalizerWrites
     ) -> None:
         self.finalizer = f"kubewright.dev/{uid}"
         self.identity = ""
@@ -172,7 +172,7 @@ class Finalizers(Releaser):
         """For onDelete. It has the rule's own rights, and so holds only what the rule may write."""
         if self.finalizer in finalizers_of(obj) or is_terminating(obj):
             return
-        if not await self._cover(kind, namespace, made=False):
+        if not await self._prepare_scope(kind, namespace, made=False):
             grant = how_to_grant("patch", kind.plural, kind.group, namespace)
             raise Problem("Forbidden", f"onDelete needs to put on a finalizer; {grant}")
         await add_finalizer(self._writer(self.identity), kind, obj, self.finalizer)
@@ -181,7 +181,7 @@ class Finalizers(Releaser):
         """None where nobody could take it off again: then the new object goes without."""
         wide = usual_namespace if ref.namespace == usual_namespace else ""
         for namespace in dict.fromkeys((wide, ref.namespace)):
-            if await self._cover(ref.kind, namespace, made=True):
+            if await self._prepare_scope(ref.kind, namespace, made=True):
                 return self.finalizer
         return None
 
@@ -189,7 +189,7 @@ class Finalizers(Releaser):
         """Whether the object is still needed may have changed."""
         self._queue.add(ref)
 
-    async def _cover(self, kind: Kind, namespace: str, *, made: bool) -> bool:
+    async def _prepare_scope(self, kind: Kind, namespace: str, *, made: bool) -> bool:
         """Before a finalizer goes anywhere, the place is watched and is in the ledger."""
         scope = (kind.resource, namespace)
         if scope not in self._watches:
@@ -247,13 +247,13 @@ class Finalizers(Releaser):
 
     async def _work(self, key: _KindInNamespace | Ref) -> None:
         if isinstance(key, Ref):
-            return await self._settle(key)
+            return await self._release_if_due(key)
         ref = await locate((*key, ""), self._caches.live())
         if ref and not await self._watch(ref.kind, ref.namespace):
             raise Forbidden(f"cannot watch {ref.kind.resource} to release finalizers")
         return None
 
-    async def _settle(self, ref: Ref) -> None:
+    async def _release_if_due(self, ref: Ref) -> None:
         watch = next(filter(None, map(self._watches.get, _scopes_of(ref))), None)
         obj = watch.get(ref.namespace, ref.name) if watch else None
         if not obj or self.finalizer not in finalizers_of(obj):
