@@ -9,7 +9,7 @@ from kubewright.model.fields import EVERYTHING
 from kubewright.model.objects import key_of, uid_of
 from kubewright.model.reader import Index, Selection
 from kubewright.runtime.cache.reflector import CLUSTER
-from kubewright.runtime.cache.store import Store, age
+from kubewright.runtime.cache.store import Store, version_number
 from kubewright.runtime.cache.tracking import CachedTable, Subscription, Tracker
 from tests.runtime.helpers import CONFIG_MAP
 
@@ -38,7 +38,7 @@ def test_a_lagging_watch_or_list_never_takes_the_store_back(seed):
         if new is None:
             dead.add(uid_of(old))
             return
-        if uid_of(new) in dead or (known and age(new) <= age(known)):
+        if uid_of(new) in dead or (known and version_number(new) <= version_number(known)):
             faults.append(("went back", new))
         heard[key] = new
 
@@ -57,7 +57,7 @@ def test_a_lagging_watch_or_list_never_takes_the_store_back(seed):
             if listing:
                 listing.written.add(key_of(after))
             if deleted:
-                store.bury(before, position)
+                store.deleted(before, position)
             else:
                 store.put(after)
             assert subscription.get("n", name) == cluster.get(name)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 from kubewright.cli.input.manifest_files import read_manifests
-from kubewright.cli.input.rule_files import is_rule, subject_of, where, with_caret
+from kubewright.cli.input.rule_files import is_rule, target_of, where, with_caret
 from kubewright.cli.output.terminal import Style, say, say_error
 from kubewright.engine.compile.compiler import find_errors
 from kubewright.engine.compile.typecheck.paths import SchemaMismatch
@@ -51,7 +51,7 @@ async def check_files(paths: Sequence[str], custom: Sequence[CustomRelationship]
 
     async def check_rule(manifest: Manifest, reader: Reader) -> _Errors:
         try:
-            target = subject_of(manifest, "default")
+            target = target_of(manifest, "default")
             await prepare(target, reader, custom)
         except KubewrightError as error:
             if not _cause(error, QueryError):

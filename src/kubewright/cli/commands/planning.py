@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from kubewright.cli.input.manifest_files import read_manifests
 from kubewright.cli.input.query_source import QuerySource, open_source
 from kubewright.cli.input.relationships import load_custom_relationships
-from kubewright.cli.input.rule_files import is_rule, subject_of, where, with_caret
+from kubewright.cli.input.rule_files import is_rule, target_of, where, with_caret
 from kubewright.cli.options import GlobalFlags
 from kubewright.cli.output.diffs import print_differences
 from kubewright.cli.output.terminal import Style, say, say_error
@@ -38,39 +38,39 @@ async def print_plans(
     async with open_source(options, sources) as source:
         for manifest in rules:
             try:
-                subject = subject_of(manifest, source.namespace or "default")
-                records = await _progress(subject, source)
-                acting = source.impersonating(subject.identity)
+                target = target_of(manifest, source.namespace or "default")
+                records = await _progress(target, source)
+                acting = source.impersonating(target.identity)
                 preview, limit = acting.preview(), max_rows or MAX_ROWS
-                rule = await prepare(subject, acting.fresh_reader(), custom)
+                rule = await prepare(target, acting.fresh_reader(), custom)
                 found = await forecast(rule, acting.fresh_reader, preview, records, event, limit)
             except KubewrightError as error:
                 raise KubewrightError(f"{where(manifest)}: {with_caret(error)}") from None
             print_differences(preview.differences, sys.stdout)
             sys.stdout.flush()
-            _summarise(subject, found, Counter(each.action for each in preview.differences))
-            later = [name for name in rule.queries if name not in ("onCreate", "reconcile")]
+            _summarise(target, found, Counter(each.action for each in preview.differences))
+            later = [t.field for t in rule.triggers if not (t.reconciles or t.outlives_object)]
             if later and not event:
                 say(f"{' and '.join(later)} would run later; see that with --event {later[0]}")
             succeeds &= not found.failures
     return succeeds
 
 
-async def _progress(subject: RuleTarget, source: QuerySource) -> Records:
-    records = await progress_so_far(subject, source.fresh_reader()) if source.client else Records()
+async def _progress(target: RuleTarget, source: QuerySource) -> Records:
+    records = await progress_so_far(target, source.fresh_reader()) if source.client else Records()
     if records is None:
         warning = "you may not read the rule's progress, so this is planned as a new rule"
         say(f"warning: {warning}, with nothing to prune", Style.YELLOW)
     return records or Records()
 
 
-def _summarise(subject: RuleTarget, found: Forecast, counts: Counter[str]) -> None:
+def _summarise(target: RuleTarget, found: Forecast, counts: Counter[str]) -> None:
     for note in found.notes:
         say(f"note: {note}", Style.YELLOW)
     for failure in found.failures:
         say_error(failure)
     changes = ", ".join(f"{counts[action]} to {verb}" for action, verb in _VERBS.items())
     objects = f"{found.watched} object{'s' * (found.watched != 1)}"
-    say(f"{subject.name} watches {objects}: {changes}")
-    if subject.spec.suspend or subject.spec.dry_run:
-        say(f"while {'suspend' if subject.spec.suspend else 'dryRun'} is set, it changes nothing")
+    say(f"{target.name} watches {objects}: {changes}")
+    if target.spec.suspend or target.spec.dry_run:
+        say(f"while {'suspend' if target.spec.suspend else 'dryRun'} is set, it changes nothing")

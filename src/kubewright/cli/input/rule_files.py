@@ -21,7 +21,7 @@ def where(manifest: Manifest) -> str:
     return f"{manifest.origin}:{manifest.line}: {manifest.obj['metadata'].get('name', 'rule')}"
 
 
-def subject_of(manifest: Manifest, namespace: str) -> RuleTarget:
+def target_of(manifest: Manifest, namespace: str) -> RuleTarget:
     """Refuses what the API server would refuse, and a field that it would drop."""
     obj = manifest.obj
     if (obj["apiVersion"], obj["kind"]) != (RULES.api_version, RULES.name):

@@ -45,12 +45,12 @@ def _rule_view(rule: Obj) -> Obj:
 
 async def plan_of(console: Console, manifest: Obj, *, reveal: bool) -> Obj:
     """As `kubewright plan`: with the rule's own rights, and every write a dry run."""
-    cluster, subject = console.home, RuleTarget(DynamicOperator.from_dict(manifest))
-    records = await progress_so_far(subject, cluster.live())
-    preview = preview_in(cluster, subject.identity)
-    rule = await prepare(subject, cluster.live(subject.identity), console.custom)
+    cluster, target = console.home, RuleTarget(DynamicOperator.from_dict(manifest))
+    records = await progress_so_far(target, cluster.live())
+    preview = preview_in(cluster, target.identity)
+    rule = await prepare(target, cluster.live(target.identity), console.custom)
     found = await forecast(
-        rule, lambda: cluster.live(subject.identity), preview, records or Records(), None, MAX_ROWS
+        rule, lambda: cluster.live(target.identity), preview, records or Records(), None, MAX_ROWS
     )
     if records is None:
         found.notes.append("You may not read the rule's progress, so it is planned as a new rule.")
