@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
+    from kubewright.model.clock import now
     from kubewright.model.errors import (
         AlreadyExists,
         ApiError,
@@ -87,6 +88,7 @@ __all__ = [
     "connect",
     "digest",
     "merge_patch",
+    "now",
     "query",
     "reconciler",
     "run",
@@ -96,6 +98,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "model.clock": "now",
     "model.errors": "AlreadyExists ApiError Forbidden Invalid KubewrightError Stale UnknownKind",
     "model.patches": "digest merge_patch",
     "model.quantities": "Quantity",

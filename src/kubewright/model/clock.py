@@ -6,6 +6,7 @@ Leases, credentials and timeouts do not use it: they must follow the machine's r
 import asyncio
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import lru_cache
 from weakref import WeakSet
 
@@ -70,6 +71,11 @@ class Clock:
 
 
 clock = Clock()
+
+
+def now() -> datetime:
+    """The present by that clock, in UTC."""
+    return datetime.fromtimestamp(clock.now(), UTC)
 
 
 def timestamp() -> str:

@@ -29,7 +29,7 @@ def bounded(what: str, timeout: float) -> Iterator[None]:
 
 
 class Health:
-    """The event loop keeps it up to date. Any thread may ask it."""
+    """What the probes answer. The event loop keeps it up to date, and any thread may read it."""
 
     def __init__(self) -> None:
         self.caches: list[Caches] = []

@@ -72,6 +72,8 @@ async def time_limit(timeout: asyncio.Timeout, seconds: float) -> AsyncIterator[
 
 
 class _Limit:
+    """Expires a timeout at `due`, which moves back by the time that the run spends in queues."""
+
     def __init__(self, timeout: asyncio.Timeout, due: float, waited: Waited) -> None:
         self._loop = asyncio.get_running_loop()
         self._timeout = timeout

@@ -1,10 +1,16 @@
+import json
 import random
 import uuid
 
 import pytest
 
+from kubewright.model.changes import Create
+from kubewright.model.errors import Unavailable
+from kubewright.model.objects import Ref
+from kubewright.model.reader import read_one
+from kubewright.operators.dynamic.api import LEDGERS
 from kubewright.operators.dynamic.state import ledger as ledger_module
-from kubewright.operators.dynamic.state.ledger import RULE_LABEL, Ledger
+from kubewright.operators.dynamic.state.ledger import RULE_LABEL, Ledger, read_records
 from kubewright.runtime.cache.caches import Caches
 from tests.operators.dynamic.lab import ready_condition
 
@@ -98,6 +104,42 @@ async def test_progress_in_format_1_opens_whole(lab):
     await lab.gone("configmap", "owned")
     await lab.at_rest()
     assert await lab.names("serviceaccounts") == {"default", "new"}
+
+
+@pytest.mark.parametrize("holder", range(3))
+@pytest.mark.parametrize("writes", range(3))
+async def test_a_migration_that_is_cut_short_loses_nothing(caches, monkeypatch, holder, writes):
+    """Only one chunk of format 1 names the kind, and the others cannot be read without it."""
+    uid, writer = str(uuid.uuid4()), caches.writer()
+    for number in range(3):
+        records = [[["seen", "ns", str(number)], ["uid"], ["7", True, False, 0]]]
+        records += [[["rule"], ["watches"], "pods"]] * (number == holder)
+        body = chunk({"metadata": {"uid": uid, "namespace": "ns"}}, 1, json.dumps(records))
+        body["metadata"]["name"] = f"{uid}-{number}"
+        await writer.write(Create(ref=Ref(LEDGERS, "", f"{uid}-{number}"), body=body))
+
+    allowed = iter(range(writes))
+
+    class Failing:
+        async def write(self, change):
+            if next(allowed, None) is None:
+                raise Unavailable("the process has died")
+            return await writer.write(change)
+
+    with monkeypatch.context() as patch, pytest.raises(Unavailable):
+        patch.setattr(caches, "writer", Failing)
+        await Ledger.load(caches, uid, "ns/rule")
+
+    seen = {("uid",): {"onUpdate": "7", "onCreate": True}}
+    expected = {("seen", "pods", "ns", str(number)): seen for number in range(3)}
+    planned = await read_records(caches.live(), uid)
+    ledger = await Ledger.load(caches, uid, "ns/rule")
+    for records in (planned, ledger, await Ledger.load(caches, uid, "ns/rule")):
+        assert {group: records.group(group) for group in records.groups("seen")} == expected
+    for number in range(3):
+        stored = await read_one(caches.live(), Ref(LEDGERS, "", f"{uid}-{number}"))
+        assert stored["spec"]["version"] == 2
+    await ledger.erase()
 
 
 @pytest.mark.parametrize(

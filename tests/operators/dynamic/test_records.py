@@ -11,7 +11,7 @@ def test_groups_of_any_size_act_as_maps_and_copies_stay_apart():
     rng, records, expected = random.Random(1), Records(), {}
     for _ in range(2000):
         group, key = ("g", str(rng.randrange(5))), (rng.choice(["a", "é", "\ud800"]),)
-        value = rng.choice([None, None, False, 0, "", ["x", True, [rng.random()]]])
+        value = rng.choice([None, None, False, 0, "", ["x", True, [rng.random()]], {}, {"a": 1}])
         copied, before = records.copy(), contents(records)
         records.put(group, key, value)
         expected[group] = {

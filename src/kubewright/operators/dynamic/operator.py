@@ -1,4 +1,4 @@
-"""Watches the rules, and keeps each one that belongs to this shard at work."""
+"""The operator of DynamicOperators: it runs a controller for each one in its shard."""
 
 import asyncio
 import time
@@ -71,7 +71,10 @@ async def dynamic_operator(context: OperatorContext, settings: Settings) -> Asyn
 
 
 class _Operator:
-    """Keys are uids, so a rule that is made again under its name is another rule."""
+    """A control loop over the rules themselves. A standby only fills each rule's caches.
+
+    Keys are uids, so a rule that is made again under its name is another rule.
+    """
 
     def __init__(self, shared: SharedState) -> None:
         self._shared = shared
@@ -82,7 +85,7 @@ class _Operator:
         self._trackers: dict[str, Tracker] = {}
         self._claims = Claims(shared.context, shared.settings, self._wake)
         self._closing: set[str] = set()
-        """Tenures that have begun to end, and so cannot go on."""
+        """The uids of rules whose controllers have begun to stop, and so cannot go on."""
         self._standby: dict[str, StandbyCache] = {}
         self._unclaimed: dict[str, float] = {}
         """When to say of another shard's new rule that nobody has taken it."""
@@ -219,6 +222,7 @@ class _Operator:
         return self._close_standby(uid)
 
     async def _lead(self, uid: str, rule: Obj) -> None:
+        """Runs the rule here if this shard may, and puts any failure into its status."""
         try:
             placed = await self._claim_or_release(rule)
         except ApiError as error:
@@ -247,6 +251,7 @@ class _Operator:
         return
 
     async def _serve(self, controller: RuleController, rule: Obj) -> None:
+        """Brings the rule's controller in line with its spec, or cleans up after a deleted rule."""
         uid, writer = controller.uid, self._caches.writer()
         tracker = self._trackers.setdefault(uid, Tracker(partial(self._wake, uid)))
         tracker.clear()

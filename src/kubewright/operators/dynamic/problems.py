@@ -33,7 +33,7 @@ _REASONS = {
 
 
 class Problem(KubewrightError):
-    """`lasting` means that trying again cannot help; only a change can."""
+    """A failure of a rule or of one run. `lasting` means that a retry cannot help."""
 
     def __init__(self, reason: str, message: str, *, lasting: bool = False) -> None:
         super().__init__(message)

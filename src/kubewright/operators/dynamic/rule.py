@@ -42,7 +42,7 @@ def identity_of(namespace: str, account: str | None) -> str:
 
 
 class RuleTarget:
-    """Whose rule it is and what it watches. This much is known even of a rule that is broken."""
+    """What a rule watches, and as whom. This much is known even if its queries do not compile."""
 
     def __init__(self, resource: DynamicOperator) -> None:
         self.resource = resource
@@ -143,8 +143,8 @@ class CompiledRule:
             "metadata.creationTimestamp",
             "metadata.deletionGracePeriodSeconds",
         )
-        for query in self.queries:
-            fields |= self.fields_for(query)
+        for trigger in self.triggers:
+            fields |= trigger.reads | self.fields_for(trigger.field)
         writes = (write for program in self.programs.values() for write in program.writes)
         if any(each.kind.group and each.verb in ("CREATE", "MERGE") for each in writes):
             # To notice a loop through a controller: a Job for each Pod, say.

@@ -10,6 +10,8 @@ from kubewright.runtime.election.leases import Election
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """The same for all the rules that one process runs."""
+
     relationships: Sequence[CustomRelationship] = ()
     require_policy: bool = True
     shard: str = "default"

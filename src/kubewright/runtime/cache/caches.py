@@ -28,9 +28,10 @@ _IDLE = 180.0
 
 
 class Caches:
-    """An `identity` is a user to impersonate, or "" for the client's own.
+    """All the watch caches of one operator, and its readers and writers.
 
-    Each identity lists and watches for itself, so none sees more than its rights allow.
+    An `identity` is a user to impersonate, or "" for the client's own. Each identity lists and
+    watches for itself, so none sees more than its rights allow.
     """
 
     def __init__(self, client: Client) -> None:
@@ -97,6 +98,7 @@ class Caches:
     async def open(
         self, selection: Selection, identity: str = "", tracker: Tracker | None = None
     ) -> CachedTable:
+        """A table over the cache that holds the selection, which is listed first if none does."""
         if self._closed:
             raise Unavailable("the caches have been shut down")
         kind, namespace, name = selection.kind, selection.namespace, selection.name
@@ -164,6 +166,8 @@ def measure_caches(everyone: Iterable[Caches]) -> None:
 
 
 class _CacheReader:
+    """Reads as one identity. A tracker, if there is one, is told of each lookup."""
+
     __slots__ = ("_caches", "_identity", "_tracker")
 
     def __init__(self, caches: Caches, identity: str, tracker: Tracker | None) -> None:

@@ -1,4 +1,7 @@
-"""Where a read looks. The same bucket finds its objects and, on a change, finds the read."""
+"""Indexes over cached objects. Each read looks in one bucket of one index.
+
+Reads are filed under that same bucket, so a changed object's keys find the reads that it affects.
+"""
 
 from collections.abc import Hashable, Iterable
 from functools import lru_cache

@@ -25,19 +25,26 @@ _REMEMBER_FAILURE = 300.0
 
 
 class _Request(NamedTuple):
+    """A reader that waits until some reflector covers its selection and fields."""
+
     selection: Selection
     needs: Fields
     answer: asyncio.Future[None]
 
 
 class _Failure(NamedTuple):
+    """A list that failed. Until `retry_at`, readers get its error with no new request."""
+
     error: KubewrightError
     in_a_row: int
     retry_at: float
 
 
 class KindCache:
-    """Its reflectors never overlap: a wider one takes over from those that it holds."""
+    """Runs a reflector (a list and a watch) for each namespace or object that readers ask for.
+
+    Reflectors never overlap: one with a wider scope, or more fields, replaces those that it covers.
+    """
 
     def __init__(
         self,
@@ -85,7 +92,10 @@ class KindCache:
         return any(islice(singles, _MOST_NAMESPACES, None))
 
     def hand_over(self, name: str) -> None:
-        """Another cache has this name now. Left here, a reader would hear of a change twice."""
+        """A cache of this one name in all namespaces has opened. Moves its readers over to that.
+
+        They are woken to read again. Left here, they would hear of each change twice.
+        """
         if any(scope.name == name for scope in self._reflectors):
             self._store.dependents.wake_readers_of(name)
 

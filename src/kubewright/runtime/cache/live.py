@@ -10,7 +10,10 @@ from kubewright.runtime.cache.caches import Caches
 
 
 class FreshReader:
-    """Asks anew each time, so it sees every write. `tracked` still hears what was read."""
+    """Asks the API server anew each time, so it sees every write.
+
+    Each read is repeated on `tracked`, if that is given, so that a later change still causes a run.
+    """
 
     def __init__(self, caches: Caches, tracked: Reader | None = None) -> None:
         self._caches = caches

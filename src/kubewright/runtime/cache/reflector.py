@@ -33,7 +33,7 @@ def as_number(version: str) -> int:
 
 
 class Scope(NamedTuple):
-    """The cluster, a namespace or one object. Two scopes are nested or apart."""
+    """What one watch covers: the cluster, a namespace or one object. No two overlap in part."""
 
     namespace: str = ""
     name: str | None = None
@@ -48,6 +48,8 @@ CLUSTER = Scope()
 
 
 class Sink(Protocol):
+    """What a reflector reports to: the cache that holds its objects."""
+
     def listed(self, reflector: "Reflector", items: list[Obj]) -> None: ...
 
     def watched(self, obj: Obj, *, deleted: bool) -> None: ...
@@ -58,7 +60,7 @@ class Sink(Protocol):
 
 
 class Reflector:
-    """Keeps a sink up to date with one scope, in these fields."""
+    """Lists one scope, then watches it, and reports to a sink. Only `fields` are decoded."""
 
     def __init__(
         self,

@@ -14,7 +14,7 @@ def version_number(obj: Obj) -> int:
 
 
 class _Tombstone(NamedTuple):
-    """An object that this process deleted, and whose DELETED event is still to come."""
+    """An object that this process deleted. It hides stale events until the DELETED one comes."""
 
     uid: str
     version: int
@@ -24,7 +24,11 @@ class _Tombstone(NamedTuple):
 
 
 class Store:
-    """Never goes back in time, though writes reach it ahead of the watch."""
+    """The cached objects of one kind. Each change is passed on to those who depend on it.
+
+    This process's own writes arrive ahead of the watch, so an event that is older than what is
+    stored is ignored.
+    """
 
     def __init__(self) -> None:
         self.objects = IndexedObjects()
@@ -83,7 +87,9 @@ class Store:
         self._announce(stored, obj, listed=False)
 
     def deleted(self, obj: Obj, position: int) -> None:
-        """This process has deleted `obj`, and the watch has come as far as `position`."""
+        """This process has deleted `obj`. `position` is the resourceVersion that the watch has
+        reached.
+        """
         key = key_of(obj)
         stored = self.objects.by_key.get(key)
         if stored and (

@@ -1,4 +1,4 @@
-"""Who has read what, and whom a change concerns."""
+"""Tracked reads: what each run has looked up in a cache, so that a change can repeat the run."""
 
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from typing import TypeAlias
@@ -57,7 +57,7 @@ class Tracker:
 
 
 class CachedTable:
-    """A selection's objects as they are now. Raises when that is no longer known."""
+    """A selection's objects as the cache has them. It raises while their watch is broken."""
 
     __slots__ = ("_objects", "dependents", "needs", "reflector", "selection", "tracker")
 
@@ -155,7 +155,7 @@ class Subscription:
 
 
 class Dependents:
-    """The tracked reads and the subscriptions of one store."""
+    """All who must hear of a change in one kind's cache: tracked reads, and subscriptions."""
 
     def __init__(self) -> None:
         self.reads: dict[IndexSpec, dict[Hashable, dict[CachedTable, None]]] = {}

@@ -23,7 +23,7 @@ LastKnown: TypeAlias = Callable[[Ref], Iterable[tuple[Obj, Fields]]]
 
 
 class WriteOrder:
-    """One for all the writers of a process."""
+    """Lets one write at a time go to each object. All the writers of an operator share one."""
 
     def __init__(self, last_known: LastKnown) -> None:
         self._last_known = last_known
@@ -42,7 +42,11 @@ class WriteOrder:
             turn.release()
 
     def _at_latest_version(self, change: Apply | Patch) -> Apply | Patch:
-        """Raises Stale, and so saves the request, where the server is sure to refuse it."""
+        """Guards the change by the newest cached version, if no field that it rests on differs
+        there.
+
+        Otherwise the server is sure to refuse it, so this raises Stale and saves the request.
+        """
         before, read = change.before, change.read
         if not before or not version_number(before):
             return change
@@ -62,6 +66,8 @@ class WriteOrder:
 
 
 class _OrderedWriter:
+    """Sends its applies and patches through the WriteOrder."""
+
     def __init__(self, order: WriteOrder, writer: Writer) -> None:
         self._order = order
         self._writer = writer

@@ -30,7 +30,9 @@ class Holder(Protocol):
 
 
 class KindHolder(NamedTuple):
-    """A reconciler's finalizer, on the objects of its kind. No cleanup is run for them."""
+    """A reconciler's finalizer, on the objects of its kind. An uninstall removes it with no
+    cleanup.
+    """
 
     kind: Kind
     namespace: str

@@ -57,7 +57,7 @@ class LoopError(KubewrightError):
 
 
 class Lineages:
-    """Those of the latest objects that this process has made."""
+    """The lineages of the latest objects that this process has made."""
 
     def __init__(self) -> None:
         self.on_loop: dict[Maker, Callable[[LoopError], None]] = {}
@@ -120,7 +120,7 @@ def stored_lineage(obj: Obj) -> Lineage:
 
 
 class Causes:
-    """The changes, among what one watched object's last run read, that made it due again."""
+    """The changes to what a run read that have made the next run due, for one watched object."""
 
     __slots__ = ("_created", "_foreign", "deleted")
 
@@ -157,10 +157,11 @@ class Causes:
 
 
 class LoopWriter:
-    """The writer of one run. `cause` gives the lineage of what triggered a creation.
+    """The writer of one run. It notes each new object's lineage, and refuses one that loops.
 
-    With `store`, an object from this maker's third generation on carries its lineage in an
-    annotation. Two generations are common, and those objects are left unmarked.
+    `cause` gives the lineage of what led to a creation. With `store`, an object from this maker's
+    third generation on carries its lineage in an annotation. Two generations are common, and those
+    objects are left unmarked.
     """
 
     def __init__(

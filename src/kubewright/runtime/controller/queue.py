@@ -27,8 +27,8 @@ _FEW_WORKERS = 48
 class _RoundRobin:
     """Makes the queues of one event loop take turns at starting work, once there is much of it.
 
-    The loop gives every task a step in each round. With a thousand busy workers, each step of a
-    run in a quiet queue would wait for a thousand whole runs.
+    The event loop gives every task a step in each round. With a thousand busy workers, each step of
+    a run in a quiet queue would wait for a thousand whole runs.
     """
 
     def __init__(self) -> None:

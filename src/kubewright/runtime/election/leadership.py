@@ -21,7 +21,7 @@ class NotLeader(Unavailable):
 
 
 class Leadership:
-    """Without an election a process leads from the start, and for ever."""
+    """Whether this process may write. Without an election it leads from the start, and for ever."""
 
     def __init__(self, *, elected: bool = False) -> None:
         self.leading = not elected

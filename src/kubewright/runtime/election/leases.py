@@ -67,7 +67,7 @@ def _holder(lease: Obj | None) -> str:
 
 
 class LeaseObserver:
-    """Follows one Lease. What it has seen outlasts a failed request."""
+    """Watches one Lease, to tell when it is free. What it has seen outlasts a failed request."""
 
     def __init__(self, client: Client, ref: Ref, *, patience: float = 0, me: str = "") -> None:
         """Whatever its state, the Lease counts as held for the first `patience` seconds."""

@@ -63,7 +63,7 @@ def governed_fields(kind: Kind, stated: Obj) -> list[str]:
 
 
 def governed_part(kind: Kind, stated: Obj, live: Obj) -> Obj:
-    """While this stays the same, nothing has been added. Anyone may scale a workload."""
+    """The part of `live` in which an addition would show. It omits `replicas`: anyone may scale."""
     part = {top: live[top] for top in governed_fields(kind, stated) if top in live}
     if isinstance(spec := part.get("spec"), dict) and "replicas" in spec:
         part["spec"] = {key: value for key, value in spec.items() if key != "replicas"}
@@ -89,7 +89,7 @@ def additions_patch(kind: Kind, stated: Obj, live: Obj) -> Obj:
 
 
 def additions_taken_over(kind: Kind, stated: Obj, live: Obj, manager: str) -> list[Obj]:
-    """Its `managedFields` had `manager` applied the additions; empty if there are none."""
+    """The object's `managedFields` as if `manager` had applied the additions; empty if none."""
     entries = live["metadata"].get("managedFields") or []
     controllers = [each for each in entries if editor_of(each) is Editor.CONTROLLER]
     taken, others = [], []

@@ -32,7 +32,7 @@ def applied_fields(live: Obj, manager: str) -> Obj | None:
 
 
 def taken_over(live: Obj, manager: str) -> list[Obj]:
-    """Its `managedFields` had `manager` applied all but its metadata and status."""
+    """The object's `managedFields` as if `manager` had applied all but its metadata and status."""
     ours: Obj = {}
     entries = []
     for entry in live["metadata"].get("managedFields") or ():
@@ -45,7 +45,10 @@ def taken_over(live: Obj, manager: str) -> list[Obj]:
 
 
 def still_held(stated: Any, live: Any, fields: Obj | None) -> bool:
-    """Whether `fields` cover all of `stated`, which must be what was last applied."""
+    """Whether a manager still holds every field that it last applied.
+
+    `stated` is what it applied, `live` the object now, and `fields` its entry in `managedFields`.
+    """
     if fields is None and not isinstance(stated, dict):
         return bool(stated == [])  # it leaves no trace
     if not fields:

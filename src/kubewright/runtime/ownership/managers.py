@@ -20,6 +20,8 @@ _CONTROLLERS = re.compile(
 
 
 class Editor(Enum):
+    """Who is behind a field manager. What a person adds to an owned object is drift."""
+
     PERSON = auto()
     CONTROLLER = auto()
     UNKNOWN = auto()

@@ -1,4 +1,4 @@
-"""What rules and reconcilers agree on about the objects that they own."""
+"""The annotation and the field manager of owned objects, and rules for what may be stated."""
 
 from base64 import b64encode
 from typing import Any

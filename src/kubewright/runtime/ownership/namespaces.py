@@ -17,7 +17,10 @@ def is_namespace(ref: Ref) -> bool:
 
 
 class StatedNamespaces:
-    """Lives for one run, which must write each Namespace before what goes into it."""
+    """Notes which Namespaces a run owns and which it could not get.
+
+    It lives for one run, which must write each Namespace before what goes into it.
+    """
 
     def __init__(self) -> None:
         self.owned: set[str] = set()

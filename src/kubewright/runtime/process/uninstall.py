@@ -43,7 +43,7 @@ _TRIES = 5
 
 
 class Mounted(Protocol):
-    """What an operator in this process has said that it holds."""
+    """An operator in this process, with the finalizers that it must release on an uninstall."""
 
     leadership: Leadership
     holders: list[Holder]
@@ -51,7 +51,10 @@ class Mounted(Protocol):
 
 
 class Uninstaller:
-    """`caches` must not be fenced by a Lease, since deleting the namespace deletes the Lease."""
+    """Watches the operator's own Deployment and RBAC, and releases finalizers when they go.
+
+    `caches` must not be fenced by a Lease, since deleting the namespace deletes the Lease.
+    """
 
     def __init__(
         self, installation: Installation, caches: Caches, operators: Sequence[Mounted]

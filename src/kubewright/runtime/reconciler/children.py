@@ -227,6 +227,7 @@ class Children(Inventory):
         return OWNER in annotations_of(live) or applied_fields(live, self._manager) is not None
 
     async def _is_settled(self, change: Apply, live: Obj, reads: Reads) -> bool:
+        """By the digest in the annotation APPLIED, and by `managedFields`."""
         ref, body = change.ref, change.body
         if annotations_of(live).get(APPLIED) != annotations_of(body)[APPLIED]:
             return False

@@ -1,4 +1,4 @@
-"""Runs one reconciler: decides when each object is due, and reports how its run went."""
+"""The control loop of one Python reconciler: it runs the function, and reports how that went."""
 
 import asyncio
 from collections import defaultdict

@@ -32,7 +32,7 @@ class Undecided(Exception):
 
 @dataclass
 class _Start:
-    """The objects that had children at the start, and whose prunes are not yet allowed."""
+    """The count over all the objects that had children when the process started."""
 
     pending: dict[Key, int] = field(default_factory=dict)
     """How many children each has."""
@@ -48,7 +48,10 @@ class _Start:
 
 
 class PruneGuard:
-    """One for each reconciler. Call `before` and `after` around a run, and `check` within it."""
+    """Counts one reconciler's prunes, for each edited object and for all objects at a start.
+
+    Call `before` and `after` around a run, and `check` before its children are applied.
+    """
 
     def __init__(
         self,
@@ -145,6 +148,7 @@ class PruneGuard:
         return is_mass_prune(pruned, owned) or token in self._asked
 
     def _hold(self, start: _Start, key: Key, pruned: Uids) -> None:
+        """Puts off one object's prunes until the other objects have shown theirs."""
         if start.held.get(key) == pruned:
             return
         if not start.held and not start.awaited:
@@ -157,6 +161,7 @@ class PruneGuard:
         self._count(start)
 
     def _count(self, start: _Start) -> None:
+        """Allows or stalls the prunes that are held, once enough objects have run to tell."""
         if not start.held:
             start.stall = None
             return
@@ -197,7 +202,7 @@ def _uids(objects: Iterable[Obj]) -> Uids:
 
 
 def _token_shown(owner: Obj) -> str:
-    """The one in its first condition, which is Ready, if that is about its present spec."""
+    """The confirmation that its Ready condition asks for, if that is about its present spec."""
     match owner:
         case {"status": {"conditions": [{"reason": reason, "message": str(message)} as said, *_]}}:
             current = said.get("observedGeneration") == owner["metadata"].get("generation")

@@ -45,7 +45,7 @@ class _Series:
 
 
 class _Topic:
-    """One object's warnings, or its Normal Events of one reason, so that none crowds out others."""
+    """One object's warnings, or its Normal Events of one reason, with their own rate limit."""
 
     __slots__ = ("budget", "series")
 
@@ -55,7 +55,10 @@ class _Topic:
 
 
 class Events:
-    """Recording never waits and never fails. Leaving the `async with` sends what is left."""
+    """Sends Events in the background: recording one never waits and never fails.
+
+    Leaving the `async with` sends what is left.
+    """
 
     def __init__(self, client: Client, component: str, flush_seconds: float = 3) -> None:
         self._flush_seconds = flush_seconds

@@ -73,6 +73,8 @@ def configure_logging(
 
 
 class _FromLibraries(logging.Handler):
+    """Passes what libraries write to `logging` on to our own log."""
+
     def emit(self, record: logging.LogRecord) -> None:
         level = min(record.levelno // 10 * 10, logging.ERROR)
         structlog.get_logger().log(

@@ -49,10 +49,11 @@ _TOO_COSTLY = ("Timeout", "LimitExceeded")
 
 
 class EditCheck:
-    """One spec's prunes. `count` them, and then either `accept` them or stop the rule.
+    """The prunes of one version of a spec. `count` them, then `accept` them or stall the rule.
 
-    A run that fails or waits shows nothing, and may prune once it succeeds. While such objects
-    could still add up to a mass prune, they are `undecided`, and the edit stays pending.
+    If the trial run for a watched object fails or waits, it shows nothing, and a real one may prune
+    later. Such objects are `undecided`. While they could still add up to a mass prune, the ledger
+    keeps the edit as pending.
     """
 
     def __init__(self, rule: CompiledRule, records: Records) -> None:
@@ -86,6 +87,7 @@ class EditCheck:
         return Problem(UNCONFIRMED, message, lasting=True)
 
     async def count(self, cached: Reader, live: Callable[[], Reader], max_rows: int) -> None:
+        """Makes a trial run for each watched object that has anything owned for it."""
         rule, records = self._rule, self._records
         if records.fact(_ACCEPTED) == self._spec or not rule.reconciles:
             return
@@ -124,7 +126,7 @@ class EditCheck:
     async def _watched(
         self, owners: list[Key], cached: Reader, live: Reader
     ) -> dict[Key, Obj | None]:
-        """None for an object that is no longer selected. One that is deleted is left out."""
+        """The object for each key: None if it is no longer selected, left out if deleted."""
         rule, target = self._rule, self._rule.target
         found = {key_of(obj): obj for obj in (await cached.open(rule.selection)).all()}
         existing: set[Key] = set(found)
@@ -184,13 +186,15 @@ class EditCheck:
                     self._records.put(_MADE_IN_LOOP, (uid,), True)
 
     def may_prune(self, key: Key) -> bool:
-        """Asked by a real run. If not, the rule must be stopped and counted again."""
+        """Whether a real run may prune for this object. If not, stop the rule and `count` again."""
         if key in self.undecided:
             self._records.put(self._counted, key, 0)
         return key not in self.undecided
 
     def prunes_nothing(self, key: Key) -> None:
-        """A real run has shown what the try could not."""
+        """A real run has shown that nothing is pruned for this object, which its trial run could
+        not.
+        """
         if self.undecided.pop(key, None) is not None and not self._may_be_mass_prune():
             self.accept()
 
@@ -244,7 +248,7 @@ class _CachedWherePossible(Overlay):
 
 
 class _NotingPreview(Preview):
-    """Also notes the writes that a preview with no server takes for no change."""
+    """Also notes each object written to: with no server, a withdrawal looks like no change."""
 
     def __init__(self, fresh_reader: Callable[[], Reader], server: None) -> None:
         super().__init__(fresh_reader, server)
@@ -266,7 +270,10 @@ class _NotingPreview(Preview):
 async def _existing(
     rule: CompiledRule, namespaces: set[str], owners: list[Key], live: Reader
 ) -> set[Key]:
-    """Among the owners in namespaces that the rule has left. All, where it may no longer look."""
+    """Those `owners` that still exist in `namespaces`, which the rule no longer watches.
+
+    Where the rule may no longer list, all are taken to exist.
+    """
     existing = {key for key in owners if key[0] in namespaces}
     for namespace in namespaces:
         with suppress(Forbidden):

@@ -13,15 +13,15 @@ from kubewright.operators.dynamic.state.records import Records
 from kubewright.runtime.controller.lineage import LOOP, LoopError, Maker
 
 _DELETES = ("deletes",)
-"""The second by which they had happened -> how many deletes."""
+"""A ledger group: the end of a slot of time, in seconds since 1970 -> the deletes within it."""
 _STALLED = "stalledAtGeneration"
 _SLOTS = 100
 _LOOP = "loop"
-"""The message, and each rule that takes part, as it then was."""
+"""A fact in the ledger: the message, then the name, uid and generation of each rule in a loop."""
 
 
 def limit_reached(target: RuleTarget, records: Records) -> Problem | None:
-    """It stays reached, however much time passes, until the spec is edited."""
+    """Why the rule may not delete, or None. A limit stays reached until the spec is edited."""
     limit = target.spec.delete_limit
     if not limit or records.fact(_STALLED) != target.resource.metadata.generation:
         return None

@@ -44,7 +44,11 @@ _SAME_WRITE = Rate(11, 5)
 
 
 class RuleLoop(ControlLoop):
-    """`restart` asks the rule's controller to stop this loop and judge the rule again."""
+    """For each object: puts on the finalizer, delivers the events that are due, then reconciles.
+
+    `edit` says whether an object's prunes were counted after the rule's last edit. `restart` asks
+    for this loop to be stopped and the rule to be compiled and checked again.
+    """
 
     longest_timer = 3600
 

@@ -1,4 +1,4 @@
-"""What, besides an edit of its spec, makes the operator judge a rule again."""
+"""What, besides an edit of its spec, makes the operator compile and check a rule again."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -22,12 +22,16 @@ _RECOUNT_DELAY = 2
 
 
 class Rechecks:
-    """Calls `again` when the answer to one of these reads changes, until `clear`."""
+    """Makes tracked reads for one rule's controller, and calls `again` when an answer changes.
+
+    They are of the CRDs that the rule uses, of the rules that it is stalled on, and of the objects
+    that its prunes were counted from.
+    """
 
     def __init__(self, caches: Caches, again: Callable[[], None]) -> None:
         self.schemas_changed = False
         self.awaits_schemas = False
-        """A CRD has only just changed. The old plan must not run, and a new one would be as old."""
+        """A CRD has only just changed. Its old schema is wrong, and the new is not served."""
         self.recount_delay: float = 0
         """Added to the wait after a change to what `reader` read."""
         self._caches = caches
@@ -45,7 +49,7 @@ class Rechecks:
         return await read_one(reader, Ref(RULES, namespace, name), _RULE_FIELDS)
 
     async def follow_crds(self, kinds: Iterable[Kind] | None) -> None:
-        """None for all of them: a rule that matches any kind, or was refused, may need any."""
+        """Watches the CRDs of these kinds, or with None all CRDs."""
         names = [None] if kinds is None else [k.resource for k in kinds if "." in k.group]
         reader = self._caches.reader(tracker=self._crds)
         for name in names:
@@ -53,7 +57,7 @@ class Rechecks:
                 (await reader.open(Selection(CRDS, name=name, fields=_GENERATION))).all()
 
     def reader(self, identity: str) -> Reader:
-        """For a count of prunes, which is too costly to repeat for each change."""
+        """For counting prunes. That is costly, so it is repeated only a while after a change."""
         return self._caches.reader(identity, self._objects)
 
     def forget_objects(self) -> None:

@@ -42,6 +42,8 @@ _LONGEST_NOTICE = 400
 
 
 class RuleMetrics:
+    """The series for each rule, under the names that Cyphernetes' dashboards know."""
+
     def __init__(self, registry: CollectorRegistry) -> None:
         labels, prefix = ("namespace", "name"), "cyphernetes_operator"
         self.runs = Counter(
@@ -59,7 +61,10 @@ class RuleMetrics:
 
 
 class Report:
-    """Holds paths and names, never values, so nothing that a query read can leak through it."""
+    """Collects what one rule's runs did, and writes its status in batches.
+
+    It holds paths and names, never values, so nothing that a query read can leak through it.
+    """
 
     def __init__(
         self, rule: Obj, context: OperatorContext, metrics: RuleMetrics, behind: set["Report"]
@@ -155,7 +160,7 @@ class Report:
         self._remember("recentFailures", {"object": str(watched)} | entry)
 
     def troubles(self, watched: Ref, problems: list[Problem]) -> None:
-        """All that now stands between this watched object and what the rule wants for it."""
+        """Replaces the problems of one watched object. The Ready condition names one of them."""
         before = [each.message for each in self._troubles.get(watched, ())]
         if before == [each.message for each in problems]:
             return
@@ -169,7 +174,9 @@ class Report:
         self._batcher.soon()
 
     def notices(self, watched: Ref, field: str, notices: list[str]) -> None:
-        """They stand until the object's next run of that query, and never make the rule unready."""
+        """Replaces the notices of one query for one watched object. They never make the rule
+        unready.
+        """
         if not notices and not self._notices:
             return
         name = str(watched)
@@ -223,7 +230,7 @@ class Report:
         self._store_counters()
 
     def _store_counters(self) -> None:
-        """The more rules are busy, the longer it waits, or status would be most of their writes."""
+        """Has the status written soon, but later if many rules are busy, to spare the server."""
         if self not in self._behind:
             self._behind.add(self)
             if (crowd := len(self._behind) - _COUNTER_WRITES_AT_ONCE) > 0:

@@ -1,4 +1,4 @@
-"""One rule's time with this operator, across edits of its spec."""
+"""Keeps one rule running across edits of its spec, and cleans up when it is deleted."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -44,6 +44,12 @@ class SharedState(NamedTuple):
 
 
 class RuleController:
+    """Holds what outlasts an edit: the rule's ledger, its finalizers and its status.
+
+    For each version of the spec it compiles the queries, checks what the edit would prune, and
+    starts a control loop.
+    """
+
     def __init__(self, rule: Obj, shared: SharedState) -> None:
         self.uid = uid_of(rule)
         self.report = Report(rule, shared.context, shared.metrics, shared.reports_behind)
@@ -78,7 +84,7 @@ class RuleController:
         return self._opened
 
     async def observe(self, rule: Obj) -> RuleTarget:
-        """Takes in a spec. From here on finalizers are seen to, even if the rule cannot run."""
+        """Takes in a spec. From now on its finalizers are released, even if it cannot run."""
         generation = rule["metadata"]["generation"]
         if self._target and self._target.resource.metadata.generation == generation:
             return self._target
@@ -102,7 +108,11 @@ class RuleController:
     async def run(
         self, target: RuleTarget, again: Callable[[], None], missed: Iterable[Transition]
     ) -> None:
-        """Makes sure that the rule is at work. `again` is called when that is due again."""
+        """Starts the control loop unless it is running, or says in the status why it may not.
+
+        `again` is called when this should be called again. `missed` are the events that this
+        process saw, as a standby, while nobody led.
+        """
         self._again, rechecks = again, self._rechecks
         if self._loop and not self._must_restart and not rechecks.schemas_changed:
             return None
@@ -162,7 +172,7 @@ class RuleController:
         return rule
 
     async def _check_prunes(self, edit: EditCheck, target: RuleTarget) -> Problem | None:
-        """Accepts the spec's prunes, or returns why not. A stalled rule changes nothing."""
+        """None if the spec may prune what it leaves out; otherwise why the rule is stalled."""
         rechecks, began = self._rechecks, time.monotonic()
         live = partial(self._caches.live, target.identity)
         with flow(self.uid):
@@ -186,7 +196,10 @@ class RuleController:
                 self.report.restart(generation, dry_run=self._target.spec.dry_run)
 
     async def clean_up(self, rule: Obj | None) -> None:
-        """The rule is being deleted, or with None is gone: leaves nothing of it behind."""
+        """Releases the rule's finalizers, prunes if its policy says so, and deletes its ledger.
+
+        `rule` is the rule that is being deleted, or None if it has already gone.
+        """
         target = await self.observe(rule) if rule else None
         await self.stop_loop()
         ledger, finalizers = await self._open()

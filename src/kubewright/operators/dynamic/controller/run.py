@@ -120,7 +120,7 @@ class Run(Executor):
         """Whether the decision that is being carried out read from the API server itself."""
         self._program: Program
         self._created = StatedNamespaces()
-        """Those of CREATE, which fail the run only once it would write into one."""
+        """The Namespaces that CREATE names. Someone else's fails the run at a write into it."""
         self._made: set[str] = set()
         """The Namespaces that a handler's MERGE has made, in this run or an earlier one."""
 
@@ -161,11 +161,11 @@ class Run(Executor):
 
     @property
     def is_waiting(self) -> bool:
-        """Then it has pruned nothing, whatever it leaves out."""
+        """Whether it waits for an object to come or go. Then its prunes are not yet known."""
         return any(each.reason == "Waiting" for each in self.troubles)
 
     async def abandon(self) -> None:
-        """Prunes all that is owned for the object, once the server confirms that it has left."""
+        """Prunes all that is owned for an object, once the server confirms that it has left."""
         target, live = self._rule.target, self._context.live()
         with _as_problem(self.field):
             if target.covers(self._ref.namespace):
@@ -308,9 +308,10 @@ class Run(Executor):
         return intent.ref == self._ref or (isinstance(intent, Delete) and not expected)
 
     def _owned(self, ref: Ref, body: Obj) -> Obj:
-        """The collector would take a child of an object that is being deleted along with it.
+        """The body with an owner reference to the watched object, if an event handler makes it.
 
-        A Namespace that MERGE made stays when the watched object goes, and so does what is in it.
+        Not on a deletion, when the garbage collector would take it at once. Nor in a Namespace that
+        MERGE made, which stays with its contents when the watched object goes.
         """
         owns = (
             not (self._trigger.on_deletion or self._reconciles) and ref.namespace not in self._made
@@ -332,7 +333,7 @@ class Run(Executor):
             return None
 
     async def _create_namespace(self, intent: Create, reader: Reader) -> Written | None:
-        """One that exists is no error, but whoever picked its name must not get it filled."""
+        """It is no error if it exists, but unless this rule made it, nothing may go into it."""
         ref, mark = intent.ref, self._ownership.owner.mark
         is_shared = any(
             each.kind == ref.kind and each.name == ref.name for each in self._program.writes

@@ -10,6 +10,8 @@ from kubewright.runtime.cache.tracking import Transition
 
 
 class _Entry(NamedTuple):
+    """An object as it appeared and as it was deleted. `at` is when it was first seen."""
+
     at: float
     first: Obj | None = None
     last: Obj | None = None
@@ -37,10 +39,11 @@ class MissedEvents:
             entries[uid_of(new)] = _Entry(now, first=new)
 
     def missed(self, since: float) -> Iterator[Transition]:
-        """For a new leader, whose ledger shows which of these still need handling.
+        """The appearances and deletions to replay to a new leader. Its ledger shows which are news.
 
-        A ledger forgets an object that has been seen off. So one that has gone is told of as new
-        only if it came after `since`, when the old leader can no longer have handled it.
+        A ledger forgets an object once its deletion is handled. So an object that has gone is
+        replayed as new only if it came after `since`, when the old leader can no longer have
+        handled it.
         """
         for at, first, last in list(self._entries.values()):
             if first and (last is None or at >= since):

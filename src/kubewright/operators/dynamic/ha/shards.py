@@ -52,13 +52,15 @@ def _status(rule: Obj) -> Obj:
 
 @dataclass
 class _Wait:
+    """A wait for another shard to release a rule, or for that shard's Lease to lapse."""
+
     task: asyncio.Task[object] = field(init=False)
     message: str = ""
     holder_is_dead: bool = False
 
 
 class Claims:
-    """One shard's claims. Whoever uses it calls `reconsider` when a rule's placement changes."""
+    """Claims and releases rules for one shard. Call `reconsider` when a rule's shard changes."""
 
     def __init__(
         self, context: OperatorContext, settings: Settings, wake: Callable[[str], None]

@@ -27,11 +27,13 @@ from kubewright.runtime.cache.tracking import Transition
 log = structlog.get_logger()
 
 _REMEMBERED_LEASES = 4
-"""How many lease durations the history goes back."""
+"""How many lease durations a standby remembers objects that came and went."""
 _STATED = ("labels", "annotations", "ownerReferences")
 
 
 class _Read(NamedTuple):
+    """A watch that the rule's runs would open."""
+
     kind: Kind
     fields: Fields
     namespace: str | None = None
@@ -41,7 +43,10 @@ class _Read(NamedTuple):
 
 
 class StandbyCache:
-    """Holds one rule's caches open. `again` is called when `warm` should be."""
+    """Keeps the watches of one rule open, so that a takeover needs no list.
+
+    `again` is called when `warm` should be called again.
+    """
 
     def __init__(self, caches: Caches, settings: Settings, again: Callable[[], None]) -> None:
         self._caches = caches

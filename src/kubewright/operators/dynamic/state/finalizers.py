@@ -26,13 +26,15 @@ from kubewright.runtime.controller.queue import WorkQueue
 from kubewright.runtime.process.installation import NAMESPACES
 
 RULE_FINALIZER = "kubewright.dev/rule"
-"""Keeps a deleted rule until its own finalizers are released."""
+"""On a rule. It keeps a deleted rule until the finalizers that the rule put on are released."""
 UPSTREAM_FINALIZER = "dynamicoperator.cyphernetes-operator.cyphernet.es/finalizer"
 _FINALIZER_MANAGER = "kubewright-finalizers"
 """A field manager of their own, so that managedFields never shows them as a change of content."""
 
 _FINALIZED = ("finalized",)
-"""Resource and namespace (empty for all) where our finalizer may be -> whether CREATE put it."""
+"""A ledger group. Its keys are each resource and namespace ("" for all) that may have objects
+with the rule's finalizer. A value says whether CREATE put the finalizer on any of them.
+"""
 HELD_FIELDS = Fields.of("metadata.finalizers", "metadata.deletionGracePeriodSeconds")
 _ASK_AGAIN_SECONDS = 60
 _AT_ONCE = 16
@@ -41,7 +43,7 @@ _KindInNamespace = tuple[str, str]
 
 
 class ReadersAndWriters(Protocol):
-    """Live reads and writes as any identity. An operator's caches are one, and the installer's."""
+    """Live reads and writes as any identity, as an operator's caches and the installer give."""
 
     def live(self, identity: str = "") -> Reader: ...
 
@@ -147,7 +149,10 @@ class Finalizers(Releaser):
     def configure(
         self, identity: str, fields: Fields, is_needed: Callable[[Kind, Obj], bool]
     ) -> None:
-        """`is_needed` says whether onDelete has yet to run for an object; it reads `fields`."""
+        """For a new spec. `is_needed` says whether onDelete has yet to run for an object.
+
+        It looks only at `fields`. `identity` is the user that the rule acts as.
+        """
         self.identity = identity
         self._fields = HELD_FIELDS | fields
         self._is_needed = is_needed
@@ -178,7 +183,7 @@ class Finalizers(Releaser):
         await add_finalizer(self._writer(self.identity), kind, obj, self.finalizer)
 
     async def finalizer_for(self, ref: Ref, usual_namespace: str) -> str | None:
-        """None where nobody could take it off again: then the new object goes without."""
+        """The finalizer for an object that CREATE makes; None if nobody could take it off again."""
         wide = usual_namespace if ref.namespace == usual_namespace else ""
         for namespace in dict.fromkeys((wide, ref.namespace)):
             if await self._prepare_scope(ref.kind, namespace, made=True):
@@ -190,7 +195,11 @@ class Finalizers(Releaser):
         self._queue.add(ref)
 
     async def _prepare_scope(self, kind: Kind, namespace: str, *, made: bool) -> bool:
-        """Before a finalizer goes anywhere, the place is watched and is in the ledger."""
+        """Watches the kind there and stores that in the ledger, which must precede any finalizer.
+
+        False if neither the operator nor the rule may watch and patch it. `made` says that the
+        finalizer is for an object that CREATE makes.
+        """
         scope = (kind.resource, namespace)
         if scope not in self._watches:
             if self._refused.get(scope, 0) > time.monotonic() and made:

@@ -44,7 +44,10 @@ class _Kept(NamedTuple):
 
 
 class KeptFields:
-    """Lives for one run. What the run has not stated by its end is surplus."""
+    """Applies fields with no force, under a field manager of their own, and records them.
+
+    It lives for one run. A recorded field that the run has not stated by its end is surplus.
+    """
 
     def __init__(self, owner: Owner) -> None:
         self._owner = owner

@@ -156,6 +156,8 @@ async def _chunks(reader: Reader, uid: str) -> list[Obj]:
 
 
 class _Chunk(NamedTuple):
+    """One RuleLedger object, with its records decoded."""
+
     number: int
     stored: Obj
     records: list[Record]

@@ -15,10 +15,10 @@ _DELETED_REMEMBERED = 1_000
 
 
 class OwnFinalizerWrites:
-    """One for all rules, since one rule's finalizer is no update for another either.
+    """Tells `onUpdate` which changes to pass over. All rules share one, and so ignore each other's.
 
-    A cache holds too few fields to tell by comparing. But these writes are guarded by the
-    version before them, so a pair of versions is proof.
+    A cache holds too few fields to tell by comparing objects. But each of these writes is guarded
+    by the version before it, so the pair of versions proves that nothing else changed.
     """
 
     def __init__(self) -> None:
@@ -63,6 +63,8 @@ class OwnFinalizerWrites:
 
 
 class _NotingWriter(NamedTuple):
+    """A writer whose patches are recorded as finalizer writes."""
+
     own_writes: OwnFinalizerWrites
     writer: Writer
 

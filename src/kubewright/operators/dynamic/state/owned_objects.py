@@ -53,7 +53,10 @@ _MANAGERS = Fields.of("metadata.managedFields")
 
 
 class _Owned(NamedTuple):
-    """Digests as of the last apply. The server rewrites values, so each side has its own."""
+    """An owned object's uid, with digests of what was last applied and of what the server stored.
+
+    They differ because the server adds defaults and rewrites values.
+    """
 
     uid: str = ""
     """Empty from just before the object is created until the server has answered."""

@@ -17,7 +17,7 @@ DIGITS = 16
 
 
 class Owner:
-    """One rule, for one watched object, during one run."""
+    """A rule together with one watched object: the name under which MERGE and KEEP write."""
 
     def __init__(self, rule: str, watched: Key, records: Records, writer: Writer) -> None:
         """`watched` is the object's resource, namespace and name."""

@@ -19,7 +19,7 @@ def groups_for(watched: Ref) -> list[Key]:
 
 
 class Ownership:
-    """Lives for one run. What the run has not stated by its end is surplus."""
+    """Both of those, for one run. What is recorded and not stated by the run's end is surplus."""
 
     def __init__(
         self, rule: str, watched: Key, records: Records, writer: Writer, announce: Announce

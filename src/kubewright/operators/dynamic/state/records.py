@@ -24,11 +24,14 @@ def kind_group(kind: Kind) -> Key:
 
 
 class Records:
-    """In memory only. A value is JSON, and is replaced, never changed."""
+    """In memory; the subclass `Ledger` stores them. A value is JSON, and is never changed."""
 
     def __init__(self) -> None:
         self._groups: dict[Key, dict[Key, Entry] | bytes] = {}
-        """Every watched object has a group of one. As bytes, those take a third of the room."""
+        """Every watched object has a group of one. Marshalled, it takes a third of the room.
+
+        Those bytes never leave the process, so a change in marshal's format does no harm.
+        """
 
     def get(self, group: Key, key: Key) -> Any:
         entry = self._entries(group).get(key)

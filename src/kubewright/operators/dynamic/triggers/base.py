@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from kubewright.language.syntax.statement import Dialect
 from kubewright.language.values.times import Time
+from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj
 from kubewright.model.reader import Reader
@@ -43,6 +44,8 @@ class Trigger(ABC):
 
     field: ClassVar[str]
     """As the spec spells it, such as `onCreate`."""
+    reads: ClassVar[Fields] = IDENTITY
+    """What its methods look at in a watched object, besides its `creationTimestamp`."""
     dialect: ClassVar[Dialect] = Dialect.HANDLER
     """Cyphernetes' handlers may bind `self` anew, and never run inside a watched Namespace."""
     reconciles: ClassVar[bool] = False

@@ -21,6 +21,8 @@ _LONGEST_TIMER = 600
 
 
 class OnSchedule(Trigger):
+    """Keeps a timer, and at each tick queues every object that the rule has seen."""
+
     dialect = Dialect.SCHEDULE
 
     def __init__(self, context: TriggerContext) -> None:

@@ -20,6 +20,10 @@ _HISTORY = Fields.of("metadata.generation", "metadata.creationTimestamp", "metad
 
 
 class OnUpdate(Trigger):
+    """The ledger also notes since when the rule has had this field, to tell what it can have
+    missed.
+    """
+
     def __init__(self, context: TriggerContext) -> None:
         super().__init__(context)
         self._since: int | None = context.records.get(kind_group(context.kind), _SINCE)

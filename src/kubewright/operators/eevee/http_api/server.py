@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from datetime import UTC, datetime
 
 import structlog
 from aiohttp import hdrs, web
@@ -193,4 +192,4 @@ def _error(status: int, error: str, details: str = "") -> web.Response:
 
 
 def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return kw.now().isoformat(timespec="milliseconds").replace("+00:00", "Z")

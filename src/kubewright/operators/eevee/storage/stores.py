@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import TypeVar
 
 import kubewright as kw
@@ -25,7 +25,7 @@ _THREADS = ThreadPoolExecutor(8, "s3")
 @kw.reconciler(S3Store, timeout=TIMEOUT)
 async def stores(it: S3Store, cluster: kw.Cluster) -> kw.Outcome[S3StoreStatus]:
     await ask(it, cluster, Bucket.check, failure="ConnectionFailed")
-    now, tested = datetime.now(UTC).replace(microsecond=0), it.status.last_connection_test
+    now, tested = kw.now().replace(microsecond=0), it.status.last_connection_test
     if not (it.ready and tested and now < tested + _RETEST):  # so a restart writes nothing
         tested = now
     status = S3StoreStatus(last_connection_test=tested)

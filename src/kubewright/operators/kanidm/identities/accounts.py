@@ -1,9 +1,10 @@
 """What people and service accounts have in common, and what groups share of it."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from typing import Any
 
+import kubewright as kw
 from kubewright.operators.kanidm.api.identities import (
     AccountAttributes,
     GroupPosixAttributes,
@@ -61,7 +62,7 @@ def report_validity(sync: EntrySync[Any, Any], entry: KanidmEntry) -> None:
     start = time_in(entry.one("account_valid_from"))
     if has_expired(entry):
         sync.say("Valid", False, f"it expired at {entry.one('account_expire')}", "Expired")
-    elif start and start > datetime.now(UTC):
+    elif start and start > kw.now():
         message = f"it is valid from {entry.one('account_valid_from')}"
         sync.say("Valid", False, message, "NotYetValid")
     else:
@@ -70,7 +71,7 @@ def report_validity(sync: EntrySync[Any, Any], entry: KanidmEntry) -> None:
 
 def has_expired(entry: KanidmEntry) -> bool:
     end = time_in(entry.one("account_expire"))
-    return end is not None and end <= datetime.now(UTC)
+    return end is not None and end <= kw.now()
 
 
 def _is_posix(entry: KanidmEntry) -> bool:

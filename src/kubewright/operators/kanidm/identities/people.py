@@ -1,8 +1,8 @@
 """KanidmPersonAccount."""
 
-from datetime import UTC, datetime
 from urllib.parse import urlencode
 
+import kubewright as kw
 from kubewright.operators.kanidm.api.identities import KanidmPersonAccount, PersonSpec, PosixStatus
 from kubewright.operators.kanidm.identities import accounts
 from kubewright.operators.kanidm.identities.entry_sync import REFUSALS, Differences, EntrySync
@@ -52,7 +52,7 @@ class PersonSync(EntrySync[PersonSpec, PosixStatus]):
         if secret and secret.metadata.annotations.get(_ENTRY) == uuid:
             link, expiry = secret.text("url"), time_in(secret.text("expiry"))
         is_new = False
-        if not (link and expiry and expiry > datetime.now(UTC)):
+        if not (link and expiry and expiry > kw.now()):
             seconds = self.spec.credentials_token_ttl
             token, expiry = await self.client.issue_reset_token(self.name, seconds)
             link = f"{self.kanidm.origin.rstrip('/')}/ui/reset?{urlencode({'token': token})}"

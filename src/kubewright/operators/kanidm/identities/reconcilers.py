@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -101,7 +101,7 @@ class _IdentityReconciler:
                 with _as_waiting():
                     await self._delete_entry(it, cluster)
         except kw.Unready as raised:
-            now = datetime.now(UTC)
+            now = kw.now()
             if now < (it.metadata.deletion_timestamp or now) + _LONGEST_HOLD:
                 status = _in_doubt(it.status, it, raised.reason)
                 return self._later(it, replace(raised, status=status), cluster)

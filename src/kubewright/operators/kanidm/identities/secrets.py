@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import kubewright as kw
@@ -95,12 +95,12 @@ def is_due(rotation: Rotation | None, secret: Secret) -> bool:
     if not (rotation and rotation.enabled):
         return False
     last = time_in(secret.metadata.annotations.get(_ROTATED_AT))
-    return last is None or datetime.now(UTC) - last >= timedelta(days=rotation.period_days)
+    return last is None or kw.now() - last >= timedelta(days=rotation.period_days)
 
 
 def rotation_state(rotation: Rotation | None, kept: Secret | None) -> dict[str, str]:
     """Annotations for a credential that stays as in `kept`, or else is new."""
     if not (rotation and rotation.enabled):
         return {}
-    last = kept.metadata.annotations.get(_ROTATED_AT, "") if kept else time_text(datetime.now(UTC))
+    last = kept.metadata.annotations.get(_ROTATED_AT, "") if kept else time_text(kw.now())
     return {_ENABLED: "true", _PERIOD: str(rotation.period_days), _ROTATED_AT: last}

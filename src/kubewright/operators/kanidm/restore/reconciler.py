@@ -6,7 +6,6 @@ never made again.
 """
 
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import kubewright as kw
@@ -175,7 +174,7 @@ class _RestoreRun:
             metrics.RESTORES.inc()
         if self._it.finished and (created := it.metadata.creation_timestamp):
             metrics.RESTORE_OUTCOMES.labels("failure" if phase == "Failed" else "success").inc()
-            metrics.RESTORE_SECONDS.observe((datetime.now(UTC) - created).total_seconds())
+            metrics.RESTORE_SECONDS.observe((kw.now() - created).total_seconds())
 
     async def _save(self, **fields: object) -> None:
         status = self._it.status.model_copy(update=fields)

@@ -2,7 +2,6 @@
 
 import re
 from calendar import monthrange
-from datetime import UTC, datetime
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -61,7 +60,7 @@ def fault_in_schedule(schedule: str) -> str | None:
             return f"has {field} as its {unit.name}, which is {unit.least} to {unit.most}{sunday}"
         allowed.append({value for each in items for value in each})
     *_, days, months, _, years = allowed
-    coming = (year for year in years if year >= datetime.now(UTC).year)
+    coming = (year for year in years if year >= kw.now().year)
     if not any(min(days) <= monthrange(year, month)[1] for year in coming for month in months):
         return "names no date that is yet to come"
     return None

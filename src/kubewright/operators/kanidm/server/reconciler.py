@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import kubewright as kw
@@ -213,4 +213,4 @@ def _pause(it: Kanidm) -> timedelta:
     said = it.status.condition("Ready")
     if said is None or said.status == "True" or said.last_transition_time is None:
         return _SOONEST
-    return min(max((datetime.now(UTC) - said.last_transition_time) / 20, _SOONEST), _LATEST)
+    return min(max((kw.now() - said.last_transition_time) / 20, _SOONEST), _LATEST)

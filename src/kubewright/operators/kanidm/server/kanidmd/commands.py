@@ -1,7 +1,7 @@
 """The servers' pods, and running `kanidmd` in them. Their image has no other program."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import kubewright as kw
 from kubewright.kinds import Pod
@@ -20,7 +20,7 @@ def is_ready(pod: Pod) -> bool:
 
 
 def age_of(pod: Pod) -> timedelta:
-    now = datetime.now(UTC)
+    now = kw.now()
     return now - (pod.metadata.creation_timestamp or now)
 
 

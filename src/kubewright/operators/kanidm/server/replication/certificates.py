@@ -2,7 +2,7 @@
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Self
 
 from cryptography import x509
@@ -50,7 +50,7 @@ class Certificate:
     def state_at(self, host: str) -> ReplicaState:
         if host not in self.hosts:
             return "certificateHostInvalid"
-        expiring = self.expiry - datetime.now(UTC) < _RENEW_WITHIN
+        expiring = self.expiry - kw.now() < _RENEW_WITHIN
         return "certificateExpiring" if expiring else "ready"
 
 
