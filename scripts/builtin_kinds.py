@@ -14,7 +14,7 @@ from kubewright.kube.auth.config import load_config
 from kubewright.kube.manifests.builtin import DATA_FILE, Saved, schema_key
 from kubewright.model.kinds import Kind
 from kubewright.model.reader import Selection
-from kubewright.model.schemas import PackedSchemas
+from kubewright.model.schema.types import PackedSchemas
 
 CRDS = Kind("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions")
 

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
         Stale,
         UnknownKind,
     )
-    from kubewright.model.patches import digest, merge_patch
-    from kubewright.model.quantities import Quantity
+    from kubewright.model.values.patches import digest, merge_patch
+    from kubewright.model.values.quantities import Quantity
     from kubewright.queries import query
     from kubewright.runtime.controller.outcomes import (
         Outcome,
@@ -100,8 +100,8 @@ __all__ = [
 _HOMES = {
     "model.clock": "now",
     "model.errors": "AlreadyExists ApiError Forbidden Invalid KubewrightError Stale UnknownKind",
-    "model.patches": "digest merge_patch",
-    "model.quantities": "Quantity",
+    "model.values.patches": "digest merge_patch",
+    "model.values.quantities": "Quantity",
     "queries": "query",
     "runtime.controller.outcomes": "Outcome Progressing Ready Stalled Unready Waiting",
     "runtime.process.endpoints": "serving_http",

@@ -11,7 +11,7 @@ from kubewright.model.objects import key_of
 from kubewright.model.overlay import Overlay
 from kubewright.model.preview import Preview
 from kubewright.model.reader import ListTable
-from kubewright.model.schemas import ANY, Schema
+from kubewright.model.schema.types import ANY, Schema
 
 _GROUPS = {
     "apps/v1": ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"),

@@ -9,7 +9,7 @@ from kubewright.kube.auth.config import load_config
 from kubewright.model.errors import NotFound
 from kubewright.model.objects import Ref, name_of
 from kubewright.model.reader import Selection
-from kubewright.model.selectors import Selector
+from kubewright.model.values.selectors import Selector
 from kubewright.runtime.process.manager import connected
 from kubewright.runtime.tasks import is_idle
 from tests.support import eventually

@@ -15,7 +15,7 @@ from kubewright.model.fields import EVERYTHING, IDENTITY, Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Ref, name_of, owner_reference, version_of
 from kubewright.model.reader import Selection
-from kubewright.model.selectors import Selector
+from kubewright.model.values.selectors import Selector
 from tests.harness.server import connect, create, edit, remove
 from tests.kube.helpers import CONFIG_MAP, NAMESPACE, ODD_NAMES, POD, POD_SPEC, SECRET, variant, who
 from tests.support import eventually, wait_for

@@ -3,7 +3,7 @@ import random
 
 from kubewright.kube.decoding import decode_objects
 from kubewright.model.fields import Fields
-from kubewright.model.patches import same
+from kubewright.model.values.patches import same
 
 KEYS = ["a", "b", "metadata", "name", "x.y/z", "", 'q"\\', "<é>", "__class__", "class", "\n"]
 SCALARS = [None, True, False, 0, 1, -(2**63), 2**70, 1.0, 2.5, "", "text", "é<\n"]

@@ -8,7 +8,7 @@ import pytest
 from kubewright.kube.manifests import read_documents, read_manifests
 from kubewright.kube.manifests.limits import MAX_BYTES
 from kubewright.model.errors import KubewrightError
-from kubewright.model.patches import same
+from kubewright.model.values.patches import same
 
 CLEAN = """\
 apiVersion: v1

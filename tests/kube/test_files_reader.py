@@ -8,7 +8,7 @@ from kubewright.kube.manifests.builtin import DATA_FILE
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import key_of
 from kubewright.model.reader import Selection
-from kubewright.model.selectors import Selector
+from kubewright.model.values.selectors import Selector
 from kubewright.sandbox.binaries import KUBERNETES_VERSION
 from scripts.builtin_kinds import render
 

@@ -8,7 +8,7 @@ from kubewright.model.errors import Forbidden
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Ref, key_of
 from kubewright.model.reader import Selection, read_one
-from kubewright.model.selectors import Selector
+from kubewright.model.values.selectors import Selector
 from tests.harness.server import create, remove
 from tests.kube.helpers import SECRET, user_who_may
 

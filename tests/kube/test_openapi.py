@@ -2,7 +2,7 @@ import json
 
 from kubewright.kube.openapi import schema_in_crd, schemas_in_document
 from kubewright.model.kinds import Kind
-from kubewright.model.schemas import ANY, PackedSchemas, Schema
+from kubewright.model.schema.types import ANY, PackedSchemas, Schema
 
 
 def ref(name):

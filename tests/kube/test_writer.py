@@ -16,8 +16,8 @@ from kubewright.model.errors import (
 from kubewright.model.fields import IDENTITY
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Ref, is_terminating, name_of, version_of
-from kubewright.model.patches import digest
 from kubewright.model.reader import Selection
+from kubewright.model.values.patches import digest
 from tests.harness.server import create, edit, remove
 from tests.kube.helpers import (
     CONFIG_MAP,

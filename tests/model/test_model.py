@@ -9,10 +9,10 @@ from kubewright.model.fields import EVERYTHING, Fields, tree_of
 from kubewright.model.kinds import Catalog, Kind, plural_of
 from kubewright.model.limits.pacing import run_paced, wait
 from kubewright.model.objects import LAST_APPLIED
-from kubewright.model.patches import merge_patch, patch_between, same
-from kubewright.model.quantities import Quantity
-from kubewright.model.selectors import Selector
-from kubewright.model.sensitivity import is_sensitive, redacted
+from kubewright.model.schema.sensitivity import is_sensitive, redacted
+from kubewright.model.values.patches import merge_patch, patch_between, same
+from kubewright.model.values.quantities import Quantity
+from kubewright.model.values.selectors import Selector
 
 
 def random_value(rng, depth=3):

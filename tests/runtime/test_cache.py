@@ -8,7 +8,7 @@ from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Ref, name_of
 from kubewright.model.reader import BY_KEY, Index, Selection
-from kubewright.model.selectors import Selector
+from kubewright.model.values.selectors import Selector
 from kubewright.runtime.cache.caches import Tracker
 from kubewright.runtime.cache.tracking import unwoken_by
 from kubewright.runtime.resources.models import Model, Resource

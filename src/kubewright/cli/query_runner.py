@@ -20,7 +20,7 @@ from kubewright.language.syntax.source import QueryError
 from kubewright.language.syntax.statement import Statement
 from kubewright.model.changes import Written
 from kubewright.model.preview import Preview
-from kubewright.model.text import printable
+from kubewright.model.values.text import printable
 
 if TYPE_CHECKING:
     from kubewright.cli.signals import StoppableTally

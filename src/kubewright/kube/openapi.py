@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from kubewright.kube.decoding import decode
 from kubewright.model.kinds import Kind
-from kubewright.model.schemas import ANY, FieldType, Schema
+from kubewright.model.schema.types import ANY, FieldType, Schema
 
 _TYPES: dict[str, FieldType] = {
     "string": "string",

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from kubewright.language.functions.declaration import FUNCTIONS, Function
 from kubewright.model.errors import did_you_mean
-from kubewright.model.schemas import Schema
+from kubewright.model.schema.types import Schema
 
 # Parsing
 TOO_LONG = "a query may be at most 1 MiB"

@@ -5,7 +5,7 @@ from typing import Literal, Protocol, TypeAlias
 
 from kubewright.model.fields import Fields
 from kubewright.model.objects import Obj, Ref
-from kubewright.model.sensitivity import is_sensitive
+from kubewright.model.schema.sensitivity import is_sensitive
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,7 +1,7 @@
 """The metadata of a new object that is written from another object's."""
 
 from kubewright.model.objects import LAST_APPLIED, Obj, namespace_of
-from kubewright.model.patches import same
+from kubewright.model.values.patches import same
 
 _SET_BY_THE_SERVER = {
     *("uid", "resourceVersion", "generation", "managedFields", "selfLink"),

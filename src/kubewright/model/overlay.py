@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref, key_of
 from kubewright.model.reader import Index, ListTable, Reader, Selection, Table
-from kubewright.model.schemas import Schema
+from kubewright.model.schema.types import Schema
 
 
 class Overlay:

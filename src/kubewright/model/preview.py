@@ -6,7 +6,6 @@ from dataclasses import replace
 from msgspec import Struct
 
 from kubewright.model.changes import Action, Apply, Change, Create, Delete, Patch, Writer, Written
-from kubewright.model.defaults import WrongType, with_defaults
 from kubewright.model.errors import (
     AlreadyExists,
     Cause,
@@ -17,8 +16,9 @@ from kubewright.model.errors import (
 )
 from kubewright.model.objects import Obj, Ref, is_terminating
 from kubewright.model.overlay import Overlay
-from kubewright.model.patches import leaves, merge_patch, restrict, same
 from kubewright.model.reader import Reader, read_one
+from kubewright.model.schema.defaults import WrongType, with_defaults
+from kubewright.model.values.patches import leaves, merge_patch, restrict, same
 
 _SERVER_METADATA = ("managedFields", "resourceVersion", "generation", "uid", "creationTimestamp")
 

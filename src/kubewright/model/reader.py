@@ -9,9 +9,9 @@ from kubewright.model.errors import UnknownKind
 from kubewright.model.fields import EVERYTHING, Fields
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref, key_of, labels_of, name_of, namespace_of
-from kubewright.model.patches import value_at
-from kubewright.model.schemas import Schema
-from kubewright.model.selectors import Selector
+from kubewright.model.schema.types import Schema
+from kubewright.model.values.patches import value_at
+from kubewright.model.values.selectors import Selector
 
 Picked = TypeVar("Picked", bound=Kind | None)
 

@@ -7,7 +7,7 @@ from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj
 from kubewright.model.overlay import Overlay
 from kubewright.model.reader import Index, Reader, Selection, Table
-from kubewright.model.sensitivity import is_sensitive, redacted
+from kubewright.model.schema.sensitivity import is_sensitive, redacted
 
 HIDDEN = "(hidden)"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from kubewright.model.errors import ApiError
-from kubewright.model.patches import merge_patch
+from kubewright.model.values.patches import merge_patch
 from kubewright.operators.kanidm.api.identities import KanidmGroup as Group
 from kubewright.operators.kanidm.api.identities import KanidmOAuth2Client as OAuth2
 from kubewright.operators.kanidm.api.identities import KanidmPersonAccount as Person

@@ -7,7 +7,7 @@ from kubewright.kube.manifests import Manifest
 from kubewright.kube.openapi import schema_in_crd
 from kubewright.language.syntax.source import QueryError
 from kubewright.model.errors import KubewrightError, did_you_mean
-from kubewright.model.schemas import ANY, Schema
+from kubewright.model.schema.types import ANY, Schema
 from kubewright.operators.dynamic.api import RULES, DynamicOperator
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import RuleTarget

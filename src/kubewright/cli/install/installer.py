@@ -13,7 +13,7 @@ from kubewright.model.changes import Apply, Change, Delete, Writer, Written
 from kubewright.model.errors import KubewrightError, Stale
 from kubewright.model.objects import Obj, Ref, name_of, namespace_of
 from kubewright.model.reader import Reader
-from kubewright.model.text import printable
+from kubewright.model.values.text import printable
 
 _PATIENCE_SECONDS = 80
 _POLL_SECONDS = 0.2

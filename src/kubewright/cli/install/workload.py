@@ -19,7 +19,7 @@ from kubewright.model.fields import Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, labels_of, name_of, namespace_of
 from kubewright.model.reader import Selection
-from kubewright.model.selectors import Selector
+from kubewright.model.values.selectors import Selector
 from kubewright.runtime.process.installation import DEPLOYMENTS, NAMESPACES
 
 WORKLOAD_FILE = Path(__file__).with_name("workload.json")

@@ -6,7 +6,7 @@ from typing import TextIO
 from kubewright.cli.output.terminal import Style, has_colour
 from kubewright.kube.diffs.objects import diff_lines
 from kubewright.model.preview import Difference
-from kubewright.model.text import printable
+from kubewright.model.values.text import printable
 
 _STYLES = {"+": Style.GREEN, "-": Style.RED, "~": Style.YELLOW, "@": Style.CYAN}
 

@@ -14,7 +14,7 @@ from kubewright.cli.options import Format
 from kubewright.cli.output.terminal import Style, has_colour, is_terminal, printable_lines, say
 from kubewright.engine.execute.results import Result
 from kubewright.language.values.basic import to_text
-from kubewright.model.text import escape_unsafe, printable
+from kubewright.model.values.text import escape_unsafe, printable
 
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(:)?|[-\w.+]+')
 _YAML_KEY = re.compile(r"^([ -]*)([\w$./\[\]*-]+)(?=:(?: |$))", re.MULTILINE)

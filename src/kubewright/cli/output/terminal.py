@@ -7,7 +7,7 @@ import time
 from enum import StrEnum
 from typing import TextIO
 
-from kubewright.model.text import printable
+from kubewright.model.values.text import printable
 
 _QUIET_SECONDS = 0.5
 

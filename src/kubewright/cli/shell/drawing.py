@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kubewright.cli.output.formats import width_of
 from kubewright.engine.execute.subgraph import Subgraph
 from kubewright.model.objects import Ref
-from kubewright.model.text import printable
+from kubewright.model.values.text import printable
 
 MAX_OBJECTS = 200
 

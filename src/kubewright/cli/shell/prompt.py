@@ -26,7 +26,7 @@ from kubewright.cli.shell.state import Shell
 from kubewright.language.editor.suggestions import Suggestions, starting_with, suggest
 from kubewright.language.editor.tokens import tokens
 from kubewright.model.errors import KubewrightError
-from kubewright.model.text import printable
+from kubewright.model.values.text import printable
 
 _COMPLETION_SECONDS = 5
 _KEYWORDS = """and as asc by case contains create delete desc distinct else end ends explain false

@@ -1,6 +1,5 @@
 """The pass that resolves kinds and relationships, orders the joins and makes the steps."""
 
-from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import cached_property, partial
 from types import MappingProxyType
@@ -12,6 +11,12 @@ from kubewright.engine.compile.conditions import place
 from kubewright.engine.compile.context import UNRESOLVED, CompileContext
 from kubewright.engine.compile.program import KindWrite, Program
 from kubewright.engine.compile.projections import project_step
+from kubewright.engine.compile.properties import (
+    fixed_name,
+    matched_properties,
+    naming_values,
+    spanning,
+)
 from kubewright.engine.compile.steps import (
     AssignStep,
     ClauseStep,
@@ -243,7 +248,10 @@ class Planner:
             wanted = "name" if kind.resource == "namespaces" else kind.namespaced and "namespace"
             return (
                 1
-                if any(role == wanted for role, _, _ in _properties(node.properties, self._report))
+                if any(
+                    role == wanted
+                    for role, _, _ in matched_properties(node.properties, self._report)
+                )
                 else 2
             )
 
@@ -268,7 +276,7 @@ class Planner:
         if node.properties and (early := s.variables_in(node.properties) - scope.keys()):
             self._report(m.NOT_MATCHED_YET.format(min(early)), node.properties.span)
         given: set[tuple[str, object]] = set()
-        for role, key, value in _properties(node.properties, self._report):
+        for role, key, value in matched_properties(node.properties, self._report):
             what = role, (s.constant(key) or key) if role == "label" else None
             if what in given:
                 self._report(m.PROPERTY_TWICE.format(role), key.span)
@@ -319,7 +327,7 @@ class Planner:
             (here,), (there,) = near.kinds, step.kinds
             step.links = {here: {there: relationships.between(here, there)}}
             if not relationships.declared(here, there):
-                span = _spanning(near.span, step.span)
+                span = spanning(near.span, step.span)
                 step.unrelated = partial(_unrelated, relationships, here, there, span)
                 if relationships.owns_indirectly(here, there):
                     self._context.errors.add(step.unrelated())
@@ -339,7 +347,7 @@ class Planner:
         usage, new = self._usage, next(node for node in chain.nodes if node.kind)
         assert new.kind
         kind = self._kind(new.kind)
-        for value in _naming_values(new.properties):
+        for value in naming_values(new.properties):
             usage.read(value, scope)  # a name shows even in a diff that hides values
         with usage.copying():
             usage.read(new.properties, scope)
@@ -356,7 +364,7 @@ class Planner:
         self._context.bindings[chain] = {new.slot: (kind,)}
         self._kinds.add(kind)
         default_name = new.variable.name if new.variable else None
-        name = _fixed_name(new.properties, None if beside else default_name)
+        name = fixed_name(new.properties, None if beside else default_name)
         self._writes.append(KindWrite("MERGE" if merge else "CREATE", kind, name))
         return CreateStep(
             new.span,
@@ -419,30 +427,8 @@ def _variables_of(node: s.Syntax) -> set[str] | None:
     return None if s.is_random(node) else s.variables_in(node)
 
 
-def _naming_values(properties: s.MapOf | None) -> Iterator[s.Expr]:
-    for key, value in properties.entries if properties else ():
-        if s.constant(key) in ("name", "namespace", "metadata"):
-            yield from _naming_values(value) if isinstance(value, s.MapOf) else [value]
-
-
-def _fixed_name(properties: s.MapOf | None, default: str | None) -> str | None:
-    given = {s.constant(key): value for key, value in properties.entries} if properties else {}
-    if "name" not in given and "metadata" in given:
-        if not isinstance(metadata := given["metadata"], s.MapOf):
-            return None
-        given = {s.constant(key): value for key, value in metadata.entries}
-    if None in given:  # a computed key may be `name`
-        return None
-    name = s.constant(given["name"]) if "name" in given else default
-    return name if isinstance(name, str) else None
-
-
 def _scans_namespaces(step: NodeStep) -> bool:
     return not (step.bound or step.name or step.near) and step.kinds[0].resource == "namespaces"
-
-
-def _spanning(a: Span, b: Span) -> Span:
-    return Span(a.source, min(a.start, b.start), max(a.end, b.end))
 
 
 def _replaced_by(target: s.Path) -> s.Path:
@@ -453,22 +439,3 @@ def _replaced_by(target: s.Path) -> s.Path:
             break
         keys.append(step)
     return s.Path(target.span, target.base, tuple(keys))
-
-
-def _properties(
-    written: s.MapOf | None, report: Callable[[str, Span], None], above: str = ""
-) -> Iterator[tuple[str, s.Expr, s.Expr]]:
-    """Each property's role ("name", "namespace" or "label"), key and value."""
-    for key, value in written.entries if written else ():
-        path = above + (s.constant(key) or "")
-        if path in ("name", "metadata.name", "namespace", "metadata.namespace"):
-            yield path.removeprefix("metadata."), key, value
-        elif path in ("metadata", "metadata.labels") and isinstance(value, s.MapOf):
-            yield from _properties(value, report, path + ".")
-        elif path.startswith("metadata.labels."):
-            label = path.removeprefix("metadata.labels.")
-            yield "label", s.Literal(key.span, label) if label else key, value
-        elif above or isinstance(value, s.MapOf | s.ListOf):
-            report(m.BAD_PROPERTY, _spanning(key.span, value.span))
-        else:
-            yield "label", key, value

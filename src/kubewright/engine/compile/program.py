@@ -16,7 +16,7 @@ from kubewright.engine.compile.steps import (
 from kubewright.language.syntax.statement import Statement
 from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.kinds import Kind
-from kubewright.model.sensitivity import is_sensitive, sensitive_fields
+from kubewright.model.schema.sensitivity import is_sensitive, sensitive_fields
 
 
 class KindRead(NamedTuple):

@@ -10,7 +10,7 @@ from kubewright.language.syntax import nodes as s
 from kubewright.language.values.basic import SHORTHANDS
 from kubewright.model.fields import Fields, merge_trees, tree_of
 from kubewright.model.kinds import Kind
-from kubewright.model.sensitivity import sensitive_fields
+from kubewright.model.schema.sensitivity import sensitive_fields
 
 Origins: TypeAlias = frozenset[tuple[Kind, Keys]]
 """The parts of objects that a value, or its elements, may be."""

@@ -27,7 +27,7 @@ from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.limits.pacing import pace
 from kubewright.model.objects import Obj, Ref, name_of, namespace_of, uid_of
-from kubewright.model.patches import blend, patch_between, same
+from kubewright.model.values.patches import blend, patch_between, same
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

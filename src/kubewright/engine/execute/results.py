@@ -22,7 +22,7 @@ from kubewright.language.values.basic import GraphNode, plain, sort_key, unique
 from kubewright.model.changes import Written
 from kubewright.model.limits.pacing import paced
 from kubewright.model.objects import Obj, name_of
-from kubewright.model.quantities import Quantity
+from kubewright.model.values.quantities import Quantity
 
 _BLANK: Any = object()
 """In a row that is about other variables than the column is."""

@@ -19,7 +19,7 @@ from kubewright.model.kinds import Kind
 from kubewright.model.limits.pacing import wait
 from kubewright.model.objects import Obj
 from kubewright.model.reader import BY_KEY, BY_NAME, ListTable, Reader, Selection, Table
-from kubewright.model.selectors import Selector
+from kubewright.model.values.selectors import Selector
 
 _NOTHING = ListTable(())
 _SERVER_FIELDS = {

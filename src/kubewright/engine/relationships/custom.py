@@ -13,7 +13,7 @@ from kubewright.language.values.basic import printed
 from kubewright.model.errors import UnknownKind
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj
-from kubewright.model.patches import blend
+from kubewright.model.values.patches import blend
 
 _STEP = re.compile(r"""\[[\d*]*\]|\[['"](?P<quoted>[^'"]+)['"]\]|(?P<plain>(?:\\\.|[^.\[])+)""")
 

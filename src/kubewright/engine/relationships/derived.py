@@ -9,7 +9,7 @@ from kubewright.engine.relationships.links import Keys, Relationship
 from kubewright.model.errors import AmbiguousKind
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.limits.pacing import pace
-from kubewright.model.schemas import Schema
+from kubewright.model.schema.types import Schema
 
 _REFERENCE = re.compile(r"(.+?)(?:Key)?Refs?")
 # Schemas qualify these two freely (`imagePullSecrets`, `tlsSecretName`), and a missed use

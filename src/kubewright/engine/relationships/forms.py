@@ -12,7 +12,7 @@ from kubewright.model.kinds import Kind
 from kubewright.model.limits.pacing import pace, unpaced
 from kubewright.model.objects import Obj, name_of, namespace_of, uid_of
 from kubewright.model.reader import Index
-from kubewright.model.selectors import Selector
+from kubewright.model.values.selectors import Selector
 
 
 def values_at(value: Any, keys: Keys) -> Iterator[Any]:

@@ -11,7 +11,7 @@ from kubewright.engine.relationships.links import Candidates, Keys, Link, Relati
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, labels_of, name_of, namespace_of
 from kubewright.model.reader import Index
-from kubewright.model.schemas import Schema
+from kubewright.model.schema.types import Schema
 
 _LONGEST_REFERENCE = 63 + 1 + 253
 """A namespace, a slash and a name."""

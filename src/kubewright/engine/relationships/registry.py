@@ -22,7 +22,7 @@ from kubewright.engine.relationships.possible_uses import (
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.limits.pacing import wait
 from kubewright.model.reader import Reader
-from kubewright.model.schemas import ANY, Schema
+from kubewright.model.schema.types import ANY, Schema
 
 
 class Relationships:

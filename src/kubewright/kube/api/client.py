@@ -26,7 +26,7 @@ from kubewright.model.fields import EVERYTHING, Fields
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref, version_of
 from kubewright.model.reader import Selection
-from kubewright.model.schemas import Schema
+from kubewright.model.schema.types import Schema
 
 PAGE_SIZE = 500
 WATCH_GRACE_SECONDS = 5

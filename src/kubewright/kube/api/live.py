@@ -16,7 +16,7 @@ from kubewright.model.reader import (
     Table,
     candidates,
 )
-from kubewright.model.schemas import Schema
+from kubewright.model.schema.types import Schema
 
 NARROW_READS = 8
 """How many names, or namespaces, are read one at a time before one list serves the rest."""

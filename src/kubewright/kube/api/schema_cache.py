@@ -13,7 +13,7 @@ from kubewright.kube.single_flight import SingleFlight
 from kubewright.kube.storage import DiskCache
 from kubewright.model.errors import ApiError, NotFound
 from kubewright.model.kinds import Kind
-from kubewright.model.schemas import PackedSchemas, Schema
+from kubewright.model.schema.types import PackedSchemas, Schema
 
 _NOT_MODIFIED = 304
 

@@ -29,7 +29,7 @@ from kubewright.model.objects import (
     uid_of,
     version_of,
 )
-from kubewright.model.patches import alters, merge_patch, restrict, same
+from kubewright.model.values.patches import alters, merge_patch, restrict, same
 
 _MERGE = "application/merge-patch+json"
 _APPLY = "application/apply-patch+yaml"

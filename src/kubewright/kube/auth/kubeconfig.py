@@ -12,7 +12,7 @@ import yaml
 from msgspec import Struct
 
 from kubewright.model.errors import KubewrightError
-from kubewright.model.patches import without_nulls
+from kubewright.model.values.patches import without_nulls
 
 
 class _Section(Struct, rename="kebab"):

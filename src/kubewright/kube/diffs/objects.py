@@ -6,8 +6,8 @@ from typing import Any
 from kubewright.kube.diffs.lines import unified_hunks
 from kubewright.kube.manifests.yaml_text import to_yaml
 from kubewright.model.objects import Obj
-from kubewright.model.patches import leaves, same
-from kubewright.model.text import printable
+from kubewright.model.values.patches import leaves, same
+from kubewright.model.values.text import printable
 
 
 def diff_lines(before: Obj | None, after: Obj | None, *, conceal: bool) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from kubewright.model.kinds import Kind
-from kubewright.model.schemas import PackedSchemas, Schema
+from kubewright.model.schema.types import PackedSchemas, Schema
 
 DATA_FILE = Path(__file__).with_name("builtin.json")
 

@@ -12,11 +12,11 @@ from kubewright.kube.manifests.builtin import builtin, schema_key
 from kubewright.kube.manifests.limits import FileError
 from kubewright.kube.manifests.objects import Manifest
 from kubewright.kube.openapi import schema_in_crd
-from kubewright.model.defaults import WrongType, with_defaults
 from kubewright.model.kinds import Catalog, Kind, plural_of
 from kubewright.model.objects import Obj, key_of, name_of, namespace_of
 from kubewright.model.reader import ListTable, Selection, Table, candidates
-from kubewright.model.schemas import Schema, either
+from kubewright.model.schema.defaults import WrongType, with_defaults
+from kubewright.model.schema.types import Schema, either
 
 
 class _CrdNames(msgspec.Struct, rename="camel"):

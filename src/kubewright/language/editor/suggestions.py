@@ -10,7 +10,7 @@ from kubewright.language.syntax.parser import next_keywords
 from kubewright.language.values.basic import SHORTHANDS
 from kubewright.model.kinds import Catalog
 from kubewright.model.reader import Reader
-from kubewright.model.schemas import ANY, Schema
+from kubewright.model.schema.types import ANY, Schema
 
 _PATH = r"\w+(?:\.[\w-]+|\[[^\[\]]*\])*"
 _NODE = re.compile(r"\(\s*([^\W\d]\w*)\s*(?::\s*([\w.-]+)|(?=\)\s*[-<]))")

@@ -10,7 +10,7 @@ from kubewright.language.values.arithmetic import calculate
 from kubewright.language.values.basic import BadValue, as_number, as_quantity, sort_key
 from kubewright.language.values.times import Duration
 from kubewright.model.limits.pacing import pace, paced
-from kubewright.model.quantities import Quantity
+from kubewright.model.values.quantities import Quantity
 
 _IN_BYTES = ("memory", "storage", "ephemeral-storage")
 

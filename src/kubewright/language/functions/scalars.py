@@ -24,8 +24,8 @@ from kubewright.language.values.basic import (
 )
 from kubewright.language.values.times import Duration, StatementTime, Time
 from kubewright.model.limits.pacing import paced, reserve
-from kubewright.model.patches import digest
-from kubewright.model.quantities import Quantity
+from kubewright.model.values.patches import digest
+from kubewright.model.values.quantities import Quantity
 
 _MAX_TOKEN = 4096
 

@@ -21,9 +21,9 @@ from kubewright.language.values.basic import (
     width,
 )
 from kubewright.language.values.times import FIRST_SECOND, LAST_SECOND, Duration, Time
-from kubewright.model.durations import to_the_nanosecond
 from kubewright.model.limits.pacing import reserve
-from kubewright.model.quantities import Quantity
+from kubewright.model.values.durations import to_the_nanosecond
+from kubewright.model.values.quantities import Quantity
 
 _OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,

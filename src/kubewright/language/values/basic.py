@@ -11,7 +11,7 @@ from kubewright.language.values.times import Duration, StatementTime, Time
 from kubewright.model.kinds import Kind
 from kubewright.model.limits.pacing import pace, reserve
 from kubewright.model.objects import Obj, Ref, key_of
-from kubewright.model.quantities import Quantity
+from kubewright.model.values.quantities import Quantity
 
 T = TypeVar("T")
 

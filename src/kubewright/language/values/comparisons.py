@@ -24,7 +24,7 @@ from kubewright.language.values.times import (
     Time,
 )
 from kubewright.model.limits.pacing import pace, paced, reserve
-from kubewright.model.quantities import Quantity
+from kubewright.model.values.quantities import Quantity
 
 Comparison: TypeAlias = Callable[[Any, Any, StatementTime], bool | None]
 _Test: TypeAlias = Callable[[Any, Any], bool]

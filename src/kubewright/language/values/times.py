@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from fractions import Fraction
 
-from kubewright.model.durations import DAY, seconds_in
+from kubewright.model.values.durations import DAY, seconds_in
 
 _ISO_8601 = re.compile(
     r"(\d{4}-\d\d-\d\d|\d{8})"

@@ -9,7 +9,7 @@ from pathlib import Path
 from time import monotonic
 
 from kubewright.model.errors import KubewrightError
-from kubewright.model.quantities import Quantity
+from kubewright.model.values.quantities import Quantity
 
 _VARIABLE = "KUBEWRIGHT_MEMORY_LIMIT"
 _UNLIMITED = 1 << 60

@@ -18,7 +18,7 @@ from typing import Self
 
 from kubewright.model.errors import KubewrightError, LimitExceeded
 from kubewright.model.limits.container import memory_in_use, memory_limit, return_free_memory
-from kubewright.model.quantities import Quantity
+from kubewright.model.values.quantities import Quantity
 
 _USABLE = 0.85
 """Of the limit. The rest is for the program's code, the kernel, and growth between two checks."""

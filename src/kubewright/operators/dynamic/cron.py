@@ -5,8 +5,8 @@ from datetime import datetime, tzinfo
 
 from cronsim import CronSim, CronSimError
 
-from kubewright.model.durations import seconds_in
 from kubewright.model.errors import KubewrightError
+from kubewright.model.values.durations import seconds_in
 
 _SHORTHANDS = {
     "@hourly": "0 * * * *",

@@ -18,7 +18,7 @@ from kubewright.model.fields import EVERYTHING, IDENTITY, Fields
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, labels_of, namespace_of
 from kubewright.model.reader import Reader, Selection, find_kind
-from kubewright.model.selectors import Selector
+from kubewright.model.values.selectors import Selector
 from kubewright.operators.dynamic.api import (
     NEEDS_A_QUERY,
     QUERY_FIELDS,

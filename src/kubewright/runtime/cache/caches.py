@@ -16,7 +16,7 @@ from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref
 from kubewright.model.preview import Preview
 from kubewright.model.reader import Reader, Selection
-from kubewright.model.schemas import Schema
+from kubewright.model.schema.types import Schema
 from kubewright.runtime.cache.kind_cache import KindCache
 from kubewright.runtime.cache.tracking import CachedTable, OnChange, OnLost, Subscription, Tracker
 from kubewright.runtime.cache.write_order import WriteOrder

@@ -8,8 +8,8 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias, cast
 
 from kubewright.model.objects import Obj, key_of, name_of, namespace_of
-from kubewright.model.patches import value_at
 from kubewright.model.reader import BY_KEY, BY_NAMESPACE, Index, Selection
+from kubewright.model.values.patches import value_at
 
 Key: TypeAlias = tuple[str, str]
 

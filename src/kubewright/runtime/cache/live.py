@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.reader import Reader, Selection, Table
-from kubewright.model.schemas import Schema
+from kubewright.model.schema.types import Schema
 from kubewright.runtime.cache.caches import Caches
 
 

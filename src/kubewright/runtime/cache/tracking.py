@@ -9,8 +9,8 @@ from kubewright.model.changes import Written
 from kubewright.model.errors import ApiError
 from kubewright.model.fields import Fields
 from kubewright.model.objects import Obj, version_of
-from kubewright.model.patches import same
 from kubewright.model.reader import BY_KEY, Index, Selection, Table
+from kubewright.model.values.patches import same
 from kubewright.runtime.cache.indexes import (
     IndexBucket,
     IndexedObjects,

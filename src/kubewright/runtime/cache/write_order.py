@@ -14,7 +14,7 @@ from kubewright.model.changes import Apply, Change, Patch, Writer, Written
 from kubewright.model.errors import Stale
 from kubewright.model.fields import Fields
 from kubewright.model.objects import Obj, Ref, uid_of, version_of
-from kubewright.model.patches import alters, same
+from kubewright.model.values.patches import alters, same
 from kubewright.runtime.cache.store import version_number
 from kubewright.runtime.time_limit import queued
 

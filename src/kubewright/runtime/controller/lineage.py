@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 from kubewright.model.changes import Apply, Change, Create, Writer, Written
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import Obj, annotations_of, key_of, name_of, uid_of
-from kubewright.model.patches import merge_patch
+from kubewright.model.values.patches import merge_patch
 
 if TYPE_CHECKING:  # `kubewright check` gets here, and must not load the HTTP client
     from kubewright.runtime.cache.caches import Caches

@@ -9,7 +9,7 @@ from kubewright.model.changes import Patch, Writer
 from kubewright.model.clock import timestamp
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref
-from kubewright.model.patches import patch_between
+from kubewright.model.values.patches import patch_between
 from kubewright.runtime.controller.outcomes import Outcome, Progressing, State
 
 _LONGEST_MESSAGE = 32768

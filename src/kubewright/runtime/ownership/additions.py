@@ -13,7 +13,7 @@ from typing import Any
 from kubewright.model.clock import timestamp
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, annotations_of
-from kubewright.model.patches import merge_patch, patch_between, restrict, same, value_at
+from kubewright.model.values.patches import merge_patch, patch_between, restrict, same, value_at
 from kubewright.runtime.ownership.drift import applied_entry, applied_fields, is_applied_by
 from kubewright.runtime.ownership.managers import Editor, editor_of
 from kubewright.runtime.ownership.marks import may_prune

@@ -8,7 +8,7 @@ import json
 from typing import Any
 
 from kubewright.model.objects import Obj
-from kubewright.model.patches import merge_patch, restrict, same
+from kubewright.model.values.patches import merge_patch, restrict, same
 
 
 def is_applied_by(entry: Obj, manager: str) -> bool:

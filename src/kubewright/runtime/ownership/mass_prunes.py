@@ -7,7 +7,7 @@ the limit, the annotation and the message.
 import shlex
 
 from kubewright.model.objects import Ref
-from kubewright.model.patches import digest
+from kubewright.model.values.patches import digest
 
 CONFIRM = "kubewright.dev/confirm-prune"
 """The annotation whose value confirms one edit's prunes."""

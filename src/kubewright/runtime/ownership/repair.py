@@ -11,8 +11,8 @@ from kubewright.kube.api.errors import Immutable
 from kubewright.model.changes import Apply, Create, Delete, Patch, Writer, Written
 from kubewright.model.errors import AlreadyExists, Invalid, Stale
 from kubewright.model.objects import Obj, version_of
-from kubewright.model.patches import blend
 from kubewright.model.reader import read_one
+from kubewright.model.values.patches import blend
 from kubewright.runtime.cache.live import Reads
 from kubewright.runtime.ownership.additions import (
     MARK,

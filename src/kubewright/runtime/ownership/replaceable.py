@@ -2,7 +2,7 @@
 
 from kubewright.model.changes import Apply
 from kubewright.model.objects import Obj
-from kubewright.model.patches import merge_patch, value_at
+from kubewright.model.values.patches import merge_patch, value_at
 from kubewright.runtime.ownership.additions import additions_patch, is_unmarked
 from kubewright.runtime.ownership.drift import applied_fields
 

@@ -18,9 +18,9 @@ from kubewright.model.objects import (
     owner_reference,
     uid_of,
 )
-from kubewright.model.patches import digest, merge_patch, restrict, same
 from kubewright.model.reader import Index, Reader, Selection, Table
-from kubewright.model.sensitivity import is_sensitive
+from kubewright.model.schema.sensitivity import is_sensitive
+from kubewright.model.values.patches import digest, merge_patch, restrict, same
 from kubewright.runtime.cache.live import Reads
 from kubewright.runtime.ownership.additions import additions_patch
 from kubewright.runtime.ownership.drift import applied_fields, still_held

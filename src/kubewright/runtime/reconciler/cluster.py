@@ -11,10 +11,10 @@ from kubewright.model.copies import copied_metadata
 from kubewright.model.errors import Invalid
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, name_of, owner_reference
-from kubewright.model.patches import patch_between
 from kubewright.model.reader import Index, Reader, Selection, Table, read_one
-from kubewright.model.selectors import Selector
-from kubewright.model.sensitivity import is_sensitive
+from kubewright.model.schema.sensitivity import is_sensitive
+from kubewright.model.values.patches import patch_between
+from kubewright.model.values.selectors import Selector
 from kubewright.runtime.cache.live import NeedsLiveReads
 from kubewright.runtime.controller.outcomes import Waiting
 from kubewright.runtime.ownership.marks import OPERATOR_MANAGER

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from kubewright.model.errors import Invalid
-from kubewright.model.selectors import is_label
+from kubewright.model.values.selectors import is_label
 from kubewright.runtime.controller.outcomes import Outcome, Unready
 from kubewright.runtime.reconciler.cluster import Cluster
 from kubewright.runtime.resources.models import Resource, Typed

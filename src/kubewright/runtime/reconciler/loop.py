@@ -14,8 +14,8 @@ import structlog
 from kubewright.model.clock import clock
 from kubewright.model.errors import AlreadyExists, ApiError, KubewrightError, Stale
 from kubewright.model.objects import Obj, Ref, finalizers_of, key_of, uid_of
-from kubewright.model.patches import merge_patch
 from kubewright.model.reader import Reader
+from kubewright.model.values.patches import merge_patch
 from kubewright.runtime.cache.indexes import Key
 from kubewright.runtime.controller.lineage import (
     LOOP,

@@ -15,7 +15,7 @@ from prometheus_client.registry import Collector
 from kubewright.model.errors import ApiError, Invalid, UnknownKind
 from kubewright.model.objects import Obj
 from kubewright.model.reader import Selection
-from kubewright.model.schemas import ANY
+from kubewright.model.schema.types import ANY
 from kubewright.runtime.cache.live import FreshReader
 from kubewright.runtime.controller.finalizers import KindHolder
 from kubewright.runtime.process.manager import Operator, OperatorContext

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kubewright.model.errors import Invalid
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj
-from kubewright.model.patches import without_nulls
+from kubewright.model.values.patches import without_nulls
 
 CRDS = Kind(
     "apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", False

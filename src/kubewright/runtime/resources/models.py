@@ -19,12 +19,12 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema, core_schema
 
-from kubewright.model.durations import seconds_in
 from kubewright.model.errors import Invalid, UnknownKind
 from kubewright.model.kinds import Catalog, Kind, plural_of
 from kubewright.model.objects import Obj
 from kubewright.model.reader import Reader, find_kind
-from kubewright.model.selectors import Selector
+from kubewright.model.values.durations import seconds_in
+from kubewright.model.values.selectors import Selector
 from kubewright.runtime.resources.admission import policy
 from kubewright.runtime.resources.crds import Column, definition
 

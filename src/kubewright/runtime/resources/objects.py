@@ -8,7 +8,7 @@ from pydantic_core import to_jsonable_python
 
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj
-from kubewright.model.patches import value_at, without_nulls
+from kubewright.model.values.patches import value_at, without_nulls
 from kubewright.runtime.resources.models import Condition, Metadata, Typed
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kubewright.model.changes import Change, Create, Patch, Writer, Written
 from kubewright.model.errors import KubewrightError, Stale
 from kubewright.model.objects import Obj, Ref, uid_of, version_of
-from kubewright.model.patches import restrict, same
+from kubewright.model.values.patches import restrict, same
 from kubewright.runtime.cache.caches import Caches
 from kubewright.web.console import Console, context_of
 from kubewright.web.messages import Refusal, describe

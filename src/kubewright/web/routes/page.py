@@ -16,9 +16,9 @@ from kubewright.language.editor.suggestions import suggest
 from kubewright.model.errors import KubewrightError, UnknownKind
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref
-from kubewright.model.patches import merge_patch
 from kubewright.model.reader import find_kind, read_one
-from kubewright.model.sensitivity import is_sensitive
+from kubewright.model.schema.sensitivity import is_sensitive
+from kubewright.model.values.patches import merge_patch
 from kubewright.operators.dynamic.api import DynamicOperator
 from kubewright.operators.dynamic.rule import RuleTarget, prepare
 from kubewright.web.console import CONSOLE, Console, context_of

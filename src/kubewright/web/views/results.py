@@ -11,7 +11,7 @@ from kubewright.language.values.basic import to_text
 from kubewright.model.objects import Obj, Ref, name_of, namespace_of
 from kubewright.model.preview import Difference
 from kubewright.model.reader import Reader
-from kubewright.model.text import escape_unsafe, printable
+from kubewright.model.values.text import escape_unsafe, printable
 from kubewright.web.views.graph import graph_view, ref_view
 
 MAX_ROWS = 10_000

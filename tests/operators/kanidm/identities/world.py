@@ -6,7 +6,7 @@ from datetime import timedelta
 from secrets import token_hex
 
 import kubewright as kw
-from kubewright.model.patches import merge_patch
+from kubewright.model.values.patches import merge_patch
 from kubewright.operators.kanidm.connections import Connections
 from kubewright.operators.kanidm.identities.reconcilers import identity_reconcilers
 from kubewright.operators.kanidm.rbac import RBAC

@@ -13,7 +13,7 @@ from kubewright.language.syntax.templates import TemplatePath
 from kubewright.language.values.basic import Wildcard
 from kubewright.language.values.times import Duration, Time
 from kubewright.model.limits.pacing import pace
-from kubewright.model.schemas import Schema
+from kubewright.model.schema.types import Schema
 
 Scope: TypeAlias = dict[str, t.Type]
 

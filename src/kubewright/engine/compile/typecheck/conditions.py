@@ -12,7 +12,7 @@ from kubewright.language.values.times import StatementTime, Time
 from kubewright.model.errors import did_you_mean
 from kubewright.model.kinds import Catalog
 from kubewright.model.limits.pacing import paced
-from kubewright.model.schemas import Schema
+from kubewright.model.schema.types import Schema
 
 _ORDERINGS = ("<", "<=", ">", ">=")
 _A_TIME = "2030-01-01T00:00:00Z"

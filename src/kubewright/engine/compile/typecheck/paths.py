@@ -12,7 +12,7 @@ from kubewright.language.values.times import StatementTime, Time
 from kubewright.model.errors import ApiError, Unavailable, did_you_mean
 from kubewright.model.kinds import Kind
 from kubewright.model.limits.pacing import wait
-from kubewright.model.schemas import ANY, Schema
+from kubewright.model.schema.types import ANY, Schema
 
 
 class SchemaMismatch(QueryError):

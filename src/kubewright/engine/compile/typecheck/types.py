@@ -8,7 +8,7 @@ from kubewright.language.values.basic import SHORTHANDS
 from kubewright.model.errors import ApiError
 from kubewright.model.kinds import Kind
 from kubewright.model.limits.pacing import pace
-from kubewright.model.schemas import ANY, Schema
+from kubewright.model.schema.types import ANY, Schema
 
 _DEEPEST = 12
 """Lists and maps that a query nests deeper than this are not followed."""

@@ -14,9 +14,9 @@ from kubewright.model.errors import Forbidden, Stale
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, Ref, is_terminating, key_of
 from kubewright.model.overlay import Overlay
-from kubewright.model.patches import digest
 from kubewright.model.preview import Preview
 from kubewright.model.reader import Reader, Selection, Table
+from kubewright.model.values.patches import digest
 from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.controller.run import Run, RunContext
 from kubewright.operators.dynamic.problems import Problem

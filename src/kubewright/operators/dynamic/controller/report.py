@@ -16,8 +16,8 @@ from kubewright.model.clock import timestamp
 from kubewright.model.errors import Stale
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, Ref
-from kubewright.model.patches import leaves
-from kubewright.model.text import printable
+from kubewright.model.values.patches import leaves
+from kubewright.model.values.text import printable
 from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.runtime.controller.batching import Batcher

@@ -28,9 +28,9 @@ from kubewright.model.objects import (
     uid_of,
 )
 from kubewright.model.overlay import Overlay
-from kubewright.model.patches import blend, leaves
 from kubewright.model.preview import Preview
 from kubewright.model.reader import Reader, read_one
+from kubewright.model.values.patches import blend, leaves
 from kubewright.operators.dynamic.problems import Problem, problem_from
 from kubewright.operators.dynamic.rule import CompiledRule
 from kubewright.operators.dynamic.state.owned_objects import with_owner

@@ -12,7 +12,7 @@ from kubewright.model.fields import Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, name_of, namespace_of
 from kubewright.model.reader import BY_KEY, Selection
-from kubewright.model.schemas import ANY
+from kubewright.model.schema.types import ANY
 from kubewright.operators.dynamic.api import DynamicOperator
 from kubewright.operators.dynamic.ha.missed_events import MissedEvents
 from kubewright.operators.dynamic.installation import check_installation

@@ -15,8 +15,8 @@ from kubewright.model.objects import (
     Ref,
     uid_of,
 )
-from kubewright.model.patches import blend, leaves, value_at
 from kubewright.model.reader import Reader, Selection, read_one
+from kubewright.model.values.patches import blend, leaves, value_at
 from kubewright.operators.dynamic.state.owner import Owner, key_for, locate, short
 from kubewright.operators.dynamic.state.records import Key
 from kubewright.runtime.cache.live import Reads

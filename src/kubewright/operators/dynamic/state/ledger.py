@@ -17,7 +17,7 @@ from kubewright.model.errors import AlreadyExists, Stale
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, Ref, name_of
 from kubewright.model.reader import Reader, Selection, read_one
-from kubewright.model.selectors import Selector
+from kubewright.model.values.selectors import Selector
 from kubewright.operators.dynamic.api import LEDGERS
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.state.migration import Record, from_format_1, kind_named_in

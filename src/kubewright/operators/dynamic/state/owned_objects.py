@@ -17,8 +17,8 @@ from kubewright.model.objects import (
     owner_reference,
     uid_of,
 )
-from kubewright.model.patches import blend, restrict, same, value_at
 from kubewright.model.reader import Reader, Table, read_one
+from kubewright.model.values.patches import blend, restrict, same, value_at
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.state.owner import (
     DIGITS,

@@ -7,8 +7,8 @@ from kubewright.model.errors import Unavailable
 from kubewright.model.objects import (
     Ref,
 )
-from kubewright.model.patches import digest
 from kubewright.model.reader import Reader, find_kind
+from kubewright.model.values.patches import digest
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.state.records import Key, Records
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import LAST_APPLIED, Obj
-from kubewright.model.patches import merge_patch, value_at
+from kubewright.model.values.patches import merge_patch, value_at
 
 
 class SensitiveField(NamedTuple):

@@ -9,7 +9,7 @@ from base64 import b64encode
 from collections.abc import Callable
 
 from kubewright.model.objects import Obj
-from kubewright.model.patches import value_at
+from kubewright.model.values.patches import value_at
 
 _FILES = {"defaultMode": 0o644}
 _TCP = {"protocol": "TCP"}

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from kubewright.model.builtin_defaults import CONSTANT, DERIVED, FINISHED
 from kubewright.model.objects import Obj
-from kubewright.model.schemas import FieldType, Schema
+from kubewright.model.schema.builtin_defaults import CONSTANT, DERIVED, FINISHED
+from kubewright.model.schema.types import FieldType, Schema
 
 _ACCEPTED: dict[FieldType, tuple[type, ...]] = {
     "object": (dict,),

@@ -1,0 +1,1 @@
+"""The values in objects: JSON and its patches, quantities, durations, selectors and text."""
