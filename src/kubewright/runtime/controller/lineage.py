@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 from weakref import WeakKeyDictionary
 
 from kubewright.model.changes import Apply, Change, Create, Writer, Written
@@ -139,6 +139,14 @@ class Causes:
             self._foreign = True
         elif old is None:
             self._created[name_of(new)] = lineage
+
+    def plus(self, later: "Causes | None") -> Self:
+        """For the retry of a run that failed: also what has changed while it ran."""
+        if later:
+            self.deleted |= later.deleted
+            self._created |= later._created
+            self._foreign |= later._foreign
+        return self
 
     def recall(self, objects: Iterable[Obj]) -> None:
         """After a restart: as if those with a stored lineage had just been made."""

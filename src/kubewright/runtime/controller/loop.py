@@ -127,7 +127,7 @@ class ControlLoop(ABC):
         try:
             yield self.caches.reader(self.identity, last.tracker), causes
         except BaseException:
-            last.due, last.causes = 0, causes or last.causes
+            last.due, last.causes = 0, causes.plus(last.causes)
             raise
 
     def read_changed(self, key: Key) -> None:
