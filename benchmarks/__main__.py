@@ -52,6 +52,7 @@ def main() -> None:
     add("--scale", type=float, default=1, help="multiplies every size; try 0.05")
     add("--rounds", type=int, default=5, help="the most turns for each contender")
     add("--limit", type=int, default=45, help="seconds after which a contender is stopped")
+    add("--baseline", type=Path, help="another build's kubewright, such as the last release's")
     add("--cyphernetes", type=Path, help="its command-line program")
     add("--cyphernetes-operator", type=Path, help="its operator's program")
     add("--out", type=Path, default=Path("build/benchmarks"), help="the folder for results")

@@ -39,6 +39,7 @@ class Settings:
     rounds: int
     limit: int
     """Seconds after which a peer is stopped."""
+    baseline: Path | None
     cyphernetes: Path | None
     cyphernetes_operator: Path | None
 

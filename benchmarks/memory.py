@@ -7,7 +7,7 @@ from functools import partial
 
 from benchmarks import workloads as w
 from benchmarks.lab import Lab
-from benchmarks.operators import KOPF, Job, cyphernetes, loaded, rule
+from benchmarks.operators import KOPF, Job, baseline, cyphernetes, loaded, rule
 from benchmarks.results import OURS, Row, Trial
 from kubewright.model.errors import NotFound
 from kubewright.model.fields import IDENTITY
@@ -62,7 +62,7 @@ async def cleaner(lab: Lab) -> Row:
     apps = lab.settings.sized(w.APPS)
     await w.seed_apps(lab, "default", apps)
     row = Row(f"A pod cleaner watching {apps * w.REPLICAS:,} pods")
-    everyone = (OURS, *cyphernetes(lab)[:1], KOPF)
+    everyone = (OURS, *baseline(lab), *cyphernetes(lab)[:1], KOPF)
     contenders = {who: partial(_watching, lab, who, [_cleaner("cleaner")]) for who in everyone}
     await row.race(contenders, min(2, lab.settings.rounds))
     row.at_most("MiB at the peak", max(row.samples[OURS]["MiB"]), 128)
@@ -88,6 +88,8 @@ async def many_rules(lab: Lab) -> Row:
     )
     sets = {one: [_cleaner("cleaner")], apart: rules(_RULES), overlapping: rules(_RULES // 10)}
     contenders = {name: partial(_watching, lab, OURS, each) for name, each in sets.items()}
+    for who in baseline(lab):
+        contenders[overlapping.replace(OURS, who)] = partial(_watching, lab, who, sets[overlapping])
     await row.race(contenders, min(2, lab.settings.rounds))
     row.at_most("watches", max(max(each["watches"]) for each in row.samples.values()), 1)
     row.at_most("times one rule's memory, with no overlap", row.ratio(apart, one, "MiB"), 1.5)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from benchmarks.lab import KUBEWRIGHT, Lab
 from benchmarks.processes import Command, Daemon
-from benchmarks.results import OURS
+from benchmarks.results import BASELINE, OURS
 from kubewright.kube.api.paths import collection_path, object_path
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, Ref
@@ -35,6 +35,10 @@ class Loaded(NamedTuple):
 
 def rule(name: str, **spec: object) -> Obj:
     return {"metadata": {"name": name, "namespace": "default"}, "spec": spec}
+
+
+def baseline(lab: Lab) -> list[str]:
+    return [BASELINE] if lab.settings.baseline else []
 
 
 def cyphernetes(lab: Lab) -> list[str]:
@@ -69,8 +73,8 @@ def _command(lab: Lab, who: str, job: Job) -> tuple[Command, str]:
         run = ["run", "--standalone", "--namespace", job.namespace, _PEERS / "kopf_handlers.py"]
         return [sys.executable, "-m", "kopf", *run], "loaded"
     probes = "--health-probe-bind-address=127.0.0.1:0"
-    if who == OURS:
-        return [KUBEWRIGHT, "run", probes], '"ready"'
+    if who in (OURS, BASELINE):
+        return [KUBEWRIGHT if who == OURS else lab.settings.baseline, "run", probes], '"ready"'
     return [lab.settings.cyphernetes_operator, probes], "Starting workers"
 
 

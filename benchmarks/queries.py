@@ -8,7 +8,7 @@ from functools import partial
 from benchmarks import workloads as w
 from benchmarks.lab import KUBEWRIGHT, Lab
 from benchmarks.processes import Command, measure
-from benchmarks.results import OURS, Row, Trial
+from benchmarks.results import BASELINE, OURS, Row, Trial
 
 Contenders = dict[str, Callable[[], Awaitable[Trial]]]
 
@@ -36,7 +36,11 @@ async def _trial(lab: Lab, command: Command, is_right: Callable[[str], bool]) ->
 
 
 def _engines(lab: Lab, namespace: str, query: str, is_right: Callable[[str], bool]) -> Contenders:
-    programs = {OURS: KUBEWRIGHT, "Cyphernetes": lab.settings.cyphernetes}
+    programs = {
+        OURS: KUBEWRIGHT,
+        BASELINE: lab.settings.baseline,
+        "Cyphernetes": lab.settings.cyphernetes,
+    }
     return {
         name: partial(_trial, lab, [program, "query", "-n", namespace, query], is_right)
         for name, program in programs.items()

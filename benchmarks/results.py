@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 OURS = "Kubewright"
+BASELINE = "baseline"
 
 
 class Trial(NamedTuple):

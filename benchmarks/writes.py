@@ -4,6 +4,7 @@ import asyncio
 import statistics
 import time
 from base64 import b64encode
+from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 from secrets import token_bytes
@@ -11,11 +12,12 @@ from secrets import token_bytes
 import yaml
 
 from benchmarks.lab import Lab
-from benchmarks.operators import KOPF, PLAIN, Job, Loaded, cyphernetes, loaded, rule
-from benchmarks.results import OURS, Row, Trial
+from benchmarks.operators import KOPF, PLAIN, Job, Loaded, baseline, cyphernetes, loaded, rule
+from benchmarks.results import BASELINE, OURS, Row, Trial
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, name_of
 from kubewright.model.reader import Selection
+from kubewright.operators.dynamic.api import SHARD_LABEL
 from tests.support import apply
 
 _SECRETS = 2000
@@ -80,7 +82,7 @@ async def _backlog(lab: Lab, who: str, size: int) -> Trial:
 async def create(lab: Lab) -> Row:
     size = lab.settings.sized(_SECRETS)
     row = Row(f"Create a ConfigMap for each of {size:,} Secrets")
-    everyone = (OURS, *cyphernetes(lab), KOPF, PLAIN)
+    everyone = (OURS, *baseline(lab), *cyphernetes(lab), KOPF, PLAIN)
     await row.race({w: partial(_backlog, lab, w, size) for w in everyone}, lab.settings.rounds)
     row.at_least("times kopf's rate", row.ratio(OURS, KOPF, "a second"), 3)
     row.at_least("of the plain client's rate", row.ratio(OURS, PLAIN, "a second"), 0.6)
@@ -126,7 +128,7 @@ async def _stream(lab: Lab, who: str) -> Trial:
 
 async def latency(lab: Lab) -> Row:
     row = Row(f"From an event to its write, at {_EVENTS_A_SECOND} events a second")
-    everyone = (OURS, *cyphernetes(lab), KOPF, PLAIN)
+    everyone = (OURS, *baseline(lab), *cyphernetes(lab), KOPF, PLAIN)
     await row.race({w: partial(_stream, lab, w) for w in everyone}, min(3, lab.settings.rounds))
     behind = row.median(OURS, "ms at p99") - row.median(PLAIN, "ms at p99")
     row.at_most("ms behind the plain client at p99", behind, 20)
@@ -157,11 +159,18 @@ async def _rotate(lab: Lab, operator: Loaded, name: str, size: int) -> Trial:
     return Trial(figures, len(times) <= size, [c["data"] for c in copies] == [data] * (size + 1))
 
 
+def _in_own_shard(example: Obj, name: str) -> Obj:
+    """The same rule, for a Secret and a shard of this name, so that two builds can run at once."""
+    query = example["spec"]["reconcile"].replace('"pull-secret"', f'"{name}"')
+    metadata = example["metadata"] | {"name": name, "labels": {SHARD_LABEL: name}}
+    return example | {"metadata": metadata, "spec": example["spec"] | {"reconcile": query}}
+
+
 async def pull_secret(lab: Lab) -> Row:
     size = lab.settings.sized(_NAMESPACES)
     *rights, example = yaml.safe_load_all(_PULL_SECRET.read_text("utf-8"))
     (role,) = (each for each in rights if each["kind"] == "ClusterRole")
-    role["rules"][-1]["resourceNames"].append("applied")
+    role["rules"][-1]["resourceNames"] += ["applied", BASELINE]
     apply(
         lab.sandbox, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "automation"}}
     )
@@ -170,15 +179,22 @@ async def pull_secret(lab: Lab) -> Row:
     await lab.create("Namespace", ({"metadata": {"name": n, "labels": labels}} for n in names))
     source = secret("automation", "plain")
     copies = (source | {"metadata": {"namespace": name, "name": "plain"}} for name in names)
-    sources = [secret("automation", name) for name in ("pull-secret", "applied")]
+    sources = [secret("automation", name) for name in ("pull-secret", "applied", BASELINE)]
     await lab.create("Secret", [source, *sources, *copies])
     row = Row(f"Spread a changed pull secret to {size:,} namespaces")
     async with (
         loaded(lab, OURS, Job([example])) as ours,
         loaded(lab, PLAIN, Job([], "spread", "automation")) as plain,
         loaded(lab, _APPLYING, Job([], "apply", "automation")) as applying,
+        AsyncExitStack() as stack,
     ):
-        for name, operator in {"pull-secret": ours, "applied": applying}.items():
+        others = {
+            who: await stack.enter_async_context(
+                loaded(lab, who, Job([_in_own_shard(example, who)]), f"--shard={who}")
+            )
+            for who in baseline(lab)
+        }
+        for name, operator in {"pull-secret": ours, "applied": applying, **others}.items():
             made = Selection(await lab.kind("Secret"), name=name, fields=IDENTITY)
             async with lab.arrivals(made, size, limits=5):
                 await operator.begin()
@@ -187,6 +203,7 @@ async def pull_secret(lab: Lab) -> Row:
         await plain.daemon.settled()
         contenders = {
             OURS: partial(_rotate, lab, ours, "pull-secret", size),
+            **{who: partial(_rotate, lab, each, who, size) for who, each in others.items()},
             PLAIN: partial(_rotate, lab, plain, "plain", size),
             _APPLYING: partial(_rotate, lab, applying, "applied", size),
         }
