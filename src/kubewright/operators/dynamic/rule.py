@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from functools import cached_property
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo, available_timezones
 
 from kubewright.engine.compile.compiler import compile_statement, parse
@@ -29,7 +30,10 @@ from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
 from kubewright.operators.dynamic.state.records import Records
 from kubewright.operators.dynamic.triggers.base import Trigger, TriggerContext
 from kubewright.operators.dynamic.triggers.registry import TRIGGERS
-from kubewright.runtime.controller.loop import ControlLoop
+
+if TYPE_CHECKING:
+    # It loads the HTTP client, which `kubewright check` does without.
+    from kubewright.runtime.controller.loop import ControlLoop
 
 
 def dialect_of(field: str) -> Dialect:
@@ -102,7 +106,7 @@ class CompiledRule:
         records: Records,
         live: Callable[[], Reader],
         own_writes: OwnFinalizerWrites,
-        loop: ControlLoop | None = None,
+        loop: "ControlLoop | None" = None,
     ) -> TriggerContext:
         spec = self.target.spec
         return TriggerContext(spec, self.zone, self.kind, records, live, own_writes, loop)

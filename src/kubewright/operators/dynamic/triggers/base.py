@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from datetime import tzinfo
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from kubewright.language.syntax.statement import Dialect
 from kubewright.language.values.times import Time
@@ -15,7 +15,10 @@ from kubewright.operators.dynamic.api import DynamicOperatorSpec
 from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
 from kubewright.operators.dynamic.state.progress import DELETED, Progress
 from kubewright.operators.dynamic.state.records import Records
-from kubewright.runtime.controller.loop import ControlLoop
+
+if TYPE_CHECKING:
+    # It loads the HTTP client, which `kubewright check` does without.
+    from kubewright.runtime.controller.loop import ControlLoop
 
 
 class TriggerContext(NamedTuple):
@@ -27,7 +30,7 @@ class TriggerContext(NamedTuple):
     records: Records
     live: Callable[[], Reader]
     own_writes: OwnFinalizerWrites
-    loop: ControlLoop | None = None
+    loop: "ControlLoop | None" = None
     """None in a plan, where no rule is running."""
 
     @property
