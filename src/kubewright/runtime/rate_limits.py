@@ -36,10 +36,11 @@ class TokenBucket:
 
     def wait(self, now: float) -> float:
         """Seconds until it has a token again; 0 if it has one."""
-        return max(0, self._down_to(self._rate.burst - 1) - now)
+        burst = self._rate.burst
+        return max(0, self._down_to(burst - 1) - now) if self._used >= burst else 0
 
     def is_full(self, now: float) -> bool:
-        return self._down_to(0) <= now
+        return not self._used or self._down_to(0) <= now
 
     def _down_to(self, used: int) -> float:
         """The time at which no more than `used` tokens are missing."""

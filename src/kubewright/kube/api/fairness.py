@@ -46,22 +46,28 @@ class FairShares:
             return
         name, at_most = current
         own = self._flows.get(name) or self._flows.setdefault(name, _Flow(at_most))
-        admitted = asyncio.get_running_loop().create_future()
-        own.waiting.append(admitted)
-        self._admit(own)
+        admitted = None
+        if not own.waiting and self._has_room(own):
+            own.sending += 1
+        else:
+            own.waiting.append(admitted := asyncio.get_running_loop().create_future())
+            self._admit(own)
         try:
-            await admitted
+            if admitted:
+                await admitted
             yield
         finally:
-            if not admitted.cancelled():
+            if not (admitted and admitted.cancelled()):
                 own.sending -= 1
             self._admit(own)
             if not own.sending and self._flows.get(name) is own:
                 del self._flows[name]
 
+    def _has_room(self, own: _Flow) -> bool:
+        return own.sending < min(_AT_ONCE // (len(self._flows) or 1) or 1, own.at_most)
+
     def _admit(self, own: _Flow) -> None:
-        share = max(1, _AT_ONCE // max(1, len(self._flows)))
-        while own.waiting and own.sending < min(share, own.at_most):
+        while own.waiting and self._has_room(own):
             if not (admitted := own.waiting.popleft()).cancelled():
                 own.sending += 1
                 admitted.set_result(None)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Ref
@@ -49,7 +49,12 @@ def selector_params(selection: Selection) -> dict[str, str]:
 
 def query_string(params: Mapping[str, Any]) -> str:
     """With its `?`, if there is any. A list repeats its key."""
-    text = urlencode(params, doseq=True, errors="surrogatepass", quote_via=quote)
+    # Not `urlencode`: every write has the same few values, and `_encode` remembers them.
+    text = "&".join(
+        f"{_encode(key)}={_encode(str(each))}"
+        for key, value in params.items()
+        for each in (value if isinstance(value, list | tuple) else (value,))
+    )
     return f"?{text}" if text else ""
 
 

@@ -121,6 +121,8 @@ class Run(Executor):
         self._program: Program
         self._created = StatedNamespaces()
         """The Namespaces that CREATE names. Someone else's fails the run at a write into it."""
+        self._merged = StatedNamespaces()
+        """Those that a handler's MERGE names."""
         self._made: set[str] = set()
         """The Namespaces that a handler's MERGE has made, in this run or an earlier one."""
 
@@ -187,10 +189,11 @@ class Run(Executor):
             self.wake_at = min(filter(None, (self.wake_at, decision.clock.wake_at)), default=None)
             if context.statement_delay:
                 await asyncio.sleep(context.statement_delay)
-        ownership = self._ownership
-        if self._reconciles and (taken := ownership.objects.namespaces.taken):
+        if not self._reconciles:
+            return
+        if taken := self._ownership.objects.namespaces.taken:
             raise Problem("NameTaken", f"reconcile: {taken[0]}, and nothing is put into it")
-        for failure in ownership.objects.failures.values():
+        for failure in self._ownership.objects.failures.values():
             raise failure
 
     def _namespace(self) -> str:
@@ -289,8 +292,9 @@ class Run(Executor):
 
         Anything else, such as a ClusterRoleBinding, may have been meant for the one that it lacks.
         """
-        ref, namespaces = intent.ref, self._ownership.objects.namespaces
+        ref = intent.ref
         self._created.check(ref)
+        namespaces = self._ownership.objects.namespaces if self._reconciles else self._merged
         if self._reconciles and namespaces.taken:
             return ref.namespace in namespaces.owned or (
                 is_namespace(ref) and type(intent) is Merge
@@ -360,7 +364,7 @@ class Run(Executor):
     async def _merge_namespace(self, intent: Merge, reader: Reader) -> Written | None:
         """A handler may label any Namespace, but fill only its own and the watched object's."""
         ref, mark, written = intent.ref, self._ownership.owner.mark, None
-        with suppress(NameTaken), self._ownership.objects.namespaces.stating(ref):
+        with suppress(NameTaken), self._merged.stating(ref):
             before = await read_one(reader, ref, _OWNERS | intent.read)
             ours = not before or annotations_of(before).get(OWNER) == mark
             if ours:
