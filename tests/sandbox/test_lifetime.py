@@ -13,6 +13,7 @@ OWNER = """
 import signal
 from kubewright.sandbox.control_plane import Sandbox
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 with Sandbox():
     signal.pause()
 """

@@ -38,9 +38,9 @@ class Inventory(ABC):
         `irreplaceable` is the owner's reason, if it has one, why the object must not be deleted
         and made again. Raises NameTaken if the object is someone else's.
         """
-        ref = change.ref
+        ref, fields = change.ref, self._compared_fields(change)
         with self.namespaces.stating(ref):
-            table = await reads.current.open(Selection.one(ref, self._compared_fields(change)))
+            table = await reads.current.open(Selection.one(ref, fields))
             found = table.all()  # in any case, so that a change to it causes a run
             live = change.before or (found[0] if found else None)
             change = replace(change, before=live)
@@ -49,7 +49,9 @@ class Inventory(ABC):
                 self.namespaces.own(ref)
                 if is_terminating(live) or await self._is_settled(change, live, reads):
                     return Written(change, "unchanged", live)
-            return await self._repair(Repair(change, self._writer, reads, irreplaceable), table)
+            is_whole = fields == EVERYTHING
+            repair = Repair(change, self._writer, reads, irreplaceable, is_whole=is_whole)
+            return await self._repair(repair, table)
 
     async def prune(self, surplus: Iterable[Ref], reads: Reads) -> None:
         """Deletes these objects, but for those that hold data or are in a Namespace that is left.

@@ -29,9 +29,12 @@ class Repair:
     """One forced apply, and what must follow it.
 
     `irreplaceable` is the owner's own reason, if any, why the object must not be deleted.
+    `is_whole` says that `change.before` has all its fields, so that no right to get it is needed.
     """
 
-    def __init__(self, change: Apply, writer: Writer, reads: Reads, irreplaceable: str) -> None:
+    def __init__(
+        self, change: Apply, writer: Writer, reads: Reads, irreplaceable: str, *, is_whole: bool
+    ) -> None:
         self.change = change
         self.before_creating: Callable[[], Awaitable[None]] | None = None
         """Awaited before each creation, also that of a replacement."""
@@ -39,6 +42,7 @@ class Repair:
         self._writer = writer
         self._reads = reads
         self._irreplaceable = irreplaceable
+        self._is_whole = is_whole
         self._current = change.before
 
     async def run(self) -> Written:
@@ -125,7 +129,7 @@ class Repair:
     async def _whole(self) -> Obj:
         """The version that was last seen, with all its fields and its `managedFields`."""
         seen = self._current
-        if seen and seen is not self.change.before:  # only that may be a cache's part of it
+        if seen and (self._is_whole or seen is not self.change.before):  # a write's answer is whole
             return seen
         live = await read_one(self._reads.live(), self.change.ref)
         if not seen or not live or version_of(live) != version_of(seen):
