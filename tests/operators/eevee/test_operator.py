@@ -125,8 +125,8 @@ async def test_the_five_converge_in_a_shuffled_order_and_then_get_no_write(
 
     finished, run, before = set(), ReconcilerLoop._run, world.writes()
 
-    async def noted(controller, obj, memory):
-        await run(controller, obj, memory)
+    async def noted(controller, obj, *rest):
+        await run(controller, obj, *rest)
         finished.add(obj["kind"])
 
     monkeypatch.setattr(ReconcilerLoop, "_run", noted)
