@@ -174,10 +174,17 @@ class LostJob(VolumeScenario):
         await self.says("backuprestore", "undo", "Failed", "may have run")
         self.job_has_volume, self.may_be_mixed = False, True
         await see_off(lab.client, self.namespace, pod)
-        pod = await self.pod("recover")
+        await self.pod("recover")
         self.may_be_mixed = False
-        await lab.patch("pod", pod, status={"phase": "Succeeded"})
-        await self.trial.reaches(self.module, {"replicas": 1, "backups": None})
+        await self.trial.reaches(self.recovered, {"replicas": 1, "backups": None})
+
+    async def recovered(self):
+        """The Job is deleted before the claim's mark, so a fault between the two repeats it."""
+        for name, pod in (await self.objects("pod")).items():
+            is_pending = pod["status"]["phase"] == "Pending"
+            if is_pending and pod["spec"]["containers"][0]["name"] == "recover":
+                await self.lab.patch("pod", name, status={"phase": "Succeeded"})
+        return await self.module()
 
 
 class Bootstrap(VolumeScenario):
