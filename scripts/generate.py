@@ -14,9 +14,9 @@ import yaml
 from kubewright.cli.install.definitions import definitions
 from kubewright.cli.install.names import NAMESPACE
 from kubewright.cli.install.workload import MANAGED_BY, MANAGER, WORKLOAD_FILE
-from kubewright.kube.manifests.yaml_text import to_yaml
 from kubewright.language.functions.declaration import FUNCTIONS
 from kubewright.language.values.basic import TYPE_NAMES
+from kubewright.model.documents.yaml_text import to_yaml
 from kubewright.model.objects import Obj
 from kubewright.operators.eevee.operator import RBAC as EEVEE_RBAC
 from kubewright.operators.kanidm.rbac import RBAC as KANIDM_RBAC

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from kubewright.kube.manifests import read_documents, read_manifests
-from kubewright.kube.manifests.limits import MAX_BYTES
+from kubewright.model.documents.limits import MAX_BYTES
 from kubewright.model.errors import KubewrightError
 from kubewright.model.values.patches import same
 

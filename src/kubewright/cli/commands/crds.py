@@ -28,7 +28,7 @@ def crds(
     """Print or install the CRDs and admission policies."""
     from kubewright.cli.install import definitions
     from kubewright.cli.install.installer import run_installer
-    from kubewright.kube.manifests.yaml_text import to_yaml
+    from kubewright.model.documents.yaml_text import to_yaml
 
     wanted = definitions.definitions(operator_names(operators), pascal_case=pascal_case)
     if install:

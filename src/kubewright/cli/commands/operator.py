@@ -96,7 +96,7 @@ def create(
     on_delete: Annotated[str | None, _query("delete")] = None,
 ) -> None:
     """Print a rule that watches pods, to edit and apply."""
-    from kubewright.kube.manifests.yaml_text import to_yaml
+    from kubewright.model.documents.yaml_text import to_yaml
     from kubewright.operators.dynamic.api import RULES
 
     events = {"onCreate": on_create, "onUpdate": on_update, "onDelete": on_delete}

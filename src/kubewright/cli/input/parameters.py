@@ -27,7 +27,7 @@ def typed(text: str) -> Any:
     except RecursionError:
         raise LimitExceeded(_TOO_DEEP) from None
     if isinstance(value, list | dict):
-        from kubewright.kube.manifests.formats.json_stream import nests_too_deep
+        from kubewright.kube.manifests.json_stream import nests_too_deep
 
         if nests_too_deep(text):
             raise LimitExceeded(_TOO_DEEP)

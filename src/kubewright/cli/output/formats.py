@@ -71,7 +71,7 @@ def _paint_json(token: re.Match[str]) -> str:
 
 
 def _yaml(data: Any, colour: bool) -> str:
-    from kubewright.kube.manifests.yaml_text import to_yaml
+    from kubewright.model.documents.yaml_text import to_yaml
 
     text = to_yaml(data)
     return _YAML_KEY.sub(lambda key: key[1] + Style.BLUE.on(key[2]), text) if colour else text

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from kubewright.cli.input.parameters import typed
 from kubewright.kube.manifests import read_text
-from kubewright.kube.manifests.limits import FileError
 from kubewright.language.editor.tokens import tokens
+from kubewright.model.documents.limits import FileError
 from kubewright.model.errors import KubewrightError, did_you_mean
 
 BUILT_IN = Path(__file__).with_name("macros.txt")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from kubewright.kube.diffs.lines import unified_hunks
-from kubewright.kube.manifests.yaml_text import to_yaml
+from kubewright.model.documents.yaml_text import to_yaml
 from kubewright.model.objects import Obj
 from kubewright.model.values.patches import leaves, same
 from kubewright.model.values.text import printable

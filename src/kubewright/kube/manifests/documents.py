@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from kubewright.kube.manifests.formats.json_stream import json_documents
-from kubewright.kube.manifests.formats.yaml_stream import Document, yaml_documents
-from kubewright.kube.manifests.limits import MAX_BYTES, TOO_LARGE, AliasBudget, FileError
+from kubewright.kube.manifests.json_stream import json_documents
+from kubewright.model.documents.limits import MAX_BYTES, TOO_LARGE, AliasBudget, FileError
+from kubewright.model.documents.yaml_stream import Document, yaml_documents
 from kubewright.model.errors import KubewrightError, LimitExceeded
 
 STDIN = "-"

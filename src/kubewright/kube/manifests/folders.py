@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from kubewright.kube.manifests.documents import located_documents, read_documents, read_text
-from kubewright.kube.manifests.formats.yaml_stream import Document
-from kubewright.kube.manifests.limits import AliasBudget
+from kubewright.model.documents.limits import AliasBudget
+from kubewright.model.documents.yaml_stream import Document
 from kubewright.model.errors import KubewrightError
 
 _SUFFIXES = (".yaml", ".yml", ".json")

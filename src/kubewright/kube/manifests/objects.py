@@ -9,8 +9,8 @@ import msgspec
 
 from kubewright.kube.manifests.documents import STDIN, located_documents, origin_of, read_text
 from kubewright.kube.manifests.folders import Skipped, read_folder
-from kubewright.kube.manifests.formats.yaml_stream import Document
-from kubewright.kube.manifests.limits import AliasBudget, FileError
+from kubewright.model.documents.limits import AliasBudget, FileError
+from kubewright.model.documents.yaml_stream import Document
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import Obj
 

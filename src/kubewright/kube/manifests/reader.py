@@ -9,9 +9,9 @@ from typing import Annotated, Any
 import msgspec
 
 from kubewright.kube.manifests.builtin import builtin, schema_key
-from kubewright.kube.manifests.limits import FileError
 from kubewright.kube.manifests.objects import Manifest
 from kubewright.kube.openapi import schema_in_crd
+from kubewright.model.documents.limits import FileError
 from kubewright.model.kinds import Catalog, Kind, plural_of
 from kubewright.model.objects import Obj, key_of, name_of, namespace_of
 from kubewright.model.reader import ListTable, Selection, Table, candidates

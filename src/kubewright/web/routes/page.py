@@ -11,8 +11,8 @@ import msgspec
 from aiohttp import web
 
 from kubewright.engine.compile.compiler import compile_statement
-from kubewright.kube.manifests.yaml_text import to_yaml
 from kubewright.language.editor.suggestions import suggest
+from kubewright.model.documents.yaml_text import to_yaml
 from kubewright.model.errors import KubewrightError, UnknownKind
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref

@@ -6,8 +6,8 @@ from typing import Any
 
 from kubewright.engine.execute.results import Result
 from kubewright.kube.diffs.objects import diff_lines
-from kubewright.kube.manifests.yaml_text import to_yaml
 from kubewright.language.values.basic import to_text
+from kubewright.model.documents.yaml_text import to_yaml
 from kubewright.model.objects import Obj, Ref, name_of, namespace_of
 from kubewright.model.preview import Difference
 from kubewright.model.reader import Reader

@@ -7,8 +7,8 @@ from typing import NoReturn
 
 import msgspec
 
-from kubewright.kube.manifests.formats.yaml_stream import Document
-from kubewright.kube.manifests.limits import MAX_NESTING, TOO_DEEP, FileError
+from kubewright.model.documents.limits import MAX_NESTING, TOO_DEEP, FileError
+from kubewright.model.documents.yaml_stream import Document
 
 _GAP = re.compile(r"\s*")
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|([\[{])|([\]}])')

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from kubewright.kube.manifests.formats.yaml_scalars import as_key, as_number, tagged, unquoted
-from kubewright.kube.manifests.limits import MAX_NESTING, TOO_DEEP, AliasBudget, FileError
+from kubewright.model.documents.limits import MAX_NESTING, TOO_DEEP, AliasBudget, FileError
+from kubewright.model.documents.yaml_scalars import as_key, as_number, tagged, unquoted
 
 _SLIPS = {
     r"^ *\t": "indent with spaces, not tabs",

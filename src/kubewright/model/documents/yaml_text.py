@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from kubewright.kube.manifests.formats.yaml_scalars import unquoted
+from kubewright.model.documents.yaml_scalars import unquoted
 from kubewright.model.values.text import UNSAFE, escape_unsafe
 
 _NEVER_FOLD = 2**30

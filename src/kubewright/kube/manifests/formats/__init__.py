@@ -1,1 +1,0 @@
-"""Parsing YAML and JSON as kubectl does, within limits."""
