@@ -22,6 +22,7 @@ ROWS = {
     "filter": queries.filter_pods,
     "join": queries.join,
     "join-growth": queries.join_growth,
+    "path": queries.path,
     "cleaner": memory.cleaner,
     "rules": memory.many_rules,
     "churn": churn.churn,

@@ -138,6 +138,33 @@ async def join_growth(lab: Lab) -> Row:
     return row
 
 
+async def path(lab: Lab) -> Row:
+    apps, namespace = await _seeded(lab), await lab.new_namespace()
+    tenth = max(1, apps // 10)
+    await w.seed_apps(lab, namespace, tenth)
+
+    def contender(edge: str, where: str, size: int) -> Callable[[], Awaitable[Trial]]:
+        def is_right(text: str) -> bool:
+            owners = [each["name"] for each in json.loads(text)["d"]]
+            placed = _placed(list(range(size)))
+            return owners == list(map(w.app_name, range(size))) and _placements(text) == placed
+
+        query = f"MATCH (d:Deployment){edge}(p:Pod) RETURN d.metadata.name, p.spec.nodeName"
+        return _engines(lab, where, query, is_right)[OURS]
+
+    row = Row(f"A path of any length to {apps * w.REPLICAS:,} pods")
+    small, spelt = f"{OURS}, {tenth * w.REPLICAS:,} pods", f"{OURS}, the join spelt out"
+    contenders = {
+        OURS: contender("-[:OWNS*]->", "default", apps),
+        spelt: contender("->(:ReplicaSet)->", "default", apps),
+        small: contender("-[:OWNS*]->", namespace, tenth),
+    }
+    await row.race(contenders, lab.settings.rounds)
+    row.at_most("times the join's time", row.ratio(OURS, spelt, "s"), 1.3)
+    row.at_most("times the time of a tenth", row.ratio(OURS, small, "s"), 12)
+    return row
+
+
 async def get_one(lab: Lab) -> Row:
     await _seeded(lab)
     name, expected = w.pod_name(0, 0), _placed([0])[:1]

@@ -25,7 +25,19 @@ from tests.e2e.harness.cluster import helm_path
 from tests.e2e.harness.programs import CHECKOUT, run
 
 _NOTICE = "# Written by `make crdgen`.\n"
-MANUAL = CHECKOUT / "docs/language.md"
+MANUAL = CHECKOUT / "docs/functions.md"
+_FUNCTION_SECTIONS = {
+    "objects": "Kubernetes",
+    "access": "Kubernetes",
+    "formats": "Text that objects hold",
+    "graph": "Nodes, edges and paths",
+    "strings": "Strings",
+    "collections": "Lists and maps",
+    "scalars": "Conversions and times",
+    "numbers": "Mathematics",
+    "aggregates": "Aggregates",
+}
+"""The manual's heading for the functions of each module."""
 _TABLE = re.compile(r"(?<=<!-- Written by `make crdgen`. -->\n).*?(?=<!-- End)", re.DOTALL)
 _WARNING = """\
 # Apply it with `kubectl apply -f`, and undo that with `kubewright operator remove`, which keeps
@@ -58,14 +70,19 @@ def files() -> Iterator[tuple[Path, str]]:
 
 
 def with_function_table(page: str) -> str:
-    lines = ["| Function | Type | Gives |", "|---|---|---|"]
-    for each in sorted(FUNCTIONS.values(), key=lambda f: (f.form == "aggregate", f.name)):
+    sections: dict[str, list[str]] = {title: [] for title in _FUNCTION_SECTIONS.values()}
+    for each in sorted(FUNCTIONS.values(), key=lambda function: function.name.lower()):
         result = (
             TYPE_NAMES.get(each.result, "any") if isinstance(each.result, type) else each.result
         )
-        prefix = "Aggregate. " if each.form == "aggregate" else ""
-        lines.append(f"| `{each.signature}` | {result} | {prefix}{each.help} |")
-    return _TABLE.sub(lambda _: "\n" + "\n".join(lines) + "\n\n", page)
+        module = each.body.__module__ or ""
+        title = _FUNCTION_SECTIONS.get(module.rpartition(".")[2], "Other")
+        sections.setdefault(title, []).append(f"| `{each.signature}` | {result} | {each.help} |")
+    tables = (
+        "\n".join([f"## {title}", "", "| Function | Type | Gives |", "|---|---|---|", *rows])
+        for title, rows in sections.items()
+    )
+    return _TABLE.sub(lambda _: "\n" + "\n\n".join(tables) + "\n\n", page)
 
 
 def _render(*flags: str) -> list[Obj]:

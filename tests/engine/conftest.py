@@ -6,8 +6,12 @@ from pathlib import Path
 import pytest
 import yaml
 
+from kubewright.engine.session import Session
+from kubewright.kube.api.live import LiveReader
+from kubewright.kube.api.writer import ApiWriter
 from kubewright.sandbox.control_plane import Sandbox
-from tests.harness.offline import obj, reference
+from tests.engine.helpers import live
+from tests.harness.offline import obj, reference, run
 from tests.harness.server import connect
 from tests.support import wait_for
 
@@ -59,6 +63,8 @@ def _plant(cluster):
         return get("pvc/uploads", "-n", "shop")["status"]["phase"] == "Bound"
 
     wait_for(settled, timeout=60)
+    # Last, since it would refuse the pods that request no CPU.
+    send([obj("ResourceQuota", "shop/cpu", spec={"hard": {"requests.cpu": "7"}})], "create")
 
 
 @pytest.fixture(scope="package")
@@ -72,3 +78,26 @@ def world(servers):
 async def world_client(world):
     async with connect(world.kubeconfig) as client:
         yield client
+
+
+@pytest.fixture
+def do(client, namespace):
+    return lambda text, **inputs: run(live(client), text, namespace, **inputs)
+
+
+@pytest.fixture
+def interrupted(client, namespace, do):
+    """Runs a statement, and another just before the first's write to the object named b."""
+
+    async def run_both(text, other, times=1):
+        left = [other] * times
+
+        class Writer(ApiWriter):
+            async def write(self, change):
+                if change.ref.name == "b" and left:
+                    await do(left.pop())
+                return await super().write(change)
+
+        return await run(Session(lambda: LiveReader(client), Writer(client)), text, namespace)
+
+    return run_both

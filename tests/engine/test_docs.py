@@ -32,15 +32,24 @@ The pods that request: [[db-0, 1Gi], [cart-*, 512Mi]]
 Pods on each node: [[node-1, 2], [node-2, 0]]
 Storage claimed: [[gone, 30Gi], [fast, 5Gi]]
 Autoscalers: [[web, 2]]
+Requests by team: [[storefront, "1.75", "7"]]
+Everything that: [[ReplicaSet, web-*], [Pod, web-*], [Pod, web-*]]
+What breaks: [[Deployment, web], [EndpointSlice, web-*], [EndpointSlice, web-a],
+  [Endpoints, web],
+  [HorizontalPodAutoscaler, web], [Ingress, shop], [Pod, web-*], [Pod, web-*],
+  [PodDisruptionBudget, web], [ReplicaSet, web-*], [Service, web]]
+The route from: [[/, [shop, web, web-*], Pending], [/, [shop, web, web-*], Pending]]
+Who can read: [[Group, "system:masters"], [ServiceAccount, builder], [ServiceAccount, web]]
+Exposed workloads: [[Deployment, cart, builder]]
 Services with no ready: [[cart], [db], [legacy]]
 Containers that keep: [[tools, shell, 7, OOMKilled]]
 Deployments that are short: [[cart, 1], [web, 2]]
 Ingress routes: [[pay.example.com, pay]]
-The pods behind: [[web-*, Pending], [web-*, Pending]]
-What a ConfigMap: [[Deployment, web], [Pod, web-*], [Pod, web-*], [ReplicaSet, web-*]]
+Certificates that: [[tls, [shop.example.com], "2021-01-01T00:00:00Z"]]
 How long: [[migrate, PT12M30S]]
 Containers with no memory: [[cart-*, cart, "shop/cart:latest"], [db-0, db, "postgres:17"],
-  [tools, proxy, "proxy:latest"], [tools, init, "busybox:1"]]
+  [tools, init, "busybox:1"], [tools, proxy, "proxy:latest"]]
+Images below: [[shop, "docker.io/shop/web:2.1"]]
 Deployments with a container: [[cart], [worker]]
 Running Deployments: [[cart]]
 Pods that no NetworkPolicy: [[nightly-1-*], [tools], [web-*], [web-*]]
@@ -56,6 +65,13 @@ Delete Jobs: [deleted Job shop/migrate]
 Restart: [patched Deployment shop/web]
 Scale: [[cart, "1", 0], [web, "2", 0], patched Deployment shop/cart, patched Deployment shop/web]
 Copy a namespace: [[worker, storefront], patched Deployment shop/worker]
+Move every image: [[cart, "mirror.example.com/shop/cart:latest"],
+  [db, "mirror.example.com/library/postgres:17"], [nightly, "mirror.example.com/shop/job:1"],
+  [web, "mirror.example.com/shop/web:2.1"], [weekly, "mirror.example.com/shop/job:1"],
+  [worker, "mirror.example.com/shop/worker:1"], patched Deployment shop/cart,
+  patched StatefulSet shop/db, patched CronJob shop/nightly, patched Deployment shop/web,
+  patched CronJob shop/weekly, patched Deployment shop/worker]
+Drain a node: [patched Node node-1, deleted Pod shop/tools, deleted Pod staging/a-b]
 Copy a Secret: [created Secret staging/pull]
 Give each: [[cart, {app: cart}], created PodDisruptionBudget shop/cart]
 """)
@@ -81,4 +97,5 @@ async def test_a_recipe_is_one_query_that_gives_the_right_answer(world_client, q
     (text,) = RECIPES[question]
     (expected,) = (rows for start, rows in ANSWERS.items() if question.startswith(start))
     assert len(parse(text)) == 1
+    assert len(text.splitlines()) <= 10
     assert await answer(world_client, text) == expected

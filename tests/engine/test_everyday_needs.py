@@ -39,7 +39,7 @@ NEEDS = {
     "MATCH (p:Pod)->(:pvc)->(v:pv) RETURN p.name, v.name": {"p": ["tools"], "v": ["disk-1"]},
     "MATCH (a:Application)->(s:Service) RETURN s.name": {"s": ["web"]},
     "MATCH (s:Secret) WHERE NOT (s)->(:Pod) RETURN s.name": {
-        "s": ["account-pull", "account-token", "backup", "dormant", "forgotten", "tls"]
+        "s": ["account-token", "backup", "dormant", "forgotten", "tls"]
     },
     "MATCH (dep:Deployment) RETURN dep.name ORDER BY dep.spec.replicas DESC LIMIT 2": {
         "dep": ["web", "cart"]

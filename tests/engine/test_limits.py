@@ -23,6 +23,7 @@ NESTINGS = [
     ("NOT (true AND ", "p.name = 1", ")"),
     ("CASE WHEN true THEN 1 + ", "1", " END"),
     ("[x IN [1] | ", "x", "][0]"),
+    ("reduce(t = 0, x IN [1] | ", "x", ")"),
     ("any(x IN p.spec.initContainers WHERE true AND ", "x.name = 1", ")"),
 ]
 
@@ -37,6 +38,16 @@ async def test_nesting_works_to_100_and_no_further(world_client, before, core, a
     assert len((await run(live(world_client), text(100), "shop")).rows) == 1
     with pytest.raises(QueryError, match="nest at most 100"):
         parse(text(101))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "deepest"),
+    [("COLLECT { RETURN ", " }[0]", 29), ("COUNT { CALL { RETURN ", " AS n } }", 18)],
+)
+async def test_subqueries_run_as_deep_as_they_may_nest(before, after, deepest):
+    assert (await ask([], f"RETURN {before * deepest}1{after * deepest}")).rows == [[1]]
+    with pytest.raises(QueryError, match="nest at most"):
+        parse(f"RETURN {before * (deepest + 2)}1{after * (deepest + 2)}")
 
 
 async def test_a_path_of_100_steps_is_read_from_the_server(world_client):
@@ -61,6 +72,10 @@ def test_a_query_may_be_one_mebibyte():
         ("RETURN {{$" + ".a" * 2000 + "}}", "nest at most"),
         ("RETURN " + "1 < (" * 90 + "1" + ") < 1" * 90, "nest at most"),
         ("RETURN (self)" + "->(:Pod)" * 101, "nest at most"),
+        ("RETURN [x IN y" + " IS NULL" * 2000 + ", 1]", "nest at most"),
+        ("RETURN true" + " XOR true" * 2000, "nest at most"),
+        ("RETURN [1]" + "[..]" * 2000, "nest at most"),
+        ("RETURN " + "EXISTS { RETURN " * 90 + "1" + " }" * 90, "nest at most"),
         ("RETURN 1" + " + 1" * 1001, "1,000 operators"),
         ("WITH 1 AS a " * 1001 + "RETURN a", "1,000 (clauses|columns)"),
         ("MATCH (p:Pod)" + "->(:Pod)" * 1000 + " RETURN p", "1,000 nodes"),

@@ -11,12 +11,14 @@ from kubewright.engine.execute.tables import StepCandidates
 from kubewright.engine.relationships.registry import Relationships
 from kubewright.engine.session import Session
 from kubewright.kube.api.live import LiveReader
+from kubewright.language.syntax.source import QueryError
 from kubewright.model.errors import KubewrightError
 from kubewright.model.limits.pacing import run_paced, wait
 from kubewright.model.objects import key_of
 from kubewright.model.reader import ListTable, Selection
 from kubewright.runtime.cache.caches import Caches
 from tests.engine.generated import KINDS, Query, name, random_graph, space
+from tests.engine.generated_paths import PATH_FORMS, Graph
 from tests.harness.offline import AnyFields, files, previewing, run
 
 
@@ -52,6 +54,25 @@ async def test_rows_are_those_of_a_naive_evaluator(seed):
     assert matched >= 5
 
 
+@pytest.mark.parametrize("seed", range(4))
+async def test_paths_subqueries_and_unions_are_those_of_a_naive_evaluator(seed):
+    rng = random.Random(seed)
+    graph = Graph(rng)
+    session, matched = over(Pruning(files(graph.objects))), Counter()
+    for _ in range(60):
+        namespace = rng.choice(["shop", ""])
+        form = rng.choice(PATH_FORMS)
+        text, expected = form(rng, graph, namespace)
+        try:
+            rows = (await run(session, text, namespace)).rows
+        except QueryError as error:
+            assert "edge leads from" in error.message, text
+            continue
+        assert Counter(map(str, rows)) == Counter(map(str, expected)), (text, namespace)
+        matched[form] += bool(expected)
+    assert len(+matched) >= len(PATH_FORMS) - 1
+
+
 @pytest.mark.parametrize("seed", range(3))
 async def test_independent_chains_are_those_of_a_naive_evaluator(seed):
     rng = random.Random(seed)
@@ -83,6 +104,15 @@ ENDINGS = [
     'WITH # WHERE #.spec.containers CONTAINS "latest" RETURN hash(#.spec) AS h',
     "WITH [#.spec] + #.spec.containers AS parts RETURN parts.name, parts[-1].resources",
     "RETURN count(DISTINCT #.spec.containers) AS n, max(#.spec.volumes).name AS last",
+    'RETURN containers(#).image, podSpec(#).volumes, condition(#, "Ready") IS NULL AS none',
+    "RETURN size(containers(#)) AS n, last(#.spec.ports).port, #.spec.volumes[1..].name AS rest",
+    "WITH #.spec AS s RETURN s{.replicas, .selector} AS some, s{.*}.containers AS every",
+    "RETURN reduce(t = #.spec, k IN [1, 2] | coalesce(t.template, t.spec)).containers AS deep",
+    "RETURN reduce(t = null, x IN [#, #] | CASE WHEN t IS NULL THEN x ELSE t.spec END) AS s",
+    "MATCH route = (#)-[:OWNS*0..]-(y) RETURN [n IN nodes(route) | n.spec.selector] AS s, route",
+    "MATCH (#)-[r:OWNS]-(y) WITH {r: r} AS m RETURN startNode(m.r).spec, m.r.fields",
+    "RETURN COLLECT { MATCH (#)-[:OWNS*]-(y) RETURN y.spec }.replicas AS sizes",
+    "CALL (#) { RETURN #.spec.selector AS s UNION RETURN #.metadata.labels AS s } RETURN s.app",
 ]
 
 
@@ -91,7 +121,7 @@ async def test_the_live_cached_and_file_readers_agree(world, world_client):
     whole = files(json.loads(dump)["items"])
     rng, matched = random.Random(1), 0
     async with Caches(world_client) as caches:
-        for ending in ENDINGS * 4:
+        for ending in ENDINGS * 3:
             for _ in range(3):  # most random queries find nothing, which proves little
                 query = Query(rng, ())
                 if (await run(over(whole), f"{query.text} RETURN 1", query.namespace)).matched:
@@ -164,6 +194,7 @@ VALUES = [
     ),
     *('"2030-01-01T00:00:00Z"', '"P999999999999Y"', "[]", "[1, null, [2]]", "{}", "{a: {b: 1}}"),
     *("p", "p.spec", "p.spec.volumes[*].secret", "datetime()", 'duration("7d")', 'quantity("1m")'),
+    *('semver("1.2")', 'cidr("::/0")', "[q = (p)--(:Secret) | q]", "{days: 1e308}", '"pods"'),
     *('duration("P999999Y")', 'datetime("0001-01-01T00:00:00Z")', "quantity(1e308)", "$p"),
 ]
 FORMS = [
@@ -172,11 +203,19 @@ FORMS = [
     *(f"{f}(#)" for f in ["base64Encode", "base64Decode", "quantity", "datetime", "duration"]),
     *("split(#, #)", "join(#, #)", "replace(#, #, #)", "coalesce(#, #)", "(NOT #)", "-(#)"),
     *("(#)[#]", "(#).hour", "(#)[*].a", "[#, #]", "{a: #}", "[x IN # WHERE # | x]"),
+    *("(# ^ #)", "(# XOR #)", "(#)[#..#]", "reduce(t = #, x IN # | t + x)", "COLLECT { RETURN # }"),
+    *(f"{f}(#)" for f in ["semver", "cidr", "image", "certificate", "fromJson", "fromYaml", "age"]),
+    *(f"{f}(#)" for f in ["toJson", "toYaml", "containers", "abs", "round", "exp", "toBoolean"]),
+    *(f"{f}(#)" for f in ["reverse", "head", "length", "properties", "nodes", "sign", "cot"]),
+    *(f"{f}(#, #)" for f in ["selects", "regexCapture", "range", "left", "condition", "atan2"]),
+    *("can(#, #, #)", 'can(#, "get", #)', "regexReplace(#, #, #)", "substring(#, #, #)"),
     *("all(x IN # WHERE x)", "CASE # WHEN # THEN # END", "randomToken(#)"),
 ]
 USES = [
     *("RETURN # AS a ORDER BY #", "RETURN DISTINCT # AS a LIMIT 2", "WHERE # DELETE p"),
-    *(f"RETURN {f}(#) AS a, # AS b" for f in ["sum", "avg", "min", "collect"]),
+    *(f"RETURN {f}(#) AS a, # AS b" for f in ["sum", "avg", "min", "collect", "stDev"]),
+    *("RETURN percentileCont(#, #) AS a", "SET p.spec += #", "WITH # AS n EVICT n"),
+    *("UNWIND # AS u SET u.a = # RETURN u", "UNWIND # AS u REMOVE u RETURN u"),
     *("UNWIND # AS u WITH SUM{u.cpu} AS t, SUM{u} AS v RETURN *", "WITH # AS n DELETE n"),
     *("SET p.spec.a = #", "SET p[#] = #", "SET p.metadata = #", "SET p.metadata.labels[#] = #"),
     *("REMOVE p.spec.volumes[#]", "MERGE (:cm {name: #, data: #, metadata: #})"),

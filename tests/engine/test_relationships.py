@@ -40,7 +40,7 @@ Pod Node a-b>node-1 tools>node-1
 Pod PriorityClass tools>urgent
 Pod RuntimeClass tools>gvisor
 Deployment ConfigMap web>web-config
-Deployment ServiceAccount web>web
+Deployment ServiceAccount cart>builder web>web
 Deployment Secret web>env-from web>env-key worker>dormant
 ServiceAccount Secret builder>account-pull builder>account-token
 backups.acme.io Secret daily>backup

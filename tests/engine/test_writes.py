@@ -19,29 +19,6 @@ INCREMENT = "MATCH (c:cm) WHERE EXISTS(c.data.n) SET c.data.n = toInteger(c.data
 COUNTS = "MATCH (c:cm) WHERE EXISTS(c.data.n) RETURN c.name, c.data.n"
 
 
-@pytest.fixture
-def do(client, namespace):
-    return lambda text, **inputs: run(live(client), text, namespace, **inputs)
-
-
-@pytest.fixture
-def interrupted(client, namespace, do):
-    """Runs a statement, and another just before the first's write to the object named b."""
-
-    async def run_both(text, other, times=1):
-        left = [other] * times
-
-        class Writer(ApiWriter):
-            async def write(self, change):
-                if change.ref.name == "b" and left:
-                    await do(left.pop())
-                return await super().write(change)
-
-        return await run(Session(lambda: LiveReader(client), Writer(client)), text, namespace)
-
-    return run_both
-
-
 @pytest.mark.parametrize(
     ("given", "name"),
     [

@@ -31,7 +31,7 @@
 - {apiVersion: v1, kind: Secret, metadata: {name: pull}}
 - {apiVersion: v1, kind: Secret, metadata: {name: account-pull}}
 - {apiVersion: v1, kind: Secret, metadata: {name: account-token}}
-- {apiVersion: v1, kind: Secret, metadata: {name: tls}}
+- {apiVersion: v1, kind: Secret, metadata: {name: tls}, data: {tls.crt: LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0tCk1JSHhNSUdrb0FNQ0FRSUNBUUV3QlFZREsyVndNQTh4RFRBTEJnTlZCQU1NQkhOb2IzQXdIaGNOTWpBd01UQXgKTURBd01EQXdXaGNOTWpFd01UQXhNREF3TURBd1dqQVBNUTB3Q3dZRFZRUUREQVJ6YUc5d01Db3dCUVlESzJWdwpBeUVBcE96OXRnWVU4TjZ0by81cnJySGJZdVF4Mlpodjk2OUR4OG9oT1M2YkxOU2pKVEFqTUNFR0ExVWRFUVFhCk1CaUNFSE5vYjNBdVpYaGhiWEJzWlM1amIyMkhCQW9BQUFFd0JRWURLMlZ3QTBFQTV1K29mL1NmdUViNVNvNFkKOW1jNkhSNC9zaXJ1dHNKcklwd3F6aWdRTXZuaVhibXZMUitMYkxNdDg4YUtOSlYvOTlCQXpSU0p0VzQ1U3preAp4NjdaQUE9PQotLS0tLUVORCBDRVJUSUZJQ0FURS0tLS0tCg==}}
 - {apiVersion: v1, kind: Secret, metadata: {name: dormant}}
 - {apiVersion: v1, kind: Secret, metadata: {name: backup}}
 - {apiVersion: v1, kind: Secret, metadata: {name: forgotten}}
@@ -62,6 +62,7 @@
     template:
       metadata: {labels: {app: cart}}
       spec:
+        serviceAccountName: builder
         containers:
         - {name: cart, image: "shop/cart:latest", resources: {limits: {cpu: 250m, memory: 512Mi}}}
 - apiVersion: apps/v1
@@ -178,7 +179,7 @@
 - {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: all, namespace: staging}, spec: {podSelector: {}}}
 - {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvailable: 1, selector: {matchLabels: {app: web}}}}
 - {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}
-- {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: reader}}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: reader}, rules: [{apiGroups: [""], resources: [secrets], verbs: [get]}]}
 - {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: web}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}, subjects: [{kind: ServiceAccount, name: web}]}
 - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: builder}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, name: builder, namespace: shop}]}
 - apiVersion: admissionregistration.k8s.io/v1

@@ -6,7 +6,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from kubewright.engine.compile.compiler import parse
-from kubewright.language.evaluator import Env, Expression
+from kubewright.language.environment import Env
+from kubewright.language.evaluator import Expression
 from kubewright.language.syntax.source import QueryError
 from kubewright.language.values.basic import plain
 from kubewright.language.values.times import StatementTime, Time
@@ -39,14 +40,14 @@ def table(text):
 x.missing = 1 ==> null
 x.missing != 1 ==> null
 NOT x.missing = 1 ==> null
-[x.missing < 1, x.missing CONTAINS "", x.missing =~ "", x.missing IN []] ==> [null,null,null,null]
+[x.missing < 1, x.missing CONTAINS "", x.missing =~ "", x.missing IN [1]] ==> [null,null,null,null]
 [x.missing = NULL, x.none = NULL, x.three = NULL, NULL = x.none] ==> [true,true,false,true]
 [x.none != NULL, "" != NULL, 0 != NULL, x.map.empty != NULL] ==> [false,true,true,true]
 [x.none IS NULL, x.three IS NOT NULL, x.none = x.none] ==> [true,true,null]
 [EXISTS(x.three), exists(x.none), NOT EXISTS(x.missing.below)] ==> [true,false,true]
 [x.three = 3, x.three = 3.0, x.three > 2, 3 = 3.0, 3 <> 4] ==> [true,true,true,true,true]
 [x.three = "3.0", "a" = "A", "1Gi" = "1024Mi"] ==> [false,false,false]
-["a" < "b", "a" >= "a", true > false, [1] < [2]] ==> [true,true,null,null]
+["a" < "b", "a" >= "a", true > false, [1] < [2]] ==> [true,true,true,true]
 [NOT "a" < "b", "B" < "a", "z" < "é", "" < "a", "web-10" < "web-9"] ==> [false,true,true,true,true]
 ["a" < 1, NOT "a" < 1, "3" < "a", "1Gi" > "a", true > 0, {} < 1] ==> [null,null,null,null,null,null]
 ["2030-01-01" < "a", "2030-01-01" > "5", "2030-01-01" > 5, "1Gi" < "7d"] ==> [null,null,null,null]

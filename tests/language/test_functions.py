@@ -42,8 +42,8 @@ async def test_the_guides_function_is_checked_completed_run_and_listed():
 
 
 async def test_fields_are_checked_through_a_new_aggregate():
-    declare("last", {"x": object}, "an argument", "", form="aggregate")(lambda values: values[-1])
-    text = "MATCH (p:Pod) WITH last(DISTINCT p.metadata) AS m RETURN m.name"
+    declare("final", {"x": object}, "an argument", "", form="aggregate")(lambda values: values[-1])
+    text = "MATCH (p:Pod) WITH final(DISTINCT p.metadata) AS m RETURN m.name"
     assert (await ask(PODS, text)).rows == [["b"]]
     with pytest.raises(QueryError, match="m has no field nmae"):
         await ask(PODS, text.replace("name", "nmae"), read=checked_files)

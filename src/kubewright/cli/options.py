@@ -17,6 +17,7 @@ class Format(StrEnum):
     YAML = "yaml"
     TABLE = "table"
     CSV = "csv"
+    NAME = "name"
 
 
 class LogLevel(StrEnum):
@@ -102,6 +103,23 @@ class GlobalFlags:
             "--version", "-v", callback=_print_version, is_eager=True, help="Print the version."
         ),
     ] = False
+
+
+@dataclass(frozen=True, slots=True)
+class ImpersonationFlags:
+    as_user: Annotated[
+        str | None,
+        typer.Option(
+            "--as",
+            metavar="USER",
+            callback=not_empty,
+            help="Act as this user, or as system:serviceaccount:NAMESPACE:NAME.",
+        ),
+    ] = None
+    as_groups: Annotated[
+        list[str] | None,
+        typer.Option("--as-group", metavar="GROUP", help="With --as: a group of it. Repeatable."),
+    ] = None
 
 
 FormatFlag = Annotated[

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from kubewright.cli.input.query_source import QuerySource, open_source
 from kubewright.cli.input.relationships import load_custom_relationships
-from kubewright.cli.options import GlobalFlags, LogLevel
+from kubewright.cli.options import GlobalFlags, ImpersonationFlags, LogLevel
 from kubewright.cli.output.terminal import PROGRESS, Style, say
 from kubewright.engine.execute.decision import MAX_ROWS, Inputs
 from kubewright.engine.execute.results import Result
@@ -18,14 +18,14 @@ from kubewright.engine.session import check_parameters
 from kubewright.engine.user_session import SessionTarget
 from kubewright.language.syntax.source import QueryError
 from kubewright.language.syntax.statement import Statement
-from kubewright.model.changes import Written
+from kubewright.model.changes import Delete, Written
 from kubewright.model.preview import Preview
 from kubewright.model.values.text import printable
 
 if TYPE_CHECKING:
     from kubewright.cli.signals import StoppableTally
 
-_VERBS = {"created": "create", "patched": "patch", "deleted": "delete"}
+_VERBS = {"created": "create", "patched": "patch", "deleted": "delete", "evicted": "evict"}
 _REDRAW_SECONDS = 0.25
 
 
@@ -42,6 +42,8 @@ class QueryRunner:
         """Overrides every source's own. Empty for all namespaces."""
         self.require_namespaces = False
         """Whether a namespace that does not exist is an error even for a read."""
+        self.acting_as = ImpersonationFlags()
+        """Set it before the first source is opened."""
         self.custom = load_custom_relationships(options.relationships)
         self._quiet = options.loglevel not in (None, LogLevel.DEBUG, LogLevel.INFO)
         self._max_rows = max_rows or MAX_ROWS
@@ -65,7 +67,8 @@ class QueryRunner:
         if context not in self._opened:
             options = replace(self._options, context=context or self._options.context)
             opening = open_source(options, self._sources, self._log_request)
-            self._opened[context] = await self._exits.enter_async_context(opening)
+            own, user = await self._exits.enter_async_context(opening), self.acting_as
+            self._opened[context] = own.impersonating(user.as_user or "", user.as_groups or ())
         return self._opened[context]
 
     def namespace_in(self, source: QuerySource) -> str:
@@ -170,7 +173,12 @@ async def _keep_drawing() -> None:
 
 def _notice(written: Written, *, previewed: bool) -> str:
     kind, namespace, name = written.change.ref
-    verb = f"Dry run mode: would {_VERBS[written.action]}" if previewed else written.action.title()
+    action = (
+        "evicted"
+        if isinstance(change := written.change, Delete) and change.evict
+        else written.action
+    )
+    verb = f"Dry run mode: would {_VERBS[action]}" if previewed else action.title()
     where = f" in namespace {namespace}" if namespace else ""
     return f"{verb} {kind.name.lower()}/{name}{where}"
 

@@ -10,7 +10,7 @@ from kubewright.engine.execute.executor import Executor, View
 from kubewright.engine.execute.intents import Intent, Keep, Merge
 from kubewright.engine.execute.results import Result
 from kubewright.engine.relationships.custom_file import CustomRelationship
-from kubewright.language.evaluator import parameter
+from kubewright.language.environment import parameter
 from kubewright.language.syntax.source import QueryError, Span
 from kubewright.language.syntax.statement import Statement
 from kubewright.model.changes import Apply, Writer, Written

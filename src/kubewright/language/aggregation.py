@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from kubewright.language.evaluator import Env, Row, compiled, located
+from kubewright.language.environment import Env, Row, located
+from kubewright.language.evaluator import compiled
 from kubewright.language.syntax import nodes as s
 from kubewright.language.values.basic import BadValue, GraphNode, identity, sort_key, unique
 from kubewright.model.limits.pacing import pace, paced
@@ -17,6 +18,7 @@ def aggregator(node: s.Aggregate | s.Total) -> Aggregator:
     if argument is None:
         return lambda rows, env, ordered: function.body(rows)
     read = compiled(argument)
+    options = list(map(compiled, node.options if isinstance(node, s.Aggregate) else ()))
 
     def run(rows: list[Row], env: Env, ordered: bool) -> Any:
         try:
@@ -32,7 +34,8 @@ def aggregator(node: s.Aggregate | s.Total) -> Aggregator:
             values = [value for row in paced(rows) if (value := read(row, env)) is not None]
             if node.distinct:
                 values = unique((identity(value), value) for value in paced(values))
-            return function.body(values)
+            given = (option(rows[0], env) if rows else None for option in options)
+            return function.body(values, *given)
         except BadValue as error:
             raise located(error, node.span, env) from None
 

@@ -1,19 +1,23 @@
 """Compiles an expression, once, into a function of a row."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias, assert_never
 
-from kubewright.language import messages as m
+from kubewright.language.environment import (
+    Env,
+    Row,
+    failed_call,
+    located,
+    parameter,
+    report_misread,
+)
 from kubewright.language.syntax import nodes as s
 from kubewright.language.syntax.source import QueryError, Span
 from kubewright.language.values.arithmetic import calculate
 from kubewright.language.values.basic import (
     POINTER,
     BadValue,
-    GraphNode,
     Wildcard,
     as_number,
     bounded,
@@ -24,40 +28,10 @@ from kubewright.language.values.basic import (
     to_text,
     width,
 )
-from kubewright.language.values.comparisons import COMPARISONS, Members, equal, misread
-from kubewright.language.values.times import StatementTime
-from kubewright.model.errors import did_you_mean
-from kubewright.model.limits.pacing import pace, reserve
-from kubewright.model.objects import Obj
-
-Row: TypeAlias = dict[Any, Any]
-"""Values by variable name. A group's row also holds each aggregate's, under its offset."""
+from kubewright.language.values.comparisons import COMPARISONS, equal
+from kubewright.model.limits.pacing import pace, paced, reserve
 
 _VALID_NAME = re.compile(r"[\w./-]+")
-
-
-def _no_patterns(pattern: Span, row: Row) -> bool | None:
-    raise QueryError("a pattern cannot stand here", pattern)
-
-
-@dataclass(slots=True)
-class Env:
-    """What an expression can reach besides its row."""
-
-    clock: StatementTime
-    parameters: Mapping[str, Any] = field(default_factory=dict)
-    watched: Obj | None = None
-    conceal: bool = False
-    """Errors name types, never values."""
-    exists: Callable[[Span, Row], bool | None] = _no_patterns
-    """Whether the pattern that is written there has a match."""
-    tokens: dict[Hashable, Any] = field(default_factory=dict)
-    """What randomToken() gave to each row. Deciding again with these gives each the same."""
-    draws: Counter[Hashable] = field(default_factory=Counter)
-    members: dict[s.Compare, Members] = field(default_factory=lambda: defaultdict(Members))
-    notices: dict[str, None] = field(default_factory=dict)
-    """What the user must be told although nothing failed, in order and each once."""
-
 
 Evaluator: TypeAlias = Callable[[Row, Env], Any]
 
@@ -94,7 +68,9 @@ def compiled(node: s.Expr) -> Evaluator:
         case s.Parameter(span=span):
             return lambda row, env: parameter(span, env.parameters)
         case s.PatternTest(span=span):
-            return lambda row, env: env.exists(span, row)
+            return lambda row, env: env.graph_for(span).exists(span, row)
+        case s.Subquery():
+            return _subquery(node)
         case s.Path():
             return _path(node)
         case s.Compare():
@@ -121,23 +97,13 @@ def compiled(node: s.Expr) -> Evaluator:
             return _case(node)
         case s.Comprehension():
             return _comprehension(node)
+        case s.Reduce():
+            return _reduce(node)
     assert_never(node)
 
 
 def compiled_steps(steps: Iterable[s.Step]) -> list[str | int | Wildcard | Evaluator]:
     return [step if isinstance(step, str | int | Wildcard) else compiled(step) for step in steps]
-
-
-def parameter(written: Span, values: Mapping[str, Any]) -> Any:
-    """The value of the `$name` that is written there."""
-    name = written.text[1:]
-    if name not in values:
-        raise QueryError(m.MISSING_PARAMETER.format(name, did_you_mean(name, values)), written)
-    return values[name]
-
-
-def located(error: BadValue, span: Span, env: Env) -> QueryError:
-    return QueryError(error.describe(conceal=env.conceal), span)
 
 
 def _locating(node: s.Expr, evaluator: Evaluator) -> Evaluator:
@@ -278,7 +244,7 @@ def _compare(node: s.Compare) -> Evaluator:
             except BadValue as error:
                 raise located(error, node.span, env) from None
             if answer is None and a is not None and b is not None:
-                _report_misread(node, a, b, row, env)
+                report_misread(node, a, b, row, env)
             return answer
 
         return single
@@ -294,24 +260,10 @@ def _compare(node: s.Compare) -> Evaluator:
                 if answer := test(a, b, env.clock):
                     return True
                 if answer is None:
-                    _report_misread(node, a, b, row, env)
+                    report_misread(node, a, b, row, env)
         return False
 
     return _locating(node, any_element)
-
-
-def _report_misread(node: s.Compare, a: Any, b: Any, row: Row, env: Env) -> None:
-    """An expiry date with a typo never comes, so its object is named. Its text may be secret."""
-    for side, value, other in ((node.left, a, b), (node.right, b, a)):
-        if wanted := misread(value, other, env.clock):
-            read = [row.get(name) for name in sorted(s.variables_in(side))]
-            # An alias or an element of a list does not say which object it came from.
-            objects = [each for each in read if type(each) is GraphNode] or [
-                each for each in row.values() if type(each) is GraphNode
-            ]
-            where = ", ".join(str(each.ref) for each in objects)
-            text = f"{' '.join(side.span.text.split())} is not {wanted}, so it does not compare"
-            env.notices[f"{where}: {text}" if where else text] = None
 
 
 def _in(node: s.Compare) -> Evaluator:
@@ -373,19 +325,33 @@ def _arithmetic(node: s.Arithmetic) -> Evaluator:
 
 
 def _call(node: s.Call) -> Evaluator:
-    call = node.function.call
+    call, reads_cluster = node.function.call, node.function.purity == "cluster"
     arguments = [compiled(argument) for argument in node.arguments]
 
     def run(row: Row, env: Env) -> Any:
         pace()
-        return call(env.clock, [argument(row, env) for argument in arguments])
+        values = [argument(row, env) for argument in arguments]
+        try:
+            return call(env.graph_for(node.span).objects if reads_cluster else env.clock, values)
+        except BadValue as error:
+            raise failed_call(node, error, row, env) from None
 
     def draw(row: Row, env: Env) -> Any:
         place = node, identity(list(row.values()))
         env.draws[place] += 1
         return env.tokens.setdefault((place, env.draws[place]), run(row, env))
 
-    return _locating(node, draw if node.function.purity == "random" else run)
+    return draw if node.function.purity == "random" else run
+
+
+def _subquery(node: s.Subquery) -> Evaluator:
+    def run(row: Row, env: Env) -> Any:
+        rows = env.graph_for(node.span).subquery(node.span, row)
+        if node.form == "collect":
+            return bounded([cells[0] for cells in rows])
+        return len(rows) if node.form == "count" else bool(rows)
+
+    return _locating(node, run)
 
 
 def _case(node: s.Case) -> Evaluator:
@@ -403,17 +369,43 @@ def _case(node: s.Case) -> Evaluator:
     return run
 
 
+def _source(node: s.Expr) -> Evaluator:
+    evaluate = compiled(node)
+
+    def run(row: Row, env: Env) -> list[Any] | None:
+        items = evaluate(row, env)
+        if items is not None and type(items) is not list:
+            raise located(BadValue("this must be a list, not", items), node.span, env)
+        return items
+
+    return run
+
+
+def _reduce(node: s.Reduce) -> Evaluator:
+    initial, source, result = compiled(node.initial), _source(node.source), compiled(node.result)
+
+    def run(row: Row, env: Env) -> Any:
+        items = source(row, env)
+        if items is None:
+            return None
+        inner = {**row, node.accumulator: initial(row, env)}
+        for inner[node.variable] in paced(items):
+            inner[node.accumulator] = result(inner, env)
+        return inner[node.accumulator]
+
+    return run
+
+
 def _comprehension(node: s.Comprehension) -> Evaluator:
-    source, where_span = compiled(node.source), (node.where or node).span
+    source, where_span = _source(node.source), (node.where or node).span
     where, result = (part and compiled(part) for part in (node.where, node.result))
 
     def run(row: Row, env: Env) -> Any:
         items = source(row, env)
         if items is None:
             return None
-        if type(items) is not list:
-            raise located(BadValue("this must be a list, not", items), node.source.span, env)
-        inner, kept, unknown = dict(row), [], False
+        inner, unknown = dict(row), False
+        kept: list[Any] = []
         for item in items:
             pace()
             inner[node.variable] = item
@@ -423,10 +415,16 @@ def _comprehension(node: s.Comprehension) -> Evaluator:
                     kept.append(result(inner, env) if result else item)
             elif passes is None:
                 unknown = True
+            elif node.quantifier == "single":
+                if passes and kept:
+                    return False
+                kept += [item] * passes
             elif passes != (node.quantifier == "all"):
                 return node.quantifier == "any"
         if node.quantifier is None:
             return bounded(kept) if node.result else kept
-        return None if unknown else node.quantifier != "any"
+        if unknown:
+            return None
+        return bool(kept) if node.quantifier == "single" else node.quantifier != "any"
 
     return _locating(node, run)

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 
 from kubewright.language.functions.declaration import FUNCTIONS, Function
+from kubewright.language.values.basic import identifies_object
 from kubewright.model.errors import did_you_mean
 from kubewright.model.schema.types import Schema
 
@@ -21,6 +22,10 @@ TYPOGRAPHIC_QUOTE = "this is a typographic quote; use \" or '"
 STRAY_TEMPLATE = "a {{$.path}} template works only in a rule, and ends on its own line with }}"
 TEMPLATE_AS_VARIABLE = "a template cannot name a variable"
 NUMBER_TOO_LARGE = "this number is too large"
+NO_SUCH_CHARACTER = "{} is no Unicode character"
+BAD_HOPS = "a path has from `*least..most` edges; most is {} by default, and at most {}"
+SHORTEST_NEEDS_ONE_EDGE = "a shortest path is two nodes with one edge between, as in (a)-[*]->(b)"
+MIXED_UNIONS = "use either UNION or UNION ALL throughout"
 TOTAL_NEEDS_PATH = "{}{{...}} takes a path; for any other expression, use {}(...)"
 
 # Binding variables
@@ -46,6 +51,16 @@ BAD_PAGING = "SKIP and LIMIT take a whole number, 0 or more"
 VARIES_IN_GROUP = "{} varies within a group; list it beside the aggregate"
 MISPLACED_AGGREGATE = "an aggregate belongs in the items of RETURN or WITH, unnested"
 RANDOM_IN_RECONCILE = "in reconcile, {}() would differ on each run; use it in CREATE"
+NEEDS_A_FIELD = "name a field of the object; to state all of it, use MERGE"
+ONE_KIND_FOR_NEW = "a new object has one kind"
+PLAIN_EDGE_FOR_NEW = "CREATE and MERGE bind no edge or path, and take a single edge"
+UNKNOWN_EDGE_TYPE = "{} is no type of edge; there are {}"
+IGNORED_EDGE_TYPE = UNKNOWN_EDGE_TYPE + ". So this edge means any relationship, in either direction"
+MAP_ON_EDGE = "an edge takes no map; test its field in WHERE"
+WRITE_IN_EXPRESSION = "a subquery that writes needs CALL"
+COLLECT_NEEDS_A_COLUMN = "COLLECT must RETURN exactly one column"
+CALL_NEEDS_NAME = "in CALL, a returned expression needs a name: add AS ..."
+UNION_COLUMNS = "each part of a UNION must RETURN the same columns; the first has {}"
 
 # Planning
 TEMPLATE_NAMES_NO_KIND = "this names no known kind"
@@ -55,10 +70,15 @@ BAD_PROPERTY = "a node matches by name, namespace and labels; test other fields 
 NOT_AN_OBJECT = "{} is not known to be an object; if it is one, give its kind"
 UNRELATED = "relationship type not found between {} and {}"
 PATH_EXISTS = "; this path exists: {}"
+NO_SUCH_EDGE = "no {} edge leads from {} to {}"
+OTHER_WAY = "; it goes the other way"
+OWNS_INDIRECTLY = "; it takes several: write -[:OWNS*]->"
+ONLY_PODS_EVICT = "only a Pod can be evicted; use DELETE"
 CANNOT_RELATE_NEW = "cannot tell how a new {} would refer to a {}; write the whole object"
 
 # Checking types
 UNKNOWN_KEY = "{} has no key {}{}"
+LACKS_PART = "a {} has no {} for this function to read"
 NO_SUCH_KIND = "no object has this kind{}"
 
 _LISTED = 8
@@ -74,6 +94,11 @@ def unknown_variable(name: str, scope: Collection[str]) -> str:
     if not hint and scope:
         hint = f"; there are {', '.join(list(scope)[:10])}"
     return f"unknown variable {name}{hint}"
+
+
+def unwritable(steps: Sequence[object]) -> str | None:
+    """Why no write may change what this path leads to in an object, if so."""
+    return IDENTITY_FIELD if identifies_object(steps) else None if steps else NEEDS_A_FIELD
 
 
 def unknown_function(name: str) -> str:

@@ -71,6 +71,8 @@ class Delete(_Change):
     """
 
     before: Obj
+    evict: bool = False
+    """A pod goes through the Eviction API, which raises EvictionRefused for a budget's sake."""
 
 
 Change: TypeAlias = Create | Apply | Patch | Delete

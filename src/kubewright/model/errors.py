@@ -69,6 +69,10 @@ class FieldConflict(ApiError):
     """An unforced apply met fields that another manager holds; `causes` names them."""
 
 
+class EvictionRefused(ApiError):
+    """A PodDisruptionBudget does not allow it now. The pod stays, and a later try may work."""
+
+
 class Invalid(ApiError):
     """The server will never accept this object or request as it stands."""
 

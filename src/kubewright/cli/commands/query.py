@@ -10,6 +10,7 @@ from kubewright.cli.options import (
     FormatFlag,
     FromFlag,
     GlobalFlags,
+    ImpersonationFlags,
     MaxRowsFlag,
     with_options,
 )
@@ -23,6 +24,7 @@ _OBJECTS_PER_COLLECTION = 200_000
 @with_options
 def query(
     options: GlobalFlags,
+    acting_as: ImpersonationFlags,
     text: Annotated[
         str,
         typer.Argument(metavar="TEXT", help="Statements separated by `;`, or - to read stdin."),
@@ -48,9 +50,13 @@ def query(
         bool, typer.Option("--fail-if-any", help="Exit 1 if anything matches. Errors exit 2.")
     ] = False,
     max_rows: MaxRowsFlag = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", "-w", help="Print the result again whenever it changes.")
+    ] = False,
 ) -> None:
     """Run a query against a cluster, or against manifest files."""
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    if not watch:
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
     import asyncio
 
     from kubewright.cli.input.parameters import parse_parameters
@@ -58,6 +64,12 @@ def query(
     from kubewright.cli.query_runner import QueryRunner
     from kubewright.engine.compile.compiler import parse
 
+    if acting_as.as_groups and not (acting_as.as_user and all(acting_as.as_groups)):
+        raise KubewrightError("--as-group needs the name of a group, and --as")
+    if sources and (acting_as.as_user or watch):
+        raise KubewrightError("--as and --watch need a cluster, and --from reads files")
+    if watch and fail_if_any:
+        raise KubewrightError("--watch never ends, so --fail-if-any would never answer")
     parameters = parse_parameters(param or (), param_string or ())
     if text == "-":
         from kubewright.kube.manifests import read_text
@@ -72,7 +84,14 @@ def query(
     async def run() -> bool:
         async with QueryRunner(options, sources, max_rows) as queries:
             queries.require_namespaces = fail_if_any  # or a typo would pass the check
-            return await queries.run(statements, parameters, Printer(form, raw=raw).print)
+            queries.acting_as, queries.graph = acting_as, form is Format.NAME
+            printer = Printer(form, raw=raw, watching=watch)
+            if watch:
+                from kubewright.cli import watching
+
+                await watching.watch(queries, statements, parameters, printer)
+                return False
+            return await queries.run(statements, parameters, printer.print)
 
     if asyncio.run(run()) and fail_if_any:
         raise typer.Exit(MATCHED)

@@ -43,11 +43,11 @@ class QuerySource(Struct, frozen=True):
         """A writer that changes nothing. A cluster checks each change as a dry run."""
         return Preview(self.fresh_reader, self.writer(dry_run=True))
 
-    def impersonating(self, user: str) -> "QuerySource":
+    def impersonating(self, user: str, groups: Sequence[str] = ()) -> "QuerySource":
         """With another user's rights. Files have no users, and "" is oneself."""
         if not self.client or not user:
             return self
-        return _cluster(self.client.impersonating(user), self.namespace)
+        return _cluster(self.client.impersonating(user, groups), self.namespace)
 
 
 @asynccontextmanager

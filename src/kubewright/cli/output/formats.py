@@ -1,4 +1,4 @@
-"""A result as JSON, YAML, a table or CSV."""
+"""A result as JSON, YAML, a table, CSV or names."""
 
 import io
 import json
@@ -14,6 +14,7 @@ from kubewright.cli.options import Format
 from kubewright.cli.output.terminal import Style, has_colour, is_terminal, printable_lines, say
 from kubewright.engine.execute.results import Result
 from kubewright.language.values.basic import to_text
+from kubewright.model.errors import KubewrightError
 from kubewright.model.values.text import escape_unsafe, printable
 
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(:)?|[-\w.+]+')
@@ -29,7 +30,10 @@ _MAX_WRAPPED_ROWS = 1000
 class Printer:
     """Prints one result after another to stdout, with whatever keeps them apart."""
 
-    def __init__(self, form: Format, *, raw: bool) -> None:
+    def __init__(self, form: Format, *, raw: bool, watching: bool = False) -> None:
+        """While `watching`, one list of names must be told from the next."""
+        apart = {Format.JSON: "", Format.YAML: "---\n", Format.NAME: "\n" * watching}
+        self._between = apart.get(form, "\n")
         self._form = form
         self._colour = has_colour(sys.stdout) and not raw
         self._is_first = True
@@ -38,23 +42,39 @@ class Printer:
         """Prints nothing for a statement with no RETURN."""
         if not result.columns and not result.data:
             return
-        between = ""
-        match self._form:
-            case Format.JSON:
-                text = _json(result.data, self._colour)
-            case Format.YAML:
-                text, between = _yaml(result.data, self._colour), "---\n"
-            case Format.TABLE:
-                text, between = table(result.columns, result.for_people(), self._colour), "\n"
-            case Format.CSV:
-                text, between = _csv(result.columns, result.rows), "\n"
+        text = self.spell(result)
         if not self._is_first:
-            sys.stdout.write(between)
+            sys.stdout.write(self._between)
         self._is_first = False
         sys.stdout.write(text)
         sys.stdout.flush()
         if self._form is Format.TABLE and not result.rows:
             say("No rows.")
+
+    def spell(self, result: Result) -> str:
+        match self._form:
+            case Format.JSON:
+                return _json(result.data, self._colour)
+            case Format.YAML:
+                return _yaml(result.data, self._colour)
+            case Format.TABLE:
+                return table(result.columns, result.for_people(), self._colour)
+            case Format.CSV:
+                return _csv(result.columns, result.rows)
+            case Format.NAME:
+                return _names(result)
+
+
+def _names(result: Result) -> str:
+    """As kubectl prints them. The result must have been asked for its graph."""
+    refs = result.graph.nodes if result.graph else {}
+    if result.matched and not refs:
+        raise KubewrightError("-o name prints objects, and this result has none; RETURN a node")
+    lines = (
+        f"{'.'.join(filter(None, (kind.name.lower(), kind.group)))}/{name}"
+        for kind, _, name in refs
+    )
+    return "".join(f"{printable(line)}\n" for line in lines)
 
 
 def _json(data: Any, colour: bool) -> str:

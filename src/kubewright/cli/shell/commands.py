@@ -123,7 +123,7 @@ _COMMANDS = (
     Command(r"\A \all-namespaces", "Work in all namespaces", _namespace),
     Command(r"\f \format", "Print results this way", _format, "|".join(Format)),
     _toggle(r"\dr \dry-run", "dry run", "queries.dry_run"),
-    _toggle(r"\g \graph", "graph drawing", "queries.graph"),
+    _toggle(r"\g \graph", "graph drawing", "draws"),
     Command(r"\gl \graph-layout", "Draw the graph across or downwards", _layout),
     _toggle(r"\m \multiline", "multi-line input", "multiline"),
     _toggle(r"\q \t \time", "timing", "timing"),

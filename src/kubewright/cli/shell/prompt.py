@@ -29,15 +29,16 @@ from kubewright.model.errors import KubewrightError
 from kubewright.model.values.text import printable
 
 _COMPLETION_SECONDS = 5
-_KEYWORDS = """and as asc by case contains create delete desc distinct else end ends explain false
-    in is limit match merge not null offset optional or order remove return set skip starts then
-    true unwind when where with"""
+_KEYWORDS = """and as asc by call case contains create delete desc detach distinct else end ends
+    evict explain false in is limit match merge not null offset optional or order remove return set
+    skip starts then true union unwind when where with xor"""
 _WORD_STYLES = dict.fromkeys(_KEYWORDS.split(), "ansimagenta bold")
 _STYLES = {
     "comment": "ansibrightblack",
     "string": "ansigreen",
     "unclosed": "ansigreen",
     "kind": "ansicyan",
+    "edge": "ansicyan",
     "field": "ansiblue",
     "alias": "",
 }

@@ -21,6 +21,7 @@ class Shell:
     macros: dict[str, Macro] = field(default_factory=dict)
     multiline: bool = True
     timing: bool = True
+    draws: bool = False
     left_to_right: bool = True
     raw: bool = False
     vi: bool = False
@@ -29,11 +30,12 @@ class Shell:
     async def run_query(self, text: str, tally: StoppableTally | None) -> None:
         started = time.monotonic()
         statements = parse(text)
+        self.queries.graph = self.draws or self.form is Format.NAME
         printer = Printer(self.form, raw=self.raw)
 
         def show(result: Result) -> None:
             printer.print(result)
-            if result.graph and result.graph.nodes:
+            if self.draws and result.graph and result.graph.nodes:
                 print(f"\n{draw(result.graph, left_to_right=self.left_to_right)}", flush=True)
 
         await self.queries.run(statements, {}, show, tally)

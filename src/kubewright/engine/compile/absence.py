@@ -12,41 +12,70 @@ from kubewright.language.syntax import nodes as s
 
 def absence_tests(statement: s.StatementTree) -> set[s.NodePattern]:
     """The nodes with no kind whose absence could matter, and that the statement does not write."""
-    clauses = statement.clauses
-    wheres = [each.where for each in clauses if isinstance(each, s.MatchClause | s.WithClause)]
+    everything = list(statement.walk())
+    wheres = [each.where for each in everything if isinstance(each, s.MatchClause | s.WithClause)]
     required = {part for where in wheres for part in _required(where)}
-    tests = {each for each in statement.walk() if isinstance(each, s.PatternTest)} - required
-    optional = [each for each in clauses if isinstance(each, s.MatchClause) and each.optional]
-    chains = [test.chain for test in tests] + [chain for each in optional for chain in each.chains]
-    found = {node for chain in chains for node in chain.nodes if node.kind is None}
+    tests = (each for each in everything if each not in required and _shows_absence(each))
+    found = {node for test in tests for node in _of_any_kind(test)}
     if not found:
         return found
-    typed = {n.slot for n in statement.walk() if isinstance(n, s.NodePattern) and n.kind}
-    known = typed | _written(statement) | {s.SELF}
-    return {node for node in found if node.slot not in known}
+    # Whatever their names, no object gets out of these.
+    closed = (
+        each for each in everything if isinstance(each, s.Subquery) and each.form != "collect"
+    )
+    inside = {node for each in closed for node in _of_any_kind(each)}
+    written = _written(everything)
+    return {node for node in found if node in inside or node.slot not in written}
+
+
+def _of_any_kind(piece: s.Syntax) -> Iterator[s.NodePattern]:
+    return (node for node in piece.walk() if isinstance(node, s.NodePattern) and node.is_any_kind)
+
+
+def _shows_absence(node: s.Syntax) -> bool:
+    """Whether a row goes on when a pattern in this piece has no match."""
+    match node:
+        case s.MatchClause():
+            return node.optional
+        case s.CallClause():
+            return node.optional or any(
+                isinstance(each, s.Projection) and each.groups for each in node.body.walk()
+            )
+    return isinstance(node, s.PatternTest | s.Subquery)
 
 
 def _required(condition: s.Expr | None) -> Iterator[s.Expr]:
-    """The parts of a WHERE that can keep a row only by being true."""
+    """The parts of a WHERE that can keep a row only by having a match."""
     if isinstance(condition, s.And | s.Or):
         for operand in condition.operands:
             yield from _required(operand)
-    elif condition:
+    elif isinstance(condition, s.PatternTest) or (
+        isinstance(condition, s.Subquery)
+        and not any(isinstance(each, s.Projection) and each.groups for each in condition.walk())
+    ):
         yield condition
 
 
-def _written(statement: s.StatementTree) -> set[str]:
+def _written(everything: list[s.Syntax]) -> set[str]:
     """The variables whose objects may be changed or deleted, under any name."""
     names: set[str] = set()
-    for clause in reversed(statement.clauses):
-        match clause:
+    for node in reversed(everything):
+        match node:
             case s.DeleteClause():
-                names |= {variable.name for variable in clause.variables}
-            case s.SetClause():
-                names |= {assignment.variable for assignment in clause.assignments}
-            case s.UnwindClause() if clause.variable.name in names:
-                names |= s.variables_in(clause.source)
-            case s.WithClause():
-                for item in clause.projection.items:
-                    names |= s.variables_in(item.expr) if item.column in names else set()
+                names |= {variable.name for variable in node.variables}
+            case s.Assignment():
+                names.add(node.variable)
+            case s.UnwindClause() if node.variable.name in names:
+                names |= _slots_in(node.source)
+            case s.Item() if node.column in names:
+                names |= _slots_in(node)
+            case s.Chain() if any(each.name in names for each in node.edge_variables):
+                names |= _slots_in(node)
     return names
+
+
+def _slots_in(piece: s.Syntax) -> set[str]:
+    """Also those of a subquery in it, whose objects it may hand on."""
+    inner = (node for each in piece.walk() if isinstance(each, s.Subquery) for node in each.walk())
+    nodes = piece.nodes if isinstance(piece, s.Chain) else inner
+    return s.variables_in(piece) | {node.slot for node in nodes if isinstance(node, s.NodePattern)}

@@ -49,7 +49,31 @@ def groups_of(clause: s.MatchClause, statement: s.StatementTree) -> list[ChainGr
 
 def splits(statement: s.StatementTree) -> bool:
     """Whether it may get by without every combination. A result of rows needs them all."""
+    if statement.imports is not None:
+        return False
     return statement.writes or bool(statement.returns and statement.returns.by_variable)
+
+
+def counts_matches(statement: s.StatementTree, form: str) -> bool:
+    """Whether a match that comes twice could change the outcome. `form` is that of a subquery."""
+    if s.is_random(statement):
+        return True
+    projections = [
+        clause.projection
+        for clause in statement.clauses
+        if isinstance(clause, s.WithClause | s.ReturnClause)
+    ]
+    if any(
+        each.groups or ((each.skip or each.limit) and not _merges(each)) for each in projections
+    ):
+        return True
+    if statement.returns:
+        return not _merges(statement.returns) and form != "exists"
+    return form == "count"
+
+
+def _merges(projection: s.Projection) -> bool:
+    return projection.distinct or projection.by_variable
 
 
 def are_independent(statement: s.StatementTree) -> bool:

@@ -14,12 +14,14 @@ from typing import Any
 
 from kubewright.engine.compile.absence import absence_tests
 from kubewright.engine.compile.context import CompileContext
-from kubewright.engine.compile.planner import MissingKind, NeedsWatched, Planner
+from kubewright.engine.compile.kinds import MissingKind, NeedsWatched
+from kubewright.engine.compile.planner import Planner
 from kubewright.engine.compile.program import Program
 from kubewright.engine.compile.typecheck.checker import TypeChecker
 from kubewright.engine.compile.typecheck.paths import SchemaMismatch, SchemaUnpublished
 from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.language.syntax.binder import bind
+from kubewright.language.syntax.edge_labels import read_edge_labels
 from kubewright.language.syntax.parser import check_size, parse_trees
 from kubewright.language.syntax.source import Errors
 from kubewright.language.syntax.statement import Dialect, Statement
@@ -64,6 +66,7 @@ def _join_dotted_keys(context: CompileContext) -> None:
 
 _TEXT_PASSES = (
     check_size,  # first, since the others recurse
+    read_edge_labels,  # before binding, since it drops variables
     bind,
 )
 _CLUSTER_PASSES: tuple[Callable[[CompileContext], None], ...] = (
@@ -93,8 +96,10 @@ def _compile(context: CompileContext) -> Program:
 
 
 def _needs_every_kind(statement: Statement) -> bool:
-    """A write that rests on "nothing uses it" must know of a CRD that was installed just now."""
-    return statement.writes and bool(absence_tests(statement.tree))
+    """A write that rests on "nothing uses it", or on a path through any kind, must know of a CRD
+    that was installed just now.
+    """
+    return statement.writes and (statement.has_paths or bool(absence_tests(statement.tree)))
 
 
 async def compile_statement(

@@ -8,7 +8,7 @@ from kubewright.language.values.basic import SHORTHANDS
 
 def place(search: Search, conditions: list[s.Expr], constants: set[str]) -> None:
     """`constants` are the variables that are the same in every row."""
-    positions = {step.slot: n for n, step in enumerate(search.steps) if not step.bound}
+    positions = {slot: n for n, step in enumerate(search.steps) for slot in step.new_slots}
     for condition in conditions:
         if not _cannot_fail(condition):
             # An error must not depend on the plan, so these see only complete matches.
@@ -25,10 +25,12 @@ def place(search: Search, conditions: list[s.Expr], constants: set[str]) -> None
 def _narrow(step: NodeStep, field: s.Expr, value: s.Expr, constants: set[str]) -> None:
     if not isinstance(field, s.Path) or s.variables_in(field) != {step.slot}:
         return
+    if step.bound or step.hops:  # a path also passes through objects that it does not end at
+        return
     needs = s.variables_in(value)
     spreads = isinstance(value, s.Path) and value.spreads
     keys = tuple(key for key in field.steps if isinstance(key, str))
-    if step.slot in needs or spreads or len(keys) != len(field.steps):
+    if needs.intersection(step.new_slots) or spreads or len(keys) != len(field.steps):
         return
     if needs <= constants:
         step.hints[("metadata", *keys) if keys[0] in SHORTHANDS else keys] = Expression(value)
@@ -55,4 +57,5 @@ def _is_plain(expr: s.Expr) -> bool:
     """A path, or a value that is the same for every row."""
     if isinstance(expr, s.Path) and isinstance(expr.base, s.Identifier):
         return not any(isinstance(step, s.Expr) for step in expr.steps)
-    return isinstance(expr, s.Identifier) or not (s.variables_in(expr) or s.is_random(expr))
+    varies = s.variables_in(expr) or s.is_random(expr) or s.reads_objects(expr)
+    return isinstance(expr, s.Identifier) or not varies

@@ -7,7 +7,7 @@ from typing import Any
 from kubewright.engine.compile.program import Program
 from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.language.syntax import nodes as s
-from kubewright.language.syntax.source import Errors
+from kubewright.language.syntax.source import Errors, QueryError, Span
 from kubewright.language.syntax.statement import Statement
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj
@@ -35,7 +35,12 @@ class CompileContext:
         self.program: Program
         self.bindings: dict[s.MatchClause | s.Chain, dict[str, tuple[Kind, ...]]] = {}
         """From planning: the kinds that each MATCH, and each chain of a CREATE, gives variables."""
+        self.ends: dict[s.Identifier, set[Kind]] = {}
+        """And, by the variable of each edge or path, the kinds of the objects in it."""
         self.dotted_paths: dict[s.Path, list[range]] = {}
         self.dotted_templates: dict[s.Template, list[int]] = {}
         """From the type check: where dots belong to a key, as `with_keys_joined` takes them."""
-        self.notices: list[str] = []
+        self.notices = list(dict.fromkeys(self.tree.notices))
+
+    def report(self, message: str, span: Span) -> None:
+        self.errors.add(QueryError(message, span))

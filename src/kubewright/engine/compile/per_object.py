@@ -9,7 +9,9 @@ def per_object_node(statement: Statement) -> tuple[str, str] | None:
     first = statement.tree.clauses[0]
     if not isinstance(first, s.MatchClause) or first.optional or len(first.chains) > 1:
         return None
-    for clause in statement.tree.clauses:
+    if first.chains[0].variable or len(first.chains[0].nodes[0].kinds) > 1:
+        return None
+    for clause in statement.tree.walk():
         match clause:
             case s.WithClause(projection=p) if p.groups or p.distinct or p.skip or p.limit:
                 return None

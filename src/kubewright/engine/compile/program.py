@@ -1,9 +1,9 @@
 """A compiled statement: the steps to run, and all that can be told of it without running them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from kubewright.engine.compile.steps import (
     CompiledClause,
@@ -11,12 +11,15 @@ from kubewright.engine.compile.steps import (
     NodeStep,
     ProjectStep,
     Search,
+    SubqueryPlan,
     UnwindStep,
 )
 from kubewright.language.syntax.statement import Statement
 from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.schema.sensitivity import is_sensitive, sensitive_fields
+
+WriteVerb: TypeAlias = Literal["CREATE", "MERGE", "SET", "KEEP", "DELETE", "EVICT"]
 
 
 class KindRead(NamedTuple):
@@ -33,7 +36,7 @@ class KindRead(NamedTuple):
 class KindWrite(NamedTuple):
     """What a clause may do to objects of one kind. REMOVE counts as SET."""
 
-    verb: Literal["CREATE", "MERGE", "SET", "KEEP", "DELETE"]
+    verb: WriteVerb
     kind: Kind
     name: str | None = None
     """A new object's, where the statement spells it out and so no other object can choose it."""
@@ -55,6 +58,10 @@ class Program:
     """Those that its nodes give as a literal or a parameter."""
     computes_with_sensitive: bool
     """Whether it does more with a Secret's values than return them or write them as values."""
+    written_parts: Mapping[Kind, Collection[tuple[str, ...]]]
+    """The fields in which it writes through a variable that holds a map, such as a container."""
+    looked_up: Sequence[Kind]
+    """The kinds that its functions read by themselves."""
     notices: Sequence[str] = ()
     """What compiling it found that the user must be told."""
 
@@ -62,32 +69,44 @@ class Program:
         return self.fields.get(kind, IDENTITY)
 
     @cached_property
+    def all_clauses(self) -> list[CompiledClause]:
+        """Those of its subqueries too."""
+        return [each for clause in self.clauses for each in clause.with_nested()]
+
+    @cached_property
+    def subqueries(self) -> dict[int, SubqueryPlan]:
+        """Those that stand as expressions, by their offset in the text."""
+        return {at: plan for each in self.all_clauses for at, plan in each.subqueries.items()}
+
+    @cached_property
     def patterns(self) -> dict[int, Search]:
         """The patterns that stand as conditions, by their offset in the text."""
-        return {at: search for clause in self.clauses for at, search in clause.patterns.items()}
+        return {at: search for each in self.all_clauses for at, search in each.patterns.items()}
 
     @cached_property
     def nodes(self) -> list[NodeStep]:
-        return [node for clause in self.clauses for each in clause.searches for node in each.steps]
+        searches = (search for clause in self.all_clauses for search in clause.searches)
+        return [node for search in searches for node in search.steps]
 
     @cached_property
     def reads(self) -> list[KindRead]:
+        """Which kinds a path of variable length passes through, only a run can tell."""
         return [
             KindRead(kind, self.fields_of(kind), node.fixed_namespace, node.fixed_name)
             for node in self.nodes
             for kind in (() if node.bound else node.kinds)
-        ]
+        ] + [KindRead(kind, self.fields_of(kind), None, None) for kind in self.looked_up]
 
     @cached_property
     def kinds(self) -> frozenset[Kind]:
         """Those that it matches or writes."""
         matched = (kind for node in self.nodes for kind in node.kinds)
-        return frozenset([*matched, *(write.kind for write in self.writes)])
+        return frozenset([*matched, *self.looked_up, *(write.kind for write in self.writes)])
 
     @property
     def matches_any_kind(self) -> bool:
-        """Whether it has a node such as `()`, which a new CRD gives more to match."""
-        return any(not node.names_kind and not node.bound for node in self.nodes)
+        """Whether it has a node such as `()`, or a path, which a new CRD gives more to match."""
+        return any(node.hops or not (node.names_kind or node.bound) for node in self.nodes)
 
     @property
     def columns(self) -> list[str]:
@@ -109,11 +128,13 @@ class Program:
     @property
     def reads_other_objects(self) -> bool:
         """False if the watched object is the only one that it looks at."""
-        return any(node.near or not node.bound for node in self.nodes)
+        return bool(self.looked_up) or any(node.near or not node.bound for node in self.nodes)
 
     @cached_property
     def deletes_rest_on_target(self) -> bool:
         """Whether each delete follows from that object alone, which its precondition covers."""
+        if self.looked_up or len(self.all_clauses) > len(self.clauses):
+            return False
         steps = [step for clause in self.clauses for step in clause.steps]
         if any(isinstance(step, ProjectStep | UnwindStep) for step in steps):
             return False

@@ -4,17 +4,41 @@ A row maps each variable to its value. A step's `variables` are those that it re
 of unconnected patterns need not be combined for it. None means that they all must be.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct, field
 
+from kubewright.engine.relationships.kind_graph import EdgeFilter, LinksByKind
 from kubewright.engine.relationships.links import Keys, Link
 from kubewright.language.aggregation import Aggregator
 from kubewright.language.evaluator import Evaluator, Expression
 from kubewright.language.syntax.source import QueryError, Span
 from kubewright.language.values.basic import Wildcard
 from kubewright.model.kinds import Kind
+
+
+class Hops(Struct, eq=False):
+    """How an edge of variable length may lead from one node to the next."""
+
+    least: int
+    most: int
+    edge: EdgeFilter
+    links: LinksByKind
+    """All but ownership, which any two kinds may have."""
+    kinds: frozenset[Kind]
+    """Those that it may pass through or end at."""
+    shortest: Literal["one", "all"] | None = None
+    ends_only: bool = False
+    """It makes no difference by how many paths an object is reached."""
+
+
+class PathSlots(NamedTuple):
+    """A path's variable, and where a row keeps its nodes and edges, in the order written."""
+
+    variable: str
+    nodes: list[str]
+    edges: list[str]
 
 
 class NodeStep(Struct, eq=False):
@@ -37,8 +61,17 @@ class NodeStep(Struct, eq=False):
     """The neighbour that it is reached from. The root, where matching a chain starts, has none."""
     onward: list["NodeStep"] = field(default_factory=list)
     """The steps that are reached from it."""
-    links: dict[Kind, dict[Kind, list[Link]]] = field(default_factory=dict)
-    """By the kind of the near object, then by this node's kind."""
+    is_rightwards: bool = True
+    """Whether that neighbour is written before it."""
+    links: LinksByKind = field(default_factory=dict)
+    """Those of a single edge from the neighbour."""
+    hops: Hops | None = None
+    edge_slot: str | None = None
+    """Where a row keeps the edge, if the statement looks at it. Then each edge gives a row."""
+    gives_list: bool = False
+    """Whether that is a list of edges."""
+    completes: PathSlots | None = None
+    """It is the last node to be found of a path that has a variable."""
     namespace_from: "NodeStep | None" = None
     """The node whose namespace its objects will probably be in, so that they can be read ahead."""
     in_condition: bool = False
@@ -56,6 +89,11 @@ class NodeStep(Struct, eq=False):
     """Fields that WHERE equates with values from earlier nodes: keys, field and value."""
     checks: list[Expression] = field(default_factory=list)
     """Conditions that can be decided as soon as this node is found."""
+
+    @property
+    def new_slots(self) -> list[str]:
+        own = None if self.bound else self.slot
+        return list(filter(None, (own, self.edge_slot, self.completes and self.completes.variable)))
 
     @property
     def root(self) -> "NodeStep":
@@ -86,7 +124,7 @@ class Search(Struct, eq=False):
 
     @property
     def new_slots(self) -> list[str]:
-        return [step.slot for step in self.steps if not step.bound]
+        return [slot for step in self.steps for slot in step.new_slots]
 
 
 class MatchStep(Struct, frozen=True):
@@ -128,14 +166,17 @@ class AssignStep(Struct, frozen=True):
     path: list[str | int | Wildcard | Evaluator]
     value: Expression | None
     keep: bool
+    adds: bool
+    """It sets each key of a map, and leaves the others."""
     variables: set[str]
 
 
 class DeleteStep(Struct, frozen=True):
-    """One variable of a DELETE."""
+    """One variable of a DELETE or EVICT."""
 
     target: Expression
     variables: set[str]
+    evict: bool
 
 
 class ResultColumn(Struct, frozen=True, eq=False):
@@ -181,15 +222,52 @@ class ProjectStep(Struct, frozen=True):
     """It lists unconnected chains each on its own, so that an empty one leaves the others."""
 
 
-ClauseStep: TypeAlias = MatchStep | UnwindStep | ProjectStep | CreateStep | AssignStep | DeleteStep
+class Block(NamedTuple):
+    """The clauses of a statement, or of one part of a subquery."""
+
+    clauses: Sequence["CompiledClause"]
+    returns: ProjectStep | None
+    imports: Sequence[str]
+    keeps_imports: bool
+    """Whether those stay in the rows after a WITH that does not list them."""
+
+
+class SubqueryPlan(Struct, frozen=True, eq=False):
+    """The parts of a subquery, with UNION between them."""
+
+    blocks: list[Block]
+    distinct: bool
+    is_constant: bool
+    """It gives the same for every row, and so runs once."""
+
+
+class CallStep(Struct, frozen=True):
+    """A CALL, which extends each row by each row of a subquery. With no columns it only writes."""
+
+    subquery: SubqueryPlan
+    columns: list[str]
+    optional: bool
+
+
+_WriteStep: TypeAlias = CreateStep | AssignStep | DeleteStep
+ClauseStep: TypeAlias = MatchStep | UnwindStep | ProjectStep | CallStep | _WriteStep
 
 
 class CompiledClause(NamedTuple):
-    """The steps of one clause, and the patterns in its expressions. RETURN has no steps."""
+    """The steps of one clause, and what its expressions match, by offset. RETURN has no steps."""
 
     span: Span
     steps: list[ClauseStep]
     patterns: dict[int, Search]
+    subqueries: dict[int, SubqueryPlan]
+
+    def with_nested(self) -> Iterator["CompiledClause"]:
+        """Itself, and then the clauses of its subqueries, at any depth."""
+        yield self
+        called = (step.subquery for step in self.steps if isinstance(step, CallStep))
+        for plan in (*called, *self.subqueries.values()):
+            for block in plan.blocks:
+                yield from (each for clause in block.clauses for each in clause.with_nested())
 
     @property
     def searches(self) -> list[Search]:

@@ -18,7 +18,7 @@ from kubewright.engine.execute.intents import Intent, Keep, Merge
 from kubewright.engine.execute.results import Result
 from kubewright.language.values.basic import weight
 from kubewright.model.changes import Delete, Patch, Written
-from kubewright.model.errors import LimitExceeded, Stale
+from kubewright.model.errors import EvictionRefused, LimitExceeded, Stale
 from kubewright.model.limits.container import memory_limit
 from kubewright.model.limits.memory import RunMemory
 from kubewright.model.limits.pacing import keep, run_paced
@@ -29,6 +29,7 @@ from kubewright.model.reader import Reader
 T = TypeVar("T")
 
 _ATTEMPTS = 10
+_NAMED = 3
 _FIRST_PAUSE = 0.002
 
 
@@ -87,13 +88,20 @@ class Executor(ABC):
                 continue
             await self.before_writes(decision)
             progress.stale = None
+            progress.refused.clear()
             for (verb, _), batch in groupby(decision.intents, lambda i: (type(i), i.ref.kind)):
-                await self._commit_all(list(batch), self.concurrency(verb), reader, progress)
+                intents = list(batch)
+                # What follows an eviction, such as deleting the Node, may rest on it.
+                if not progress.refused or all(type(i) is Delete and i.evict for i in intents):
+                    await self._commit_all(intents, self.concurrency(verb), reader, progress)
             if progress.stale is None:
                 break
         else:
             assert progress.stale
             raise progress.stale
+        if refused := list(progress.refused.values()):
+            more = f"; and {len(refused) - _NAMED:,} more" * (len(refused) > _NAMED)
+            raise EvictionRefused("; ".join(map(str, refused[:_NAMED])) + more, code=429)
         shape = partial(decision.result, progress.latest)
         result = await _run(shape, memory) if program.returns else shape()
         result.written = progress.written
@@ -132,6 +140,9 @@ class Executor(ABC):
         except Stale as error:
             progress.stale = error
             return
+        except EvictionRefused as error:  # one budget must not keep the other pods in place
+            progress.refused[ref] = str(error)
+            return
         if written is None or written.action == "unchanged":
             return
         progress.done.add((ref, type(intent)))
@@ -155,6 +166,7 @@ class _WritesSoFar:
         self.originals: dict[Ref, Obj | None] = {}
         self.latest: dict[Ref, Obj] = {}
         self.stale: Stale | None = None
+        self.refused: dict[Ref, str] = {}
 
 
 async def _run(function: Callable[[], T], memory: RunMemory | None = None) -> T:

@@ -42,13 +42,18 @@ def explain(decision: Decision) -> Result:
             yield _entry(f"filter {condition.span.text}")
 
     entries: list[Obj] = []
-    for clause in program.clauses:
+    for clause in program.all_clauses:
         searches = [clause.patterns[offset] for offset in sorted(clause.patterns)]
         if clause.steps and isinstance(match := clause.steps[0], MatchStep):
             searches[:0] = match.searches
         else:
-            entries.append(_entry(" ".join(clause.span.text.split()), _writes(clause)))
+            text = " ".join(clause.span.text.split()) or "RETURN the rows of all parts"
+            entries.append(_entry(text, _writes(clause)))
         entries += (entry for each in searches for entry in searching(each))
+    for kind in program.looked_up:
+        calls = [f"GET {_path(kind, '{namespace}')}, as rows need it"]
+        fields = sorted(".".join(path) for path in program.fields_of(kind).paths())
+        entries.append(_entry(f"look up {kind.plural} for a function", calls, fields))
     rows = [[e["step"], "\n".join(e["calls"]), ", ".join(e["fields"])] for e in entries]
     return Result({"plan": entries}, ["step", "calls", "fields"], rows)
 
@@ -59,6 +64,14 @@ def _entry(step: str, calls: list[str] | None = None, fields: list[str] | None =
 
 def _action(step: NodeStep) -> str:
     node = step.span.text
+    if step.near and (hops := step.hops):
+        types = " or ".join(sorted(hops.edge.types)) or "any"
+        way = {1: "forwards", -1: "backwards", 0: "both ways"}[hops.edge.direction]
+        paths = "shortest paths" if hops.shortest else "paths"
+        return (
+            f"join {node} to {step.near.span.text} by {paths} of {hops.least} to {hops.most} "
+            f"{types} edges, {way}, reading each kind on the way"
+        )
     if step.near:
         links = (link for each in step.links.values() for found in each.values() for link in found)
         names = list(dict.fromkeys(link.relationship.name for link in links))
@@ -92,6 +105,8 @@ def _call(selection: Selection) -> str:
 
 def _writes(clause: CompiledClause) -> list[str]:
     if clause.steps and isinstance(step := clause.steps[0], AssignStep | DeleteStep):
+        if isinstance(step, DeleteStep) and step.evict:
+            return ["POST /api/v1/namespaces/{namespace}/pods/{name}/eviction, for each pod"]
         return [f"{'PATCH' if isinstance(step, AssignStep) else 'DELETE'} each object once"]
     return [
         f"{'PATCH' if each.merge else 'POST'} {_path(each.kind, '{namespace}')}, for each object"

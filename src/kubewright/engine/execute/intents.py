@@ -9,15 +9,16 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from kubewright.engine.compile.program import Program
-from kubewright.engine.compile.steps import AssignStep, CreateStep
+from kubewright.engine.compile.steps import AssignStep, CreateStep, DeleteStep
+from kubewright.engine.execute.places import Place, Places
 from kubewright.language import messages as m
-from kubewright.language.evaluator import Env, Expression, Row, located
+from kubewright.language.environment import Env, Row, located
+from kubewright.language.evaluator import Expression
 from kubewright.language.syntax.source import QueryError, Span
 from kubewright.language.values.basic import (
     BadValue,
     GraphNode,
     Wildcard,
-    identifies_object,
     stored,
     to_text,
 )
@@ -25,7 +26,7 @@ from kubewright.model.changes import Create, Delete, Patch
 from kubewright.model.copies import copied_metadata
 from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.kinds import Kind
-from kubewright.model.limits.pacing import pace
+from kubewright.model.limits.pacing import pace, paced
 from kubewright.model.objects import Obj, Ref, name_of, namespace_of, uid_of
 from kubewright.model.values.patches import blend, patch_between, same
 
@@ -62,8 +63,11 @@ _TEXT_DATA = ("configmaps", "secrets")
 class Intents:
     """Folds the writes of all rows together, so that each object is written once."""
 
-    def __init__(self, program: Program, env: Env, namespace: str) -> None:
+    def __init__(self, program: Program, env: Env, namespace: str, places: Places) -> None:
         self._program = program
+        self._places = places
+        self._deleted: set[Ref] = set()
+        """With DELETE, as against EVICT."""
         self._env = env
         self._namespace = namespace or "default"
         self._order: dict[tuple[Ref, type], None] = {}
@@ -80,7 +84,8 @@ class Intents:
         for ref, verb in sorted(self._order, key=_is_not_a_new_namespace):
             pace()
             if verb is Delete:
-                intents.append(Delete(ref=ref, before=self._before[ref], sensitive=sensitive))
+                before, evict = self._before[ref], ref not in self._deleted
+                intents.append(Delete(ref=ref, before=before, sensitive=sensitive, evict=evict))
             elif (ref, Delete) in self._order:
                 continue
             elif verb is Create:
@@ -107,23 +112,57 @@ class Intents:
             )
         return node
 
-    def delete(self, variable: Expression, row: Row) -> None:
-        if node := self._target(variable, row):
+    def _place(self, variable: Expression, row: Row) -> Place | None:
+        value = variable.evaluate(row, self._env)
+        place = self._places.of(value)
+        if value is not None and place is None:
+            message = "only an object, or a map taken from a matched one, can be written, not"
+            raise located(BadValue(message, value), variable.span, self._env)
+        return place
+
+    def as_assigned(self, value: Obj) -> Any:
+        """A map that was taken from an object, with what the statement has set in it."""
+        place = self._places.of(value)
+        if not place or place.node.ref not in self._after:
+            return value
+        found: Any = self._after[place.node.ref]
+        try:
+            for step in place.steps:
+                found = found[step]
+        except (LookupError, TypeError):
+            return None
+        return None if found is _REMOVED else _without_removed(found, value)
+
+    def delete(self, step: DeleteStep, row: Row) -> None:
+        if node := self._target(step.target, row):
             if node.ref in self._stated:
-                raise QueryError(f"{node.ref} is both stated and deleted", variable.span)
+                raise QueryError(f"{node.ref} is both stated and deleted", step.target.span)
+            if not step.evict:
+                self._deleted.add(node.ref)
+            elif node.kind.resource != "pods":
+                raise QueryError(f"{node.ref}: {m.ONLY_PODS_EVICT}", step.target.span)
             self._before.setdefault(node.ref, node.obj)
             self._order[node.ref, Delete] = None
 
     def assign(self, step: AssignStep, row: Row) -> None:
         env = self._env
-        node = self._target(step.target, row)
+        place = self._place(step.target, row)
         value = step.value.evaluate(row, env) if step.value else _REMOVED
         steps = [each(row, env) if callable(each) else each for each in step.path]
-        if node is None or value is None or None in steps:
+        if place is None or value is None or None in steps:
             return
-        if identifies_object(steps):  # the compiler could not see computed keys
-            raise QueryError(m.IDENTITY_FIELD, step.span)
-        ref = node.ref
+        if not step.adds:
+            self._assign(step, place.node, [*place.steps, *steps], value)
+        elif type(value) is dict:
+            for key in (key for key in paced(value) if value[key] is not None):
+                self._assign(step, place.node, [*place.steps, *steps, key], value[key])
+        else:
+            raise located(BadValue("+= adds the keys of a map, not", value), step.span, env)
+
+    def _assign(self, step: AssignStep, node: GraphNode, steps: list[Any], value: Any) -> None:
+        if fault := m.unwritable(steps):  # the compiler could not see all of the path
+            raise QueryError(fault, step.span)
+        ref, env = node.ref, self._env
         before = self._before.setdefault(ref, node.obj)
         value = value if value is _REMOVED else self._writable(value)
         try:

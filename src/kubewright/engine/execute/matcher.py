@@ -1,14 +1,17 @@
 """Extends rows with the objects that a pattern matches. Runs under `run_paced`."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kubewright.engine.compile.steps import NodeStep, Search
+from kubewright.engine.execute.edges import MakeNode, hops_from, path_in
 from kubewright.engine.execute.rowsets import check_row_count
 from kubewright.engine.execute.subgraph import Edge, Subgraph
 from kubewright.engine.execute.tables import StepCandidates, Tables, namespace_in, text_of
 from kubewright.engine.relationships.links import Keys, everything_in
-from kubewright.language.evaluator import Env, Expression, Row, located
+from kubewright.language.environment import Env, Row, located
+from kubewright.language.evaluator import Expression
 from kubewright.language.syntax.source import Span
 from kubewright.language.values.basic import BadValue, GraphNode, sort_key, to_text
 from kubewright.language.values.comparisons import equality_key
@@ -17,6 +20,9 @@ from kubewright.model.kinds import Kind
 from kubewright.model.limits.pacing import paced, unpaced
 from kubewright.model.objects import Obj, Ref, labels_of, name_of, namespace_of
 from kubewright.model.reader import Index
+
+if TYPE_CHECKING:
+    from kubewright.engine.execute.traversal import Route, Traversal
 
 _LABELS = Index("label", lambda obj: labels_of(obj).items())
 _NOT_A_SCALAR = ()
@@ -46,13 +52,18 @@ class _NodeFilter(NamedTuple):
 class Matcher:
     """Finds the objects for each node of a pattern, by index wherever one applies."""
 
-    def __init__(self, tables: Tables, env: Env, max_rows: int, graph: Subgraph | None) -> None:
+    def __init__(
+        self, tables: Tables, env: Env, max_rows: int, graph: Subgraph | None, make_node: MakeNode
+    ) -> None:
         self.awaited: dict[Ref, None] = {}
         """Objects that a plain MATCH names and that do not exist."""
         self._tables = tables
         self._env = env
         self._max_rows = max_rows
         self._graph = graph
+        self._make_node = make_node
+        self._traversals: dict[tuple[NodeStep, str], Traversal] = {}
+        self._routes_to_bound: dict[tuple[Traversal, GraphNode], dict[GraphNode, list[Route]]] = {}
         self._constant: dict[NodeStep, _NodeFilter | None] = {}
         self._related: set[NodeStep] = set()
         self._known: dict[tuple[NodeStep, GraphNode], bool] = {}
@@ -69,8 +80,14 @@ class Matcher:
             if nodes is not None and not checks:
                 check_row_count(len(rows) * len(nodes), self._max_rows)
             for row in paced(rows):
-                for node in paced(self._nodes(step, row) if nodes is None else nodes):
-                    longer = {**row, slot: node}
+                if step.edge_slot:
+                    extended = self._with_edges(step, row)
+                else:
+                    each = self._nodes(step, row) if nodes is None else nodes
+                    extended = ({**row, slot: node} for node in each)
+                for longer in paced(extended):
+                    if step.completes:
+                        longer[step.completes.variable] = path_in(longer, step.completes)
                     if not checks or all(check.holds(longer, env) for check in checks):
                         found.append(longer)
                 check_row_count(len(found), self._max_rows)
@@ -109,23 +126,91 @@ class Matcher:
         wanted = self._wanted(step, row)
         if wanted is None:
             return []
+        if step.hops:
+            return [end for end, _ in self._routes(step, row, wanted)]
         if step.bound:
-            node = row[step.slot]
-            if node is not None and type(node) is not GraphNode:
-                raise located(BadValue("a node must be an object, not", node), step.span, self._env)
-            if node is None or node.kind not in step.kinds or not wanted.accepts(node):
+            if not (node := self._bound(step, row, wanted)):
                 return []
-            if step.near:
-                home = namespace_of(node.obj)
-                wanted = wanted._replace(namespace=home) if home else wanted
-                return [node] if node in self._neighbours(step, row, wanted) else []
-            return [node]
+            is_linked = not step.near or node in self._neighbours(step, row, _beside(node, wanted))
+            return [node] if is_linked else []
         nodes = self._neighbours(step, row, wanted) if step.near else self._roots(step, row, wanted)
-        if not nodes and wanted.name is not None and step.required and len(step.kinds) == 1:
+        if not nodes and wanted.name is not None and _awaits(step):
             self._note_missing(step, row, wanted)
         if step.name or step.namespace or step.labels:
             return [node for node in nodes if wanted.accepts(node)]
         return nodes
+
+    def _bound(self, step: NodeStep, row: Row, wanted: _NodeFilter) -> GraphNode | None:
+        """The object that the row has for this node, if it fits."""
+        node = row[step.slot]
+        if node is not None and type(node) is not GraphNode:
+            raise located(BadValue("a node must be an object, not", node), step.span, self._env)
+        return node if node and node.kind in step.kinds and wanted.accepts(node) else None
+
+    def _with_edges(self, step: NodeStep, row: Row) -> Iterator[Row]:
+        wanted = self._wanted(step, row)
+        for end, route in self._routes(step, row, wanted) if wanted else ():
+            edges = [hop.edge for hop in (route if step.is_rightwards else reversed(route))]
+            held = edges if step.gives_list else edges[0]
+            yield {**row, step.slot: end, step.edge_slot: held}
+
+    def _routes(
+        self, step: NodeStep, row: Row, wanted: _NodeFilter
+    ) -> "list[tuple[GraphNode, Route]]":
+        """Each way from the near object to one that fits the node."""
+        assert step.near
+        near: GraphNode = row[step.near.slot]
+        bound = self._bound(step, row, wanted) if step.bound else None
+        if step.bound and not bound:
+            return []
+        found = dict(self._paths(step, near, row, wanted, bound)) if step.hops else {}
+        links = step.links.get(near.kind, {})
+        source = partial(
+            self._source, step, row=row, wanted=_beside(bound, wanted) if bound else wanted
+        )
+        usable = {k: each for k, each in links.items() if not (k.namespaced and wanted.nowhere)}
+        for hop in hops_from(near, usable, source, self._make_node):
+            self._related.add(step)
+            if not step.hops or hop.far not in found:
+                found.setdefault(hop.far, []).append((hop,))
+        ends = [bound] if bound else sorted(filter(wanted.accepts, found), key=sort_key)
+        routes = [(end, route) for end in ends for route in found.get(end, ())]
+        if not routes and not bound and wanted.name is not None and _awaits(step):
+            self._note_missing(step, row, wanted)
+        if self._graph:
+            self._note_routes(self._graph, step, near, routes)
+        return routes
+
+    def _paths(
+        self, step: NodeStep, near: GraphNode, row: Row, wanted: _NodeFilter, end: GraphNode | None
+    ) -> "dict[GraphNode, list[Route]]":
+        from kubewright.engine.execute.traversal import Traversal  # few queries have paths
+
+        scope = self._inherited_scope(step, row) if wanted.namespace is None else wanted.namespace
+        if (step, scope) not in self._traversals:
+            self._traversals[step, scope] = Traversal(
+                step, scope, self._tables, self._make_node, self._max_rows
+            )
+        traversal = self._traversals[step, scope]
+        if not end:
+            return traversal.routes(near)
+        if (traversal, near) not in self._routes_to_bound:
+            self._routes_to_bound[traversal, near] = traversal.routes(near)
+        return {end: self._routes_to_bound[traversal, near].get(end, [])}
+
+    def _note_routes(
+        self,
+        graph: Subgraph,
+        step: NodeStep,
+        near: GraphNode,
+        routes: "list[tuple[GraphNode, Route]]",
+    ) -> None:
+        for end, route in paced(routes):
+            if len(route) > 1 and not step.edge_slot:  # what lies between is in no result
+                graph.followed |= _edges(step, near, [end], "PATH")
+                continue
+            for hop in route:
+                graph.followed |= _edges(step, hop.near, [hop.far], hop.links[0].relationship.name)
 
     def _wanted(self, step: NodeStep, row: Row) -> _NodeFilter | None:
         if step in self._constant:
@@ -168,7 +253,10 @@ class Matcher:
         return default and (namespace_of(root.obj) or default)
 
     def _roots(self, step: NodeStep, row: Row, wanted: _NodeFilter) -> list[GraphNode]:
-        (kind,) = step.kinds
+        found = [node for kind in step.kinds for node in self._scan(step, kind, row, wanted)]
+        return sorted(found, key=sort_key) if len(step.kinds) > 1 else found
+
+    def _scan(self, step: NodeStep, kind: Kind, row: Row, wanted: _NodeFilter) -> list[GraphNode]:
         if kind.namespaced and wanted.nowhere:
             return []
         source = self._source(step, kind, row, wanted)
@@ -181,7 +269,7 @@ class Matcher:
             objects = (obj for obj in fewest if not scope or namespace_of(obj) == scope)
         else:
             objects = everything_in(source, scope)
-        return [GraphNode(kind, obj) for obj in objects]
+        return [self._make_node(kind, obj) for obj in objects]
 
     def _buckets(
         self, step: NodeStep, row: Row, source: StepCandidates, wanted: _NodeFilter
@@ -221,7 +309,7 @@ class Matcher:
             if not (kind.namespaced and wanted.nowhere):
                 source = self._source(step, kind, row, wanted)
                 for link in links:
-                    found = [GraphNode(kind, obj) for obj in link.follow(near.obj, source)]
+                    found = [self._make_node(kind, obj) for obj in link.follow(near.obj, source)]
                     nodes += found
                     if self._graph:
                         self._graph.followed |= _edges(step, near, found, link.relationship.name)
@@ -241,10 +329,19 @@ class Matcher:
             self.awaited[Ref(kind, namespace, wanted.name)] = None
 
 
+def _beside(node: GraphNode, wanted: _NodeFilter) -> _NodeFilter:
+    """For finding a known object again, in its own namespace."""
+    home = namespace_of(node.obj)
+    return wanted._replace(namespace=home) if home else wanted
+
+
+def _awaits(step: NodeStep) -> bool:
+    return step.required and len(step.kinds) == 1
+
+
 def _edges(
     step: NodeStep, near: GraphNode, found: list[GraphNode], relationship: str
 ) -> dict[Edge, None]:
-    assert step.near
-    if step.near.span.start < step.span.start:
+    if step.is_rightwards:
         return {Edge(near.ref, far.ref, relationship): None for far in found}
     return {Edge(far.ref, near.ref, relationship): None for far in found}

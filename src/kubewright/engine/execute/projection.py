@@ -4,7 +4,8 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from kubewright.engine.compile.steps import ProjectStep, ResultColumn
-from kubewright.language.evaluator import Env, Expression, Row, located
+from kubewright.language.environment import Env, Row, located
+from kubewright.language.evaluator import Expression
 from kubewright.language.values.basic import SMALL_OBJECT, BadValue, identity, sort_key, unique
 from kubewright.model.limits.pacing import paced, reserve
 

@@ -17,8 +17,8 @@ from kubewright.engine.execute.projection import (
 )
 from kubewright.engine.execute.rowsets import RowSet, RowSets
 from kubewright.engine.execute.subgraph import Subgraph
-from kubewright.language.evaluator import Env, Row
-from kubewright.language.values.basic import GraphNode, plain, sort_key, unique
+from kubewright.language.environment import Env, Row
+from kubewright.language.values.basic import GraphNode, TypedValue, plain, sort_key, unique
 from kubewright.model.changes import Written
 from kubewright.model.limits.pacing import paced
 from kubewright.model.objects import Obj, name_of
@@ -43,6 +43,8 @@ class Result:
     """Only where `Inputs.graph` asked for it."""
     notices: list[str] = field(default_factory=list)
     """What the user must be told although the statement did not fail, one sentence each."""
+    wake_at: int | None = field(default=None, compare=False)
+    """The next second at which the same objects could give another result."""
     cells: list[list[Any]] | None = field(default=None, compare=False, repr=False)
     """The values that `rows` spells as JSON, if they are known."""
 
@@ -54,6 +56,8 @@ class Result:
 
 
 def _shown(cell: Any, exact: Any) -> Any:
+    if isinstance(cell, TypedValue):
+        return str(cell)
     return cell.rounded() if type(cell) is Quantity else "" if cell is _BLANK else exact
 
 
@@ -194,6 +198,7 @@ def merge_contexts(results: dict[str, Result]) -> Result:
         merged.rows += [[context, *row] for row in result.rows]
         cells += [[context, *row] for row in result.cells or result.rows]
         merged.matched |= result.matched
+        merged.wake_at = min(filter(None, (merged.wake_at, result.wake_at)), default=None)
         merged.written += result.written
         merged.notices += [f"{context}: {notice}" for notice in result.notices]
         if result.graph:

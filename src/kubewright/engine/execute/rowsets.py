@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from msgspec import Struct, field
 
-from kubewright.language.evaluator import Row
+from kubewright.language.environment import Row
 from kubewright.language.syntax.source import Span
 from kubewright.model.errors import LimitExceeded
 from kubewright.model.limits.pacing import paced

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from kubewright.engine.execute.projection import OutputRow
 from kubewright.language.values.basic import GraphNode
+from kubewright.language.values.graph import GraphEdge, GraphPath
 from kubewright.model.limits.pacing import paced
 from kubewright.model.objects import Ref
 
@@ -39,4 +40,10 @@ class Subgraph(Struct):
 
 
 def _nodes_in(value: Any) -> Iterator[GraphNode]:
-    return (item for item in (value if type(value) is list else [value]) if type(item) is GraphNode)
+    for item in value if type(value) is list else [value]:
+        if type(item) is GraphNode:
+            yield item
+        elif type(item) is GraphEdge:
+            yield from (item.start, item.end)
+        elif type(item) is GraphPath:
+            yield from item.nodes

@@ -7,15 +7,17 @@ import asyncio
 import weakref
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from kubewright.engine.compile.program import Program
 from kubewright.engine.compile.steps import NodeStep
-from kubewright.language.evaluator import Env, Expression, Row, located
+from kubewright.language.environment import Env, Row, located
+from kubewright.language.evaluator import Expression
 from kubewright.language.syntax.source import QueryError
 from kubewright.language.values.basic import BadValue, as_number, to_text
 from kubewright.model.errors import KubewrightError
-from kubewright.model.kinds import Kind
+from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.limits.pacing import wait
 from kubewright.model.objects import Obj
 from kubewright.model.reader import BY_KEY, BY_NAME, ListTable, Reader, Selection, Table
@@ -61,6 +63,10 @@ class Tables:
         self._open: dict[Selection, Table | KubewrightError] = {}
         self._sources: dict[Hashable, StepCandidates] = {}
 
+    @cached_property
+    def catalog(self) -> Catalog:
+        return wait(self._reader.catalog())
+
     def source(self, step: NodeStep, kind: Kind, scope: str, only: str) -> "StepCandidates":
         """`scope` is the namespace to look in by default, and `only` one never to look beyond."""
         key = (step, kind, scope, only)
@@ -101,7 +107,7 @@ class Tables:
     def known_reads(self) -> Iterator[tuple[NodeStep, Selection]]:
         """The reads that do not depend on what other reads find."""
         for step in self.program.nodes:
-            if step.bound or step.name in step.varying:
+            if step.bound or (step.name in step.varying and not step.hops):
                 continue
             for kind in step.kinds:
                 try:
@@ -135,6 +141,8 @@ class Tables:
         """What the reader can narrow by. Matching checks all of it again."""
         row, env = self._constants, self._env
         selection = Selection(kind, fields=self.program.fields_of(kind))
+        if step.hops:  # a path also passes through objects that it does not end at
+            return selection
         if step.name:
             # By name alone, so that finding nothing means that the object does not exist.
             name = None if step.name in step.varying else text_of(step.name, row, env) or ""
@@ -164,10 +172,36 @@ class Tables:
 
 def _needs_list(step: NodeStep, kind: Kind) -> bool:
     """Whether to list the kind ahead. Gets are cheaper where few objects refer to it by name."""
+    if step.hops and step.hops.edge.goes_to_owned:
+        return kind in step.hops.kinds
+    if step.hops:
+        return len(step.kinds) == 1 and not (step.root.name or step.root.bound)
     links = [link for by_kind in step.links.values() for link in by_kind.get(kind, ())]
     if not step.near or not all(link.goes_by_name for link in links):
         return True
     return len(step.kinds) == 1 and not (step.root.name or step.root.bound)
+
+
+class FunctionReads:
+    """What a function such as `can()` reads by itself."""
+
+    def __init__(self, tables: Tables) -> None:
+        self.memo: dict[Hashable, Any] = {}
+        self._tables = tables
+        self._sources: dict[str, StepCandidates] = {}
+
+    @property
+    def catalog(self) -> Catalog:
+        return self._tables.catalog
+
+    def table(self, resource: str, namespace: str) -> Table:
+        if resource not in self._sources:
+            kind = self.catalog.resolve(resource)
+            selection = Selection(kind, fields=self._tables.program.fields_of(kind))
+            self._sources[resource] = StepCandidates(self._tables, selection, "", "")
+            if not self._tables.namespace:  # one list, and not one for each namespace
+                self._sources[resource].table("")
+        return self._sources[resource].table(namespace)
 
 
 class StepCandidates:
@@ -202,6 +236,7 @@ class StepCandidates:
             selection = self._within(namespace)
             table = _NOTHING if selection is None else self._tables.table(selection)
             self._by_namespace[namespace] = table
+            self._all_fetched |= selection == self._selection
         return table
 
     def named(self, namespace: str, name: str) -> Sequence[Obj]:

@@ -18,22 +18,11 @@ from kubewright.engine.relationships.forms import (
     values_at,
 )
 from kubewright.engine.relationships.links import Keys, Relationship
+from kubewright.language.values.graph import CONTAINS, OWNS, SELECTS
 from kubewright.model.kinds import Catalog, Kind
-from kubewright.model.objects import Obj, name_of, namespace_of, owner_reference
-
-_TEMPLATE = ("spec", "template")
-POD_TEMPLATES: dict[str, Keys] = {
-    "pods": (),
-    "replicasets.apps": _TEMPLATE,
-    "deployments.apps": _TEMPLATE,
-    "statefulsets.apps": _TEMPLATE,
-    "daemonsets.apps": _TEMPLATE,
-    "jobs.batch": _TEMPLATE,
-    "cronjobs.batch": ("spec", "jobTemplate", *_TEMPLATE),
-    "replicationcontrollers": _TEMPLATE,
-    "podtemplates": ("template",),
-}
-"""Where each kind keeps a pod, or the pattern for its pods."""
+from kubewright.model.objects import Obj, labels_of, name_of, namespace_of, owner_reference
+from kubewright.model.values.selectors import Selector
+from kubewright.model.workloads import POD_TEMPLATES
 
 OWNERS = {
     "pods": (
@@ -49,6 +38,7 @@ OWNERS = {
 }
 _SCALABLE = ("deployments.apps", "statefulsets.apps", "replicasets.apps", "replicationcontrollers")
 _RBAC = ".rbac.authorization.k8s.io"
+_GATEWAY = ".gateway.networking.k8s.io"
 _PLACEHOLDER = re.compile(r"\$\{[^}]*\}")
 _CLAIM = re.compile(r"(.+)-\d+")
 
@@ -72,14 +62,29 @@ def owned_by(child: Kind, owner: Kind) -> Relationship:
         owner,
         (field,),
         initial_fields=initial_fields,
+        type=OWNS,
+        points_to_a=True,
     )
+
+
+def reports_on(events: Kind, subject: Kind) -> Relationship:
+    holder = "regarding" if events.group else "involvedObject"
+    field = ReferenceField((holder,), namespace="namespace", typed=True)
+    return RefersTo(f"EVENT_ABOUT_{subject.name}".upper(), events, subject, (field,))
 
 
 def lives_in(kind: Kind, namespaces: Kind) -> Relationship:
     def initial_fields(bound: Obj, bound_is_resident: bool) -> Obj:
         return {} if bound_is_resident else {"metadata": {"namespace": name_of(bound)}}
 
-    return LivesIn("NAMESPACE_HAS_RESOURCE", kind, namespaces, initial_fields=initial_fields)
+    return LivesIn(
+        "NAMESPACE_HAS_RESOURCE",
+        kind,
+        namespaces,
+        initial_fields=initial_fields,
+        type=CONTAINS,
+        points_to_a=True,
+    )
 
 
 def builtin_relationships(catalog: Catalog) -> Iterator[Relationship]:
@@ -91,7 +96,7 @@ def builtin_relationships(catalog: Catalog) -> Iterator[Relationship]:
     pods, jobs, cronjobs = map(catalog.get, ("pods", "jobs.batch", "cronjobs.batch"))
     if pods and jobs and cronjobs:
         first, second = owned_by(pods, jobs), owned_by(jobs, cronjobs)
-        yield Through("CRONJOB_OWN_POD", pods, cronjobs, first, second)
+        yield Through("CRONJOB_OWN_POD", pods, cronjobs, first, second, type=OWNS, points_to_a=True)
 
 
 def _definitions() -> Iterator[tuple[str, str, Callable[[Kind, Kind], Relationship]]]:
@@ -121,6 +126,9 @@ def _definitions() -> Iterator[tuple[str, str, Callable[[Kind, Kind], Relationsh
         service = "webhooks.[].clientConfig.service.name"
         target = _names(f"{timing}WEBHOOK_TARGET_SERVICE", service, namespace="namespace")
         yield f"{timing}webhookconfigurations.admissionregistration.k8s.io", "services", target
+    served_by = _names("APISERVICE_TARGET_SERVICE", "spec.service.name", namespace="namespace")
+    yield "apiservices.apiregistration.k8s.io", "services", served_by
+    yield from _gateway_api()
 
     for scaled in _SCALABLE:
         scales = _names("HPA_SCALE_{b}", "spec.scaleTargetRef.name", typed=True)
@@ -131,6 +139,7 @@ def _definitions() -> Iterator[tuple[str, str, Callable[[Kind, Kind], Relationsh
         yield binding, "serviceaccounts", subject
     grants = _names("ROLE_INSPEC_{a}", "roleRef.name", typed=True)
     yield f"rolebindings{_RBAC}", f"roles{_RBAC}", grants
+    yield f"clusterroles{_RBAC}", f"clusterroles{_RBAC}", _aggregates
     for role in (f"roles{_RBAC}", f"clusterroles{_RBAC}"):
         yield from ((role, granted, _resource_names) for granted in ("secrets", "configmaps"))
 
@@ -138,6 +147,32 @@ def _definitions() -> Iterator[tuple[str, str, Callable[[Kind, Kind], Relationsh
     yield "secrets", "serviceaccounts", _names("TOKEN_OF_SERVICEACCOUNT", account)
     yield "storageclasses.storage.k8s.io", "secrets", _storage_secrets
     yield "persistentvolumes", "secrets", _deletion_secret
+
+
+def _gateway_api() -> Iterator[tuple[str, str, Callable[[Kind, Kind], Relationship]]]:
+    def refers(name: str, *holders: str) -> Callable[[Kind, Kind], Relationship]:
+        """Each reference may leave out its kind and group, which are then the usual ones."""
+        fields = tuple(
+            ReferenceField(tuple(holder.split(".")), "name", "namespace", typed=True, group="group")
+            for holder in holders
+        )
+        return lambda a, b: RefersTo(_named_for(name, a, b), a, b, fields)
+
+    gateways, mirror = f"gateways{_GATEWAY}", "spec.rules.filters.requestMirror.backendRef"
+    for protocol in ("http", "grpc", "tls", "tcp", "udp"):
+        routes = f"{protocol}routes{_GATEWAY}"
+        yield routes, gateways, refers("{a}_ATTACH_GATEWAY", "spec.parentRefs")
+        yield routes, "services", refers("{a}_ROUTE", "spec.rules.backendRefs", mirror)
+    yield gateways, "secrets", refers("GATEWAY_USE_SECRET", "spec.listeners.tls.certificateRefs")
+    yield gateways, f"gatewayclasses{_GATEWAY}", _names("GATEWAY_OF_CLASS", "spec.gatewayClassName")
+
+
+def _aggregates(roles: Kind, _: Kind) -> Relationship:
+    path = ("aggregationRule", "clusterRoleSelectors")
+    selectors = Side(path, lambda role: map(Selector.parse, values_at(role, path)))
+    labels = Side(("metadata", "labels"), lambda role: [labels_of(role)])
+    name = "CLUSTERROLE_AGGREGATE_CLUSTERROLE"
+    return Compares(name, roles, roles, selectors, labels, Selector.matches, type=SELECTS)
 
 
 def _named_for(name: str, a: Kind, b: Kind) -> str:
@@ -186,7 +221,14 @@ def _selects(
         return {"spec": nest(pairs[1:], map_at(bound, labels)) | (defaults or {})}
 
     return lambda a, b: Selects(
-        _named_for(name, a, b), a, b, ("spec", field), labels, bare, initial_fields=initial_fields
+        _named_for(name, a, b),
+        a,
+        b,
+        ("spec", field),
+        labels,
+        bare,
+        initial_fields=initial_fields,
+        type=SELECTS,
     )
 
 

@@ -10,6 +10,7 @@ from kubewright.engine.relationships.custom_file import Criterion, CustomRelatio
 from kubewright.engine.relationships.forms import Compares, Side, values_at
 from kubewright.engine.relationships.links import Keys, Relationship
 from kubewright.language.values.basic import printed
+from kubewright.language.values.graph import REFERENCES, SELECTS
 from kubewright.model.errors import UnknownKind
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj
@@ -96,6 +97,7 @@ def _relationship(name: str, a: Kind, b: Kind, criterion: Criterion) -> Relation
 
     # A tracking annotation, such as Argo CD's, names its owner wherever that lives.
     across = criterion.comparison_type == "StringContains"
+    selects = criterion.comparison_type == "ContainsAll"
     return Compares(
         name,
         a,
@@ -105,4 +107,6 @@ def _relationship(name: str, a: Kind, b: Kind, criterion: Criterion) -> Relation
         test,
         across,
         initial_fields=initial_fields,
+        type=SELECTS if selects else REFERENCES,
+        points_to_a=selects,
     )

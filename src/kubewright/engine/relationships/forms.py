@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -39,6 +39,8 @@ class ReferenceField(NamedTuple):
     """The key beside the name that may give another namespace."""
     typed: bool = False
     """Whether `kind`, `apiVersion` and `uid` beside the name say more about the target."""
+    group: str | None = None
+    """The key beside the name that may give the target's API group."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,18 +52,31 @@ class RefersTo(Relationship):
     def reads(self) -> Iterable[tuple[Kind, Keys]]:
         for field in self.references:
             beside = ("kind", "apiVersion", "uid") if field.typed else ()
-            for key in filter(None, (field.name, field.namespace, *beside)):
+            for key in filter(None, (field.name, field.namespace, field.group, *beside)):
                 yield self.a, (*field.holder, key)
 
     @property
     def goes_by_name(self) -> bool:
         return True
 
+    @property
+    def crosses_namespaces(self) -> bool:
+        return self.a.namespaced and any(field.namespace for field in self.references)
+
+    def fields(self, a: Obj, b: Obj) -> list[Keys]:
+        return [
+            field.holder if field.typed else (*field.holder, field.name)
+            for field in self.references
+            if replace(self, references=(field,))._holds(a, b)
+        ]
+
     def targets(self, a: Obj) -> Iterator[tuple[str, str, str]]:
         """Namespace, name and uid; the first and last are empty where they are left open."""
         for field in self.references:
             for holder in values_at(a, field.holder):
                 if type(holder) is not dict or (field.typed and not self._is_b(holder)):
+                    continue
+                if field.group and holder.get(field.group, self.b.group) != self.b.group:
                     continue
                 name, namespace = holder.get(field.name), holder.get(field.namespace)
                 if not self.b.namespaced:
@@ -123,6 +138,9 @@ class LivesIn(Relationship):
     @property
     def goes_by_name(self) -> bool:
         return True
+
+    def fields(self, a: Obj, b: Obj) -> list[Keys]:
+        return [("metadata", "namespace")]
 
     def forward(self, a: Obj, candidates: Candidates) -> Iterable[Obj]:
         return candidates.named("", namespace_of(a))
@@ -225,6 +243,13 @@ class Compares(Relationship):
     def reads(self) -> Iterable[tuple[Kind, Keys]]:
         return (self.a, self.side_a.path), (self.b, self.side_b.path)
 
+    @property
+    def crosses_namespaces(self) -> bool:
+        return self.across_namespaces
+
+    def fields(self, a: Obj, b: Obj) -> list[Keys]:
+        return [(self.side_b if self.points_to_a else self.side_a).path]
+
     def forward(self, a: Obj, candidates: Candidates) -> Iterable[Obj]:
         return self._find(a, self.side_a, self.side_b, candidates, self.test)
 
@@ -265,6 +290,13 @@ class Through(Relationship):
 
     def reads(self) -> Iterable[tuple[Kind, Keys]]:
         return (*self.first.reads(), *self.second.reads())
+
+    @property
+    def is_direct(self) -> bool:
+        return False
+
+    def fields(self, a: Obj, b: Obj) -> list[Keys]:
+        return []
 
     def forward(self, a: Obj, candidates: Candidates) -> Iterable[Obj]:
         for middle in self.first.forward(a, candidates.of_kind(self.first.b)):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from kubewright.language.values.graph import REFERENCES
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj
 from kubewright.model.reader import BY_NAMESPACE, Table
@@ -52,6 +53,9 @@ class Relationship(ABC):
     b: Kind
     initial_fields: Callable[[Obj, bool], Obj] | None = field(default=None, kw_only=True)
     """From a bound object and whether it is side `a`, what a new related object starts with."""
+    type: str = field(default=REFERENCES, kw_only=True)
+    points_to_a: bool = field(default=False, kw_only=True)
+    """Whether its edge goes from `b` to `a`, as from an owner to the object that names it."""
 
     @abstractmethod
     def reads(self) -> Iterable[tuple[Kind, Keys]]:
@@ -68,6 +72,20 @@ class Relationship(ABC):
         """Whether `forward` only gets objects by name, and so needs no list."""
         return False
 
+    @property
+    def is_direct(self) -> bool:
+        """False for a shortcut over several edges."""
+        return True
+
+    @property
+    def crosses_namespaces(self) -> bool:
+        """Whether it may relate objects in two different namespaces."""
+        return False
+
+    def fields(self, a: Obj, b: Obj) -> list[Keys]:
+        """The paths that make the link between two related objects."""
+        return [keys for kind, keys in self.reads() if kind == self.a][:1]
+
 
 class Link(NamedTuple):
     """A relationship, as followed from one of its sides."""
@@ -83,6 +101,14 @@ class Link(NamedTuple):
     @property
     def goes_by_name(self) -> bool:
         return self.from_a and self.relationship.goes_by_name
+
+    @property
+    def direction(self) -> int:
+        """1 if following it goes as its edge points, else -1."""
+        return -1 if self.from_a == self.relationship.points_to_a else 1
+
+    def fields(self, near: Obj, far: Obj) -> list[Keys]:
+        return self.relationship.fields(*((near, far) if self.from_a else (far, near)))
 
     def reversed(self) -> "Link":
         return Link(self.relationship, not self.from_a)

@@ -48,6 +48,9 @@ class Mentions(Relationship):
             else [(self.a, (top,)) for top in self.top_fields]
         )
 
+    def fields(self, a: Obj, b: Obj) -> list[Keys]:
+        return []
+
     def forward(self, a: Obj, candidates: Candidates) -> Iterable[Obj]:
         return ()  # naming something is no sign of being used
 
@@ -130,4 +133,5 @@ _USED_FROM_OUTSIDE: dict[str, tuple[tuple[Keys, ...], Callable[[Obj], bool]]] = 
 def used_from_outside(kind: Kind) -> list[Link]:
     if kind.resource not in _USED_FROM_OUTSIDE:
         return []
-    return [Link(UsedFromOutside("IN_USE", kind, kind, *_USED_FROM_OUTSIDE[kind.resource]), True)]
+    paths, test = _USED_FROM_OUTSIDE[kind.resource]
+    return [Link(UsedFromOutside("IN_USE", kind, kind, paths, test, points_to_a=True), True)]

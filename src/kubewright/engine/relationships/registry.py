@@ -2,25 +2,28 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from kubewright.engine.relationships.builtin import (
     OWNERS,
     builtin_relationships,
     lives_in,
     owned_by,
+    reports_on,
 )
 from kubewright.engine.relationships.custom import custom_relationships
 from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.engine.relationships.derived import derived_relationships
+from kubewright.engine.relationships.kind_graph import EdgeFilter, LinksByKind, can_own
 from kubewright.engine.relationships.links import Link, Relationship, is_custom
 from kubewright.engine.relationships.possible_uses import (
     could_be_a_crd,
     mentioned_by,
     used_from_outside,
 )
+from kubewright.language.values.graph import CONTAINS, OWNS
 from kubewright.model.kinds import Catalog, Kind
-from kubewright.model.limits.pacing import wait
+from kubewright.model.limits.pacing import paced, wait
 from kubewright.model.reader import Reader
 from kubewright.model.schema.types import ANY, Schema
 
@@ -53,7 +56,7 @@ class Relationships:
                 self._add(derived_relationships(kind, self._schemas[kind], self._catalog))
 
     def all_declared(self) -> list[Relationship]:
-        """All but those that hold for any kind: ownership, and living in a Namespace."""
+        """All but those that hold for any kind: ownership, Namespaces and Events."""
         self._derive(self._catalog)
         return [
             relationship
@@ -70,6 +73,10 @@ class Relationships:
             links.insert(0, Link(lives_in(near, far), True))
         if near.resource == "namespaces" and far.namespaced:
             links.insert(0, Link(lives_in(far, near), False))
+        if _is_event(near) and not _is_event(far):
+            links.append(Link(reports_on(near, far), True))
+        if _is_event(far) and not _is_event(near):
+            links.append(Link(reports_on(far, near), False))
         return links
 
     def between(self, near: Kind, far: Kind) -> list[Link]:
@@ -81,13 +88,12 @@ class Relationships:
             links.append(Link(owned_by(far, near), False))
         return links
 
-    def neighbours(self, near: Kind, *, any_use: bool = False) -> dict[Kind, list[Link]]:
+    def neighbours(self, near: Kind) -> dict[Kind, list[Link]]:
         """What a node with no kind stands for, next to `near`.
 
         Never the Namespace that holds it: `(s)->(x) DELETE x` must not take that along.
-        With `any_use`, also whatever might be using it, such as a custom resource with its name.
         """
-        listable = [kind for kind in self._catalog if kind.listable and kind.plural != "events"]
+        listable = self.on_paths(())
         self._derive(listable)
         found = {}
         for far in listable:
@@ -97,11 +103,53 @@ class Relationships:
                 found[far] = self.between(near, far)
             elif _needs_ownership(near, far):
                 found[far] = [Link(owned_by(near, far), True)]
-        if any_use:
-            found[near] = found.get(near, []) + used_from_outside(near)
-            for far in (kind for kind in listable if could_be_a_crd(kind.group)):
-                found[far] = [*found.get(far, ()), mentioned_by(near, far, self._schemas[far])]
         return {kind: links for kind, links in found.items() if links}
+
+    def typed_neighbours(self, near: Kind, edge: EdgeFilter) -> dict[Kind, list[Link]]:
+        """What a node with no kind stands for at the end of an edge that has a type."""
+        self._derive(kinds := self.on_paths(()))
+        found = {far: edge.keep(self.between(near, far)) for far in paced(kinds)}
+        return {kind: links for kind, links in found.items() if links}
+
+    def signs_of_use(self, used: Kind) -> Iterator[tuple[Kind, Link]]:
+        """Whatever might be using an object, such as a custom resource that holds its name."""
+        yield from ((used, link) for link in used_from_outside(used))
+        holders = [kind for kind in self.on_paths(()) if could_be_a_crd(kind.group)]
+        self._derive(holders)
+        yield from ((kind, mentioned_by(used, kind, self._schemas[kind])) for kind in holders)
+
+    def on_paths(self, named: Collection[Kind]) -> list[Kind]:
+        """The kinds that are searched though a pattern does not name them, and those it does."""
+        others = (kind for kind in self._catalog if kind.listable and not _is_event(kind))
+        return list(dict.fromkeys((*others, *named)))
+
+    def links_among(
+        self, kinds: Collection[Kind], named: Collection[Kind], edge: EdgeFilter
+    ) -> LinksByKind:
+        """All but ownership that a path may follow. `named` are the kinds at its ends."""
+        if edge.types == {OWNS}:
+            return {}
+        self._derive(kinds)
+        among, pairs = set(kinds), set(self._by_kinds)
+        for kind in kinds:
+            if _is_event(kind) or (kind.resource == "namespaces" and CONTAINS in edge.types):
+                pairs.update((kind, other) for other in kinds)
+        links: LinksByKind = {}
+        ordered = sorted(
+            {*pairs, *((b, a) for a, b in pairs)}, key=lambda p: [k.resource for k in p]
+        )
+        for near, far in paced(ordered):
+            if near in among and far in among:
+                found = [
+                    link
+                    for link in edge.keep(self.declared(near, far))
+                    if link.relationship.type != OWNS
+                    # As for a node with no kind, a mere reference never leads to a Namespace.
+                    and (far.resource != "namespaces" or far in named or CONTAINS in edge.types)
+                ]
+                if found:
+                    links.setdefault(near, {})[far] = found
+        return links
 
     @staticmethod
     def owns_indirectly(a: Kind, b: Kind) -> bool:
@@ -126,6 +174,9 @@ class Relationships:
         return []
 
 
+def _is_event(kind: Kind) -> bool:
+    return kind.resource in ("events", "events.events.k8s.io")
+
+
 def _needs_ownership(child: Kind, owner: Kind) -> bool:
-    possible = child.namespaced or not owner.namespaced
-    return possible and owner.resource not in OWNERS.get(child.resource, ())
+    return can_own(owner, child) and owner.resource not in OWNERS.get(child.resource, ())

@@ -4,7 +4,7 @@ import asyncio
 import copy
 import json
 import re
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -95,12 +95,12 @@ class Client:
         if not self._is_borrowed:
             await self._transport.close()
 
-    def impersonating(self, user: str) -> "Client":
+    def impersonating(self, user: str, groups: Sequence[str] = ()) -> "Client":
         """A client with the rights of `user` alone, on this one's connections and discovery."""
         if not user:
             raise KubewrightError("cannot impersonate a user with no name")
         other = copy.copy(self)
-        other._identity = impersonation(User(as_user=user))
+        other._identity = impersonation(User(as_user=user, as_groups=list(groups)))
         other._is_borrowed = True
         return other
 

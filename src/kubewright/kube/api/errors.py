@@ -9,6 +9,7 @@ from kubewright.model.errors import (
     AlreadyExists,
     ApiError,
     Cause,
+    EvictionRefused,
     FieldConflict,
     Forbidden,
     Invalid,
@@ -22,6 +23,7 @@ _NEVER_ACCEPTED = re.compile(
     "failed to create typed patch object|unable to convert unstructured object"
     "|request is too large|trying to send message larger"
 )
+_SEVERAL_BUDGETS = "more than one PodDisruptionBudget"
 _TOO_NEW = "Too large resource version"
 _UNKNOWN_FIELDS = re.compile(r'strict decoding error: ((?:unknown field "[^"]*"(?:, )?)+)$')
 _UNDECLARED_FIELD = re.compile(r"(?:\): |\n +)\.(.+): field not declared in schema")
@@ -132,6 +134,10 @@ def _class_of(code: int, status: _StatusBody, details: _StatusDetails) -> type[A
             for cause in details.causes or ()
         ):
             return Immutable
+        case 429 if any(cause.reason == "DisruptionBudget" for cause in details.causes or ()):
+            return EvictionRefused
+        case 500 if _SEVERAL_BUDGETS in status.message:
+            return EvictionRefused
         case 400 | 405 | 413 | 414 | 415 | 422 | 431:
             return Invalid
         case 500 if _NEVER_ACCEPTED.search(status.message):

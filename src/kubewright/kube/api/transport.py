@@ -150,7 +150,7 @@ class Transport:
                 if status < 300:
                     return await consume(response)
                 error = error_from(await response.read(), status)
-                if status == 429 or (reading and isinstance(error, Unavailable)):
+                if isinstance(error, Unavailable) and (reading or status == 429):
                     wait = _retry_after(response)
             except (aiohttp.ClientError, OSError) as cause:
                 error = self._unreachable(cause)

@@ -14,6 +14,7 @@ from kubewright.model.errors import (
     AlreadyExists,
     ApiError,
     Cause,
+    EvictionRefused,
     FieldConflict,
     Forbidden,
     Invalid,
@@ -66,7 +67,7 @@ class ApiWriter:
             written = await attempt.run()
             return Written(change, "unchanged", None) if only_asks else written
         except ApiError as error:
-            if not change.conceals or error is attempt.stale:
+            if not change.conceals or error is attempt.stale or isinstance(error, EvictionRefused):
                 raise
             safe = concealed(_naming_bad_base64(error, change), change.ref)
         finally:
@@ -181,13 +182,36 @@ class _Attempt:
             "dryRun": ["All"] if self._dry_run else [],
         }
         try:
-            answer = await self._client.request("DELETE", object_path(self._ref), body=options)
+            if change.evict:
+                answer = await self._evict(change, options)
+            else:
+                answer = await self._client.request("DELETE", object_path(self._ref), body=options)
         except Absent:
             return self._record("unchanged", None)
         except Stale:
             raise self.stale from None
         remains = "metadata" in answer and is_terminating(answer) and _is_held(answer)
         return self._record("deleted", answer if remains else None)
+
+    async def _evict(self, change: Delete, options: Obj) -> Obj:
+        """Gives the pod as it stands afterwards, which the server's answer does not hold."""
+        ref = self._ref
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"namespace": ref.namespace, "name": ref.name},
+            "deleteOptions": options,
+        }
+        try:
+            await self._client.request("POST", f"{object_path(ref)}/eviction", body=eviction)
+        except EvictionRefused as error:
+            why = next((cause.message for cause in error.causes), error.message)
+            raise EvictionRefused(f"{ref} was not evicted: {why}", code=error.code) from None
+        with suppress(ApiError):  # it is evicted, whatever this read says
+            after = None if self._dry_run else await self._client.get(ref)
+            if after and uid_of(after) == uid_of(change.before):
+                return after
+        return {}
 
     async def _first_status(self, created: Obj, status: Obj, content_type: str) -> Obj:
         if self._dry_run:  # nothing was stored, so the server has nothing to try it on

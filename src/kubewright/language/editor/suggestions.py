@@ -8,12 +8,17 @@ from kubewright.language.editor.tokens import significant, tokens
 from kubewright.language.functions.declaration import FUNCTIONS
 from kubewright.language.syntax.parser import next_keywords
 from kubewright.language.values.basic import SHORTHANDS
-from kubewright.model.kinds import Catalog
+from kubewright.language.values.graph import EDGE_TYPES
+from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.reader import Reader
 from kubewright.model.schema.types import ANY, Schema
 
-_PATH = r"\w+(?:\.[\w-]+|\[[^\[\]]*\])*"
-_NODE = re.compile(r"\(\s*([^\W\d]\w*)\s*(?::\s*([\w.-]+)|(?=\)\s*[-<]))")
+_ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
+_PATH = rf"\w+(?:{_ARGUMENTS})?(?:\.[\w-]+|\[[^\[\]]*\])*"
+_NODE = re.compile(r"\(\s*([^\W\d]\w*)\s*(?::\s*([\w.|-]+)|(?=\)\s*[-<]))")
+_EDGE = re.compile(r"-\[\s*([^\W\d]\w*)")
+_WHOLE_PATH = re.compile(r"(\w+)\s*=\s*(?:\w*shortestPaths?\s*)?\(\s*[(:\w]", re.IGNORECASE)
+_CALL = re.compile(rf"(\w+)({_ARGUMENTS})")
 _ALIAS = re.compile(rf"(?:({_PATH})|\S)\s+as\s+(\w+)", re.IGNORECASE)
 _ELEMENT = re.compile(rf"[(\[]\s*(\w+)\s+in\s+({_PATH})?", re.IGNORECASE)
 _PATH_BEFORE = re.compile(rf"({_PATH})\.$")
@@ -46,6 +51,8 @@ async def suggest(before: str, after: str, reader: Reader) -> Suggestions:
     if role == "kind":
         spelled = _KIND_BEFORE.findall(before[-_LOOK_BACK:])[0]
         return _kinds(spelled, await reader.catalog())
+    if role == "edge":
+        return starting_with(typed, EDGE_TYPES)
     if role == "field":
         path = _PATH_BEFORE.search(head[-_LOOK_BACK:])
         fields = await _fields_at(path[1], _bindings(statement), reader) if path else {}
@@ -59,7 +66,12 @@ async def suggest(before: str, after: str, reader: Reader) -> Suggestions:
 
 
 def _wants_variable(head: str) -> bool:
-    return head[-_LOOK_BACK:].rstrip().lower().endswith(("set", "remove", "delete", ",", "and"))
+    return (
+        head[-_LOOK_BACK:]
+        .rstrip()
+        .lower()
+        .endswith(("set", "remove", "delete", "evict", ",", "and"))
+    )
 
 
 def _kinds(typed: str, catalog: Catalog) -> Suggestions:
@@ -72,22 +84,43 @@ def _kinds(typed: str, catalog: Catalog) -> Suggestions:
 
 
 def _bindings(statement: str) -> dict[str, str]:
-    """Each variable, with `:Kind`, the path that it stands for, or nothing."""
+    """Each variable, with `:Kind`, `-` for an edge, the path that it stands for, or nothing."""
     found = {name: path for path, name in _ALIAS.findall(statement)}
     found |= dict(_ELEMENT.findall(statement))
+    found |= dict.fromkeys(_WHOLE_PATH.findall(statement), "") | found
+    found |= dict.fromkeys(_EDGE.findall(statement), "-")
     for name, kind in _NODE.findall(statement):
         found[name] = f":{kind}" if kind else found.get(name, "")
     return found
 
 
 async def _fields_at(path: str, bindings: dict[str, str], reader: Reader) -> dict[str, Schema]:
-    variable, *keys = re.sub(r"\[[^\]]*\]", "", path).split(".")
+    call = _CALL.match(path)
+    variable, *keys = re.sub(r"\[[^\]]*\]", "", path[call.end() if call else 0 :]).split(".")
     meaning = bindings.pop(variable, "")  # so that `a AS b, b AS a` ends
-    if meaning.startswith(":"):
-        schema = await reader.schema((await reader.catalog()).resolve(meaning[1:]))
-        fields = (schema or ANY).fields | dict.fromkeys(SHORTHANDS, ANY)
-    else:
-        fields = await _fields_at(meaning, bindings, reader) if meaning else {}
+    fields: dict[str, Schema] = {}
+    if call and (function := FUNCTIONS.get(call[1].lower())):
+        fields = dict((function.schema or ANY).fields)
+        argument = bindings.get(re.split(r"[,)]", call[2][1:])[0].strip(), "")
+        for kind in await _kinds_in(argument, reader):
+            for part in function.parts(kind) if function.parts else ():
+                fields |= _below((await reader.schema(kind) or ANY).fields, part)
+    elif meaning == "-":
+        fields = dict.fromkeys(("field", "fields"), ANY)
+    elif meaning.startswith(":"):
+        for kind in await _kinds_in(meaning, reader):
+            fields |= (await reader.schema(kind) or ANY).fields | dict.fromkeys(SHORTHANDS, ANY)
+    elif meaning:
+        fields = await _fields_at(meaning, bindings, reader)
+    return _below(fields, keys)
+
+
+async def _kinds_in(meaning: str, reader: Reader) -> list[Kind]:
+    spellings = meaning[1:].split("|") if meaning.startswith(":") else []
+    return list(map((await reader.catalog()).resolve, filter(None, spellings)))
+
+
+def _below(fields: dict[str, Schema], keys: Iterable[str]) -> dict[str, Schema]:
     for key in keys:
         fields = fields.get(key, ANY).element.fields
     return fields

@@ -1,3 +1,13 @@
 """The functions that a query can call. Importing a module declares those in it."""
 
-from kubewright.language.functions import aggregates, scalars  # noqa: F401
+from kubewright.language.functions import (  # noqa: F401
+    access,
+    aggregates,
+    collections,
+    formats,
+    graph,
+    numbers,
+    objects,
+    scalars,
+    strings,
+)

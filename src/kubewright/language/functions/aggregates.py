@@ -1,13 +1,15 @@
 """Functions of all the values in a group. They never see nulls."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
+from fractions import Fraction
 from functools import reduce
 from typing import Any
 
 from kubewright.language.functions.declaration import declare
 from kubewright.language.values.arithmetic import calculate
-from kubewright.language.values.basic import BadValue, as_number, as_quantity, sort_key
+from kubewright.language.values.basic import BadValue, as_number, as_quantity, is_number, sort_key
 from kubewright.language.values.times import Duration
 from kubewright.model.limits.pacing import pace, paced
 from kubewright.model.values.quantities import Quantity
@@ -114,3 +116,61 @@ def _average(values: list[Any]) -> Any:
 )
 def _collect(values: list[Any]) -> list[Any]:
     return values
+
+
+def _numbers(name: str, values: list[Any]) -> list[Any]:
+    for value in paced(values):
+        if not is_number(value):
+            raise BadValue(f"{name}() needs numbers, not", value)
+    return values
+
+
+def _declare_deviation(name: str, of: str, lost: int) -> None:
+    @declare(name, {"x": object}, float, f"The standard deviation of {of}", form="aggregate")
+    def deviation(values: list[Any]) -> float:
+        if len(_numbers(name, values)) < 2:
+            return 0.0
+        mean = _average(values)
+        spread = math.hypot(*(calculate("-", value, mean) for value in paced(values)))
+        result: float = calculate("/", spread, math.sqrt(len(values) - lost))
+        return result
+
+
+_declare_deviation("stDev", "a sample", 1)
+_declare_deviation("stDevP", "a whole population", 0)
+
+
+def _ranked(values: list[Any], share: Any) -> list[Any]:
+    if not is_number(share) or not 0 <= share <= 1:
+        raise BadValue("a percentile is a number from 0 to 1, not", share)
+    return sorted(map(_addend, paced(values)), key=sort_key)
+
+
+@declare(
+    "percentileDisc",
+    {"x": object, "p": object},
+    object,
+    "The least value that a share `p` of all, from 0 to 1, do not exceed",
+    form="aggregate",
+)
+def _percentile_among(values: list[Any], share: Any) -> Any:
+    if not values:
+        return None
+    ranked = _ranked(values, share)
+    return ranked[max(0, math.ceil(Fraction(str(share)) * len(ranked)) - 1)]
+
+
+@declare(
+    "percentileCont",
+    {"x": object, "p": object},
+    object,
+    "As `percentileDisc`, but between the two nearest values",
+    form="aggregate",
+)
+def _percentile_between(values: list[Any], share: Any) -> Any:
+    if not values:
+        return None
+    ranked = _ranked(values, share)
+    position = share * (len(ranked) - 1)
+    low, high = ranked[math.floor(position)], ranked[math.ceil(position)]
+    return calculate("+", low, calculate("*", calculate("-", high, low), float(position % 1)))

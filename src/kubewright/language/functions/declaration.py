@@ -1,17 +1,49 @@
 """How a function is declared. The compiler, completion and the manual know only what is here."""
 
-from collections.abc import Callable
-from typing import Any, Literal, TypeAlias, TypeVar
+from collections.abc import Callable, Hashable
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 from msgspec import Struct
 
 from kubewright.language.values.basic import TYPE_NAMES, BadValue
 from kubewright.language.values.times import StatementTime
+from kubewright.model.kinds import Catalog, Kind
+from kubewright.model.reader import Table
+from kubewright.model.schema.types import Schema
 
 _Body = TypeVar("_Body", bound=Callable[..., Any])
 
-ResultType: TypeAlias = type | Literal["an argument", "a list of arguments"]
-Purity: TypeAlias = Literal["pure", "clock", "random"]
+_PassedOn: TypeAlias = Literal[
+    "an argument",
+    "a list of arguments",
+    "an element",
+    "the same type",
+    "a part",
+    "a list of parts",
+    "an object",
+    "a list of objects",
+    "a list of edges",
+]
+"""A result that is taken from the arguments, so that its fields are checked and fetched as theirs.
+
+From "an element" on, it comes from the first argument. A part is one of the function's `parts`;
+objects and edges are those of an edge or a path.
+"""
+ResultType: TypeAlias = type | _PassedOn
+Purity: TypeAlias = Literal["pure", "clock", "random", "cluster"]
+
+
+class ObjectLookup(Protocol):
+    """The objects that a function may read besides its arguments. Rules track these reads too."""
+
+    memo: dict[Hashable, Any]
+    """Where a function may keep what it has worked out about them."""
+
+    @property
+    def catalog(self) -> Catalog: ...
+
+    def table(self, resource: str, namespace: str) -> Table:
+        """Holds at least the objects in this namespace."""
 
 
 class Function(Struct, frozen=True, eq=False):
@@ -24,11 +56,20 @@ class Function(Struct, frozen=True, eq=False):
     body: Callable[..., Any]
     """Raises BadValue for input that it cannot use. An aggregate's gets a list without nulls."""
     purity: Purity = "pure"
-    """With "clock", the body gets the statement's StatementTime before the arguments."""
+    """Before the arguments, the body gets a StatementTime with "clock", and an ObjectLookup with
+    "cluster"."""
     form: Literal["scalar", "aggregate", "null test"] = "scalar"
     """A null test is compiled as `x IS NOT NULL`, and also takes a pattern."""
     reads: Literal["content", "identity", "nothing"] = "content"
     """How much of an object that is an argument must be fetched for it."""
+    parts: Callable[[Kind], list[tuple[str, ...]]] | None = None
+    """The only paths that it looks at in an object that is its first argument."""
+    looks_up: dict[str, list[tuple[str, ...]]] = {}
+    """With "cluster": the resources that it reads, and the paths that it needs of each."""
+    schema: Schema | None = None
+    """The result's, so that paths into it are checked."""
+    may_be_large: bool = False
+    """Its result may dwarf its arguments, so the compiler does not try it on constants."""
     optional: int = 0
     """How many of the last parameters may be left out."""
     variadic: bool = False
@@ -51,13 +92,15 @@ class Function(Struct, frozen=True, eq=False):
         most = len(self.parameters)
         return most - self.optional <= count and (self.variadic or count <= most)
 
-    def call(self, clock: StatementTime, arguments: list[Any]) -> Any:
+    def call(self, context: StatementTime | ObjectLookup | None, arguments: list[Any]) -> Any:
         if not self.takes_null and any(argument is None for argument in arguments):
             return None
         for argument, wanted in zip(arguments, self.parameters.values(), strict=False):
             if wanted is not object and type(argument) is not wanted and argument is not None:
                 raise BadValue(f"{self.name}() needs {TYPE_NAMES[wanted]}, not", argument)
-        return self.body(clock, *arguments) if self.purity == "clock" else self.body(*arguments)
+        if self.purity in ("clock", "cluster"):
+            return self.body(context, *arguments)
+        return self.body(*arguments)
 
 
 FUNCTIONS: dict[str, Function] = {}

@@ -1,33 +1,39 @@
-"""The scalar functions. Null in gives null out, and input that does not parse is an error."""
+"""Conversions, times and tokens. Input that does not parse is an error."""
 
-import base64
 import json
+import operator
 import string
 from collections.abc import Callable
+from contextlib import suppress
+from fractions import Fraction
+from functools import partial, reduce
 from typing import Any
 
-from kubewright.language.functions.declaration import declare
+from kubewright.language.functions.declaration import Function, declare
+from kubewright.language.values.arithmetic import calculate
 from kubewright.language.values.basic import (
     MAX_INTEGER,
-    POINTER,
-    SMALL_OBJECT,
     TEXT_COPIES,
     BadValue,
-    GraphNode,
     as_number,
     as_quantity,
-    sized,
+    is_number,
     stored,
     to_text,
     weight,
-    width,
 )
 from kubewright.language.values.times import Duration, StatementTime, Time
-from kubewright.model.limits.pacing import paced, reserve
+from kubewright.model.limits.pacing import reserve
+from kubewright.model.values.durations import DAY
 from kubewright.model.values.patches import digest
 from kubewright.model.values.quantities import Quantity
 
 _MAX_TOKEN = 4096
+_SECONDS_IN = {"years": 365 * DAY, "months": 30 * DAY, "weeks": 7 * DAY, "days": DAY} | {
+    "hours": 3600,
+    "minutes": 60,
+    "seconds": 1,
+}
 
 
 @declare(
@@ -54,22 +60,6 @@ def _exists(value: Any) -> bool:
     return value is not None
 
 
-@declare("size", {"x": object}, int, "The length of a string, list or map", reads="identity")
-def _size(value: Any) -> int:
-    if type(value) not in (str, list, dict):
-        raise BadValue("size() needs a string, a list or a map, not", value)
-    return len(value)
-
-
-@declare("keys", {"map": object}, list, "The keys, sorted")
-def _keys(value: Any) -> list[str]:
-    if type(value) not in (dict, GraphNode):
-        raise BadValue("keys() needs a map, not", value)
-    fields = value.obj if type(value) is GraphNode else value
-    reserve(POINTER * len(fields))
-    return sorted(fields)
-
-
 def _number(value: Any) -> Any:
     if type(value) is Quantity:
         return value.amount
@@ -83,9 +73,7 @@ def _number(value: Any) -> Any:
     return number
 
 
-declare("toString", {"x": object}, str, "As text. A list or map becomes JSON")(to_text)
-declare("toLower", {"s": str}, str, "In lower case")(lambda text: _recased(str.lower, text))
-declare("toUpper", {"s": str}, str, "In upper case")(lambda text: _recased(str.upper, text))
+declare("toString", {"x": object}, str, "As text. A list or map becomes JSON")(lambda x: to_text(x))
 declare("toFloat", {"x": object}, float, "As a decimal")(lambda value: float(_number(value)))
 
 
@@ -97,44 +85,29 @@ def _integer(value: Any) -> int:
     return number
 
 
-@declare("split", {"s": str, "sep": str}, list, "The parts between the separators")
-def _split(text: str, separator: str) -> list[str]:
-    parts = text.count(separator) + 1
-    reserve(SMALL_OBJECT * parts + len(text) * width(text))
-    return text.split(separator) if separator else list(text)
+@declare("toBoolean", {"x": object}, bool, "From `true` or `false` in any case, or an integer")
+def _boolean(value: Any) -> bool:
+    if type(value) in (bool, int):
+        return bool(value)
+    if type(value) is not str or value.strip().lower() not in ("true", "false"):
+        raise BadValue("cannot read a boolean from", value)
+    return value.strip().lower() == "true"
 
 
-@declare("join", {"list": list, "sep": str}, str, "The elements as text, with `sep` between them")
-def _join(items: list[Any], separator: str) -> str:
-    texts = [to_text(item) for item in paced(items) if item is not None]
-    sized(sum(map(len, texts)) + len(separator) * len(texts), width(separator, *texts))
-    return separator.join(texts)
+def _declare_lenient(name: str, result: type, convert: Callable[[Any], Any]) -> None:
+    @declare(f"{name}OrNull", {"x": object}, result, f"As `{name}`, with null in place of an error")
+    def lenient(value: Any) -> Any:
+        with suppress(BadValue):
+            return convert(value)
+        return None
 
 
-@declare("replace", {"s": str, "old": str, "new": str}, str, "With `new` for each `old`")
-def _replace(text: str, old: str, new: str) -> str:
-    sized(len(text) + text.count(old) * (len(new) - len(old)), width(text, new))
-    return text.replace(old, new)
+_declare_lenient("toBoolean", bool, _boolean)
+_declare_lenient("toFloat", float, lambda value: float(_number(value)))
+_declare_lenient("toInteger", int, _integer)
 
-
-@declare("base64Encode", {"s": str}, str, "The base64 of UTF-8 text")
-def _base64_encode(text: str) -> str:
-    sized(len(text) * 4 // 3, TEXT_COPIES * width(text))
-    return base64.b64encode(text.encode(errors="replace")).decode()
-
-
-def _recased(change: Callable[[str], str], text: str) -> str:
-    reserve(len(text) * width(text) ** 2)  # beyond ASCII, a letter may become several
-    return change(text)
-
-
-@declare("base64Decode", {"s": str}, str, "The UTF-8 text that base64 stands for")
-def _base64_decode(text: str) -> str:
-    reserve(TEXT_COPIES * len(text) + SMALL_OBJECT * sum(map(text.count, string.whitespace)))
-    try:
-        return base64.b64decode("".join(text.split()), validate=True).decode()
-    except ValueError:
-        raise BadValue("base64Decode() needs base64 of UTF-8 text, not", text) from None
+XOR = Function("XOR", {"a": bool, "b": bool}, bool, "", operator.xor)
+"""What `a XOR b` calls."""
 
 
 @declare("randomToken", {"n": int}, str, "1 to 4,096 random letters and digits", purity="random")
@@ -176,10 +149,33 @@ def _datetime(clock: StatementTime, value: Any = None) -> Time:
     return time
 
 
-@declare("duration", {"s": object}, Duration, "A length of time such as `90m`", purity="clock")
+@declare("timestamp", {}, int, "Now, in milliseconds since 1970", purity="clock")
+def _timestamp(clock: StatementTime) -> int:
+    return 1000 * clock.now
+
+
+@declare(
+    "duration",
+    {"x": object},
+    Duration,
+    "A length of time such as `90m` or `{days: 30}`",
+    purity="clock",
+)
 def _duration(clock: StatementTime, value: Any) -> Duration:
     """Not pure: compared with a time, a duration means that long before now."""
+    if type(value) is dict:
+        return reduce(partial(calculate, "+"), map(_units, value.items()), Duration(0))
     length = Duration.parse(value.strip()) if type(value) is str else value
     if type(length) is not Duration:
         raise BadValue('a duration looks like "90m", "1.5h", "7d", "2w" or "P1DT12H", not', value)
+    return length
+
+
+def _units(entry: tuple[str, Any]) -> Duration:
+    unit, count = entry
+    if unit not in _SECONDS_IN:
+        raise BadValue(f"a duration has {', '.join(_SECONDS_IN)}, not", unit)
+    if not is_number(count):
+        raise BadValue(f"a duration's {unit} are a number, not", count)
+    length: Duration = calculate("*", Duration(Fraction(_SECONDS_IN[unit])), count)
     return length

@@ -7,7 +7,7 @@ from kubewright.language.functions.declaration import UNDECLARED
 from kubewright.language.syntax import nodes as s
 from kubewright.language.syntax.source import Errors, QueryError, Span
 from kubewright.language.syntax.statement import Dialect
-from kubewright.language.values.basic import BadValue, Wildcard, identifies_object
+from kubewright.language.values.basic import BadValue, Wildcard
 from kubewright.language.values.comparisons import compile_regex
 from kubewright.language.values.times import StatementTime
 from kubewright.model.errors import did_you_mean
@@ -22,12 +22,7 @@ def bind(statement: s.StatementTree, dialect: Dialect, errors: Errors) -> None:
         if statement.contexts or statement.explain:
             errors.add(QueryError(m.QUERY_ONLY, statement.span))
         statement.has_self = dialect is not Dialect.HANDLER or not _binds_self(statement)
-    binder = _Binder(statement, dialect, errors)
-    for clause in statement.clauses:
-        binder.clause(clause)
-    last = statement.clauses[-1]
-    if isinstance(last, s.MatchClause | s.WithClause | s.UnwindClause):
-        errors.add(QueryError(m.DOES_NOTHING, last.span._replace(start=last.span.end)))
+    _Binder(statement, statement, dialect, errors).run(needs_effect=True)
 
 
 def _binds_self(statement: s.StatementTree) -> bool:
@@ -39,18 +34,41 @@ def _binds_self(statement: s.StatementTree) -> bool:
     )
 
 
-class _Binder:
-    """Goes through one statement's clauses in order, with the variables that each can see."""
+def _names_in(node: s.Syntax) -> set[str]:
+    return {each.name for each in node.walk() if isinstance(each, s.Identifier)}
 
-    def __init__(self, statement: s.StatementTree, dialect: Dialect, errors: Errors) -> None:
+
+def _columns(part: s.StatementTree) -> list[str]:
+    return [item.column for item in part.returns.items] if part.returns else []
+
+
+class _Binder:
+    """Goes through the clauses of a statement, or of one `part` of a subquery in it, in order."""
+
+    def __init__(
+        self, statement: s.StatementTree, part: s.StatementTree, dialect: Dialect, errors: Errors
+    ) -> None:
         self._statement = statement
+        self._part = part
         self._dialect = dialect
         self._errors = errors
-        self._constants: Scope = {s.SELF: None} if statement.has_self else {}
-        self._scope = dict(self._constants)
+        self._watched: Scope = {s.SELF: None} if statement.has_self else {}
+        self._scope = self._watched | dict.fromkeys(part.imports or ())
+        self._constants = dict(self._scope if part.keeps_imports else self._watched)
+        """The variables that WITH does not drop."""
+        self._nodes = set(self._watched)
+        """The variables that surely hold objects."""
         self._unknown: set[str] = set()
         self._creating = False
-        self._reshaped = False
+        self._reshaped = part is not statement
+
+    def run(self, *, needs_effect: bool) -> None:
+        for clause in self._part.clauses:
+            self._clause(clause)
+        last = self._part.clauses[-1]
+        only_reads = isinstance(last, s.MatchClause | s.WithClause | s.UnwindClause)
+        if needs_effect and (only_reads or (isinstance(last, s.CallClause) and last.columns)):
+            self._report(m.DOES_NOTHING, last.span._replace(start=last.span.end))
 
     def _report(self, message: str, span: Span) -> None:
         self._errors.add(QueryError(message, span))
@@ -60,9 +78,9 @@ class _Binder:
         self._statement.can_be_planned = False
         self._report(message, span)
 
-    def clause(self, clause: s.Clause) -> None:
+    def _clause(self, clause: s.Clause) -> None:
         self._creating = isinstance(clause, s.CreateClause) and not clause.merge
-        self._reshaped |= isinstance(clause, s.WithClause | s.UnwindClause)
+        self._reshaped |= isinstance(clause, s.WithClause | s.UnwindClause | s.CallClause)
         match clause:
             case s.MatchClause():
                 self._match(clause)
@@ -73,6 +91,8 @@ class _Binder:
                 self._with(clause)
             case s.ReturnClause():
                 self._return(clause.projection)
+            case s.CallClause():
+                self._call_clause(clause)
             case s.CreateClause():
                 for chain in clause.chains:
                     self._create(chain)
@@ -99,8 +119,50 @@ class _Binder:
                 self._in_pattern(node.properties, self._scope)
             if node.variable:
                 self._scope[node.variable.name] = None
+        self._nodes.update(node.slot for node in nodes)
+        for variable in (each for chain in clause.chains for each in chain.edge_variables):
+            self._declare(variable)
         if clause.where:
             self._expr(clause.where, self._scope)
+
+    def _union(self, body: s.Union, scope: Scope, call: s.CallClause | None = None) -> None:
+        """`call` is None for a subquery in an expression, which sees every variable."""
+        for part in body.parts:
+            part.has_self, first = self._statement.has_self, part.clauses[0]
+            names = _names_in(part)
+            if call and call.imported is None:
+                part.keeps_imports, names = False, set()
+                if isinstance(first, s.WithClause):
+                    names = set(scope) if first.projection.star else _names_in(first)
+            elif call and isinstance(call.imported, tuple):
+                names = {variable.name for variable in call.imported}
+            part.imports = tuple(name for name in scope if name in names)
+            _Binder(self._statement, part, self._dialect, self._errors).run(needs_effect=bool(call))
+        first_columns, *others = map(_columns, body.parts)
+        for part, columns in zip(body.parts[1:], others, strict=True):
+            if set(columns) != set(first_columns):
+                listed = ", ".join(first_columns) or "none"
+                self._reject(m.UNION_COLUMNS.format(listed), part.clauses[-1].span)
+
+    def _call_clause(self, clause: s.CallClause) -> None:
+        for variable in clause.imported if isinstance(clause.imported, tuple) else ():
+            self._expr(variable, self._scope)
+        self._union(clause.body, self._scope, clause)
+        returns = clause.body.parts[0].returns
+        if clause.is_whole_statement and not returns:
+            self._reject(m.UNION_COLUMNS.format("none"), clause.span)
+        for item in returns.items if returns else ():
+            if not (item.alias or isinstance(item.expr, s.Identifier) or clause.is_whole_statement):
+                self._reject(m.CALL_NEEDS_NAME, item.span)
+            self._declare(s.Identifier(item.span, item.column))
+
+    def _subquery(self, node: s.Subquery, scope: Scope) -> None:
+        self._union(node.body, scope)
+        for part in node.body.parts:
+            if part.writes:
+                self._reject(m.WRITE_IN_EXPRESSION, part.span)
+            elif node.form == "collect" and len(_columns(part)) != 1:
+                self._reject(m.COLLECT_NEEDS_A_COLUMN, part.clauses[-1].span)
 
     def _in_pattern(self, part: s.Syntax, scope: Scope, *, aggregates: bool = False) -> bool:
         """False if it names an unknown variable, which the planner would complain of again."""
@@ -113,7 +175,10 @@ class _Binder:
     def _chain(self, chain: s.Chain, typed: Scope) -> None:
         kindless = [node.kind is None and node.slot not in typed for node in chain.nodes]
         for position, node in enumerate(chain.nodes):
-            if len(chain.nodes) == 1 and not node.variable:
+            node.is_any_kind = kindless[position]
+            if len(chain.nodes) == 1 and not (
+                node.variable or chain.variable or self._part.imports is not None
+            ):
                 self._reject(m.LONE_NODE, node.span)
             stranded = len(chain.nodes) == 1 or (position > 0 and kindless[position - 1])
             if kindless[position] and stranded:
@@ -129,7 +194,11 @@ class _Binder:
                 self._reject(m.NEW_NEEDS_KIND, node.span)
         if not kindless and (len(new) != 1 or len(chain.nodes) > 2):
             self._reject(m.ONE_NEW_NODE, chain.span)
+        if chain.variable or chain.shortest or any(e.variable or e.hops for e in chain.edges):
+            self._reject(m.PLAIN_EDGE_FOR_NEW, chain.span)
         for node in chain.nodes:
+            if len(node.kinds) > 1:
+                self._reject(m.ONE_KIND_FOR_NEW, node.span)
             if node.properties:
                 if node not in new:
                     self._report(m.MAP_ON_BOUND_NODE, node.span)
@@ -137,6 +206,7 @@ class _Binder:
         for node in new:
             if node.variable:
                 self._declare(node.variable)
+                self._nodes.add(node.slot)
 
     def _set(self, clause: s.SetClause) -> None:
         if clause.keep and self._dialect is not Dialect.RECONCILE:
@@ -146,8 +216,9 @@ class _Binder:
             if not isinstance(target.base, s.Identifier):
                 self._reject(m.TEMPLATE_AS_VARIABLE, target.span)
             self._expr(target, self._scope)
-            if identifies_object(target.steps):
-                self._report(m.IDENTITY_FIELD, target.span)
+            is_node = isinstance(target.base, s.Identifier) and target.base.name in self._nodes
+            if is_node and not assignment.adds and (fault := m.unwritable(target.steps)):
+                self._report(fault, target.span)
             if clause.keep and any(isinstance(step, int | Wildcard) for step in target.steps):
                 self._report(m.KEEP_IN_LIST, target.span)
             if assignment.value:
@@ -166,6 +237,11 @@ class _Binder:
             names[item.column] = None
         visible = self._visible_after(clause.projection)
         self._scope = self._constants | names
+        self._nodes = set(self._watched) | {
+            item.column
+            for item in clause.projection.items
+            if isinstance(item.expr, s.Identifier) and item.expr.name in self._nodes
+        }
         if clause.where:
             self._expr(clause.where, visible)
 
@@ -186,7 +262,7 @@ class _Binder:
             projection.items = stars + projection.items
         for item in projection.items:
             self._expr(item.expr, self._scope, aggregates=True)
-        plain = all(item.variable for item in projection.items)
+        plain = all(item.variable in self._nodes | self._unknown for item in projection.items)
         projection.by_variable = plain and not (self._reshaped or projection.distinct)
         merging = [item for item in projection.items if s.aggregates_in(item)]
         projection.groups = bool(merging) and not projection.by_variable
@@ -223,10 +299,12 @@ class _Binder:
             return
         if isinstance(node, s.Identifier) and node.name not in known.keys() | self._unknown:
             self._report(m.VARIES_IN_GROUP.format(node.name), node.span)
-        if isinstance(node, s.Comprehension):
-            known = known | {node.variable: None}
+        if isinstance(node, s.Union):
+            for name in sorted(s.variables_in(node) - known.keys()):
+                self._report(m.VARIES_IN_GROUP.format(name), node.span)
+            return
         for child in node.children():
-            self._grouped(child, keys, known)
+            self._grouped(child, keys, known | dict.fromkeys(s.bound_for(node, child)))
 
     def _expr(self, node: s.Expr, scope: Scope, *, aggregates: bool = False) -> None:
         match node:
@@ -252,13 +330,17 @@ class _Binder:
                     self._reject(m.UNBOUND_PATTERN, node.span)
                 elif self._in_pattern(chain, scope, aggregates=aggregates):
                     self._chain(chain, scope)
+                    for edge in (each for each in chain.edges if each.variable):
+                        self._reject(m.ALREADY_BOUND.format(edge.slot), edge.span)
                 return
-            case s.Comprehension():
-                if node.variable in self._constants:
-                    self._reject(m.ALREADY_BOUND.format(node.variable), node.span)
-                self._expr(node.source, scope, aggregates=aggregates)
-                for part in filter(None, (node.where, node.result)):
-                    self._expr(part, scope | {node.variable: None})
+            case s.Subquery():
+                self._subquery(node, scope)
+            case s.Comprehension() | s.Reduce():
+                if self._watched.keys() & s.own_variables(node):
+                    self._reject(m.ALREADY_BOUND.format(s.SELF), node.span)
+                for part in s.operands(node):
+                    own = dict.fromkeys(s.bound_for(node, part))
+                    self._expr(part, scope | own, aggregates=aggregates and not own)
                 return
             case s.Literal() | s.Template() | s.Text() | s.ListOf() | s.MapOf() | s.Path():
                 pass
@@ -286,6 +368,8 @@ class _Binder:
         elif function.purity == "random":
             if self._dialect is Dialect.RECONCILE and not self._creating:
                 self._report(m.RANDOM_IN_RECONCILE.format(function.name), call.span)
+        elif function.purity == "cluster" or function.may_be_large:
+            pass
         elif all(isinstance(argument, s.Literal) for argument in call.arguments):
             try:
                 function.call(

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import typing
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -102,6 +103,8 @@ class Aggregate(Syntax):
     function: Function
     argument: Expr | None
     distinct: bool
+    options: tuple[Expr, ...] = ()
+    """Its further arguments, such as a percentile."""
 
 
 class Total(Syntax):
@@ -158,23 +161,80 @@ class Comprehension(Syntax):
     quantifier: str | None
 
 
+class Reduce(Syntax):
+    """`reduce(total = initial, x IN list | result)`."""
+
+    accumulator: str
+    initial: Expr
+    variable: str
+    source: Expr
+    result: Expr
+
+
 class NodePattern(Syntax):
     variable: Identifier | None
-    kind: Literal | Text | None
+    kinds: tuple[Literal | Text, ...]
     properties: MapOf | None
+    is_any_kind: bool = False
+    """Once the statement is checked: it has no kind, and its variable gets none elsewhere."""
+
+    @property
+    def kind(self) -> Literal | Text | None:
+        return self.kinds[0] if self.kinds else None
 
     @property
     def slot(self) -> str:
         """Where a row keeps this node's object. No query can spell an anonymous node's."""
-        return self.variable.name if self.variable else f"`{self.span.start}"
+        return self.variable.name if self.variable else f"\n{self.span.start}"
+
+
+class EdgePattern(Syntax):
+    variable: Identifier | None
+    """None, once the statement is checked, if nothing reads it."""
+    types: tuple[Literal, ...]
+    """As written. Once the statement is checked, only those that Kubewright defines."""
+    direction: int
+    """1 if it points to the right, -1 if to the left, and 0 for either."""
+    hops: tuple[int, int] | None
+    """The least and the most edges of a `*`."""
+    has_map: bool = False
+
+    @property
+    def slot(self) -> str:
+        return self.variable.name if self.variable else f"\n{self.span.start}"
 
 
 class Chain(Syntax):
     nodes: tuple[NodePattern, ...]
+    edges: tuple[EdgePattern, ...] = ()
+    variable: Identifier | None = None
+    """That of the whole path."""
+    shortest: typing.Literal["one", "all"] | None = None
+
+    @property
+    def edge_variables(self) -> list[Identifier]:
+        """Those of its edges, and its own."""
+        return list(filter(None, (*(edge.variable for edge in self.edges), self.variable)))
 
 
 class PatternTest(Syntax):
+    """A pattern as a condition. `x:Pod` is one with a single node."""
+
     chain: Chain
+
+
+class Union(Syntax):
+    """The body of a subquery: one or more statements, with UNION between them."""
+
+    parts: tuple[StatementTree, ...]
+    distinct: bool
+
+
+class Subquery(Syntax):
+    """`EXISTS { }`, `COUNT { }` or `COLLECT { }`. A pattern comprehension is one of the last."""
+
+    form: typing.Literal["exists", "count", "collect"]
+    body: Union
 
 
 class Item(Syntax, dict=True):
@@ -232,6 +292,8 @@ class Assignment(Syntax):
     target: Path
     value: Expr | None
     """None removes the field."""
+    adds: bool = False
+    """It is a `+=`, which sets each key of a map."""
 
     @property
     def variable(self) -> str:
@@ -273,6 +335,22 @@ class SetClause(Syntax):
 
 class DeleteClause(Syntax):
     variables: tuple[Identifier, ...]
+    evict: bool = False
+
+
+class CallClause(Syntax):
+    """`CALL { }`. A statement with UNION is one of these, and then `RETURN *`."""
+
+    body: Union
+    optional: bool = False
+    imported: tuple[Identifier, ...] | typing.Literal["*"] | None = None
+    """What `CALL (a, b) { }` lists. With None, each part imports by its first WITH."""
+    is_whole_statement: bool = False
+
+    @property
+    def columns(self) -> list[str]:
+        returns = self.body.parts[0].returns
+        return [item.column for item in returns.items] if returns else []
 
 
 class StatementTree(Syntax):
@@ -283,10 +361,19 @@ class StatementTree(Syntax):
     """Whether `self` is the watched object."""
     can_be_planned: bool = True
     """False after an error that leaves unclear what its variables stand for."""
+    imports: tuple[str, ...] | None = None
+    """In a subquery: the outer variables that it sees. None in a whole statement."""
+    keeps_imports: bool = True
+    """Whether they stay visible after a WITH that does not list them."""
+    notices: tuple[str, ...] = ()
 
     @property
     def writes(self) -> bool:
-        return any(isinstance(clause, _Write) for clause in self.clauses)
+        return any(
+            isinstance(clause, _Write)
+            or (isinstance(clause, CallClause) and any(part.writes for part in clause.body.parts))
+            for clause in self.clauses
+        )
 
     @property
     def returns(self) -> Projection | None:
@@ -295,17 +382,17 @@ class StatementTree(Syntax):
 
 
 _Leaf: TypeAlias = Literal | Parameter | Identifier | Template
-_Value: TypeAlias = Text | ListOf | MapOf | Path | Arithmetic | Case | Comprehension
+_Value: TypeAlias = Text | ListOf | MapOf | Path | Arithmetic | Case | Comprehension | Reduce
 _Condition: TypeAlias = Not | And | Or | Compare | IsNull | PatternTest
-Expr: TypeAlias = _Leaf | _Value | _Condition | Call | Aggregate | Total
+Expr: TypeAlias = _Leaf | _Value | _Condition | Call | Aggregate | Total | Subquery
 Step: TypeAlias = str | int | Wildcard | Expr
 _Write: TypeAlias = CreateClause | SetClause | DeleteClause
-Clause: TypeAlias = MatchClause | UnwindClause | WithClause | ReturnClause | _Write
+Clause: TypeAlias = MatchClause | UnwindClause | WithClause | ReturnClause | CallClause | _Write
 
 
 def operands(node: Syntax) -> Iterator[Expr]:
-    """The outermost expressions below this node."""
-    for child in node.children():
+    """The outermost expressions below this node, but none in a subquery."""
+    for child in () if isinstance(node, Union) else node.children():
         yield from [child] if isinstance(child, Expr) else operands(child)
 
 
@@ -320,13 +407,23 @@ def variables_in(node: Syntax) -> set[str]:
     """The variables that this piece needs from outside itself."""
     if isinstance(node, Identifier):
         return {node.name}
+    if isinstance(node, Union):
+        return {name for part in node.parts for name in part.imports or ()}
     names: set[str] = set()
     for child in node.children():
-        inner = variables_in(child)
-        if isinstance(node, Comprehension) and child is not node.source:
-            inner.discard(node.variable)
-        names |= inner
+        names |= variables_in(child) - bound_for(node, child)
     return names
+
+
+def bound_for(node: Syntax, child: Syntax) -> set[str]:
+    """The variables that an expression itself gives to one of its parts."""
+    if isinstance(node, Comprehension) and child is not node.source:
+        return own_variables(node)
+    return own_variables(node) if isinstance(node, Reduce) and child is node.result else set()
+
+
+def own_variables(node: Comprehension | Reduce) -> set[str]:
+    return {node.variable, node.accumulator} if isinstance(node, Reduce) else {node.variable}
 
 
 def constant(expr: Expr | None) -> Any:
@@ -338,5 +435,16 @@ def is_random(node: Syntax) -> bool:
     return any(isinstance(each, Call) and each.function.purity == "random" for each in node.walk())
 
 
+def reads_objects(node: Syntax) -> bool:
+    """Whether it reads objects that no variable holds, and so is no constant."""
+    return any(
+        isinstance(each, Subquery) or (isinstance(each, Call) and each.function.purity == "cluster")
+        for each in node.walk()
+    )
+
+
 def aggregates_in(node: Syntax) -> list[Aggregate | Total]:
-    return [each for each in node.walk() if isinstance(each, Aggregate | Total)]
+    """Not those of a subquery, which are over its own rows."""
+    if isinstance(node, Aggregate | Total):
+        return [node]
+    return [each for operand in operands(node) for each in aggregates_in(operand)]

@@ -36,10 +36,12 @@ _PARTS: dict[type, str] = {
 } | dict.fromkeys(get_args(s.Clause), "clauses")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _OPENERS = {"LPAR", "LSQB", "LBRACE", "_PATTERN_START", "_COMPREHENSION_START", "_CASE"}
+_OPENERS |= {"_NAMED_PATTERN_START"}
 _CLOSERS = {"RPAR", "RSQB", "RBRACE", "_END"}
 _NOT_KEYWORDS = {"NAME", "FIELD", "PARAMETER", "NUMBER", "STRING", "COMPARISON", "MATCHES"}
-_NOT_KEYWORDS |= {"PLUS", "MINUS", "STAR", "SLASH", "PERCENT", "QUANTIFIER", "TOTAL", "_DASHES"}
-_NOT_KEYWORDS |= {"_PATTERN_START", "_COMPREHENSION_START", "$END"}
+_NOT_KEYWORDS |= {"PLUS", "MINUS", "STAR", "SLASH", "PERCENT", "QUANTIFIER", "TOTAL", "DASHES"}
+_NOT_KEYWORDS |= {"_PATTERN_START", "_COMPREHENSION_START", "_NAMED_PATTERN_START", "$END"}
+_NOT_KEYWORDS |= {"PLUS_EQUAL", "CARET", "_TO", "HOPS", "REDUCE", "SHORTEST", "SUBQUERY"}
 _PUNCTUATION = {
     "LPAR": "(",
     "RPAR": ")",
@@ -54,6 +56,8 @@ _PUNCTUATION = {
     "SEMICOLON": ";",
     "VBAR": "|",
 }
+
+_PART_OF_A_VALUE = ("'.'", "'['", "'('", "'='", "'{'", "':'")
 
 
 @cache
@@ -139,12 +143,13 @@ def _expected(terminals: set[str]) -> str:
     options = [repr(_PUNCTUATION[name]) for name in sorted(terminals & _PUNCTUATION.keys())]
     if terminals & {"NAME", "FIELD"}:
         options.insert(0, "a name")
-    if "_DASHES" in terminals:
+    if "DASHES" in terminals:
         options.append("'->'")
     if "COMPARISON" in terminals:
-        options = [option for option in options if option not in ("'.'", "'['", "'('", "'='")]
+        options = [option for option in options if option not in _PART_OF_A_VALUE]
         options.insert(0, "an operator")
         terminals = terminals - {"_CONTAINS", "_STARTS", "_ENDS", "_IN", "_IS", "_AND", "_OR"}
+        terminals.discard("_XOR")
     *others, last = options + _keywords(terminals)
     return f"expected {', '.join(others)} or {last}" if others else f"expected {last}"
 

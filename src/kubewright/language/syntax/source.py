@@ -22,6 +22,12 @@ class Span(NamedTuple):
         return f"Span({self.text!r})"
 
 
+def parameter_name(written: Span) -> str:
+    """Of `$name`, or of one in backticks."""
+    name = written.text[1:]
+    return name[1:-1].replace("``", "`") if name[0] == "`" else name
+
+
 class QueryError(KubewrightError):
     """A fault at a known place in a query. Prints as the message, the line and a caret."""
 

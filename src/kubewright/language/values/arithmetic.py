@@ -1,4 +1,4 @@
-"""`+ - * / %` on numbers, quantities and times; `+` also joins strings, lists and maps."""
+"""`+ - * / % ^` on numbers, quantities and times; `+` also joins strings, lists and maps."""
 
 import math
 import operator
@@ -40,7 +40,9 @@ def calculate(symbol: str, a: Any, b: Any, zone: tzinfo = UTC) -> Any:
         return None
     kinds = {type(a), type(b)}
     try:
-        if kinds <= {int, float}:
+        if symbol == "^":
+            result = _power(a, b) if kinds <= {int, float} else None
+        elif kinds <= {int, float}:
             result = _numbers(symbol, a, b)
         elif symbol == "+" and (kinds & {list, dict} or (str in kinds and kinds <= _TEXT)):
             result = _join(a, b)
@@ -69,6 +71,13 @@ def _numbers(symbol: str, a: Any, b: Any) -> Any:
     if math.isinf(result) or (type(result) is int and abs(result) > MAX_INTEGER):
         raise OverflowError
     return result
+
+
+def _power(base: float, exponent: float) -> float:
+    try:
+        return math.pow(base, exponent)
+    except ValueError:
+        raise BadValue("this power has no finite value") from None
 
 
 def _join(a: Any, b: Any) -> Any:

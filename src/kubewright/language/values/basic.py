@@ -2,10 +2,11 @@
 
 import json
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import Enum
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from kubewright.language.values.times import Duration, StatementTime, Time
 from kubewright.model.kinds import Kind
@@ -31,6 +32,7 @@ _MAX_DEPTH = 200
 
 _NUMBER = re.compile(r"[+-]?(?:(\d{1,19})|(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,2})?)", re.ASCII)
 _NO_VALUE: Any = object()
+_JSON_SCALARS = frozenset((str, int, float, bool, type(None)))
 
 
 class Wildcard(Enum):
@@ -94,6 +96,38 @@ TYPE_NAMES: dict[type, str] = {
     Duration: "a duration",
     Quantity: "a quantity",
 }
+
+
+class TypedValue(ABC):
+    """A value with no JSON of its own, such as a version or a path. `str` gives it as text."""
+
+    __slots__ = ()
+
+    def __init_subclass__(cls, described: str) -> None:
+        TYPE_NAMES[cls] = described
+
+    @classmethod
+    def parse(cls, text: str) -> Self | None:
+        """The value that this text stands for when it is compared with one; None if it is none."""
+        return None
+
+    @property
+    @abstractmethod
+    def order(self) -> tuple[Any, ...]:
+        """What values of one type compare, sort and hash by."""
+
+    def members(self) -> Obj:
+        """What `.key` reads."""
+        return {}
+
+    def as_json(self) -> Any:
+        return str(self)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self.order == other.order
+
+    def __hash__(self) -> int:
+        return hash(self.order)
 
 
 def type_name(value: Any) -> str:
@@ -175,7 +209,7 @@ def member(value: Any, key: str, clock: StatementTime) -> Any:
             raise BadValue("a time has .hour and .dayOfWeek, not", key)
         local = clock.local(value)
         return local.hour if key == "hour" else local.isoweekday()
-    return None
+    return value.members().get(key) if isinstance(value, TypedValue) else None
 
 
 def subscript(value: Any, key: Any, clock: StatementTime) -> Any:
@@ -213,7 +247,9 @@ def plain(value: Any, spell: Callable[[Quantity], str] = str) -> Any:
         return {key: plain(item, spell) for key, item in value.items()}
     if kind is Quantity:
         return spell(value)
-    return str(value) if kind is Time or kind is Duration else value
+    if kind in _JSON_SCALARS:
+        return value
+    return value.as_json() if isinstance(value, TypedValue) else str(value)
 
 
 def stored(value: Any) -> Any:
@@ -292,6 +328,8 @@ def sort_key(value: Any) -> tuple[Any, ...]:
         return (3 if kind is Duration else 4, value.seconds)
     if kind is GraphNode:
         return (6, *key_of(value.obj), value.kind.resource)
+    if isinstance(value, TypedValue):
+        return (9, type_name(value), value.order)
     reserve(SMALL_OBJECT * len(value))
     if kind is list:
         return (7, *map(sort_key, value))

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from kubewright.language.values.basic import (
     BadValue,
     GraphNode,
+    TypedValue,
     as_number,
     as_quantity,
     identity,
@@ -16,6 +17,7 @@ from kubewright.language.values.basic import (
     plain,
     printed,
 )
+from kubewright.language.values.networks import AddressRange
 from kubewright.language.values.times import (
     FIRST_SECOND,
     LAST_SECOND,
@@ -23,26 +25,31 @@ from kubewright.language.values.times import (
     StatementTime,
     Time,
 )
+from kubewright.language.values.versions import SemanticVersion
 from kubewright.model.limits.pacing import pace, paced, reserve
 from kubewright.model.values.quantities import Quantity
 
 Comparison: TypeAlias = Callable[[Any, Any, StatementTime], bool | None]
 _Test: TypeAlias = Callable[[Any, Any], bool]
 _TEMPORAL = (Time, Duration)
+_MOST_GROUPS = 32
 
 
 @lru_cache(maxsize=256)
-def compile_regex(pattern: str) -> Any:
+def compile_regex(pattern: str, *, groups: bool = False) -> Any:
     """RE2 runs in linear time, so no pattern can hang a rule."""
     import re2  # most queries have no regex
 
     options = re2.Options()
     options.log_errors = False
-    options.never_capture = True  # finding where many groups matched is not linear
+    options.never_capture = not groups  # finding where many groups matched is not linear
     try:
-        return re2.compile(pattern, options)
+        regex = re2.compile(pattern, options)
     except (re2.error, UnicodeError):
         raise BadValue("this is not an RE2 regular expression:", pattern) from None
+    if regex.groups > _MOST_GROUPS:
+        raise BadValue(f"a regular expression may capture at most {_MOST_GROUPS} groups")
+    return regex
 
 
 def equal(a: Any, b: Any, clock: StatementTime) -> bool | None:
@@ -57,6 +64,8 @@ def equal(a: Any, b: Any, clock: StatementTime) -> bool | None:
         return _quantities(operator.eq, a, b)
     if kind_a is GraphNode and kind_b is GraphNode:
         return bool(a == b)
+    if isinstance(a, TypedValue) or isinstance(b, TypedValue):
+        return _typed(operator.eq, a, b)
     if is_number(a) or is_number(b):
         return as_number(a) == as_number(b)
     if kind_a is kind_b:
@@ -89,9 +98,30 @@ def _ordering(test: _Test) -> Comparison:
             return _temporal(test, a, b, clock)
         if type(a) is str and type(b) is str:
             return _texts(test, a, b, clock)
+        if type(a) is bool and type(b) is bool:
+            return test(a, b)
+        if type(a) is list and type(b) is list:
+            for x, y in paced(zip(a, b, strict=False)):
+                if not equal(x, y, clock):
+                    return compare(x, y, clock)
+            return test(len(a), len(b))
+        if isinstance(a, TypedValue) or isinstance(b, TypedValue):
+            return _typed(test, a, b)
         return _quantities(test, a, b)
 
     return compare
+
+
+def _typed(test: _Test, a: Any, b: Any) -> bool | None:
+    """Text stands for the value that it spells, as in `semver(tag) < "1.25"`."""
+    own = type(a if isinstance(a, TypedValue) else b)
+    left, right = (own.parse(side) if type(side) is str else side for side in (a, b))
+    if left and right and type(left) is type(right):
+        return test(left.order, right.order)
+    if own is SemanticVersion:  # as a number, 1.30 would be 1.3
+        other = b if type(a) is own else a
+        raise BadValue('a version compares with one in quotes, such as "1.30", not', other)
+    return None
 
 
 def _texts(test: _Test, a: str, b: str, clock: StatementTime) -> bool | None:
@@ -156,12 +186,14 @@ def ago(length: Duration, clock: StatementTime) -> Time:
 def _within(value: Any, items: Any, clock: StatementTime) -> bool | None:
     if items is None:
         return None
+    if type(items) is AddressRange:
+        return items.holds(value)
     if type(items) is not list:
         raise BadValue("IN needs a list on its right, not", items)
-    answer: bool | None = None if value is None else False
+    answer: bool | None = False
     for item in items:
         pace()
-        same = equal(value, item, clock)
+        same = item.holds(value) if type(item) is AddressRange else equal(value, item, clock)
         if same:
             return True
         if same is None:
@@ -181,7 +213,7 @@ class Members:
             self._items, self._by_key = items, {}
             return items
         if type(items) is not list or value is None:
-            return [] if type(items) is list else items
+            return items[:1] if type(items) is list else items
         key = equality_key(value)
         if key is None:
             return items

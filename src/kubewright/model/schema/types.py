@@ -61,7 +61,7 @@ class Schema(_Described["Schema"], eq=False):
         """The schema of the value under this key; None if there can be none."""
         if self.type == "any":
             return ANY
-        return self.fields.get(key, self.rest) if self.type == "object" else None
+        return self.fields.get(key, self.rest if self.type == "object" else None)
 
 
 ANY = Schema()

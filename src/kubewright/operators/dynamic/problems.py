@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from kubewright.engine.compile.planner import MissingKind
+from kubewright.engine.compile.kinds import MissingKind
 from kubewright.language.syntax.source import QueryError
 from kubewright.model.errors import (
     ApiError,
+    EvictionRefused,
     Forbidden,
     Invalid,
     KubewrightError,
@@ -25,6 +26,7 @@ _REASONS = {
     MissingKind: "UnknownKind",
     UnknownKind: "UnknownKind",
     QueryError: "QueryFailed",
+    EvictionRefused: "EvictionRefused",
     Forbidden: "Forbidden",
     Invalid: "Invalid",
     Unavailable: "Unavailable",

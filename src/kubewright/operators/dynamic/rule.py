@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo, available_timezones
 
 from kubewright.engine.compile.compiler import compile_statement, parse
-from kubewright.engine.compile.planner import NeedsWatched
+from kubewright.engine.compile.kinds import NeedsWatched
 from kubewright.engine.compile.program import Program
 from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.language.syntax.statement import Dialect, Statement

@@ -160,5 +160,5 @@ class _MaskingSession(UserSession):
             message = "this query computes with Secret values, which are hidden until you ask"
             raise Refusal(403, message, hidden=True)
         decision, result = await super().execute(program, replace(inputs, conceal=run.sensitive))
-        run.wake_at = min(filter(None, (run.wake_at, decision.clock.wake_at)), default=None)
+        run.wake_at = min(filter(None, (run.wake_at, result.wake_at)), default=None)
         return decision, result

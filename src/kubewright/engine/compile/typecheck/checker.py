@@ -34,26 +34,40 @@ class TypeChecker:
         self._conforming: set[tuple[t.Possibility, t.Type]] = set()
 
     def run(self) -> None:
-        scope = dict(self._constants)
-        for clause in self._context.tree.clauses:
-            scope = self._clause(clause, scope)
+        self._block(self._context.tree, {})
         for kind, why in self._paths.unchecked.items():
             self._context.notices.append(f"the fields of {kind} were not checked: {why}")
 
-    def _clause(self, clause: s.Clause, scope: Scope) -> Scope:
+    def _block(self, tree: s.StatementTree, outer: Scope) -> Scope:
+        """Gives the types of what it returns."""
+        scope = self._constants | {name: outer.get(name, t.UNKNOWN) for name in tree.imports or ()}
+        kept = dict(scope if tree.keeps_imports else self._constants)
+        for clause in tree.clauses:
+            scope = self._clause(clause, scope, kept)
+        return scope if tree.returns else {}
+
+    def _union(self, body: s.Union, scope: Scope) -> Scope:
+        parts = [self._block(part, scope) for part in body.parts]
+        return {name: t.union(each.get(name, t.NULL) for each in parts) for name in parts[0]}
+
+    def _clause(self, clause: s.Clause, scope: Scope, kept: Scope) -> Scope:
         match clause:
             case s.MatchClause():
                 for slot, kinds in self._context.bindings[clause].items():
                     scope[slot] = t.nodes_of(kinds)
+                for chain in clause.chains:
+                    self._bind_edges(chain, scope)
                 self._check(s.operands(clause), scope)
             case s.UnwindClause():
                 scope[clause.variable.name] = t.unwound(self._type(clause.source, scope))
             case s.WithClause():
                 columns = self._projection(clause.projection, scope)
                 self._check([clause.where], scope | columns)
-                return self._constants | columns
+                return kept | columns
             case s.ReturnClause():
-                self._projection(clause.projection, scope)
+                return self._projection(clause.projection, scope)
+            case s.CallClause():
+                scope |= self._union(clause.body, scope)
             case s.CreateClause():
                 for chain in clause.chains:
                     self._create(chain, scope)
@@ -67,6 +81,13 @@ class TypeChecker:
             case _:
                 assert_never(clause)
         return scope
+
+    def _bind_edges(self, chain: s.Chain, scope: Scope) -> None:
+        lists = {edge.variable for edge in chain.edges if edge.hops}
+        for variable in chain.edge_variables:
+            schema = t.PATH if variable is chain.variable else t.EDGE
+            found = t.graph_of(schema, t.nodes_of(self._context.ends[variable]))
+            scope[variable.name] = t.list_of(found) if variable in lists else found
 
     def _projection(self, projection: s.Projection, scope: Scope) -> Scope:
         columns = {item.column: self._type(item.expr, scope) for item in projection.items}
@@ -139,6 +160,13 @@ class TypeChecker:
                 self._check([node.where], inner)
                 if not node.quantifier:
                     return t.list_of(self._type(node.result, inner) if node.result else items)
+            case s.Reduce():
+                self._check([node.initial], scope)
+                items = t.elements(self._type(node.source, scope))
+                self._type(node.result, scope | {node.variable: items, node.accumulator: t.UNKNOWN})
+            case s.Subquery():
+                returned = t.union(self._union(node.body, scope).values())
+                return t.list_of(returned) if node.form == "collect" else t.UNKNOWN
             case s.Text() | s.Parameter() | s.Total() | s.PatternTest():
                 self._check(s.operands(node), scope)
             case s.Not() | s.And() | s.Or() | s.IsNull():
@@ -149,18 +177,37 @@ class TypeChecker:
 
     def _call(self, call: s.Call | s.Aggregate, scope: Scope) -> t.Type:
         arguments = [self._type(each, scope) for each in s.operands(call)]
-        match result := call.function.result:
+        function, first = call.function, arguments[0] if arguments else t.UNKNOWN
+        if function.schema:
+            return frozenset([function.schema])
+        match result := function.result:
             case "an argument":
                 return _branches(arguments) if isinstance(call, s.Call) else t.union(arguments)
             case "a list of arguments":
                 return t.list_of(t.union(arguments))
+            case "an element":
+                return _branches([t.elements(first)]) or t.UNKNOWN
+            case "the same type":
+                return t.list_of(items) if (items := t.elements(first)) else t.UNKNOWN
+            case "a part" | "a list of parts" if function.parts:
+                part = self._paths.part(first, function.parts, call.span)
+                return part if result == "a part" else t.list_of(part)
+            case "an object":
+                return t.nodes_in(first)
+            case "a list of objects":
+                return t.list_of(t.nodes_in(first))
+            case "a list of edges":
+                return t.list_of(t.graph_of(t.EDGE, t.nodes_in(first)))
         return _constant(_TEMPORAL.get(result), call.span) or t.UNKNOWN
 
     def _path(self, path: s.Path, scope: Scope) -> t.Type:
         """With `[*]`, the type of each element."""
         start = self._type(path.base, scope)
         self._check((step for step in path.steps if isinstance(step, s.Expr)), scope)
-        followed = self._paths.follow(start, list(map(_step, path.steps, path.spans)), path.span)
+        if not path.steps:
+            return start
+        steps = list(map(_step, path.steps, path.spans))
+        followed = self._paths.follow(start, steps, path.span, path.base.span.text)
         if followed.keys:
             self._context.dotted_paths[path] = followed.keys
         return followed.types[-1]

@@ -1,6 +1,6 @@
 """Follows paths through schemas, and finds the dotted keys in them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from kubewright.engine.compile.context import UNRESOLVED, CompileContext
@@ -56,12 +56,18 @@ class Paths:
             t.NodeType(UNRESOLVED, UNRESOLVED.version): ANY
         }
 
-    def follow(self, start: t.Type, steps: Sequence[PathStep], whole: Span) -> Followed:
-        """`whole` starts where the path does. After an error, the rest of it is open."""
+    def follow(
+        self, start: t.Type, steps: Sequence[PathStep], whole: Span, base: str = ""
+    ) -> Followed:
+        """`base` names its start, where `whole` does not. After an error, the rest is open."""
+
+        def before(step: PathStep) -> str:
+            return whole._replace(end=min(step.span.start, whole.end)).text.rstrip(". \t\n") or base
+
         followed, current = Followed([], []), start
         while (at := len(followed.types)) < len(steps):
             step = steps[at]
-            holder = whole.source[whole.start : step.span.start].rstrip(". \t\n")
+            holder = before(step)
             end = at + 1
             if step.form == "field" and _is_flat_map(current, step.name):
                 end = next(
@@ -77,8 +83,9 @@ class Paths:
             elif step.form == "key":
                 current = t.field(current, step.name, self._schema_of) or t.UNKNOWN
             else:
-                root = whole.source[whole.start : steps[0].span.start].rstrip(". \t\n")
-                current = self.field(current, step.name, step.span, holder, (root, start))
+                current = self.field(
+                    current, step.name, step.span, holder, (before(steps[0]), start)
+                )
             followed.types.extend([current] * (end - at))
         return followed
 
@@ -140,7 +147,26 @@ class Paths:
             self._schema_of(each) if isinstance(each, t.NodeType) else each
             for each in t.innermost(type_)
         )
-        return [each for each in found if isinstance(each, Schema)]
+        schemas = (each.schema if isinstance(each, t.GraphType) else each for each in found)
+        return [each for each in schemas if isinstance(each, Schema)]
+
+    def part(
+        self, type_: t.Type, paths: Callable[[Kind], list[tuple[str, ...]]], call: Span
+    ) -> t.Type:
+        """What a function finds at these paths in an object. One of its kinds must have one."""
+        nodes = sorted((each for each in type_ if isinstance(each, t.NodeType)), key=str)
+        found = [t.UNKNOWN] if len(nodes) < len(type_) or not nodes else []
+        for node in nodes:
+            for path in paths(node.kind):
+                below: t.Type = frozenset([node])
+                for key in path:
+                    below = t.field(below, key, self._schema_of)
+                found.append(frozenset(t.innermost(below)))
+        if not any(found):
+            kind = nodes[0].kind
+            message = messages.LACKS_PART.format(kind, ".".join(paths(kind)[0][:3]))
+            self._errors.add(SchemaMismatch(message, call))
+        return t.union(found) or t.UNKNOWN
 
     def _schema_of(self, node: t.NodeType) -> Schema | t.Unreadable:
         if node not in self._schemas:

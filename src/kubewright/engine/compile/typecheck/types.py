@@ -55,7 +55,14 @@ class Unreadable(NamedTuple):
     """None where the server publishes no schema."""
 
 
-Possibility: TypeAlias = Schema | NodeType | ListType | MapType | Constant | Unreadable
+class GraphType(NamedTuple):
+    """An edge or a path, and the objects that it may hold."""
+
+    schema: Schema
+    nodes: "Type"
+
+
+Possibility: TypeAlias = Schema | NodeType | GraphType | ListType | MapType | Constant | Unreadable
 Type: TypeAlias = frozenset[Possibility]
 SchemaOf: TypeAlias = Callable[[NodeType], Schema | Unreadable]
 
@@ -64,6 +71,8 @@ UNKNOWN: Type = frozenset([ANY])
 TEXT = Schema("string")
 KIND_NAME = Schema("string")
 """An object's `kind`."""
+EDGE = Schema("object", {"field": TEXT, "fields": Schema("array", rest=TEXT)})
+PATH = Schema("object")
 
 
 def _depth(type_: Type) -> int:
@@ -72,6 +81,15 @@ def _depth(type_: Type) -> int:
 
 def nodes_of(kinds: Iterable[Kind]) -> Type:
     return frozenset(NodeType(kind, kind.version) for kind in kinds)
+
+
+def graph_of(schema: Schema, nodes: Type) -> Type:
+    return frozenset([GraphType(schema, nodes)])
+
+
+def nodes_in(type_: Type) -> Type:
+    """The objects of an edge or a path."""
+    return union(each.nodes if isinstance(each, GraphType) else UNKNOWN for each in type_)
 
 
 def container(made: ListType | MapType) -> Type:
@@ -138,6 +156,8 @@ def _field(holder: Possibility, key: str, schema_of: SchemaOf) -> Type:
         if key in (*SHORTHANDS, "apiVersion", "kind"):
             return frozenset([KIND_NAME if key == "kind" else TEXT])
         holder = schema_of(holder)
+    elif isinstance(holder, GraphType):
+        holder = holder.schema
     if (items := items_of(holder)) is not None:
         return list_of(below) if (below := field(items, key, schema_of)) else NULL
     if isinstance(holder, Schema):

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from kubewright.model.changes import Change, Delete, Writer, Written
 from kubewright.model.clock import clock
-from kubewright.model.errors import Forbidden, Invalid, Stale
+from kubewright.model.errors import EvictionRefused, Forbidden, Invalid, Stale
 from kubewright.model.objects import Obj, is_terminating, uid_of
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import RuleTarget
@@ -65,7 +65,7 @@ class LimitedWriter:
         slot = await self._spend(*limit)
         try:
             written = await self._writer.write(change)
-        except (Stale, Forbidden, Invalid):  # after any other failure it may have been deleted
+        except (Stale, Forbidden, Invalid, EvictionRefused):  # after any other, it may have gone
             self._count(slot, -1)
             raise
         if written.action == "unchanged":
