@@ -14,6 +14,7 @@ from kubewright.model.limits.container import (
     memory_limit,
     return_free_memory,
 )
+from tests.engine.test_edges import mesh
 from tests.harness.offline import ask, files, obj, previewing, run
 from tests.support import eventually
 
@@ -43,6 +44,7 @@ def room(monkeypatch):
         f'{MEBIBYTE} WITH a + a + a + a + a + a + a + a AS a RETURN size(split(a, ",")) AS n',
         f"{COLLECTED} RETURN size(toString(many)) AS n",
         f"{COLLECTED} RETURN hash(many) AS h",
+        "RETURN size(range(1, 1000000)) AS n",
         f'{COLLECTED} RETURN many CONTAINS "z" AS found',
         f"{MEBIBYTE} MATCH (p:Pod) WITH a LIMIT 99 WITH collect(a) AS l MERGE (w:Widget {{l: l}})",
         f"{MEBIBYTE} MATCH (p:Pod) MERGE (:cm {{name: p.name, data: {{a: toUpper(a)}}}})",
@@ -57,6 +59,18 @@ async def test_whatever_outgrows_the_budget_fails_and_gives_its_memory_back(room
         await run(previewing(lambda: reader)[0], text)
     assert kept.value
     assert memory_in_use() < before + 15 * 2**20
+
+
+async def test_a_path_search_that_outgrows_the_budget_fails_and_keeps_no_path(room):
+    """Paths are small objects, whose memory Python reuses but seldom returns."""
+    objects = mesh(12)
+    await ask(objects, 'MATCH p = (:cm {name: "m0"})-[:OWNS*1]->(:cm) RETURN count(p)')
+    room(20)
+    before = sys.getallocatedblocks()
+    with pytest.raises(LimitExceeded, match="needs more memory") as kept:
+        await ask(objects, 'MATCH p = (:cm {name: "m0"})-[:OWNS*]->(:cm) RETURN count(p)')
+    assert kept.value
+    assert sys.getallocatedblocks() < before + 50_000
 
 
 def copies(count):

@@ -34,9 +34,8 @@ Storage claimed: [[gone, 30Gi], [fast, 5Gi]]
 Autoscalers: [[web, 2]]
 Requests by team: [[storefront, "1.75", "7"]]
 Everything that: [[ReplicaSet, web-*], [Pod, web-*], [Pod, web-*]]
-What breaks: [[Deployment, web], [EndpointSlice, web-*], [EndpointSlice, web-a],
-  [Endpoints, web],
-  [HorizontalPodAutoscaler, web], [Ingress, shop], [Pod, web-*], [Pod, web-*],
+What breaks: [[Deployment, web], [HorizontalPodAutoscaler, web], [Ingress, shop],
+  [Pod, web-*], [Pod, web-*],
   [PodDisruptionBudget, web], [ReplicaSet, web-*], [Service, web]]
 The route from: [[/, [shop, web, web-*], Pending], [/, [shop, web, web-*], Pending]]
 Who can read: [[Group, "system:masters"], [ServiceAccount, builder], [ServiceAccount, web]]

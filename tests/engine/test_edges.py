@@ -98,6 +98,26 @@ async def test_a_path_is_in_the_order_written_wherever_matching_starts():
     assert len({frozenset(edge[:2]) for edge in result.graph.edges}) == 4
 
 
+async def test_the_graph_bridges_only_the_objects_that_it_leaves_out():
+    async def drawn(end):
+        text = f"MATCH (d:Deployment)-[:OWNS*]->({end}) RETURN d, x"
+        edges = (await ask([WEB, SET, POD], text, graph=True)).graph.edges
+        return [(edge.start.name, edge.end.name) for edge in edges]
+
+    assert await drawn("x") == [("web", "web-1"), ("web-1", "web-1-a")]
+    assert await drawn("x:Pod") == [("web", "web-1-a")]
+
+
+async def test_an_event_is_about_the_object_with_its_uid_or_the_node_with_its_name():
+    def event(name, kind, uid):
+        return obj("Event", name, involvedObject={"kind": kind, "name": "a", "uid": uid})
+
+    objects = [obj(kind, "a", metadata={"uid": "1"}) for kind in ("Node", "Pod")]
+    objects += [event("ready", "Node", "a"), event("now", "Pod", "1"), event("old", "Pod", "0")]
+    found = await rows("MATCH (e:Event)-->(x) RETURN e.name, x.kind", objects)
+    assert found == [["now", "Pod"], ["ready", "Node"]]
+
+
 def mesh(size):
     """Each owns all the others, so paths multiply."""
     maps = [obj("ConfigMap", f"m{n}") for n in range(size)]

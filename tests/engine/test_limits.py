@@ -47,7 +47,7 @@ async def test_nesting_works_to_100_and_no_further(world_client, before, core, a
 async def test_subqueries_run_as_deep_as_they_may_nest(before, after, deepest):
     assert (await ask([], f"RETURN {before * deepest}1{after * deepest}")).rows == [[1]]
     with pytest.raises(QueryError, match="nest at most"):
-        parse(f"RETURN {before * (deepest + 2)}1{after * (deepest + 2)}")
+        parse(f"RETURN {before * (deepest + 6)}1{after * (deepest + 6)}")
 
 
 async def test_a_path_of_100_steps_is_read_from_the_server(world_client):

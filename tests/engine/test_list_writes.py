@@ -74,6 +74,10 @@ async def test_a_map_that_two_objects_share_is_written_in_the_right_one():
         ("UNWIND containers(p) AS c WITH {c: c}.c AS d SET d.image = 1", "a map taken from"),
         ("UNWIND containers(p).image AS i SET i = 1", "a map taken from"),
         ('WITH p.metadata AS m SET m.name = "x"', "identifies the object"),
+        (
+            "UNWIND containers(p) AS c SET p.spec.containers = [{name: 'new'}, c], c.image = 'x'",
+            "has replaced the list",
+        ),
         ("SET p = {}", "name a field"),
         ("SET p.metadata += p.metadata", "identifies the object"),
         ("SET p.spec += 1", "+= adds the keys of a map"),

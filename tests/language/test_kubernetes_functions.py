@@ -160,6 +160,7 @@ async def test_the_parts_of_any_workload():
 [c IN containers(p) | c.imag] ==> did you mean image?
 podSpec(p).hostNetwrk ==> did you mean hostNetwork?
 condition(p, "Ready").staus ==> did you mean status?
+condition(p, "Ready").status != true ==> never has this value
 head(p.spec.containers).nam ==> did you mean name?
 p.spec.containers[1..][0].nam ==> did you mean name?
 image(p.name).registy ==> did you mean registry?

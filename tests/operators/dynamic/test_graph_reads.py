@@ -12,6 +12,11 @@ async def keeps(lab, expected):
     await lab.until("configmap", "root", lambda c: c["metadata"]["annotations"]["seen"] == expected)
 
 
+async def reports(lab, reason):
+    (rule,) = await lab.list("dynamicoperators")
+    return ready_condition({"status": {}} | rule).get("reason") == reason
+
+
 async def owned_by(lab, kind, name, owner):
     owners = {"ownerReferences": [reference(owner)] if owner else None}
     return await lab.patch(kind, name, {"metadata": owners})
@@ -56,6 +61,17 @@ async def test_a_path_to_owners_runs_again_too(lab):
         await keeps(lab, count)
 
 
+async def test_a_path_search_that_explodes_meets_the_timeout(lab):
+    maps = [await lab.create("configmap", f"m{n}") for n in range(12)]
+    for each in maps:
+        owners = {"ownerReferences": [reference(other) for other in maps if other is not each]}
+        await lab.patch("configmap", each["metadata"]["name"], {"metadata": owners})
+    await lab.patch("configmap", "m0", labels={"root": "yes"})
+    query = "RETURN [n IN range(1, 999) | COUNT { (self)-[:OWNS*5]->(:cm) WHERE n > 0 }]"
+    await lab.rule(**ROOT, timeout="1s", reconcile=query)
+    await eventually(lambda: reports(lab, "Timeout"))
+
+
 async def test_can_runs_again_when_a_binding_or_its_role_changes(lab):
     await lab.create("configmap", "root", labels={"root": "yes"})
     await lab.rule(
@@ -84,13 +100,9 @@ async def test_a_refused_eviction_is_reported_tried_again_and_spends_no_delete_l
         resourceKind="pods", reconcile="EVICT self", deleteLimit={"count": 1, "per": "1h"}
     )
 
-    async def reports(reason):
-        (rule,) = await lab.list("dynamicoperators")
-        return ready_condition({"status": {}} | rule).get("reason") == reason
-
-    await eventually(lambda: reports("EvictionRefused"))
+    await eventually(lambda: reports(lab, "EvictionRefused"))
     await eventually(lambda: len(lab.requests("create", resource="pods")) > 1)
     await lab.delete("pdb", "db")
     await lab.gone("pod", "a")
     await running_pod(lab, "b", "db")
-    await eventually(lambda: reports("DeleteLimitReached"))
+    await eventually(lambda: reports(lab, "DeleteLimitReached"))

@@ -76,6 +76,8 @@ class Intents:
         self._after: dict[Ref, Obj] = {}
         self._kept: dict[Ref, Obj] = {}
         self._matched_too: set[Ref] = set()
+        self._set_whole: set[tuple[Ref, tuple[str | None, ...]]] = set()
+        """The paths that have been assigned, with None for each index."""
 
     def all(self) -> list[Intent]:
         """In the order in which the statement asked for them, but new Namespaces first."""
@@ -151,6 +153,9 @@ class Intents:
         steps = [each(row, env) if callable(each) else each for each in step.path]
         if place is None or value is None or None in steps:
             return
+        if self._has_lost_its_list(place):
+            problem = "this statement has replaced the list that holds this item"
+            raise QueryError(f"{place.node.ref}: {problem}", step.span)
         if not step.adds:
             self._assign(step, place.node, [*place.steps, *steps], value)
         elif type(value) is dict:
@@ -159,10 +164,18 @@ class Intents:
         else:
             raise located(BadValue("+= adds the keys of a map, not", value), step.span, env)
 
+    def _has_lost_its_list(self, place: Place) -> bool:
+        """Its index would then mean some other item."""
+        shape = _without_indexes(place.steps)
+        last = max((n for n, key in enumerate(shape) if key is None), default=0)
+        return any((place.node.ref, shape[: n + 1]) in self._set_whole for n in range(last))
+
     def _assign(self, step: AssignStep, node: GraphNode, steps: list[Any], value: Any) -> None:
         if fault := m.unwritable(steps):  # the compiler could not see all of the path
             raise QueryError(fault, step.span)
         ref, env = node.ref, self._env
+        if self._program.written_parts and value is not _REMOVED:
+            self._set_whole.add((ref, _without_indexes(steps)))
         before = self._before.setdefault(ref, node.obj)
         value = value if value is _REMOVED else self._writable(value)
         try:
@@ -224,6 +237,10 @@ class Intents:
         if type(value) is list:
             return [self._writable(item) for item in value if item is not None]
         return stored(value)
+
+
+def _without_indexes(steps: Sequence[Any]) -> tuple[str | None, ...]:
+    return tuple(step if type(step) is str else None for step in steps)
 
 
 def _is_not_a_new_namespace(asked: tuple[Ref, type]) -> bool:

@@ -206,9 +206,8 @@ class Matcher:
         routes: "list[tuple[GraphNode, Route]]",
     ) -> None:
         for end, route in paced(routes):
-            if len(route) > 1 and not step.edge_slot:  # what lies between is in no result
-                graph.followed |= _edges(step, near, [end], "PATH")
-                continue
+            if between := [hop.near.ref for hop in route[1:]]:
+                graph.paths |= dict.fromkeys(_edges(step, near, [end], "PATH"), between)
             for hop in route:
                 graph.followed |= _edges(step, hop.near, [hop.far], hop.links[0].relationship.name)
 

@@ -205,4 +205,5 @@ def merge_contexts(results: dict[str, Result]) -> Result:
             merged.graph = merged.graph or Subgraph()
             merged.graph.nodes |= result.graph.nodes
             merged.graph.followed |= result.graph.followed
+            merged.graph.paths |= result.graph.paths
     return merged

@@ -27,10 +27,14 @@ class Subgraph(Struct):
     """Each object, with the first variable that returned it."""
     followed: dict[Edge, None] = field(default_factory=dict)
     """Also those that led to no result."""
+    paths: dict[Edge, list[Ref]] = field(default_factory=dict)
+    """Each path of several edges as one, with the objects between its ends."""
 
     @property
     def edges(self) -> list[Edge]:
-        return [edge for edge in self.followed if {edge.start, edge.end} <= self.nodes.keys()]
+        shown = self.nodes.keys()
+        broken = (edge for edge, between in self.paths.items() if not shown >= {*between})
+        return [edge for edge in (*self.followed, *broken) if {edge.start, edge.end} <= shown]
 
     def include(self, variables: Iterable[str], lines: list[OutputRow]) -> None:
         for variable in variables:

@@ -124,8 +124,8 @@ class RefersTo(Relationship):
 
 
 def _same_uid(uid: str, obj: Obj) -> bool:
-    """Manifests in files have no uids; there the name has to do."""
-    return not uid or uid_of(obj) in ("", uid)
+    """Manifests in files have no uids, and a kubelet's Events give its Node's name as the uid."""
+    return not uid or uid_of(obj) in ("", uid) or uid == name_of(obj)
 
 
 @dataclass(frozen=True, eq=False)

@@ -99,7 +99,9 @@ class Relationships:
         for far in listable:
             if far.resource == "namespaces":
                 continue
-            if is_custom(near) or self.declared(near, far):
+            if _is_event(near):  # it may be about any kind, and owns none
+                found[far] = [link for link in self.between(near, far) if link.from_a]
+            elif is_custom(near) or self.declared(near, far):
                 found[far] = self.between(near, far)
             elif _needs_ownership(near, far):
                 found[far] = [Link(owned_by(near, far), True)]

@@ -67,7 +67,7 @@ class Function(Struct, frozen=True, eq=False):
     looks_up: dict[str, list[tuple[str, ...]]] = {}
     """With "cluster": the resources that it reads, and the paths that it needs of each."""
     schema: Schema | None = None
-    """The result's, so that paths into it are checked."""
+    """The result's, so that paths into it are checked. Its fields override those of a part."""
     may_be_large: bool = False
     """Its result may dwarf its arguments, so the compiler does not try it on constants."""
     optional: int = 0

@@ -9,6 +9,7 @@ from kubewright.language.values.times import Duration, StatementTime, Time
 from kubewright.model.errors import KubewrightError
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj
+from kubewright.model.schema.types import ANY, Schema
 from kubewright.model.values.patches import value_at
 from kubewright.model.values.selectors import Selector
 from kubewright.model.workloads import pod_spec_path
@@ -57,6 +58,8 @@ def _pod_spec(node: GraphNode) -> Any:
     "a part",
     'That entry of `status.conditions`, as in `condition(p, "Ready").status = "True"`',
     parts=lambda kind: [_CONDITIONS],
+    # Few schemas say so, and `status != true` would match every object.
+    schema=Schema("object", {"status": Schema("string", enum=("True", "False", "Unknown"))}, ANY),
 )
 def _condition(node: GraphNode, wanted: str) -> Obj | None:
     return next((each for each in _maps_at(node, _CONDITIONS) if each.get("type") == wanted), None)

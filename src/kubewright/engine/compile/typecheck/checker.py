@@ -178,7 +178,7 @@ class TypeChecker:
     def _call(self, call: s.Call | s.Aggregate, scope: Scope) -> t.Type:
         arguments = [self._type(each, scope) for each in s.operands(call)]
         function, first = call.function, arguments[0] if arguments else t.UNKNOWN
-        if function.schema:
+        if function.schema and not function.parts:
             return frozenset([function.schema])
         match result := function.result:
             case "an argument":
@@ -191,6 +191,8 @@ class TypeChecker:
                 return t.list_of(items) if (items := t.elements(first)) else t.UNKNOWN
             case "a part" | "a list of parts" if function.parts:
                 part = self._paths.part(first, function.parts, call.span)
+                if function.schema:
+                    part = frozenset(t.overridden(each, function.schema) for each in part)
                 return part if result == "a part" else t.list_of(part)
             case "an object":
                 return t.nodes_in(first)

@@ -92,6 +92,15 @@ def nodes_in(type_: Type) -> Type:
     return union(each.nodes if isinstance(each, GraphType) else UNKNOWN for each in type_)
 
 
+def overridden(possibility: Possibility, by: Schema) -> Possibility:
+    """With the fields of `by` in place of its own."""
+    if not isinstance(possibility, Schema):
+        return possibility
+    if possibility.type != "object":
+        return by
+    return Schema("object", possibility.fields | by.fields, possibility.rest)
+
+
 def container(made: ListType | MapType) -> Type:
     return frozenset([made]) if made.depth <= _DEEPEST else UNKNOWN
 
