@@ -113,18 +113,9 @@ class RandomPath(NamedTuple):
             for nodes, _ in self.walks(graph, start, namespace, **how)
         ]
 
-    def without_namespaces(self):
-        """Leaving a Namespace has rules of its own about where to look, tested elsewhere."""
-        return self._replace(types=[each for each in self.types if each != "CONTAINS"] or ["OWNS"])
-
-
-def _path(rng, namespace, start=None):
-    path = RandomPath.choose(rng, start)
-    return path.without_namespaces() if namespace and "CONTAINS" in path.types else path
-
 
 def every_path(rng, graph, namespace):
-    path = _path(rng, namespace)
+    path = RandomPath.choose(rng)
     cells = f"[n IN nodes(p) | {spelt('n')}], [r IN relationships(p) | type(r)]"
     return f"MATCH p = {path.text()} RETURN {cells}", [
         [list(map(label, nodes)), types]
@@ -134,14 +125,14 @@ def every_path(rng, graph, namespace):
 
 
 def ends(rng, graph, namespace):
-    path, distinct = _path(rng, namespace), rng.random() < 0.5
+    path, distinct = RandomPath.choose(rng), rng.random() < 0.5
     pairs = path.pairs(graph, namespace, each_edge=False)
     text = f"MATCH {path.text()} RETURN {'DISTINCT' * distinct} {spelt('a')}, {spelt('b')}"
     return text, _distinct(pairs) if distinct else pairs
 
 
 def shortest(rng, graph, namespace):
-    path, every = _path(rng, namespace)._replace(least=1, is_single=False), rng.random() < 0.5
+    path, every = RandomPath.choose(rng)._replace(least=1, is_single=False), rng.random() < 0.5
     rows = []
     for start in path.starts(graph, namespace):
         lengths = {}
@@ -156,7 +147,7 @@ def shortest(rng, graph, namespace):
 
 def expression(rng, graph, namespace):
     """From a bound variable, it looks in every namespace."""
-    path = _path(rng, namespace)
+    path = RandomPath.choose(rng)
     path = path._replace(ends=path.ends or ["Pod"])  # with no kind, mere signs of use would count
     pattern, rows = path.text(bound=True), []
     for start in path.starts(graph, namespace):
@@ -175,8 +166,8 @@ def expression(rng, graph, namespace):
 
 
 def union(rng, graph, namespace):
-    first, keeps_all = _path(rng, namespace), rng.random() < 0.5
-    paths = [first, _path(rng, namespace, first.start)]
+    first, keeps_all = RandomPath.choose(rng), rng.random() < 0.5
+    paths = [first, RandomPath.choose(rng, first.start)]
     rows = [pair for path in paths for pair in path.pairs(graph, namespace, each_edge=False)]
     between = " UNION ALL " if keeps_all else " UNION "
     if rng.random() < 0.5:

@@ -130,6 +130,20 @@ async def test_no_path_holds_an_object_twice():
     assert await rows(text, mesh(4)) == [[3 + 3 * 2 + 3 * 2 * 1, 3]]
 
 
+async def test_paths_are_counted_in_a_call_whose_own_rows_only_have_to_exist():
+    paths = 'CALL { MATCH (:cm {name: "m0"})-[:OWNS*]->(x) RETURN x }'
+    assert await rows(f"RETURN EXISTS {{ {paths} WITH count(*) AS n WHERE n = 15 }}", mesh(4)) == [
+        [True]
+    ]
+
+
+async def test_a_path_from_every_namespace_keeps_to_the_querys():
+    objects = [*WORLD, obj("Namespace", "other"), obj("ConfigMap", "other/far")]
+    text = "MATCH (:Namespace)-[:CONTAINS*]->(c:ConfigMap) RETURN c.name"
+    assert await rows(text, objects) == [["note"], ["settings"]]
+    assert len(await rows(text, objects, namespace="")) == 3
+
+
 async def test_shortest_paths():
     ends = 'MATCH (a:Deployment), (b:Pod {name: "web-1-a"})'
     assert await rows(f"{ends} MATCH p = shortestPath((a)-[*]-(b)) RETURN length(p)") == [[2]]

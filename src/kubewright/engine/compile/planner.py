@@ -43,7 +43,8 @@ class _BlockState:
         """The variables that WITH does not drop."""
         self.scope = kept | imported
         self.form = form
-        """That of the innermost subquery that is an expression; empty outside any."""
+        """Such as "exists" or "call"; empty for a whole statement."""
+        self.is_in_expression = False
         self.clause: CompiledClause
         self.returned: Scope = {}
 
@@ -111,7 +112,7 @@ class Planner:
                             usage.read(item.expr, scope)
                 return []
             case s.CallClause():
-                plan, returned = self._union(clause.body, scope, at.form)
+                plan, returned = self._union(clause.body, scope, "call")
                 scope |= returned
                 return [CallStep(plan, clause.columns, clause.optional)]
             case s.CreateClause():
@@ -130,6 +131,7 @@ class Planner:
             imported = {name: scope.get(name, NOWHERE) for name in part.imports or ()}
             kept = self._constants | imported if part.keeps_imports else self._constants
             self._at = _BlockState(part, kept, imported, form)
+            self._at.is_in_expression = form != "call" or outer.is_in_expression
             with self._usage.copying(False):
                 blocks.append(self._block())
                 for name, origins in self._at.returned.items():
@@ -209,7 +211,7 @@ class Planner:
         return columns
 
     def _match(self, clause: s.MatchClause, scope: Scope) -> MatchStep:
-        tree, form = self._at.tree, self._at.form
+        tree, is_in_expression = self._at.tree, self._at.is_in_expression
         searches, bindings = [], self._context.bindings.setdefault(clause, {})
         apart = splits(tree) and not s.is_random(clause)
         for group in groups_of(clause, tree):
@@ -217,11 +219,11 @@ class Planner:
             spans = [chain.span for chain in group.chains]
             searches.append(Search(steps, spans, group.variables if apart else None))
             for step in steps:
-                step.required = not (clause.optional or form)
-                step.in_condition = bool(form) and step.root.bound
+                step.required = not (clause.optional or is_in_expression)
+                step.in_condition = is_in_expression and step.root.bound
                 self._excuse_custom_owner(step)
                 if step.hops and not step.edge_slot:
-                    step.hops.ends_only = not counts_matches(tree, form)
+                    step.hops.ends_only = not counts_matches(tree, self._at.form)
                 if not step.bound or (step.names_kind and not clause.optional):
                     bindings[step.slot] = step.kinds
             place(searches[-1], group.conditions, set(self._constants))

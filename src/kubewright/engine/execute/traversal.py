@@ -115,7 +115,8 @@ class Traversal:
         return self._onward[node]
 
     def _source(self, kind: Kind) -> StepCandidates:
-        return self._tables.source(self._step, kind, self._scope, "")
+        only = self._scope if self._step.stays_in_namespace else ""
+        return self._tables.source(self._step, kind, self._scope, only)
 
     def _place_of(self, node: GraphNode) -> str:
         """The namespace to read in for it. Empty if the query reads in all of them anyway."""
