@@ -339,7 +339,7 @@ class _Binder:
                 if self._watched.keys() & s.own_variables(node):
                     self._reject(m.ALREADY_BOUND.format(s.SELF), node.span)
                 for part in s.operands(node):
-                    own = dict.fromkeys(s.bound_for(node, part))
+                    own = dict.fromkeys(sorted(s.bound_for(node, part)))
                     self._expr(part, scope | own, aggregates=aggregates and not own)
                 return
             case s.Literal() | s.Template() | s.Text() | s.ListOf() | s.MapOf() | s.Path():

@@ -15,6 +15,7 @@ from platformdirs import user_cache_path
 from kubewright.language import messages as m
 from kubewright.language.syntax import nodes as s
 from kubewright.language.syntax.builder import TreeBuilder
+from kubewright.language.syntax.lexer import NoToken, QueryLexer
 from kubewright.language.syntax.source import Errors, QueryError, Span
 from kubewright.language.syntax.statement import Dialect
 from kubewright.language.syntax.templates import TEMPLATE
@@ -67,7 +68,13 @@ def _lark() -> Lark:
     with suppress(OSError):
         tables = str(user_cache_path("kubewright", ensure_exists=True) / "grammar.tables")
     grammar = Path(__file__).with_name("grammar.lark").read_text("utf-8")
-    return Lark(grammar, parser="lalr", propagate_positions=True, cache=tables)
+    return Lark(grammar, parser="lalr", lexer="basic", propagate_positions=True, cache=tables)
+
+
+@cache
+def _lexer() -> QueryLexer:
+    names = {terminal.name for terminal in _lark().terminals}
+    return QueryLexer(_lark(), names - _NOT_KEYWORDS - _PUNCTUATION.keys())
 
 
 def parse_trees(text: str, dialect: Dialect, errors: Errors) -> list[s.StatementTree]:
@@ -84,10 +91,10 @@ def parse_trees(text: str, dialect: Dialect, errors: Errors) -> list[s.Statement
 
 def next_keywords(text: str) -> list[str]:
     """The keywords that could follow `text`, for completion. None if it already holds a fault."""
-    parser = _lark().parse_interactive(text)
+    parser = _lark().parse_interactive()
     try:
-        parser.exhaust_lexer()
-    except UnexpectedInput:
+        list(_lexer().feed(text, parser))
+    except (NoToken, UnexpectedInput):
         return []
     return _keywords(parser.accepts())
 
@@ -95,15 +102,17 @@ def next_keywords(text: str) -> list[str]:
 def _parse_tree(source: str, *, masked: bool) -> Tree[Token]:
     # A template may hold quotes and brackets, so the lexer sees filler of the same length.
     text = TEMPLATE.sub(lambda found: "\ue000" * len(found[0]), source) if masked else source
-    parser = _lark().parse_interactive(text)
+    parser = _lark().parse_interactive()
     depth = end = 0
     try:
-        for token in parser.iter_parse():
+        for token in _lexer().feed(text, parser):
             pace()
             depth += (token.type in _OPENERS) - (token.type in _CLOSERS)
             end = token.end_pos or 0
             if depth > MAX_NESTING:
                 raise QueryError(_TOO_DEEP, Span(source, end - 1, end))
+    except NoToken as error:
+        raise _syntax_error(source, error.offset, parser) from None
     except UnexpectedInput as error:
         raise _syntax_error(source, error.pos_in_stream or 0, parser) from None
     try:
