@@ -123,9 +123,22 @@ async def test_what_is_deleted_through_a_subquery_is_never_a_mere_sign_of_use():
     reader = checked_files([obj("ConfigMap", "c"), obj("Widget", "w", spec={"anything": "c"})])
     for ending in (
         "UNWIND COLLECT { MATCH (c)--(x) RETURN x } AS y DELETE y",
+        "UNWIND COLLECT { MATCH (c)--(x) WITH x AS z RETURN z } AS y DELETE y",
         "OPTIONAL MATCH p = (c)--() UNWIND tail(nodes(p)) AS y DELETE y",
     ):
         assert not (await run(previewing(lambda: reader)[0], f"MATCH (c:cm) {ending}")).written
+
+
+@pytest.mark.parametrize(
+    "unused",
+    ["WHERE NOT (c)--()", "OPTIONAL MATCH (c)--(x) WITH c, count(x) AS n WHERE n = 0"],
+)
+async def test_unused_objects_that_are_collected_for_a_delete_show_no_sign_of_use(unused):
+    maps = [obj("ConfigMap", name) for name in ("mentioned", "unused")]
+    reader = checked_files([*maps, obj("Widget", "w", spec={"anything": "mentioned"})])
+    text = f"UNWIND COLLECT {{ MATCH (c:cm) {unused} WITH c AS d RETURN d }} AS y DELETE y"
+    written = (await run(previewing(lambda: reader)[0], text)).written
+    assert [each.change.ref.name for each in written] == ["unused"]
 
 
 async def test_the_row_limit_holds_inside_a_subquery():

@@ -59,23 +59,27 @@ def _required(condition: s.Expr | None) -> Iterator[s.Expr]:
 def _written(everything: list[s.Syntax]) -> set[str]:
     """The variables whose objects may be changed or deleted, under any name."""
     names: set[str] = set()
-    for node in reversed(everything):
-        match node:
-            case s.DeleteClause():
-                names |= {variable.name for variable in node.variables}
-            case s.Assignment():
-                names.add(node.variable)
-            case s.UnwindClause() if node.variable.name in names:
-                names |= _slots_in(node.source)
-            case s.Item() if node.column in names:
-                names |= _slots_in(node)
-            case s.Chain() if any(each.name in names for each in node.edge_variables):
-                names |= _slots_in(node)
+    count = -1
+    while count < len(names):  # once more for each level of subqueries
+        count = len(names)
+        for node in reversed(everything):
+            match node:
+                case s.DeleteClause():
+                    names |= {variable.name for variable in node.variables}
+                case s.Assignment():
+                    names.add(node.variable)
+                case s.UnwindClause() if node.variable.name in names:
+                    names |= _sources_of(node.source)
+                case s.Item() if node.column in names:
+                    names |= _sources_of(node)
+                case s.Chain() if any(each.name in names for each in node.edge_variables):
+                    names |= {each.slot for each in node.nodes}
     return names
 
 
-def _slots_in(piece: s.Syntax) -> set[str]:
-    """Also those of a subquery in it, whose objects it may hand on."""
-    inner = (node for each in piece.walk() if isinstance(each, s.Subquery) for node in each.walk())
-    nodes = piece.nodes if isinstance(piece, s.Chain) else inner
-    return s.variables_in(piece) | {node.slot for node in nodes if isinstance(node, s.NodePattern)}
+def _sources_of(value: s.Syntax) -> set[str]:
+    """The variables that it reads, and those that a COLLECT in it returns."""
+    collects = (each for each in value.walk() if isinstance(each, s.Subquery))
+    parts = (part for each in collects if each.form == "collect" for part in each.body.parts)
+    returned = (item for part in parts if part.returns for item in part.returns.items)
+    return s.variables_in(value).union(*map(s.variables_in, returned))
