@@ -20,9 +20,17 @@ def test_every_example_of_query_runs(cli, live_shop, use_contexts, shop, tmp_pat
     shop.rename(tmp_path / "manifests" / shop.name)
     monkeypatch.chdir(tmp_path)
     commands = [shlex.split(each.replace("\\\n", "")) for each in blocks("command-line.md", "sh")]
-    ran = [cli(*command[1:]) for command in commands]
-    assert [each.code for each in ran] == [0, 0, 0, 0, 1]
-    shown = ["\nweb ", "Patched deployment/web", "+  colour: blue", "production   3", "web:latest"]
+    # A watch never ends. test_kubectl_flags.py runs one.
+    ran = [cli(*(word for word in command[1:] if word != "--watch")) for command in commands]
+    assert [each.code for each in ran] == [0, 0, 0, 0, 0, 1]
+    shown = [
+        "\nweb ",
+        "No rows.",
+        "Patched deployment/web",
+        "+  colour: blue",
+        "production   3",
+        "web:latest",
+    ]
     for each, expected in zip(ran, shown, strict=True):
         assert expected in each.out + each.err
 

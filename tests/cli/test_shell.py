@@ -120,7 +120,7 @@ def test_clearing_the_cache_shows_a_new_kind(cli, sandbox, live_shop):
         ("MATCH (d:deplo¦", ["Deployment"]),
         ("MATCH (d:sv¦", ["svc"]),
         ("MATCH (d:jobs.¦", ["jobs.batch"]),
-        ("MATCH (pod:Pod)--(port:Service) RETURN po¦", ["pod", "port"]),
+        ("MATCH (pod:Pod)--(port:Service) RETURN po¦", ["pod", "port", "podSpec("]),
         ("MATCH (pod:Pod) DELETE ¦", ["pod"]),
         ("MATCH (p:Pod) RETURN tol¦", ["toLower("]),
         ("MATCH (p:Pod) RETURN p.s¦", ["spec", "status"]),

@@ -69,7 +69,7 @@ class FieldConflict(ApiError):
     """An unforced apply met fields that another manager holds; `causes` names them."""
 
 
-class EvictionRefused(ApiError):
+class EvictionRefused(Unavailable):
     """A PodDisruptionBudget does not allow it now. The pod stays, and a later try may work."""
 
 

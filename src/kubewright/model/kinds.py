@@ -23,6 +23,8 @@ class Kind:
     has_status: bool = field(default=False, compare=False)
     """Whether `status` is written through a subresource."""
     listable: bool = field(default=True, compare=False)
+    watchable: bool = field(default=True, compare=False)
+    """False for a kind that the server computes when asked, such as PodMetrics."""
 
     @property
     def api_version(self) -> str:

@@ -121,8 +121,12 @@ class Relationships:
         yield from ((kind, mentioned_by(used, kind, self._schemas[kind])) for kind in holders)
 
     def on_paths(self, named: Collection[Kind]) -> list[Kind]:
-        """The kinds that are searched though a pattern does not name them, and those it does."""
-        others = (kind for kind in self._catalog if kind.listable and not _is_event(kind))
+        """The kinds that are searched though a pattern does not name them, and those it does.
+
+        One that cannot be watched is not stored either, and would fail every rule that read it.
+        """
+        stored = (kind for kind in self._catalog if kind.listable and kind.watchable)
+        others = (kind for kind in stored if not _is_event(kind))
         return list(dict.fromkeys((*others, *named)))
 
     def links_among(

@@ -122,12 +122,13 @@ class Client:
         params: Mapping[str, Any] | None = None,
         body: Any = None,
         content_type: str = JSON,
+        never_retry: tuple[type[Exception], ...] = (),
     ) -> Any:
         """Sends `body` as JSON and decodes the answer. `path` is sent exactly as given."""
         headers, data = self._identity, None
         if body is not None:
             headers, data = [*headers, ("Content-Type", content_type)], _encode(body)
-        request = ApiRequest(method, path, params or {}, JSON, headers, data)
+        request = ApiRequest(method, path, params or {}, JSON, headers, data, never_retry)
         answer = await self._transport.fetch(request)
         return decode(answer, object) if answer else None
 

@@ -84,4 +84,5 @@ def _kinds(group: str, version: str, resources: list[Obj]) -> Iterator[Kind]:
                 short_names=tuple(resource.get("shortNames") or ()),
                 has_status="status" in below,
                 listable="list" in (resource.get("verbs") or ()),
+                watchable="watch" in (resource.get("verbs") or ()),
             )

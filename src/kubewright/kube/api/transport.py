@@ -43,6 +43,8 @@ class ApiRequest:
     accept: str = JSON
     headers: Sequence[tuple[str, str]] = ()
     body: bytes | AsyncIterable[bytes] | None = field(default=None, repr=False)
+    never_retry: tuple[type[Exception], ...] = ()
+    """Errors that the caller wants at once, although they come as 429."""
 
 
 class _FencedBody(aiohttp.BytesPayload):
@@ -150,7 +152,8 @@ class Transport:
                 if status < 300:
                     return await consume(response)
                 error = error_from(await response.read(), status)
-                if isinstance(error, Unavailable) and (reading or status == 429):
+                may_pass = status == 429 or (reading and isinstance(error, Unavailable))
+                if may_pass and not isinstance(error, request.never_retry):
                     wait = _retry_after(response)
             except (aiohttp.ClientError, OSError) as cause:
                 error = self._unreachable(cause)

@@ -203,10 +203,11 @@ class _Attempt:
             "deleteOptions": options,
         }
         try:
-            await self._client.request("POST", f"{object_path(ref)}/eviction", body=eviction)
+            path = f"{object_path(ref)}/eviction"
+            await self._client.request("POST", path, body=eviction, never_retry=(EvictionRefused,))
         except EvictionRefused as error:
             why = next((cause.message for cause in error.causes), error.message)
-            raise EvictionRefused(f"{ref} was not evicted: {why}", code=error.code) from None
+            raise EvictionRefused(f"{ref} was not evicted: {why}", code=429) from None
         with suppress(ApiError):  # it is evicted, whatever this read says
             after = None if self._dry_run else await self._client.get(ref)
             if after and uid_of(after) == uid_of(change.before):
