@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from benchmarks.results import OURS, Row
+from benchmarks.results import BASELINE, OURS, Row
 
 _WIDTH, _LABELS, _BARS, _LINE = 760, 180, 330, 20
 
@@ -36,7 +36,9 @@ def table(row: Row) -> str:
 
 def chart(rows: Sequence[Row]) -> str:
     """The rows that have a peer, each on its own scale from zero."""
-    compared = [row for row in rows if not all(name.startswith(OURS) for name in row.samples)]
+    compared = [
+        row for row in rows if not all(name.startswith((OURS, BASELINE)) for name in row.samples)
+    ]
     lines = [line for row in compared for line in _panel(row)]
     height = _LINE * (len(lines) + 1)
     placed = (
