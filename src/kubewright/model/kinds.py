@@ -1,5 +1,6 @@
 """Kinds of object, and finding one by any of the names that people use for it."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -33,7 +34,8 @@ class Kind:
     @property
     def resource(self) -> str:
         """`plural.group`, as RBAC and kubectl spell it: `pods`, `deployments.apps`."""
-        return f"{self.plural}.{self.group}" if self.group else self.plural
+        # Interned, since a rule's ledger holds it in a key for each watched object.
+        return sys.intern(f"{self.plural}.{self.group}") if self.group else self.plural
 
     @property
     def qualified(self) -> str:

@@ -54,15 +54,18 @@ class Delivery:
         self._unsaved: set[str] = set()
         """The uids of objects with a run due, of which what was first seen may not be stored."""
 
-    def saw(self, old: Obj | None, new: Obj | None, listed: bool) -> None:
-        """For each change that the watch tells of, ahead of the object's turn in the queue."""
+    def saw(self, old: Obj | None, new: Obj | None, listed: bool) -> bool:
+        """For each change that the watch tells of, ahead of the object's turn in the queue.
+
+        Returns whether the rule selects `new`.
+        """
         if new is None:
             if old and self._progress.of(old) is not None:
                 self._gone[uid_of(old)] = _Gone(old, deletion_began(old) + self._max_hold)
-            return
+            return False
         if not self._rule.target.selects(new):
-            self._progress.put(key_of(new), uid_of(new), None)
-            return
+            self._progress.forget(new)
+            return False
         before = self._progress.of(new)
         progress, missed = before or {}, listed and before is None
         for trigger in self._triggers:
@@ -72,6 +75,7 @@ class Delivery:
             self._progress.put(key_of(new), uid_of(new), progress)
             if progress and self._due(new, progress, deleted=False):
                 self._unsaved.add(uid_of(new))
+        return True
 
     def is_due(self, obj: Obj) -> bool:
         """Whether an event is left to handle under its name, also for an earlier object."""

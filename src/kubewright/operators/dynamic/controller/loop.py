@@ -103,7 +103,8 @@ class RuleLoop(ControlLoop):
         self._delivery = Delivery(
             rule, events, records, self._handle, self._fail, settings.max_hold
         )
-        self._started = False
+        self._at_start: dict[Key, Obj] | None = {}
+        """The selected objects, until the queue starts."""
         self._looping: list[Maker] = []
         """The rules that feed each other, once this one is found to be among them."""
         self._slowed: dict[Key, Problem] = {}
@@ -119,12 +120,11 @@ class RuleLoop(ControlLoop):
         for trigger in self._triggers:
             trigger.start()
         await self._records.flush()
-        selected = {key_of(obj): obj for obj in self.watch.all() if self._target.selects(obj)}
+        selected, self._at_start = self._at_start or {}, None
         recorded = self._records.watched(self._rule.kind.resource, SEEN, OWNS, KEEPS)
         for key in dict.fromkeys((*selected, *recorded)):
             if key not in selected or self._needs_sync(selected[key]):
                 self.queue.add(key, backlog=True)
-        self._started = True
         self.queue.start()
 
     async def stop(self, grace: float = _GRACE_SECONDS) -> None:
@@ -143,9 +143,16 @@ class RuleLoop(ControlLoop):
         return bool(due or unheld or UPSTREAM_FINALIZER in held)
 
     def changed(self, old: Obj | None, new: Obj | None, listed: bool) -> None:
-        self._delivery.saw(old, new, listed)
-        if self._started and any(each and self._target.selects(each) for each in (new, old)):
-            self.queue.add(key_of(new or old or {}))
+        is_selected = self._delivery.saw(old, new, listed)
+        if not (is_selected or (old and self._target.selects(old))):
+            return
+        key = key_of(new or old or {})
+        if self._at_start is None:
+            self.queue.add(key)
+        elif new and is_selected:
+            self._at_start[key] = new
+        else:
+            self._at_start.pop(key, None)
 
     def watch_lost(self, error: ApiError) -> None:
         self._restart()

@@ -36,6 +36,10 @@ class Progress(NamedTuple):
     def put(self, key: tuple[str, str], uid: str, progress: Obj | None) -> None:
         self.records.put(self._group(key), (uid,), progress)
 
+    def forget(self, obj: Obj) -> None:
+        if (group := self._group(key_of(obj))) in self.records:
+            self.records.put(group, (uid_of(obj),), None)
+
     def note(self, obj: Obj, name: str, value: Any) -> None:
         """Does nothing if the object has left the selector meanwhile."""
         if value is not None and (progress := self.of(obj)) is not None:

@@ -33,6 +33,9 @@ class Records:
         Those bytes never leave the process, so a change in marshal's format does no harm.
         """
 
+    def __contains__(self, group: Key) -> bool:
+        return group in self._groups
+
     def get(self, group: Key, key: Key) -> Any:
         entry = self._entries(group).get(key)
         return entry and entry[0]
