@@ -148,6 +148,10 @@ spec:
           spec:
             description: What to watch, and the queries to run for each watched object.
             properties:
+              adopt:
+                default: false
+                description: Let MERGE take over objects that no controller and no existing rule owns.
+                type: boolean
               deleteLimit:
                 description: Deletes and prunes stop at `count` within `per`, until the rule's spec is edited.
                 properties:
@@ -175,9 +179,22 @@ spec:
               finalizer:
                 description: Accepted for Cyphernetes' manifests, and ignored.
                 type: boolean
+              maxHold:
+                description: The longest that onDelete may keep a deleted object, such as 1h.
+                type: string
               namespace:
                 description: The namespace to watch. Empty means all of them.
                 type: string
+              notify:
+                description: Where to post the rows that a handler returns.
+                properties:
+                  secretName:
+                    description: A Secret in the rule's namespace, with the address under the key `url`.
+                    minLength: 1
+                    type: string
+                required:
+                - secretName
+                type: object
               onCreate:
                 description: Runs once for each object, including those that exist when the rule first starts.
                 type: string
@@ -185,7 +202,7 @@ spec:
                 description: Runs when an object is deleted. A finalizer holds the object until then.
                 type: string
               onSchedule:
-                description: Runs for each object at each tick of the schedule.
+                description: 'Runs at each tick of the schedule: for each object, or once if there is no resourceKind.'
                 type: string
               onUpdate:
                 description: Runs after any change to an object.
@@ -193,8 +210,12 @@ spec:
               reconcile:
                 description: 'Kept true for each object: runs again whenever anything that it read changes.'
                 type: string
+              reportStatus:
+                default: false
+                description: Give each watched object an observedGeneration and a Ready condition.
+                type: boolean
               resourceKind:
-                description: 'The kind to watch: pods, Deployment, svc, backups.acme.io.'
+                description: 'The kind to watch: pods, Deployment, svc, backups.acme.io. Only onSchedule can do without.'
                 type: string
               schedule:
                 description: A cron expression.
@@ -238,20 +259,20 @@ spec:
                 description: Run nothing and prune nothing. The rule catches up when it is resumed.
                 type: boolean
               timeZone:
-                description: 'For the schedule, .hour and .dayOfWeek: Europe/Lisbon, say. The default is UTC.'
+                description: 'For the schedule and the parts of a time: Europe/Lisbon, say. The default is UTC.'
                 type: string
               timeout:
                 default: 60s
                 description: The longest that one run may take.
                 type: string
-            required:
-            - resourceKind
             type: object
             x-kubernetes-validations:
             - message: at least one of onCreate, onUpdate, onDelete, reconcile, onSchedule must be specified
               rule: (has(self.onCreate) && size(self.onCreate) > 0) || (has(self.onUpdate) && size(self.onUpdate) > 0) || (has(self.onDelete) && size(self.onDelete) > 0) || (has(self.reconcile) && size(self.reconcile) > 0) || (has(self.onSchedule) && size(self.onSchedule) > 0)
             - message: onSchedule and schedule go together
               rule: has(self.onSchedule) == has(self.schedule)
+            - message: resourceKind is required, unless onSchedule is the only query
+              rule: has(self.resourceKind) || !has(self.onCreate) && !has(self.onUpdate) && !has(self.onDelete) && !has(self.reconcile)
           status:
             default: {}
             properties:
@@ -296,10 +317,19 @@ spec:
               errors:
                 default: 0
                 type: integer
+              failingObjects:
+                description: 'With reportStatus: how many watched objects cannot become Ready as they are.'
+                type: integer
               lastExecutedQuery:
                 description: As written in the spec, with no value filled in.
                 type: string
               lastExecutionTime:
+                format: date-time
+                type: string
+              lastScheduleTime:
+                format: date-time
+                type: string
+              nextScheduleTime:
                 format: date-time
                 type: string
               notices:
@@ -375,6 +405,9 @@ spec:
               shard:
                 description: The shard that runs the rule. Another takes over only once this is released.
                 type: string
+              waitingObjects:
+                description: 'With reportStatus: how many are on their way.'
+                type: integer
               wouldChange:
                 description: Under dryRun, the latest changes that were not made.
                 items:

@@ -15,7 +15,6 @@ metadata: {name: automation-mysql}
 rules:
   - {apiGroups: [example.com], resources: [mysqls], verbs: [get, list, watch]}
   - {apiGroups: [example.com], resources: [mysqls/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, create]}
   - {apiGroups: [""], resources: [services], verbs: &own [get, list, watch, create, patch, delete]}
@@ -34,25 +33,21 @@ metadata: {name: mysql, namespace: automation}
 spec:
   serviceAccountName: mysql
   resourceKind: mysqls.example.com
+  reportStatus: true
   deleteLimit: {count: 30, per: 1h}
   reconcile: |
-    // The status comes first, so that it is kept up even while a write below is refused.
+    // reportStatus adds Ready. The rest comes first, to be kept up even if a write below is refused.
     WITH self.name + "-mysql" AS name
     OPTIONAL MATCH (servers:StatefulSet {name: name})
     OPTIONAL MATCH (backup:CronJob {name: name})
-    OPTIONAL MATCH (p:Pod {"example.com/mysql": self.name})
-    WITH name, servers, backup,
-         collect(p.name + ": " + p.status.containerStatuses[0].state.waiting.reason) AS waiting
+    WITH *, backup.status.active IS NULL AND backup.status.lastScheduleTime >
+            coalesce(backup.status.lastSuccessfulTime, backup.metadata.creationTimestamp) AS failed
     KEEP self.status.readyReplicas = coalesce(servers.status.readyReplicas, 0),
          self.status.endpoint =
            name + "-0." + name + "." + self.metadata.namespace + ".svc:" + self.spec.port,
          self.status.lastBackupTime = backup.status.lastSuccessfulTime,
-         self.status.errors = waiting + [
-           CASE WHEN self.spec.backupSchedule <> coalesce(backup.spec.schedule, "")
-                THEN "backupSchedule is not in effect" END,
-           CASE WHEN backup.status.active IS NULL AND backup.status.lastScheduleTime >
-                     coalesce(backup.status.lastSuccessfulTime, backup.metadata.creationTimestamp)
-                THEN "the last backup failed" END];
+         self.status.conditions = [{type: "BackupFailed",
+                                    status: CASE WHEN failed THEN "True" ELSE "False" END}];
 
     WITH self.name + "-mysql" AS name, {"example.com/mysql": self.name} AS labels,
          {accessModes: ["ReadWriteOnce"], resources: {requests: {storage: "10Gi"}}} AS disk

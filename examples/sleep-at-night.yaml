@@ -1,7 +1,8 @@
 # Scales a Deployment to zero from 20:00 to 07:00, and then back to its earlier size:
 #   kubectl label deployment web example.com/sleep-at-night=true
-# One that somebody scales up during the night keeps that size.
-# One that loses the label during the night wakes at once.
+# A size that someone sets during the night is the one that it wakes to.
+# One that loses the label during the night wakes at once. So do all when the rule is deleted:
+# delete the rule before its account.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: sleep-at-night, namespace: automation}
@@ -24,23 +25,8 @@ metadata: {name: sleep-at-night, namespace: automation}
 spec:
   serviceAccountName: sleep-at-night
   resourceKind: deployments
+  selector: {matchLabels: {example.com/sleep-at-night: "true"}}
   timeZone: UTC
   reconcile: |
-    // Night. The size is noted in the same write that changes it, so it cannot be lost. It is in
-    // a label, since `kubectl rollout undo` replaces annotations.
-    WITH datetime().hour AS hour, self.metadata.labels AS labels
-    WHERE labels["example.com/sleep-at-night"] = "true" AND (hour >= 20 OR hour < 7)
-      AND labels["example.com/day-size"] IS NULL AND self.spec.replicas > 0
-    SET self.metadata.labels["example.com/day-size"] = self.spec.replicas,
-        self.spec.replicas = 0;
-
-    // Day. The size may also be given in an annotation.
-    WITH datetime().hour AS hour, self.metadata.labels AS labels
-    WITH coalesce(labels["example.com/sleep-at-night"], "") = "true" AS sleeps, hour, labels
-    WITH coalesce(labels["example.com/day-size"],
-                  CASE WHEN sleeps THEN self.metadata.annotations["example.com/day-size"] END) AS size,
-         sleeps, hour
-    WHERE size IS NOT NULL AND (NOT sleeps OR (hour >= 7 AND hour < 20))
-    SET self.spec.replicas = CASE WHEN self.spec.replicas = 0 THEN toInteger(size) END
-    REMOVE self.metadata.labels["example.com/day-size"],
-           self.metadata.annotations["example.com/day-size"]
+    WITH datetime().hour AS hour WHERE hour >= 20 OR hour < 7
+    OVERRIDE self.spec.replicas = 0

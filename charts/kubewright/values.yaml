@@ -97,6 +97,8 @@ dynamic:
   allKinds: false
   # Namespaces whose rules may name a ServiceAccount. They must exist.
   impersonateIn: []
+  # The hosts, or host:port, that rules may post to with spec.notify.
+  notifyHosts: []
   # The list in a relationships.yaml.
   relationships: []
   extraArgs: []

@@ -12,7 +12,8 @@ spec:
       storage: true
       subresources: {status: {}}
       additionalPrinterColumns:
-        - {name: Ready, type: integer, jsonPath: .status.readyReplicas}
+        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: Servers, type: integer, jsonPath: .status.readyReplicas}
         - {name: Endpoint, type: string, jsonPath: .status.endpoint}
         - {name: Backup, type: date, jsonPath: .status.lastBackupTime}
       schema:
@@ -39,4 +40,7 @@ spec:
                 readyReplicas: {type: integer}
                 endpoint: {type: string}
                 lastBackupTime: {type: string, format: date-time}
-                errors: {type: array, items: {type: string}}
+                observedGeneration: {type: integer}
+                conditions:
+                  type: array
+                  items: {type: object, x-kubernetes-preserve-unknown-fields: true}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     from kubewright.model.clock import now
+    from kubewright.model.cron import next_tick
     from kubewright.model.errors import (
         AlreadyExists,
         ApiError,
@@ -88,6 +89,7 @@ __all__ = [
     "connect",
     "digest",
     "merge_patch",
+    "next_tick",
     "now",
     "query",
     "reconciler",
@@ -99,6 +101,7 @@ __all__ = [
 
 _HOMES = {
     "model.clock": "now",
+    "model.cron": "next_tick",
     "model.errors": "AlreadyExists ApiError Forbidden Invalid KubewrightError Stale UnknownKind",
     "model.values.patches": "digest merge_patch",
     "model.values.quantities": "Quantity",

@@ -12,7 +12,7 @@ from tests.support import eventually
 class Idle(ControlLoop):
     """Its queue is never started, so the test makes each run itself."""
 
-    changed = watch_lost = sync = lineage_of_run = None
+    changed = watch_lost = sync = lineage_of_run = undoing = None
 
 
 async def test_the_retry_of_a_failed_run_knows_every_change_since_the_last_good_one(

@@ -72,6 +72,10 @@ metadata:
 data: {{- dict "relationships.yaml" $file | toYaml | nindent 2 }}
 {{- end }}
 
+{{- with .Values.dynamic.notifyHosts }}
+{{- $args = append $args (print "--notify-hosts=" (join "," .)) }}
+{{- end }}
+
 {{- range .Values.dynamic.shards }}
 {{- $_ := set $operator "shard" . }}
 {{ include "kubewright.deployment" (set $operator "args" (prepend $args (print "--shard=" .))) }}

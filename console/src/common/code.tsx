@@ -9,7 +9,7 @@ export const SYNTAX = {
       /(?<string>"(?:[^"\\]|\\[^])*"?|'(?:[^'\\]|\\[^])*'?)/,
       /(?<kind>(?<=\(\s{0,9}[\w-]{0,99}\s{0,9}:\s{0,9})[\w.-]+)/,
       /(?<plain>`[^`\n]*`|(?<=\.)(?:[\w/-]|\\\.)+)/,
-      /(?<keyword>\b(?:match|optional|where|return|with|unwind|create|merge|set|keep|remove|delete|detach|evict|call|union|explain|order|by|asc|desc|skip|offset|limit|distinct|as|and|or|xor|not|in|is|contains|starts|ends|case|when|then|else|end)\b(?!\s*[:.]))/,
+      /(?<keyword>\b(?:match|optional|where|return|with|unwind|create|merge|set|keep|override|wait|until|remove|delete|detach|evict|call|union|explain|order|by|asc|desc|skip|offset|limit|distinct|as|and|or|xor|not|in|is|contains|starts|ends|case|when|then|else|end)\b(?!\s*[:.]))/,
       /(?<number>\b(?:\d+(?:\.\d+)?|true|false|null)\b)/,
       /(?<key>\b\w+(?=[({]))/,
     ]

@@ -50,7 +50,7 @@ export function RulesPage({ namespace }: { namespace: string }) {
                 <strong>{each.name}</strong>
                 <Badge {...each} />
                 <small>
-                  {each.namespace} · {each.spec.resourceKind}
+                  {each.namespace} · {each.spec.resourceKind ?? "on a schedule"}
                 </small>
               </button>
             ))}

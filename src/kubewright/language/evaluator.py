@@ -318,7 +318,7 @@ def _arithmetic(node: s.Arithmetic) -> Evaluator:
         value = first(row, env)
         for symbol, operand in rest:
             pace()
-            value = calculate(symbol, value, operand(row, env), env.clock.zone)
+            value = calculate(symbol, value, operand(row, env), env.clock)
         return value
 
     return _locating(node, run)

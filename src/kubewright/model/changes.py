@@ -24,6 +24,8 @@ class Create(_Change):
     """Raises AlreadyExists if the name is taken."""
 
     body: Obj
+    manager: str | None = None
+    """The field manager, if not the writer's own."""
     dry_run: bool = False
     """Only asks whether the server would accept it. That comes before the check of its name."""
 

@@ -43,6 +43,10 @@ def finalizers_of(obj: Obj) -> list[str]:
     return obj["metadata"].get("finalizers") or []
 
 
+def with_finalizer(body: Obj, name: str) -> Obj:
+    return body | {"metadata": body["metadata"] | {"finalizers": [*finalizers_of(body), name]}}
+
+
 def is_terminating(obj: Obj) -> bool:
     return bool(obj["metadata"].get("deletionTimestamp"))
 

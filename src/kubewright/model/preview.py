@@ -65,9 +65,10 @@ class Preview:
         if self._server is None and isinstance(change, Apply) and not change.force:
             _refuse_conflicts(change, before)
         written = _simulate(change, before)
-        if self._server is None and written.after and written.action != "unchanged":
+        is_simulated = self._server is None or ref in self._pending
+        if is_simulated and written.after and written.action != "unchanged":
             written = replace(written, after=await self._as_stored(ref, written.after))
-        if self._server and ref not in self._pending:
+        if self._server and not is_simulated:
             try:
                 answer = await self._server.write(change)
                 written = written if isinstance(change, Delete) else answer
@@ -82,7 +83,7 @@ class Preview:
         return written
 
     async def _as_stored(self, ref: Ref, obj: Obj) -> Obj:
-        """Objects from files have their defaults, which a change must not seem to remove."""
+        """Stored objects have their defaults, which a change must not seem to remove."""
         schema = await self._fresh_reader().schema(ref.kind)
         try:
             stored: Obj = with_defaults(obj, schema) if schema else obj

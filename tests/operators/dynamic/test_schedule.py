@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from kubewright.operators.dynamic.cron import Schedule
+from kubewright.model.cron import Schedule
 
 COUNT = 'SET self.metadata.labels.ticks = toInteger(coalesce(self.metadata.labels.ticks, "0")) + 1'
 

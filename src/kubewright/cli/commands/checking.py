@@ -20,7 +20,7 @@ from kubewright.model.errors import KubewrightError, UnknownKind
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.overlay import Overlay
 from kubewright.model.reader import Reader
-from kubewright.operators.dynamic.api import QUERY_FIELDS
+from kubewright.operators.dynamic.api import QUERY_FIELDS, RULES
 from kubewright.operators.dynamic.rule import dialect_of, prepare
 
 E = TypeVar("E", bound=BaseException)
@@ -52,15 +52,19 @@ async def check_files(paths: Sequence[str], custom: Sequence[CustomRelationship]
     async def check_rule(manifest: Manifest, reader: Reader) -> _Errors:
         try:
             target = target_of(manifest, "default")
-            await prepare(target, reader, custom)
+            rule = await prepare(target, reader, custom)
         except KubewrightError as error:
             if not _cause(error, QueryError):
                 return {with_caret(error): error}
         else:
+            for warning in rule.warnings:
+                say(f"warning: {where(manifest)}: {warning}", Style.YELLOW)
             return {}
         spec, kind = target.spec.to_dict(), None
         with suppress(KubewrightError):
-            kind = (await reader.catalog()).resolve(target.spec.resource_kind.strip())
+            kind = (await reader.catalog()).resolve(
+                (target.spec.resource_kind or RULES.resource).strip()
+            )
         return {
             f"{field}: {error}": error
             for field in filter(spec.get, QUERY_FIELDS)

@@ -43,7 +43,9 @@ async def print_plans(
                 acting = source.impersonating(target.identity)
                 preview, limit = acting.preview(), max_rows or MAX_ROWS
                 rule = await prepare(target, acting.fresh_reader(), custom)
-                found = await forecast(rule, acting.fresh_reader, preview, records, event, limit)
+                found = await forecast(
+                    rule, acting.fresh_reader, preview, records, event, limit, source.fresh_reader()
+                )
             except KubewrightError as error:
                 raise KubewrightError(f"{where(manifest)}: {with_caret(error)}") from None
             print_differences(preview.differences, sys.stdout)

@@ -19,6 +19,7 @@ from kubewright.model.errors import KubewrightError
 _AS_KANIOP = (["kanidm"], ":8081", "0")
 """The Kanidm operator alone, with neither address chosen, serves on Kaniop's port too."""
 _SHARD = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+_HOST = re.compile(r"([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?", re.ASCII)
 _LEVELS = {"warn": "warning", "fatal": "critical", "panic": "critical"}
 
 
@@ -82,8 +83,13 @@ def run(
     ] = "default",
     max_rows: MaxRowsFlag = None,
     max_hold: Annotated[
-        float, _duration("The longest that a rule's finalizer keeps a deleted object.")
+        float,
+        _duration("The longest that a finalizer keeps a deleted object, with no spec.maxHold."),
     ] = "5m",  # type: ignore[assignment]
+    notify_hosts: Annotated[
+        str,
+        typer.Option(metavar="HOSTS", help="Where rules may post, with commas. Default: nowhere."),
+    ] = "",
     statement_delay: Annotated[
         float,
         _duration("A pause after each statement.", envvar="OPERATOR_STATEMENT_EXECUTION_DELAY"),
@@ -106,6 +112,10 @@ def run(
         raise KubewrightError(f"--shard takes up to 63 of a-z, 0-9 and inner -, not {shard!r}")
     if shard != "default" and "dynamic" not in names:
         raise KubewrightError("--shard is for the dynamic operator, which --operators leaves out")
+    hosts = notify_hosts.replace(",", " ").split()
+    for host in hosts:
+        if not _HOST.fullmatch(host):
+            raise KubewrightError(f"--notify-hosts takes HOST or HOST:PORT, not {host!r}")
     if kaniop != KaniopFlags() and "kanidm" not in names:
         raise KubewrightError("a flag is for the kanidm operator, which --operators leaves out")
 
@@ -139,6 +149,7 @@ def run(
         election=election,
         max_rows=max_rows or MAX_ROWS,
         max_hold=max_hold,
+        notify_hosts=hosts,
         statement_delay=statement_delay,
     )
     level, json = ("debug", False) if zap.zap_devel else log_defaults(names)

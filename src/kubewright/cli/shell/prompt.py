@@ -30,8 +30,8 @@ from kubewright.model.values.text import printable
 
 _COMPLETION_SECONDS = 5
 _KEYWORDS = """and as asc by call case contains create delete desc detach distinct else end ends
-    evict explain false in is limit match merge not null offset optional or order remove return set
-    skip starts then true union unwind when where with xor"""
+    evict explain false in is limit match merge not null offset optional or order override remove
+    return set skip starts then true union until unwind wait when where with xor"""
 _WORD_STYLES = dict.fromkeys(_KEYWORDS.split(), "ansimagenta bold")
 _STYLES = {
     "comment": "ansibrightblack",

@@ -24,6 +24,7 @@ from kubewright.language.syntax.binder import bind
 from kubewright.language.syntax.edge_labels import read_edge_labels
 from kubewright.language.syntax.parser import check_size, parse_trees
 from kubewright.language.syntax.source import Errors
+from kubewright.language.syntax.stability import check_stability
 from kubewright.language.syntax.statement import Dialect, Statement
 from kubewright.model.errors import KubewrightError, Unavailable
 from kubewright.model.kinds import Kind
@@ -68,6 +69,7 @@ _TEXT_PASSES = (
     check_size,  # first, since the others recurse
     read_edge_labels,  # before binding, since it drops variables
     bind,
+    check_stability,
 )
 _CLUSTER_PASSES: tuple[Callable[[CompileContext], None], ...] = (
     _plan,  # before the types, since it works out the kinds of nodes that name none
@@ -166,7 +168,7 @@ async def check_ahead(
     """
     for statement in statements:
         program = await compile_statement(statement, reader, custom, parameters=parameters)
-        kinds = [write.kind for write in program.writes if write.verb in ("CREATE", "MERGE")]
+        kinds = list(program.stated_kinds)
         kinds += [kind for node in program.nodes if node.names_kind for kind in node.kinds]
         if statement.writes and any(kind.resource == _CRDS for kind in kinds):
             return

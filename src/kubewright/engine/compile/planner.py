@@ -8,6 +8,7 @@ from kubewright.engine.compile.chains import counts_matches, groups_of, splits
 from kubewright.engine.compile.conditions import place
 from kubewright.engine.compile.context import UNRESOLVED, CompileContext
 from kubewright.engine.compile.patterns import PatternPlanner
+from kubewright.engine.compile.plain_columns import plain_columns
 from kubewright.engine.compile.program import KindWrite, Program, WriteVerb
 from kubewright.engine.compile.projections import project_step
 from kubewright.engine.compile.properties import fixed_name, naming_values
@@ -24,6 +25,7 @@ from kubewright.engine.compile.steps import (
     Search,
     SubqueryPlan,
     UnwindStep,
+    WaitStep,
 )
 from kubewright.engine.compile.usage import NOWHERE, Origins, Scope, Usage, object_kinds, whole
 from kubewright.engine.relationships.links import is_custom
@@ -78,6 +80,7 @@ class Planner:
             self._usage.computes_with_sensitive,
             MappingProxyType(self._written_parts),
             tuple(self._usage.looked_up),
+            plain_columns(self._at.tree, self._at.scope),
         )
 
     def _block(self) -> Block:
@@ -118,9 +121,14 @@ class Planner:
             case s.CreateClause():
                 return [self._create(chain, scope, merge=clause.merge) for chain in clause.chains]
             case s.SetClause():
-                return [self._assign(each, scope, keep=clause.keep) for each in clause.assignments]
+                return [self._assign(each, scope, clause.verb) for each in clause.assignments]
             case s.DeleteClause():
                 return [self._delete(each, scope, evict=clause.evict) for each in clause.variables]
+            case s.WaitClause():
+                usage.read(clause.condition, scope)
+                rest = at.tree.clauses[at.tree.clauses.index(clause) :]
+                variables = set[str]().union(*map(s.variables_in, rest))
+                return [WaitStep(Expression(clause.condition), variables)]
         assert_never(clause)
 
     def _union(self, body: s.Union, scope: Scope, form: str) -> tuple[SubqueryPlan, Scope]:
@@ -163,13 +171,13 @@ class Planner:
         self._write("EVICT" if evict else "DELETE", kinds)
         return DeleteStep(Expression(variable), {variable.name}, evict)
 
-    def _assign(self, assignment: s.Assignment, scope: Scope, *, keep: bool) -> AssignStep:
+    def _assign(self, assignment: s.Assignment, scope: Scope, verb: WriteVerb) -> AssignStep:
         usage, target, value = self._usage, assignment.target, assignment.value
         computed = [step for step in target.steps if isinstance(step, s.Expr)]
         origins = scope.get(assignment.variable, NOWHERE)
         # A computed key shows even in a diff that hides values, so it is not a mere copy.
         with nullcontext() if computed else usage.copying():
-            if keep and computed:
+            if verb != "SET" and computed:
                 # KEEP looks at its own key once that is known. Were the whole map read here, each
                 # key that another rule keeps in it would run this one again.
                 usage.trace(_replaced_by(target), scope)
@@ -182,13 +190,13 @@ class Planner:
                 self._written_parts.setdefault(kind, set()).add(keys)
         with usage.copying(not assignment.adds):  # the keys of `+=` are computed too
             usage.read(value, scope)
-        self._write("KEEP" if keep else "SET", object_kinds(whole(kind for kind, _ in origins)))
+        self._write(verb, object_kinds(whole(kind for kind, _ in origins)))
         return AssignStep(
             target.span,
             Expression(target.base),
             compiled_steps(target.steps),
             Expression.of(value),
-            keep,
+            verb,
             assignment.adds,
             s.variables_in(assignment),
         )

@@ -19,7 +19,7 @@ from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.schema.sensitivity import is_sensitive, sensitive_fields
 
-WriteVerb: TypeAlias = Literal["CREATE", "MERGE", "SET", "KEEP", "DELETE", "EVICT"]
+WriteVerb: TypeAlias = Literal["CREATE", "MERGE", "SET", "KEEP", "OVERRIDE", "DELETE", "EVICT"]
 
 
 class KindRead(NamedTuple):
@@ -62,6 +62,8 @@ class Program:
     """The fields in which it writes through a variable that holds a map, such as a container."""
     looked_up: Sequence[Kind]
     """The kinds that its functions read by themselves."""
+    plain_columns: frozenset[str]
+    """The columns that cannot hold a sensitive value, even if the statement handles some."""
     notices: Sequence[str] = ()
     """What compiling it found that the user must be told."""
 
@@ -82,6 +84,11 @@ class Program:
     def patterns(self) -> dict[int, Search]:
         """The patterns that stand as conditions, by their offset in the text."""
         return {at: search for each in self.all_clauses for at, search in each.patterns.items()}
+
+    @cached_property
+    def stated_kinds(self) -> frozenset[Kind]:
+        """Those of which it may make objects."""
+        return frozenset(each.kind for each in self.writes if each.verb in ("CREATE", "MERGE"))
 
     @cached_property
     def nodes(self) -> list[NodeStep]:
@@ -156,5 +163,5 @@ class Program:
     @cached_property
     def sensitive(self) -> bool:
         """Whether it handles Secret values or random tokens, so that none may be reported."""
-        made = (write.kind for write in self.writes if write.verb in ("CREATE", "MERGE"))
-        return self.uses_randomness or bool(self.sensitive_reads) or any(map(is_sensitive, made))
+        makes_some = any(map(is_sensitive, self.stated_kinds))
+        return self.uses_randomness or bool(self.sensitive_reads) or makes_some

@@ -159,13 +159,13 @@ class CreateStep(Struct, frozen=True):
 
 
 class AssignStep(Struct, frozen=True):
-    """One assignment of a SET, REMOVE or KEEP. With no value, it removes the field."""
+    """One assignment of a SET, KEEP or OVERRIDE. With no value, it removes the field."""
 
     span: Span
     target: Expression
     path: list[str | int | Wildcard | Evaluator]
     value: Expression | None
-    keep: bool
+    verb: str
     adds: bool
     """It sets each key of a map, and leaves the others."""
     variables: set[str]
@@ -177,6 +177,14 @@ class DeleteStep(Struct, frozen=True):
     target: Expression
     variables: set[str]
     evict: bool
+
+
+class WaitStep(Struct, frozen=True):
+    """A WAIT UNTIL."""
+
+    condition: Expression
+    variables: set[str]
+    """Those that it or a later clause reads."""
 
 
 class ResultColumn(Struct, frozen=True, eq=False):
@@ -250,7 +258,7 @@ class CallStep(Struct, frozen=True):
 
 
 _WriteStep: TypeAlias = CreateStep | AssignStep | DeleteStep
-ClauseStep: TypeAlias = MatchStep | UnwindStep | ProjectStep | CallStep | _WriteStep
+ClauseStep: TypeAlias = MatchStep | UnwindStep | ProjectStep | CallStep | WaitStep | _WriteStep
 
 
 class CompiledClause(NamedTuple):

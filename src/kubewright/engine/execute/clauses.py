@@ -17,12 +17,15 @@ from kubewright.engine.compile.steps import (
     Search,
     SubqueryPlan,
     UnwindStep,
+    WaitStep,
 )
 from kubewright.engine.execute.intents import Intents
 from kubewright.engine.execute.matcher import Matcher
 from kubewright.engine.execute.projection import project
 from kubewright.engine.execute.rowsets import RowSet, RowSets, check_row_count
 from kubewright.engine.execute.tables import FunctionReads, Tables
+from kubewright.engine.execute.waits import Stop, Waits
+from kubewright.engine.execute.write_rows import WriteRows
 from kubewright.language.environment import Env, Row
 from kubewright.language.syntax.source import QueryError, Span
 from kubewright.language.values.basic import identity, unique
@@ -46,7 +49,9 @@ class StatementRun:
         env: Env,
         constants: Row,
         max_rows: int,
+        write_rows: WriteRows | None,
     ) -> None:
+        self.write_rows = write_rows
         self.matcher = matcher
         self.intents = intents
         self.env = env
@@ -105,12 +110,15 @@ class ClauseRunner:
         start: Row | None = None,
         all_or_none: bool = True,
         explains: bool = False,
+        waits: Waits | None = None,
     ) -> None:
         self.rows = RowSets(constants, run.max_rows)
         self.rows.sets[0].rows = [start or constants]
         self.ordered = False
         """Whether an ORDER BY has arranged the rows."""
         self.partial_match: str | None = None
+        self.stop: Stop | None = None
+        self._waits = waits
         self._run = run
         self._matcher, self._intents, self._env = run.matcher, run.intents, run.env
         self._max_rows = run.max_rows
@@ -122,11 +130,13 @@ class ClauseRunner:
         for clause in clauses:
             for step in clause.steps:
                 self._step(step)
+            if self.stop:
+                return
             if self._all_or_none and self.rows.empty:
                 self.rows.clear()
 
     def _step(self, step: ClauseStep) -> None:
-        rows = self.rows
+        rows, write_rows = self.rows, self._run.write_rows
         match step:
             case MatchStep():
                 self._match(step)
@@ -142,12 +152,19 @@ class ClauseRunner:
                 current.rows = [
                     {**row, step.slot: create(step, row)} for row in paced(current.rows)
                 ]
+                if write_rows:
+                    write_rows.note_stated(step, current.rows)
             case AssignStep():
                 for row in paced(rows.having(step.variables).rows):
-                    self._intents.assign(step, row)
+                    if (ref := self._intents.assign(step, row)) and write_rows:
+                        write_rows.note(step.span, row, ref)
             case DeleteStep():
                 for row in paced(rows.having(step.variables).rows):
-                    self._intents.delete(step, row)
+                    if (ref := self._intents.delete(step, row)) and write_rows:
+                        write_rows.note(step.target.span, row, ref)
+            case WaitStep():
+                assert self._waits
+                self.stop = self._waits.check(step, rows)
             case _:
                 assert_never(step)
 
@@ -224,10 +241,13 @@ class ClauseRunner:
         names = [column.name for column in step.columns]
         lines = project(step, current.rows, self._constants, env, ordered=self.ordered)
         current.rows, current.slots = [], set(names) - self._constants.keys()
+        marked = None if step.groups or step.distinct else self._run.write_rows
         for cells, row in paced(lines):
             columns = dict(zip(names, cells, strict=True))
             if not step.where or step.where.holds(row | columns, env):
                 current.rows.append(self._constants | columns)
+                if marked:
+                    current.rows[-1] |= marked.marks_of(row)
         self.ordered |= bool(step.order)
 
 

@@ -1,7 +1,7 @@
 """Runs a Program's steps: it reads objects and works out the writes, but makes none."""
 
 import weakref
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from functools import partial
@@ -15,6 +15,8 @@ from kubewright.engine.execute.places import Places
 from kubewright.engine.execute.results import Result, shape_result
 from kubewright.engine.execute.subgraph import Subgraph
 from kubewright.engine.execute.tables import Tables
+from kubewright.engine.execute.waits import Stop, Waits
+from kubewright.engine.execute.write_rows import WriteRows
 from kubewright.language.environment import Env, Row
 from kubewright.language.values.basic import TEXT_COPIES, GraphNode, weight
 from kubewright.language.values.times import StatementTime
@@ -42,6 +44,11 @@ class Inputs:
     """Treat every value as secret, whatever the statement reads."""
     graph: bool = False
     """Also give `Result.graph`, which costs a note for each relationship that is followed."""
+    write_rows: bool = False
+    """Also fill `Decision.write_rows`."""
+    written_until: int = 0
+    unsettled: Container[Ref] = ()
+    """These two are for a statement that waits, as `Waits` describes."""
 
 
 class Decision:
@@ -58,30 +65,49 @@ class Decision:
         self.clock = StatementTime(int(clock.now()), inputs.zone)
         self._constants: Row = {}
         places = Places(program.written_parts)
-        make_node = places.node if program.written_parts else GraphNode
         self._env = env = Env(
             self.clock, inputs.parameters, watched, program.sensitive or inputs.conceal
+        )
+        self._intents = Intents(program, env, inputs.namespace, places)
+        make_node = self._intents.noting_originals(
+            places.node if program.written_parts else GraphNode
         )
         if (variable := program.statement.watched_variable) and program.watched and watched:
             self._constants[variable] = make_node(program.watched, watched)
         self.tables = Tables(program, reader, inputs.namespace, self._constants, env)
         self._graph = Subgraph() if inputs.graph else None
         self._matcher = Matcher(self.tables, env, inputs.max_rows, self._graph, make_node)
-        self._intents = Intents(program, env, inputs.namespace, places)
+        self.write_rows = WriteRows() if inputs.write_rows else None
         run = StatementRun(
-            self.tables, self._matcher, self._intents, env, self._constants, inputs.max_rows
+            self.tables,
+            self._matcher,
+            self._intents,
+            env,
+            self._constants,
+            inputs.max_rows,
+            self.write_rows,
         )
         # Weakly: a reference cycle would keep all that was read until a collection.
         env.graph = weakref.proxy(run)
         writes, returns = program.statement.writes, program.returns
         all_or_none = writes or not (returns and returns.independent)
-        self._clauses = ClauseRunner(run, self._constants, all_or_none=all_or_none, explains=writes)
+        waits = None
+        if program.statement.waits:
+            waits = Waits(self.tables, self._intents, env, inputs.written_until, inputs.unsettled)
+        self._clauses = ClauseRunner(
+            run, self._constants, all_or_none=all_or_none, explains=writes, waits=waits
+        )
         self._rows = self._clauses.rows
 
     @property
     def awaited(self) -> list[Ref]:
         """The objects that a MATCH which is not optional names, and that do not exist."""
         return list(self._matcher.awaited)
+
+    @property
+    def stop(self) -> Stop | None:
+        """The WAIT UNTIL at which it ended, if it did."""
+        return self._clauses.stop
 
     @property
     def notices(self) -> list[str]:
@@ -103,9 +129,12 @@ class Decision:
         if self.program.statement.writes:
             self._matcher.check_relationships()
         self.intents = self._intents.all()
+        if self.stop and not self.stop.is_false:
+            # A clause after the wait may keep another value in the same field.
+            self.intents = [each for each in self.intents if not isinstance(each, Keep)]
         if self.intents and memory_limit():
             reserve(TEXT_COPIES * max(weight(_sent(each)) for each in paced(self.intents)))
-        if self._clauses.partial_match and self._rows.empty:
+        if self._clauses.partial_match and self._rows.empty and not self.stop:
             outcome = "nothing more was written" if self.intents else "nothing was written"
             advice = "to act on each alone, write two statements"
             self._env.notices = {
@@ -114,6 +143,8 @@ class Decision:
 
     def result(self, written: Mapping[Ref, Obj]) -> Result:
         """What RETURN gives, with these objects as they stand after the statement's writes."""
+        if self.stop:
+            return Result()
         if written and self.program.returns:
             for each in self._rows.sets:
                 current = partial(self._as_written, written, {})

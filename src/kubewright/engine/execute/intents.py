@@ -3,13 +3,14 @@
 An intent is a change that has not been sent. To state an object is to CREATE or MERGE it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
 from kubewright.engine.compile.program import Program
 from kubewright.engine.compile.steps import AssignStep, CreateStep, DeleteStep
+from kubewright.engine.execute.edges import MakeNode
 from kubewright.engine.execute.places import Place, Places
 from kubewright.language import messages as m
 from kubewright.language.environment import Env, Row, located
@@ -23,12 +24,18 @@ from kubewright.language.values.basic import (
     to_text,
 )
 from kubewright.model.changes import Create, Delete, Patch
-from kubewright.model.copies import copied_metadata
+from kubewright.model.copies import (
+    HAVE_ALLOCATIONS,
+    Allocation,
+    allocations,
+    copied_metadata,
+    without_allocations,
+)
 from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.limits.pacing import pace, paced
 from kubewright.model.objects import Obj, Ref, name_of, namespace_of, uid_of
-from kubewright.model.values.patches import blend, patch_between, same
+from kubewright.model.values.patches import blend, patch_between, same, value_at
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -54,6 +61,11 @@ class Keep:
     sensitive: bool
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Override(Keep):
+    """OVERRIDE: the same, whoever holds those fields."""
+
+
 Intent: TypeAlias = Create | Merge | Patch | Keep | Delete
 
 _REMOVED: Any = object()
@@ -74,10 +86,27 @@ class Intents:
         self._stated: dict[Ref, tuple[Obj, bool]] = {}
         self._before: dict[Ref, Obj] = {}
         self._after: dict[Ref, Obj] = {}
-        self._kept: dict[Ref, Obj] = {}
+        self._kept: dict[tuple[Ref, type], Obj] = {}
+        self._allocated: dict[Allocation, Ref] = {}
+        """What the objects that were read have taken, and so their copies cannot have."""
         self._matched_too: set[Ref] = set()
         self._set_whole: set[tuple[Ref, tuple[str | None, ...]]] = set()
         """The paths that have been assigned, with None for each index."""
+
+    @property
+    def stated(self) -> Collection[Ref]:
+        return self._stated.keys()
+
+    def noting_originals(self, make_node: MakeNode) -> MakeNode:
+        """For the objects that the statement reads, any of which it may copy."""
+        kinds = {kind for kind in self._program.stated_kinds if kind.resource in HAVE_ALLOCATIONS}
+
+        def noting(kind: Kind, obj: Obj) -> GraphNode:
+            if kind in kinds:
+                self._allocated |= dict.fromkeys(allocations(obj), Ref.to(kind, obj))
+            return make_node(kind, obj)
+
+        return noting if kinds else make_node
 
     def all(self) -> list[Intent]:
         """In the order in which the statement asked for them, but new Namespaces first."""
@@ -96,9 +125,9 @@ class Intents:
                 read, own = self._program.fields_of(ref.kind), ref in self._matched_too
                 make = partial(Merge, read=read, reads_itself=own) if merge else Create
                 intents.append(make(ref=ref, body=body, sensitive=sensitive))
-            elif verb is Keep:
-                fields, before = _textual(ref.kind, self._kept[ref]), self._before[ref]
-                intents.append(Keep(ref=ref, fields=fields, before=before, sensitive=sensitive))
+            elif verb in (Keep, Override):
+                fields, before = _textual(ref.kind, self._kept[ref, verb]), self._before[ref]
+                intents.append(verb(ref=ref, fields=fields, before=before, sensitive=sensitive))
             elif ref not in self._stated:
                 before = self._before[ref]
                 after = _textual(ref.kind, _without_removed(self._after[ref], before))
@@ -135,7 +164,8 @@ class Intents:
             return None
         return None if found is _REMOVED else _without_removed(found, value)
 
-    def delete(self, step: DeleteStep, row: Row) -> None:
+    def delete(self, step: DeleteStep, row: Row) -> Ref | None:
+        """Returns the object's ref, as `assign` does. None if the row has no object there."""
         if node := self._target(step.target, row):
             if node.ref in self._stated:
                 raise QueryError(f"{node.ref} is both stated and deleted", step.target.span)
@@ -145,14 +175,15 @@ class Intents:
                 raise QueryError(f"{node.ref}: {m.ONLY_PODS_EVICT}", step.target.span)
             self._before.setdefault(node.ref, node.obj)
             self._order[node.ref, Delete] = None
+        return node.ref if node else None
 
-    def assign(self, step: AssignStep, row: Row) -> None:
+    def assign(self, step: AssignStep, row: Row) -> Ref | None:
         env = self._env
         place = self._place(step.target, row)
         value = step.value.evaluate(row, env) if step.value else _REMOVED
         steps = [each(row, env) if callable(each) else each for each in step.path]
         if place is None or value is None or None in steps:
-            return
+            return None
         if self._has_lost_its_list(place):
             problem = "this statement has replaced the list that holds this item"
             raise QueryError(f"{place.node.ref}: {problem}", step.span)
@@ -163,6 +194,7 @@ class Intents:
                 self._assign(step, place.node, [*place.steps, *steps, key], value[key])
         else:
             raise located(BadValue("+= adds the keys of a map, not", value), step.span, env)
+        return place.node.ref
 
     def _has_lost_its_list(self, place: Place) -> bool:
         """Its index would then mean some other item."""
@@ -179,12 +211,14 @@ class Intents:
         before = self._before.setdefault(ref, node.obj)
         value = value if value is _REMOVED else self._writable(value)
         try:
-            if step.keep and ref not in self._stated:
+            if step.verb != "SET" and ref not in self._stated:
                 _assigned(before, steps, value)  # refuses a path through a list or a scalar
                 if not all(type(key) is str for key in steps):
-                    raise BadValue(m.KEEP_IN_LIST)
-                self._kept[ref] = _assigned(self._kept.get(ref, {}), steps, value)
-                self._order[ref, Keep] = None
+                    raise BadValue(m.KEEP_IN_LIST.format(step.verb))
+                asked = ref, Keep if step.verb == "KEEP" else Override
+                kept = self._kept.get(asked, {})
+                self._kept[asked] = _with_conditions_of(kept, _assigned(kept, steps, value))
+                self._order[asked] = None
             else:
                 current = self._stated[ref][0] if ref in self._stated else before
                 self._after[ref] = _assigned(self._after.get(ref, current), steps, value)
@@ -219,6 +253,10 @@ class Intents:
         body["metadata"] = copied_metadata(body["metadata"], original)
         if not name_of(body):
             raise QueryError("a new object needs a name", step.span)
+        ref = Ref.to(kind, body)
+        body = without_allocations(
+            kind.resource, body, lambda each: self._allocated.get(each, ref) != ref
+        )
         node = GraphNode(kind, body)
         if node.ref in self._before and node.ref not in self._stated:
             raise QueryError(f"{node.ref} is both changed and stated whole", step.span)
@@ -237,6 +275,15 @@ class Intents:
         if type(value) is list:
             return [self._writable(item) for item in value if item is not None]
         return stored(value)
+
+
+def _with_conditions_of(earlier: Obj, kept: Obj) -> Obj:
+    """Each row or clause may keep a condition of its own. Of one type, the last counts."""
+    lists = [value_at(each, ("status", "conditions")) for each in (earlier, kept)]
+    if lists[0] is lists[1] or not all(type(each) is list for each in lists):
+        return kept
+    by_type = {str(value_at(each, ("type",))): each for each in lists[0] + lists[1]}
+    return kept | {"status": kept["status"] | {"conditions": list(by_type.values())}}
 
 
 def _without_indexes(steps: Sequence[Any]) -> tuple[str | None, ...]:

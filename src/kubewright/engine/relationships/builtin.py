@@ -43,7 +43,7 @@ _PLACEHOLDER = re.compile(r"\$\{[^}]*\}")
 _CLAIM = re.compile(r"(.+)-\d+")
 
 
-def nest(keys: Keys, value: Any) -> Any:
+def nest_in_lists(keys: Keys, value: Any) -> Any:
     """`value` at the end of a path, in which "[]" stands for a list of one."""
     for key in reversed(keys):
         value = [value] if key == "[]" else {key: value}
@@ -53,7 +53,7 @@ def nest(keys: Keys, value: Any) -> Any:
 def owned_by(child: Kind, owner: Kind) -> Relationship:
     def initial_fields(bound: Obj, bound_is_child: bool) -> Obj:
         reference = None if bound_is_child else owner_reference(bound, namespace_of(bound))
-        return nest(("metadata", "ownerReferences", "[]"), reference) if reference else {}
+        return nest_in_lists(("metadata", "ownerReferences", "[]"), reference) if reference else {}
 
     field = ReferenceField(("metadata", "ownerReferences"), typed=True)
     return RefersTo(
@@ -196,7 +196,7 @@ def _names(
                 reference["kind"] = b.name
             if b.resource in _SCALABLE:
                 reference["apiVersion"] = b.api_version
-            initial: Obj = nest(tuple(holder), reference)
+            initial: Obj = nest_in_lists(tuple(holder), reference)
             return initial
 
         field = ReferenceField(
@@ -217,8 +217,8 @@ def _selects(
 
     def initial_fields(bound: Obj, bound_selects: bool) -> Any:
         if bound_selects:
-            return nest(labels, map_at(bound, pairs))
-        return {"spec": nest(pairs[1:], map_at(bound, labels)) | (defaults or {})}
+            return nest_in_lists(labels, map_at(bound, pairs))
+        return {"spec": nest_in_lists(pairs[1:], map_at(bound, labels)) | (defaults or {})}
 
     return lambda a, b: Selects(
         _named_for(name, a, b),
@@ -238,7 +238,7 @@ def _route(ingresses: Kind, services: Kind) -> Relationship:
             return {}
         backend = {"service": {"name": name_of(bound), "port": {"number": 80}}}
         path = {"path": "/", "pathType": "ImplementationSpecific", "backend": backend}
-        return nest(("spec", "rules", "[]", "http", "paths", "[]"), path)
+        return nest_in_lists(("spec", "rules", "[]", "http", "paths", "[]"), path)
 
     field = ReferenceField(("spec", "rules", "http", "paths", "backend", "service"))
     return RefersTo("ROUTE", ingresses, services, (field,), initial_fields=initial_fields)

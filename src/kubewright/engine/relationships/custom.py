@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
-from kubewright.engine.relationships.builtin import nest
+from kubewright.engine.relationships.builtin import nest_in_lists
 from kubewright.engine.relationships.custom_file import Criterion, CustomRelationship, DefaultProp
 from kubewright.engine.relationships.forms import Compares, Side, values_at
 from kubewright.engine.relationships.links import Keys, Relationship
@@ -92,7 +92,7 @@ def _relationship(name: str, a: Kind, b: Kind, criterion: Criterion) -> Relation
             theirs, ours = (pair.field_a, pair.field_b)[:: 1 if bound_is_a else -1]
             value = next(values_at(bound, _keys(theirs)), pair.default) if theirs else pair.default
             if ours and value is not None:
-                initial = blend(initial, nest(_steps(ours), value))
+                initial = blend(initial, nest_in_lists(_steps(ours), value))
         return initial
 
     # A tracking annotation, such as Argo CD's, names its owner wherever that lives.

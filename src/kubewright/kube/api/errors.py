@@ -164,7 +164,7 @@ def concealed(error: ApiError, subject: object) -> ApiError:
         message = f"{subject} is forbidden: {denial[0]}"
     else:
         told = dict.fromkeys(_without_values(each) for each in error.causes if each.field)
-        why = "; ".join(told) or _known_causes(error.message)
+        why = "; ".join(told) or known_causes(error.message)
         message = (
             f"{subject} was refused: {error.code} {error.reason}".rstrip()
             + (f": {why}" if why else "")
@@ -176,9 +176,10 @@ def concealed(error: ApiError, subject: object) -> ApiError:
 def _without_values(cause: Cause) -> str:
     """As in `type: invalid (field is immutable)`."""
     reason = re.sub("(?<=.)(?=[A-Z])", " ", cause.reason.removeprefix("FieldValue")).lower()
-    detail = _known_causes(cause.message)
+    detail = known_causes(cause.message)
     return f"{cause.field}: {reason}" + (f" ({detail})" if detail else "")
 
 
-def _known_causes(message: str) -> str:
+def known_causes(message: str) -> str:
+    """The parts of a refusal that are the server's own wording, and quote no value."""
     return ", ".join(dict.fromkeys(_QUOTES_NO_VALUE.findall(message)))

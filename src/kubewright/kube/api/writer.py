@@ -84,7 +84,7 @@ class _Attempt:
         self._change = change
         self._ref = _address(change)
         self._dry_run = dry_run
-        own_manager = change.manager if isinstance(change, Apply | Patch) else None
+        own_manager = None if isinstance(change, Delete) else change.manager
         self._params = {
             "fieldManager": own_manager or manager,
             "fieldValidation": "Strict",

@@ -9,6 +9,7 @@ from kubewright.language.values.times import Duration, StatementTime, Time
 from kubewright.model.errors import KubewrightError
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj
+from kubewright.model.readiness import READINESS_PATHS, readiness
 from kubewright.model.schema.types import ANY, Schema
 from kubewright.model.values.patches import value_at
 from kubewright.model.values.selectors import Selector
@@ -63,6 +64,18 @@ def _pod_spec(node: GraphNode) -> Any:
 )
 def _condition(node: GraphNode, wanted: str) -> Obj | None:
     return next((each for each in _maps_at(node, _CONDITIONS) if each.get("type") == wanted), None)
+
+
+@declare(
+    "ready",
+    {"x": GraphNode},
+    bool,
+    "Whether an object is [ready](lifecycle.md#readiness): rolled out, complete, bound or `Ready`",
+    reads="nothing",
+    parts=lambda kind: list(READINESS_PATHS),
+)
+def _ready(node: GraphNode) -> bool:
+    return readiness(node.obj).is_ready
 
 
 @declare(

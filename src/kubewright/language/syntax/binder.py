@@ -61,6 +61,11 @@ class _Binder:
         self._unknown: set[str] = set()
         self._creating = False
         self._reshaped = part is not statement
+        self._stated: set[str] = set()
+        """The variables that CREATE or MERGE has bound."""
+        self._stated_before_wait: set[str] = set()
+        self._changed: set[str] = set()
+        """The other variables that a clause has written to."""
 
     def run(self, *, needs_effect: bool) -> None:
         for clause in self._part.clauses:
@@ -80,7 +85,9 @@ class _Binder:
 
     def _clause(self, clause: s.Clause) -> None:
         self._creating = isinstance(clause, s.CreateClause) and not clause.merge
-        self._reshaped |= isinstance(clause, s.WithClause | s.UnwindClause | s.CallClause)
+        self._reshaped |= isinstance(
+            clause, s.WithClause | s.UnwindClause | s.CallClause | s.WaitClause
+        )
         match clause:
             case s.MatchClause():
                 self._match(clause)
@@ -101,8 +108,21 @@ class _Binder:
             case s.DeleteClause():
                 for variable in clause.variables:
                     self._expr(variable, self._scope)
+                    self._changed.add(variable.name)
+            case s.WaitClause():
+                self._wait(clause)
             case _:
                 assert_never(clause)
+
+    def _wait(self, clause: s.WaitClause) -> None:
+        if self._dialect is Dialect.QUERY:
+            self._report(m.WAIT_IN_QUERY, clause.span)
+        elif self._part is not self._statement:
+            self._report(m.WAIT_IN_SUBQUERY, clause.span)
+        self._expr(clause.condition, self._scope)
+        for name in sorted(s.variables_in(clause.condition) & self._changed):
+            self._report(m.WAIT_ON_WRITTEN.format(name), clause.condition.span)
+        self._stated_before_wait |= self._stated
 
     def _declare(self, variable: s.Identifier) -> None:
         if variable.name in self._scope:
@@ -207,24 +227,36 @@ class _Binder:
             if node.variable:
                 self._declare(node.variable)
                 self._nodes.add(node.slot)
+                self._stated.add(node.slot)
 
     def _set(self, clause: s.SetClause) -> None:
-        if clause.keep and self._dialect is not Dialect.RECONCILE:
-            self._report(m.KEEP_OUTSIDE_RECONCILE, clause.span)
+        verb, owns = clause.verb, clause.verb != "SET"
+        if owns and self._dialect is not Dialect.RECONCILE:
+            self._report(m.KEEP_OUTSIDE_RECONCILE.format(verb), clause.span)
         for assignment in clause.assignments:
             target = assignment.target
             if not isinstance(target.base, s.Identifier):
                 self._reject(m.TEMPLATE_AS_VARIABLE, target.span)
+            else:
+                self._note_written(target.base, verb)
             self._expr(target, self._scope)
             is_node = isinstance(target.base, s.Identifier) and target.base.name in self._nodes
             if is_node and not assignment.adds and (fault := m.unwritable(target.steps)):
                 self._report(fault, target.span)
-            if clause.keep and any(isinstance(step, int | Wildcard) for step in target.steps):
-                self._report(m.KEEP_IN_LIST, target.span)
+            if owns and any(isinstance(step, int | Wildcard) for step in target.steps):
+                self._report(m.KEEP_IN_LIST.format(verb), target.span)
             if assignment.value:
                 self._expr(assignment.value, self._scope)
-            elif clause.keep:
-                self._report(m.KEEP_NEEDS_VALUE, assignment.span)
+            elif owns:
+                self._report(m.KEEP_NEEDS_VALUE.format(verb), assignment.span)
+
+    def _note_written(self, variable: s.Identifier, verb: str) -> None:
+        """A rule often keeps its own object's status, and then waits on that object's spec."""
+        name = variable.name
+        if name in self._stated_before_wait:
+            self._report(m.SET_AFTER_WAIT.format(name), variable.span)
+        elif name not in self._stated and not (name == s.SELF and verb == "KEEP"):
+            self._changed.add(name)
 
     def _with(self, clause: s.WithClause) -> None:
         self._projection(clause.projection)
@@ -237,6 +269,9 @@ class _Binder:
             names[item.column] = None
         visible = self._visible_after(clause.projection)
         self._scope = self._constants | names
+        renamed = {item.alias for item in clause.projection.items}
+        for variables in (self._stated, self._stated_before_wait, self._changed):
+            variables &= self._scope.keys() - renamed
         self._nodes = set(self._watched) | {
             item.column
             for item in clause.projection.items

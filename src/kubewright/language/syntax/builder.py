@@ -78,10 +78,16 @@ class TreeBuilder(ExpressionBuilder):
         return s.CreateClause(span, chains, merge=True)
 
     def _set(self, span: Span, *groups: list[s.Assignment]) -> s.SetClause:
-        return s.SetClause(span, tuple(each for group in groups for each in group), keep=False)
+        return s.SetClause(span, tuple(each for group in groups for each in group))
 
     def _keep(self, span: Span, *groups: list[s.Assignment]) -> s.SetClause:
-        return replace(self._set(span, *groups), keep=True)
+        return replace(self._set(span, *groups), verb="KEEP")
+
+    def _override(self, span: Span, *groups: list[s.Assignment]) -> s.SetClause:
+        return replace(self._set(span, *groups), verb="OVERRIDE")
+
+    def _wait(self, span: Span, condition: s.Expr) -> s.WaitClause:
+        return s.WaitClause(span, condition)
 
     def _assignment(self, span: Span, target: s.Path, sign: str, value: Any) -> list[s.Assignment]:
         if sign == "=":
@@ -100,7 +106,7 @@ class TreeBuilder(ExpressionBuilder):
         return self._path(span, base, *steps) if steps else s.Path(span, base, ())
 
     def _remove(self, span: Span, *targets: s.Path) -> s.SetClause:
-        return s.SetClause(span, tuple(s.Assignment(t.span, t, None) for t in targets), keep=False)
+        return s.SetClause(span, tuple(s.Assignment(t.span, t, None) for t in targets))
 
     def _delete(self, span: Span, *variables: s.Expr) -> s.DeleteClause:
         return s.DeleteClause(span, tuple(map(only_variable, variables)))

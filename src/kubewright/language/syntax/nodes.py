@@ -327,10 +327,14 @@ class CreateClause(Syntax):
 
 
 class SetClause(Syntax):
-    """SET, REMOVE or KEEP."""
+    """REMOVE counts as SET."""
 
     assignments: tuple[Assignment, ...]
-    keep: bool
+    verb: typing.Literal["SET", "KEEP", "OVERRIDE"] = "SET"
+
+
+class WaitClause(Syntax):
+    condition: Expr
 
 
 class DeleteClause(Syntax):
@@ -366,6 +370,7 @@ class StatementTree(Syntax):
     keeps_imports: bool = True
     """Whether they stay visible after a WITH that does not list them."""
     notices: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @property
     def writes(self) -> bool:
@@ -387,7 +392,8 @@ _Condition: TypeAlias = Not | And | Or | Compare | IsNull | PatternTest
 Expr: TypeAlias = _Leaf | _Value | _Condition | Call | Aggregate | Total | Subquery
 Step: TypeAlias = str | int | Wildcard | Expr
 _Write: TypeAlias = CreateClause | SetClause | DeleteClause
-Clause: TypeAlias = MatchClause | UnwindClause | WithClause | ReturnClause | CallClause | _Write
+_Rows: TypeAlias = MatchClause | UnwindClause | WithClause | ReturnClause | CallClause
+Clause: TypeAlias = _Rows | _Write | WaitClause
 
 
 def operands(node: Syntax) -> Iterator[Expr]:

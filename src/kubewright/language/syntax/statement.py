@@ -28,6 +28,9 @@ class Statement:
         """The kubeconfig contexts that its `IN` names."""
         self.watched_variable = s.SELF if tree.has_self else None
         self.writes = tree.writes
+        self.waits = any(isinstance(each, s.WaitClause) for each in tree.clauses)
+        self.warnings = tree.warnings
+        """What is allowed in a rule, and seldom meant."""
         self.has_paths = any(isinstance(each, s.EdgePattern) and each.hops for each in nodes)
         """Whether it has an edge of variable length."""
         self.parameters: list[Span] = [each.span for each in nodes if isinstance(each, s.Parameter)]

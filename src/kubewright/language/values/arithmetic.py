@@ -3,7 +3,6 @@
 import math
 import operator
 from collections.abc import Callable
-from datetime import UTC, tzinfo
 from fractions import Fraction
 from typing import Any
 
@@ -20,7 +19,13 @@ from kubewright.language.values.basic import (
     type_name,
     width,
 )
-from kubewright.language.values.times import FIRST_SECOND, LAST_SECOND, Duration, Time
+from kubewright.language.values.times import (
+    FIRST_SECOND,
+    LAST_SECOND,
+    Duration,
+    StatementTime,
+    Time,
+)
 from kubewright.model.limits.pacing import reserve
 from kubewright.model.values.durations import to_the_nanosecond
 from kubewright.model.values.quantities import Quantity
@@ -34,8 +39,8 @@ _OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-def calculate(symbol: str, a: Any, b: Any, zone: tzinfo = UTC) -> Any:
-    """`zone` is that of text that spells a time and names none."""
+def calculate(symbol: str, a: Any, b: Any, clock: StatementTime | None = None) -> Any:
+    """`clock` gives the zone for text that spells a time, and hears when a result will move."""
     if a is None or b is None:
         return None
     kinds = {type(a), type(b)}
@@ -47,7 +52,7 @@ def calculate(symbol: str, a: Any, b: Any, zone: tzinfo = UTC) -> Any:
         elif symbol == "+" and (kinds & {list, dict} or (str in kinds and kinds <= _TEXT)):
             result = _join(a, b)
         elif kinds & {Time, Duration}:
-            result = _temporal(symbol, a, b, zone)
+            result = _temporal(symbol, a, b, clock or StatementTime(0))
         else:
             result = _quantities(symbol, a, b) if Quantity in kinds else None
     except (ZeroDivisionError, ValueError):
@@ -94,7 +99,7 @@ def _join(a: Any, b: Any) -> Any:
     return bounded(a + b) if type(a) is list else a + b
 
 
-def _temporal(symbol: str, a: Any, b: Any, zone: tzinfo) -> Any:
+def _temporal(symbol: str, a: Any, b: Any, clock: StatementTime) -> Any:
     operation = _OPERATIONS[symbol]
     if symbol == "*" and is_number(a):
         a, b = b, a
@@ -102,7 +107,12 @@ def _temporal(symbol: str, a: Any, b: Any, zone: tzinfo) -> Any:
         scaled = operation(a.seconds, b)
         seconds = int(scaled) if type(a.seconds) is int else to_the_nanosecond(Fraction(scaled))
         return _in_range(Duration(seconds, operation(a.drift, b)))
-    a, b = ((Time.parse(side, zone) or side) if type(side) is str else side for side in (a, b))
+    if symbol == "/" and type(a) is type(b) is Duration:
+        clock.wake_at_next_whole(a, b)
+        return float(Fraction(a.seconds) / b.seconds)
+    a, b = (
+        (Time.parse(side, clock.zone) or side) if type(side) is str else side for side in (a, b)
+    )
     makes = {
         ("+", Time, Duration): Time,
         ("+", Duration, Time): Time,

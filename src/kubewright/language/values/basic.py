@@ -8,7 +8,7 @@ from enum import Enum
 from fractions import Fraction
 from typing import Any, Self, TypeVar
 
-from kubewright.language.values.times import Duration, StatementTime, Time
+from kubewright.language.values.times import TIME_PARTS, Duration, StatementTime, Time
 from kubewright.model.kinds import Kind
 from kubewright.model.limits.pacing import pace, reserve
 from kubewright.model.objects import Obj, Ref, key_of
@@ -205,10 +205,9 @@ def member(value: Any, key: str, clock: StatementTime) -> Any:
         reserve(POINTER * len(value))
         return [found for item in value if (found := member(item, key, clock)) is not None]
     if kind is Time:
-        if key not in ("hour", "dayOfWeek"):
-            raise BadValue("a time has .hour and .dayOfWeek, not", key)
-        local = clock.local(value)
-        return local.hour if key == "hour" else local.isoweekday()
+        if key not in TIME_PARTS:
+            raise BadValue(f"a time has {', '.join(TIME_PARTS)}, not", key)
+        return clock.part_of(value, key)
     return value.members().get(key) if isinstance(value, TypedValue) else None
 
 

@@ -1,6 +1,8 @@
 """Moments, in whole seconds, and lengths of time, that know how they move with the clock."""
 
+import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from fractions import Fraction
@@ -15,6 +17,29 @@ _ISO_8601 = re.compile(
 LAST_SECOND = 253402300799 - DAY
 """A day before the year 10000, which RFC 3339 cannot spell in any time zone."""
 FIRST_SECOND = -62135596800
+
+
+def _day_of_quarter(local: datetime) -> int:
+    first = local.date().replace(month=local.month - (local.month - 1) % 3, day=1)
+    return (local.date() - first).days + 1
+
+
+TIME_PARTS: dict[str, tuple[Callable[[datetime], int], int]] = {
+    "year": (lambda local: local.year, 3600),
+    "quarter": (lambda local: (local.month + 2) // 3, 3600),
+    "month": (lambda local: local.month, 3600),
+    "week": (lambda local: local.isocalendar().week, 3600),
+    "weekYear": (lambda local: local.isocalendar().year, 3600),
+    "day": (lambda local: local.day, 3600),
+    "ordinalDay": (lambda local: local.timetuple().tm_yday, 3600),
+    "dayOfQuarter": (_day_of_quarter, 3600),
+    "dayOfWeek": (datetime.isoweekday, 3600),
+    "hour": (lambda local: local.hour, 3600),
+    "minute": (lambda local: local.minute, 60),
+    "second": (lambda local: local.second, 1),
+    "epochSeconds": (lambda local: int(local.timestamp()), 1),
+}
+"""How to read each, and the seconds at whose multiples it may turn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,9 +99,19 @@ class StatementTime:
         if at > self.now and (self.wake_at is None or at < self.wake_at):
             self.wake_at = at
 
-    def local(self, time: Time) -> datetime:
-        """In the clock's zone. Hours and days turn on the hour, so a moving time wakes then."""
+    def part_of(self, time: Time, name: str) -> int:
+        """One of TIME_PARTS, in the clock's zone. A moving time wakes when that may turn."""
         local = datetime.fromtimestamp(max(time.seconds, FIRST_SECOND + DAY), self.zone)
+        read, period = TIME_PARTS[name]
         if time.drift:
-            self.wake(self.now + 3600 - local.minute * 60 - local.second)
-        return local
+            self.wake(self.now + period - (local.minute * 60 + local.second) % period)
+        return read(local)
+
+    def wake_at_next_whole(self, a: Duration, b: Duration) -> None:
+        """For `a / b`, which changes each second, though few of those can change a decision."""
+        quotient = Fraction(a.seconds) / b.seconds
+        for whole in (math.floor(quotient), math.floor(quotient) + 1):
+            if closing := a.drift - whole * b.drift:
+                crossing = self.now + float(whole * b.seconds - a.seconds) / closing
+                self.wake(math.ceil(crossing))
+                self.wake(math.floor(crossing) + 1)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from kubewright.model.objects import Obj
@@ -70,6 +70,11 @@ def value_at(value: Any, path: Iterable[str]) -> Any:
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def nest(path: Sequence[str], value: Any) -> Any:
+    """The value, inside a map for each key of the path."""
+    return {path[0]: nest(path[1:], value)} if path else value
 
 
 def without_nulls(value: Any) -> Any:

@@ -5,11 +5,13 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
+from kubewright.model.objects import Ref
 from kubewright.runtime.resources.crds import Column
 from kubewright.runtime.resources.models import LabelSelector, Model, Resource, Rule, Status
 
 SHARD_LABEL = "kubewright.dev/shard"
 NEEDS_A_SCHEDULE = "onSchedule and schedule go together"
+NEEDS_A_KIND = "resourceKind is required, unless onSchedule is the only query"
 
 _IS_QUERY = object()
 Query: TypeAlias = Annotated[str | None, _IS_QUERY]
@@ -24,11 +26,18 @@ class DeleteLimit(Model):
     """A duration, such as 10m, 1h or 7d."""
 
 
+class Notify(Model):
+    """Where to post the rows that a handler returns."""
+
+    secret_name: str = Field(min_length=1)
+    """A Secret in the rule's namespace, with the address under the key `url`."""
+
+
 class DynamicOperatorSpec(Model):
     """What to watch, and the queries to run for each watched object."""
 
-    resource_kind: str
-    """The kind to watch: pods, Deployment, svc, backups.acme.io."""
+    resource_kind: str | None = None
+    """The kind to watch: pods, Deployment, svc, backups.acme.io. Only onSchedule can do without."""
     namespace: str | None = None
     """The namespace to watch. Empty means all of them."""
     selector: LabelSelector | None = None
@@ -42,11 +51,11 @@ class DynamicOperatorSpec(Model):
     reconcile: Query = None
     """Kept true for each object: runs again whenever anything that it read changes."""
     on_schedule: Query = None
-    """Runs for each object at each tick of the schedule."""
+    """Runs at each tick of the schedule: for each object, or once if there is no resourceKind."""
     schedule: str | None = None
     """A cron expression."""
     time_zone: str | None = None
-    """For the schedule, .hour and .dayOfWeek: Europe/Lisbon, say. The default is UTC."""
+    """For the schedule and the parts of a time: Europe/Lisbon, say. The default is UTC."""
     service_account_name: str | None = Field(None, pattern=r"^[a-z0-9.-]*$", max_length=253)
     """A ServiceAccount in the rule's namespace, whose rights are all that the rule has."""
     dry_run: bool = False
@@ -58,6 +67,13 @@ class DynamicOperatorSpec(Model):
     """Whether what the rule owns stays or goes when the rule is deleted."""
     timeout: str = "60s"
     """The longest that one run may take."""
+    report_status: bool = False
+    """Give each watched object an observedGeneration and a Ready condition."""
+    adopt: bool = False
+    """Let MERGE take over objects that no controller and no existing rule owns."""
+    max_hold: str | None = None
+    """The longest that onDelete may keep a deleted object, such as 1h."""
+    notify: Notify | None = None
     finalizer: bool | None = None
     """Accepted for Cyphernetes' manifests, and ignored."""
 
@@ -75,6 +91,11 @@ DynamicOperatorSpec.rules = (
         NEEDS_A_QUERY,
     ),
     Rule("has(self.onSchedule) == has(self.schedule)", NEEDS_A_SCHEDULE),
+    Rule(
+        "has(self.resourceKind) || "
+        + " && ".join(f"!has(self.{name})" for name in QUERY_FIELDS if name != "onSchedule"),
+        NEEDS_A_KIND,
+    ),
 )
 
 
@@ -112,6 +133,12 @@ class DynamicOperatorStatus(Status):
     runs: int = 0
     changes: int = 0
     errors: int = 0
+    failing_objects: int | None = None
+    """With reportStatus: how many watched objects cannot become Ready as they are."""
+    waiting_objects: int | None = None
+    """With reportStatus: how many are on their way."""
+    last_schedule_time: datetime | None = None
+    next_schedule_time: datetime | None = None
     recent_changes: list[ChangeRecord] | None = None
     recent_failures: list[FailureRecord] | None = None
     notices: list[NoticeRecord] | None = None
@@ -160,3 +187,9 @@ class RuleLedger(
 
 RULES = DynamicOperator.kind_info
 LEDGERS = RuleLedger.kind_info
+
+
+def rule_ref(name: str) -> Ref:
+    """From a rule's `namespace/name`."""
+    namespace, _, name = name.partition("/")
+    return Ref(RULES, namespace, name)

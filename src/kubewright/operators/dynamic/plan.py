@@ -1,24 +1,28 @@
 """What a rule would change now. It runs the operator's own code against a Preview."""
 
+import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from kubewright.model.errors import Forbidden, NotFound, Stale
-from kubewright.model.fields import Fields
+from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.objects import Ref, is_terminating, key_of, uid_of
 from kubewright.model.preview import Preview
 from kubewright.model.reader import Reader, read_one
-from kubewright.operators.dynamic.api import RULES
+from kubewright.operators.dynamic.api import RULES, rule_ref
+from kubewright.operators.dynamic.controller.context import RunContext
 from kubewright.operators.dynamic.controller.edits import stall_warning
 from kubewright.operators.dynamic.controller.limits import LimitedWriter
-from kubewright.operators.dynamic.controller.run import Run, RunContext
+from kubewright.operators.dynamic.controller.run import Run
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import CompiledRule, RuleTarget
-from kubewright.operators.dynamic.state.kept_fields import KEEPS
 from kubewright.operators.dynamic.state.ledger import read_records
 from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
-from kubewright.operators.dynamic.state.owned_objects import OWNS
+from kubewright.operators.dynamic.state.ownership import SECTIONS
 from kubewright.operators.dynamic.state.records import Records
+
+_ROWS_SHOWN = 5
 
 
 @dataclass
@@ -55,22 +59,31 @@ async def forecast(
     records: Records,
     event: str | None,
     max_rows: int,
+    own_reader: Reader,
 ) -> Forecast:
-    """Leaves the changes in `preview`. With `event`, as if that had happened to every object."""
+    """Leaves the changes in `preview`. With `event`, as if that had happened to every object.
+
+    `fresh_reader` has the rule's rights, and `own_reader` the caller's.
+    """
     target, reader = rule.target, fresh_reader()
     context = rule.trigger_context(records, fresh_reader, OwnFinalizerWrites())
     triggers = [each(context) for each in rule.triggers]
     forced = [each for each in triggers if event and each.field.lower() == event.lower()]
     if event and not forced:
         raise Problem("InvalidSpec", f"the rule has no {event}")
-    objects = [obj for obj in (await reader.open(rule.selection)).all() if target.selects(obj)]
-    found = Forecast(len(objects))
+    if target.watches_itself:
+        objects, found = [target.resource.to_dict()], Forecast(0)
+    else:
+        objects = list(filter(target.selects, (await reader.open(rule.selection)).all()))
+        found = Forecast(len(objects))
+    found.notes += rule.warnings
     if not event and (warning := await stall_warning(rule, records, fresh_reader, max_rows)):
         found.failures.append(warning)
     previewed = RunContext.previewing(preview, reader, records)._replace(
         writer=LimitedWriter(preview, target, records),
         max_rows=max_rows,
         announce=lambda reason, note: found.notes.append(note),
+        rule_exists=partial(_may_exist, own_reader),
     )
     for obj in objects:
         progress, deleted = context.progress.of(obj) or {}, is_terminating(obj)
@@ -80,12 +93,19 @@ async def forecast(
             if not await _attempt(run, run.run, Ref.to(rule.kind, obj), found):
                 break
     if not event and rule.reconciles:
-        owners = set(records.watched(rule.kind.resource, OWNS, KEEPS))
+        owners = set(records.watched(rule.kind.resource, *SECTIONS))
         for key in sorted(owners - set(map(key_of, objects))):
             ref = Ref(rule.kind, *key)
             run = Run.for_departed(rule, ref, previewed)
             await _attempt(run, run.abandon, ref, found)
     return found
+
+
+async def _may_exist(reader: Reader, rule: str) -> bool:
+    try:
+        return bool(await read_one(reader, rule_ref(rule), IDENTITY))
+    except (Forbidden, NotFound) as error:
+        return isinstance(error, Forbidden)
 
 
 async def _attempt(
@@ -104,4 +124,5 @@ async def _attempt(
     finally:
         found.notes += [f"{ref}: {notice}" for notice in run.notices]
     found.notes += [f"{ref}: {note.message}" for note in run.troubles]
+    found.notes += [f"{ref}: returns {json.dumps(row)[:200]}" for row in run.rows[:_ROWS_SHOWN]]
     return True

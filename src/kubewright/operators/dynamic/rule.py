@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from functools import cached_property
@@ -12,6 +13,7 @@ from kubewright.engine.compile.compiler import compile_statement, parse
 from kubewright.engine.compile.kinds import NeedsWatched
 from kubewright.engine.compile.program import Program
 from kubewright.engine.relationships.custom_file import CustomRelationship
+from kubewright.engine.relationships.links import is_custom
 from kubewright.language.syntax.statement import Dialect, Statement
 from kubewright.language.values.times import Duration
 from kubewright.model.errors import KubewrightError, did_you_mean
@@ -21,8 +23,10 @@ from kubewright.model.objects import Obj, labels_of, namespace_of
 from kubewright.model.reader import Reader, Selection, find_kind
 from kubewright.model.values.selectors import Selector
 from kubewright.operators.dynamic.api import (
+    NEEDS_A_KIND,
     NEEDS_A_QUERY,
     QUERY_FIELDS,
+    RULES,
     DynamicOperator,
 )
 from kubewright.operators.dynamic.problems import Problem, checking
@@ -34,6 +38,9 @@ from kubewright.operators.dynamic.triggers.registry import TRIGGERS
 if TYPE_CHECKING:
     # It loads the HTTP client, which `kubewright check` does without.
     from kubewright.runtime.controller.loop import ControlLoop
+
+REPORTED_FIELDS = Fields.of("metadata.generation", "status.conditions", "status.observedGeneration")
+"""What `reportStatus` reads and writes of a watched object."""
 
 
 def dialect_of(field: str) -> Dialect:
@@ -54,9 +61,15 @@ class RuleTarget:
         self.name = f"{resource.namespace}/{resource.name}"
         self.selector = Selector.parse(spec.selector.to_dict() if spec.selector else {})
         self.identity = identity_of(resource.namespace, spec.service_account_name)
+        self.manager = f"kubewright/{self.name}"[:128]
+        """The field manager of its writes that own nothing."""
+        self.watches_itself = spec.resource_kind is None
+        """It only has a schedule. So that it runs once for each tick, it is its own one object."""
+        self.watch_identity = "" if self.watches_itself else self.identity
+        self._namespace = "" if self.watches_itself else spec.namespace or ""
 
     def covers(self, namespace: str) -> bool:
-        return not namespace or self.spec.namespace in (None, "", namespace)
+        return not namespace or self._namespace in ("", namespace)
 
     def selects(self, obj: Obj) -> bool:
         return self.covers(namespace_of(obj)) and self.selector.matches(labels_of(obj))
@@ -71,6 +84,12 @@ class RuleTarget:
         limit = self.spec.delete_limit
         with checking("deleteLimit.per"):
             return (limit.count, _seconds(limit.per)) if limit else None
+
+    def max_hold(self, default: float) -> float:
+        """In seconds. `prepare` reports a bad one, and until it is mended the default holds."""
+        with suppress(KubewrightError):
+            return _seconds(self.spec.max_hold) if self.spec.max_hold else default
+        return default
 
 
 @dataclass(frozen=True)
@@ -107,9 +126,19 @@ class CompiledRule:
         live: Callable[[], Reader],
         own_writes: OwnFinalizerWrites,
         loop: "ControlLoop | None" = None,
+        show: Callable[[Obj], None] = lambda status: None,
     ) -> TriggerContext:
         spec = self.target.spec
-        return TriggerContext(spec, self.zone, self.kind, records, live, own_writes, loop)
+        return TriggerContext(spec, self.zone, self.kind, records, live, own_writes, loop, show)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return [
+            f"{field}: {warning}"
+            for field, statements in self.queries.items()
+            for statement in statements
+            for warning in statement.warnings
+        ]
 
     def fields_for(self, query: str) -> Fields:
         """What one of its queries reads of the watched kind."""
@@ -149,10 +178,14 @@ class CompiledRule:
         )
         for trigger in self.triggers:
             fields |= trigger.reads | self.fields_for(trigger.field)
-        writes = (write for program in self.programs.values() for write in program.writes)
-        if any(each.kind.group and each.verb in ("CREATE", "MERGE") for each in writes):
+        if any(kind.group for program in self.programs.values() for kind in program.stated_kinds):
             # To notice a loop through a controller: a Job for each Pod, say.
             fields |= Fields.of("metadata.ownerReferences")
+        resource = self.target.resource
+        if self.target.watches_itself:
+            return Selection(self.kind, resource.namespace, resource.name, fields=fields)
+        if self.target.spec.report_status:
+            fields |= REPORTED_FIELDS
         namespace = self.target.spec.namespace if self.kind.namespaced else ""
         return Selection(self.kind, namespace or "", fields=fields)
 
@@ -182,8 +215,13 @@ async def prepare(
     with checking("timeout"):
         timeout = _seconds(spec.timeout)
     _ = target.delete_limit
+    with checking("maxHold"):
+        _seconds(spec.max_hold or "1s")
     with checking("resourceKind"):
-        kind = await _watched_kind(spec.resource_kind.strip(), reader)
+        kind = await _watched_kind(target, queries, reader)
+    if spec.report_status and not (is_custom(kind) and kind.has_status and kind != RULES):
+        message = "reportStatus needs a custom resource that has the status subresource"
+        raise Problem("InvalidSpec", message, lasting=True)
     programs = {}
     for field, statements in queries.items():
         for statement in statements:
@@ -195,7 +233,16 @@ async def prepare(
     return CompiledRule(target, kind, queries, programs, custom, zone, timeout)
 
 
-async def _watched_kind(spelling: str, reader: Reader) -> Kind:
+async def _watched_kind(
+    target: RuleTarget, queries: dict[str, list[Statement]], reader: Reader
+) -> Kind:
+    if target.watches_itself:
+        if set(queries) != {"onSchedule"} or target.spec.selector:
+            raise Problem("InvalidSpec", NEEDS_A_KIND, lasting=True)
+        if any(each.uses_watched for each in queries["onSchedule"]):
+            raise KubewrightError("there is none, and so onSchedule has no self")
+        return RULES
+    spelling = (target.spec.resource_kind or "").strip()
     kind = await find_kind(reader, lambda catalog: catalog.resolve(spelling))
     if not kind.listable:
         raise KubewrightError(f"{kind.resource} cannot be watched")

@@ -20,7 +20,9 @@ class Settings:
     """Where to look whether another shard is alive."""
     max_rows: int = MAX_ROWS
     max_hold: float = 300
-    """Seconds for which a finalizer may keep a deleted object."""
+    """Seconds for which a finalizer may keep a deleted object, unless its rule says otherwise."""
+    notify_hosts: Sequence[str] = ()
+    """The only ones that a rule may post to."""
     statement_delay: float = 0
 
 

@@ -8,9 +8,11 @@ import asyncio
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import NamedTuple, Protocol
 
 from kubewright.model.changes import Patch, Writer
+from kubewright.model.clock import clock
 from kubewright.model.errors import NotFound, Stale
 from kubewright.model.fields import Fields
 from kubewright.model.kinds import Kind
@@ -41,6 +43,15 @@ class KindHolder(NamedTuple):
     async def release(self, caches: Caches, *, last: bool) -> None:
         selection = Selection(self.kind, self.namespace if self.kind.namespaced else "")
         await release_all(caches.live(), caches.writer(), selection, self.finalizer.__eq__)
+
+
+def deletion_began(obj: Obj) -> float:
+    """A pod's deletionTimestamp is the end of its grace period, not the start."""
+    metadata = obj["metadata"]
+    if not (deadline := metadata.get("deletionTimestamp")):
+        return clock.now()
+    grace: int = metadata.get("deletionGracePeriodSeconds") or 0
+    return datetime.fromisoformat(deadline).timestamp() - grace
 
 
 async def add_finalizer(writer: Writer, kind: Kind, obj: Obj, name: str) -> Obj:

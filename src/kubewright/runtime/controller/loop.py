@@ -19,6 +19,7 @@ from kubewright.model.reader import Reader, Selection
 from kubewright.runtime.cache.caches import Caches
 from kubewright.runtime.cache.indexes import Key
 from kubewright.runtime.cache.tracking import Subscription, Tracker
+from kubewright.runtime.controller.fights import Fights
 from kubewright.runtime.controller.lineage import Causes, Lineage, LoopWriter, Maker, lineages_in
 from kubewright.runtime.controller.queue import WorkQueue
 from kubewright.runtime.controller.throttle import LoopThrottle
@@ -62,12 +63,13 @@ class ControlLoop(ABC):
         self.caches = caches
         self.selection = selection
         self.maker = maker
-        self.identity = identity
+        self.identity = self.watch_identity = identity
         self.queue = WorkQueue(
             self._work, concurrency=concurrency, name=queue_name, owner=maker.name
         )
         self.throttle = LoopThrottle()
         self.lineages = lineages_in(caches)
+        self._fights = Fights(partial(caches.live, identity))
         self._last_runs: dict[Key, LastRun] = {}
         self._watch: Subscription | None = None
 
@@ -87,6 +89,10 @@ class ControlLoop(ABC):
     def lineage_of_run(self, obj: Obj, causes: Causes) -> Lineage:
         """Who made what has led to a run for this watched object."""
 
+    @abstractmethod
+    def undoing(self, obj: Obj, note: str) -> None:
+        """The runs for this watched object keep undoing another field manager's writes."""
+
     def throttled(self, key: Key) -> None:
         """A run that was due has been put off."""
 
@@ -98,7 +104,7 @@ class ControlLoop(ABC):
     async def subscribe(self) -> None:
         """Returns once `changed` has been told of every object that exists."""
         self._watch = await self.caches.subscribe(
-            self.selection, self.changed, self.watch_lost, self.identity
+            self.selection, self.changed, self.watch_lost, self.watch_identity
         )
 
     async def stop(self, grace: float) -> None:
@@ -130,6 +136,10 @@ class ControlLoop(ABC):
             last.due, last.causes = 0, causes.plus(last.causes)
             raise
 
+    def tracker_of(self, key: Key) -> Tracker:
+        """During a run under `tracking`, for reads with other rights."""
+        return self._last_runs[key].tracker
+
     def read_changed(self, key: Key) -> None:
         last = self._last_runs[key]
         last.due = 0
@@ -149,18 +159,18 @@ class ControlLoop(ABC):
         if last := self._last_runs.pop(key, None):
             last.tracker.clear()
 
-    def stopping_loops(self, obj: Obj | None, causes: Causes, writer: Writer) -> Writer:
-        """A writer that raises LoopError for a creation that the loop's own creations led to.
-
-        `obj` is the watched object, or None if its deletion caused the run.
+    def guarded(self, obj: Obj, causes: Causes, writer: Writer, *, deleted: bool = False) -> Writer:
+        """The writer for one run. It raises LoopError for a creation that the loop's own creations
+        led to, and tells of fights. `deleted` says that the object's deletion caused the run.
         """
 
         def cause(change: Change) -> Lineage:
             name = change.ref.name
-            if obj is None or name in causes.deleted:
+            if deleted or name in causes.deleted:
                 return ()
             return max(self.lineage_of_run(obj, causes), causes.namesake(name), key=len)
 
+        writer = self._fights.writer(writer, partial(self.undoing, obj))
         return LoopWriter(writer, self.lineages, self.maker, cause, store=self.stores_lineage)
 
     async def _work(self, key: Key) -> None:

@@ -1,10 +1,11 @@
 """What a reconciler can conclude."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime, timedelta
-from typing import ClassVar, Generic, Literal, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 
+from kubewright.model.readiness import Readiness
 from kubewright.runtime.resources.models import Status, Typed
 
 State: TypeAlias = Literal["Ready", "Reconciling", "Stalled"]
@@ -58,3 +59,15 @@ class Stalled(Unready[S]):
 
 
 Outcome: TypeAlias = Ready[S] | Unready[S]
+
+
+def awaiting(children: Iterable[tuple[object, Readiness]]) -> Unready[Any] | None:
+    """What an owner says of its children, each with its name; None if they are all ready."""
+    unready = [(ref, each) for ref, each in children if not each.is_ready]
+    if not unready:
+        return None
+    ref, worst = max(unready, key=lambda each: each[1].has_failed)
+    message = f"{ref} {worst.why_not}" + f" (and {len(unready) - 1} more)" * (len(unready) > 1)
+    if worst.has_failed:
+        return Stalled("ChildFailed", message)
+    return Progressing("ChildNotReady", message)

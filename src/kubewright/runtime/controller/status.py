@@ -3,6 +3,7 @@
 Flux, Argo CD and `kubectl wait` read them so too.
 """
 
+from collections.abc import Container
 from typing import Any, get_args
 
 from kubewright.model.changes import Patch, Writer
@@ -39,6 +40,31 @@ def status_after(outcome: Outcome[Any], before: Obj, generation: int) -> Obj:
     others = [each for each in own if each["type"] not in get_args(State)]
     conditions = _stamped(stated, previous, generation) + others
     return status | {"conditions": conditions, "observedGeneration": generation}
+
+
+def with_conditions(
+    previous: list[Obj], stated: list[Obj], withdrawn: Container[str], *, stamps: bool = True
+) -> list[Obj]:
+    """Each stated condition takes the place of its type, and other types stay.
+
+    With `stamps`, a `lastTransitionTime` that is left out changes only with the status.
+    """
+    since = {(c.get("type"), c.get("status")): c.get("lastTransitionTime") for c in previous}
+    ours = {
+        each["type"]: {
+            "lastTransitionTime": since.get((each["type"], each["status"])) or timestamp()
+        }
+        | each
+        if stamps
+        else each
+        for each in stated
+    }
+    kept = [
+        ours.pop(each.get("type"), each)
+        for each in previous
+        if each.get("type", "") not in withdrawn
+    ]
+    return [*kept, *ours.values()]
 
 
 def _stamped(stated: list[Obj], previous: list[Obj], generation: int) -> list[Obj]:

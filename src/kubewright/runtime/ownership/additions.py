@@ -13,10 +13,17 @@ from typing import Any
 from kubewright.model.clock import timestamp
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, annotations_of
-from kubewright.model.values.patches import merge_patch, patch_between, restrict, same, value_at
+from kubewright.model.values.patches import (
+    merge_patch,
+    nest,
+    patch_between,
+    restrict,
+    same,
+    value_at,
+)
 from kubewright.runtime.ownership.drift import applied_entry, applied_fields, is_applied_by
 from kubewright.runtime.ownership.managers import Editor, editor_of
-from kubewright.runtime.ownership.marks import may_prune
+from kubewright.runtime.ownership.marks import holds_data
 
 REPAIRS_SPEC = "kubewright.dev/repairs-spec"
 """Marks an object in whose spec all additions are drift, whenever they were made.
@@ -56,7 +63,7 @@ def governed_fields(kind: Kind, stated: Obj) -> list[str]:
 
     None in a kind that holds data: taking `Retain` off a volume could destroy it.
     """
-    if not may_prune(kind):
+    if holds_data(kind):
         return []
     tops = {*stated, _POLICIES.get(kind.resource, "kind")}
     return sorted(tops - {"apiVersion", "kind", "metadata", "status"})
@@ -83,8 +90,7 @@ def additions_patch(kind: Kind, stated: Obj, live: Obj) -> Obj:
         names = [f"f:{key}" for key in path]
         added = value_at(_union([held[Editor.PERSON], held[Editor.UNKNOWN]]), names)
         if added is not None:
-            added = reduce(lambda below, name: {name: below}, reversed(names), added)
-            after = _cleaned(after, stated, added, held[Editor.CONTROLLER])
+            after = _cleaned(after, stated, nest(names, added), held[Editor.CONTROLLER])
     return patch_between(before, after)
 
 
@@ -117,7 +123,7 @@ def _unshared(fields: Obj, shared: Obj) -> Obj:
 
 def is_unmarked(kind: Kind, obj: Obj) -> bool:
     """Whether it is of a kind that gets the annotation REPAIRS_SPEC, and lacks it."""
-    takes_it = "spec" in obj and kind.resource not in _POLICIES and may_prune(kind)
+    takes_it = "spec" in obj and kind.resource not in _POLICIES and not holds_data(kind)
     return takes_it and REPAIRS_SPEC not in annotations_of(obj)
 
 

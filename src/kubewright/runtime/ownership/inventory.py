@@ -12,9 +12,11 @@ from typing import TypeAlias
 
 from kubewright.model.changes import Apply, Writer, Written
 from kubewright.model.fields import EVERYTHING, Fields
+from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, is_terminating
 from kubewright.model.reader import Reader, Selection, Table
 from kubewright.runtime.cache.live import Reads
+from kubewright.runtime.ownership.marks import check_prune_policy
 from kubewright.runtime.ownership.namespaces import StatedNamespaces, is_namespace
 from kubewright.runtime.ownership.repair import Repair
 
@@ -22,11 +24,24 @@ Announce: TypeAlias = Callable[[str, str], None]
 """Records an Event on the owner, from a reason and a note."""
 
 
+def is_job(kind: Kind) -> bool:
+    return kind.resource == "jobs.batch"
+
+
+def _as_ended(change: Apply, result: str) -> Obj:
+    count = "succeeded" if result == "Complete" else "failed"
+    status = {"conditions": [{"type": result, "status": "True"}], count: 1}
+    place = {"namespace": change.ref.namespace, "name": change.ref.name}
+    return change.body | {"metadata": change.body["metadata"] | place, "status": status}
+
+
 class Inventory(ABC):
     """Lives for one run. A subclass reads and keeps the record."""
 
     def __init__(self, writer: Writer, announce: Announce) -> None:
         self.namespaces = StatedNamespaces()
+        self.ended_jobs: dict[Ref, Obj] = {}
+        """Stated Jobs that have ended and gone, each as it would look if it were still there."""
         self._writer = writer
         self._announce = announce
         self._left: dict[str, bool] = {}
@@ -40,21 +55,26 @@ class Inventory(ABC):
         """
         ref, fields = change.ref, self._compared_fields(change)
         with self.namespaces.stating(ref):
+            check_prune_policy(change.body)
             table = await reads.current.open(Selection.one(ref, fields))
             found = table.all()  # in any case, so that a change to it causes a run
             live = change.before or (found[0] if found else None)
             change = replace(change, before=live)
             if live:
-                self._check_ownership(ref, live)
+                await self._check_ownership(ref, live)
                 self.namespaces.own(ref)
-                if is_terminating(live) or await self._is_settled(change, live, reads):
-                    return Written(change, "unchanged", live)
+            result = await self._job_result(change) if is_job(ref.kind) else ""
+            if result and (not live or is_terminating(live)):
+                self.ended_jobs[ref] = _as_ended(change, result)
+                return Written(change, "unchanged", self.ended_jobs[ref])
+            if live and (is_terminating(live) or await self._is_settled(change, live, reads)):
+                return Written(change, "unchanged", live)
             is_whole = fields == EVERYTHING
             repair = Repair(change, self._writer, reads, irreplaceable, is_whole=is_whole)
             return await self._repair(repair, table)
 
     async def prune(self, surplus: Iterable[Ref], reads: Reads) -> None:
-        """Deletes these objects, but for those that hold data or are in a Namespace that is left.
+        """Deletes these objects, unless they may not be pruned or are in a Namespace that is left.
 
         "No longer stated" may be a cache's lag, so the run must have decided on live reads.
         """
@@ -83,8 +103,12 @@ class Inventory(ABC):
         return EVERYTHING
 
     @abstractmethod
-    def _check_ownership(self, ref: Ref, live: Obj) -> None:
+    async def _check_ownership(self, ref: Ref, live: Obj) -> None:
         """Raises NameTaken unless the owner may write this object."""
+
+    @abstractmethod
+    async def _job_result(self, change: Apply) -> str:
+        """How the Job ended that was made from this very body; empty if none has."""
 
     @abstractmethod
     async def _is_settled(self, change: Apply, live: Obj, reads: Reads) -> bool:
@@ -96,7 +120,7 @@ class Inventory(ABC):
 
     @abstractmethod
     async def _leave_namespace(self, name: str, live: Reader) -> bool:
-        """Whether the Namespace is owned, no longer stated, and not being deleted."""
+        """Whether the Namespace is owned and no longer stated, and yet stays."""
 
     @abstractmethod
     async def _disown(self, ref: Ref) -> None:

@@ -3,15 +3,23 @@
 from base64 import b64encode
 from typing import Any
 
-from kubewright.model.errors import KubewrightError
+from kubewright.model.errors import Invalid, KubewrightError
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj
+from kubewright.model.values.patches import value_at
+from kubewright.runtime.ownership.drift import applied_fields
 
 OWNER = "kubewright.dev/owner"
 """The annotation that names an object's owner, so that one made again finds it again."""
 
+APPLIED = "kubewright.dev/applied"
+"""On a reconciler's child: a digest of what was last stated."""
+
+PRUNE = "kubewright.dev/prune"
+"""The annotation that says `never` or `always` of a stated object, whatever its kind."""
+
 OPERATOR_MANAGER = "kubewright-operator"
-"""The field manager of patches by rules and reconcilers, which tells them from a person's."""
+"""The field manager of repairs and of reconcilers' patches, which tells them from a person's."""
 
 _HAVE_CA_BUNDLES = (
     "admissionregistration.k8s.io",
@@ -30,9 +38,35 @@ class NameTaken(KubewrightError):
     """A stated name belongs to someone else's object."""
 
 
-def may_prune(kind: Kind) -> bool:
-    """Kinds that hold data are never pruned, and get no owner reference."""
-    return kind.resource not in _HOLD_DATA
+def holds_data(kind: Kind) -> bool:
+    return kind.resource in _HOLD_DATA
+
+
+def prune_policy(obj: Obj) -> str:
+    """Empty if it has none."""
+    return str(value_at(obj, ("metadata", "annotations", PRUNE)) or "").strip().lower()
+
+
+def check_prune_policy(stated: Obj) -> None:
+    if (policy := prune_policy(stated)) not in ("", "never", "always"):
+        raise Invalid(f"the annotation {PRUNE} is never or always, not {policy[:20]!r}")
+
+
+def may_prune(kind: Kind, stated: Obj) -> bool:
+    """What may not be pruned gets no owner reference either."""
+    policy = prune_policy(stated)
+    return policy == "always" if policy else not holds_data(kind)
+
+
+def may_prune_stored(kind: Kind, live: Obj, manager: str) -> bool:
+    """Anyone's `never` counts, but only the owner's `always`.
+
+    Or the right to annotate a Namespace or a claim would be the right to have it deleted.
+    """
+    if holds_data(kind) and prune_policy(live) == "always":
+        path = ("f:metadata", "f:annotations", f"f:{PRUNE}")
+        return value_at(applied_fields(live, manager), path) is not None
+    return prune_policy(live) != "never" and not holds_data(kind)
 
 
 def without_placeholders(kind: Kind, body: Obj) -> Obj:

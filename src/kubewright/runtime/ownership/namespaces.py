@@ -24,11 +24,11 @@ class StatedNamespaces:
 
     def __init__(self) -> None:
         self.owned: set[str] = set()
-        self._faults: dict[str, KubewrightError] = {}
+        self._faults: dict[str, tuple[Ref, KubewrightError]] = {}
 
     @property
-    def taken(self) -> list[NameTaken]:
-        return [fault for fault in self._faults.values() if isinstance(fault, NameTaken)]
+    def taken(self) -> dict[Ref, NameTaken]:
+        return {ref: fault for ref, fault in self._faults.values() if isinstance(fault, NameTaken)}
 
     def own(self, ref: Ref) -> None:
         """Notes that the object is the run's own. Only a Namespace is of interest."""
@@ -49,13 +49,13 @@ class StatedNamespaces:
             yield
         except KubewrightError as fault:
             if is_namespace(ref) and ref.name not in self.owned:
-                self._faults[ref.name] = fault
+                self._faults[ref.name] = ref, fault
             raise
         self.own(ref)
 
     def check(self, ref: Ref) -> None:
         """Raises if `ref` is in a Namespace that the run has stated and does not own."""
-        fault = self._faults.get(ref.namespace)
+        _, fault = self._faults.get(ref.namespace, (None, None))
         if isinstance(fault, NameTaken):
             raise NameTaken(f"{ref} is not written, since {fault}")
         if fault:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from kubewright.kube.api.errors import Immutable
 from kubewright.model.changes import Apply, Create, Delete, Patch, Writer, Written
 from kubewright.model.errors import AlreadyExists, Invalid, Stale
-from kubewright.model.objects import Obj, version_of
+from kubewright.model.objects import Obj, version_of, with_finalizer
 from kubewright.model.reader import read_one
 from kubewright.model.values.patches import blend
 from kubewright.runtime.cache.live import Reads
@@ -20,7 +20,7 @@ from kubewright.runtime.ownership.additions import (
     additions_taken_over,
     is_unmarked,
 )
-from kubewright.runtime.ownership.drift import taken_over
+from kubewright.runtime.ownership.drift import is_applied_by, taken_over
 from kubewright.runtime.ownership.marks import OPERATOR_MANAGER
 from kubewright.runtime.ownership.replaceable import why_not_replaceable
 
@@ -38,6 +38,11 @@ class Repair:
         self.change = change
         self.before_creating: Callable[[], Awaitable[None]] | None = None
         """Awaited before each creation, also that of a replacement."""
+        self.runs_once = False
+        """It is a Job that may be replaced once it has ended."""
+        self.finalizer: str | None = None
+        """Applied beside what is stated."""
+        self._is_adopted = False
         self._kind = change.ref.kind
         self._writer = writer
         self._reads = reads
@@ -66,6 +71,21 @@ class Repair:
         managed = taken_over(await self._whole(), self.change.manager)
         await self._patch({"metadata": {"managedFields": managed}})
 
+    async def adopt_as_it_is(self, predecessor: str) -> None:
+        """As `adopt`, but the object is then treated as one that was always ours.
+
+        So what people set in it and we do not state goes, and what controllers keep there stays.
+        `predecessor` is the field manager of an owner that has gone, if there was one.
+        """
+        self._is_adopted = True
+        if predecessor:
+            entries = (await self._whole())["metadata"].get("managedFields") or []
+            ours = {"manager": self.change.manager}
+            managed = [
+                each | ours if is_applied_by(each, predecessor) else each for each in entries
+            ]
+            await self._patch({"metadata": {"managedFields": managed}})
+
     async def _create(self) -> Written:
         if self.before_creating:
             await self.before_creating()
@@ -74,8 +94,11 @@ class Repair:
 
     async def _apply(self) -> Written:
         body, before = self.change.body, self._current
-        if is_unmarked(self._kind, body) and not (before and is_unmarked(self._kind, before)):
+        is_old = before and is_unmarked(self._kind, before) and not self._is_adopted
+        if is_unmarked(self._kind, body) and not is_old:
             body = blend(body, MARK)
+        if self.finalizer:
+            body = with_finalizer(body, self.finalizer)
         written = await self._writer.write(replace(self.change, body=body, before=before))
         self._current = written.after
         return written
@@ -111,7 +134,7 @@ class Repair:
 
     async def _replace(self, refusal: Immutable) -> Written:
         change, live = self.change, await self._whole()
-        reason = self._irreplaceable or why_not_replaceable(change, live)
+        reason = self._irreplaceable or why_not_replaceable(change, live, runs_once=self.runs_once)
         if reason:
             # The reason comes first, since the server may quote a whole pod template.
             verdict = f"{change.ref} cannot be changed in place, and is not replaced since {reason}"

@@ -2,9 +2,11 @@
 
 from kubewright.model.changes import Apply
 from kubewright.model.objects import Obj
+from kubewright.model.readiness import job_result
 from kubewright.model.values.patches import merge_patch, value_at
 from kubewright.runtime.ownership.additions import additions_patch, is_unmarked
 from kubewright.runtime.ownership.drift import applied_fields
+from kubewright.runtime.ownership.marks import PRUNE, prune_policy
 
 _REPLACEABLE = {
     *("configmaps", "secrets", "services", "resourcequotas"),
@@ -21,9 +23,16 @@ _LOSSES = {
 }
 
 
-def why_not_replaceable(change: Apply, live: Obj) -> str:
-    """Empty if deleting `live` and creating `change.body` loses nothing. `live` is whole."""
+def why_not_replaceable(change: Apply, live: Obj, *, runs_once: bool) -> str:
+    """Empty if deleting `live` and creating `change.body` loses nothing. `live` is whole.
+
+    `runs_once` says that it is a Job, which is to run once for each version of what is stated.
+    """
     kind, spec = change.ref.kind, live.get("spec") or {}
+    if "never" in map(prune_policy, (live, change.body)):
+        return f"its annotation {PRUNE} says never"
+    if runs_once:
+        return "" if job_result(live) else "the Job is still running"
     if kind.resource not in _REPLACEABLE:
         return _LOSSES.get(kind.resource, f"a {kind} may hold state of its own")
     if kind.resource == "services" and spec.get("clusterIP") not in (None, "", "None"):

@@ -12,6 +12,7 @@ from kubewright.model.objects import (
     Obj,
     Ref,
     annotations_of,
+    finalizers_of,
     is_terminating,
     name_of,
     namespace_of,
@@ -19,27 +20,29 @@ from kubewright.model.objects import (
     uid_of,
 )
 from kubewright.model.reader import Index, Reader, Selection, Table
+from kubewright.model.readiness import Readiness, readiness
 from kubewright.model.schema.sensitivity import is_sensitive
 from kubewright.model.values.patches import digest, merge_patch, restrict, same
 from kubewright.runtime.cache.live import Reads
 from kubewright.runtime.ownership.additions import additions_patch
 from kubewright.runtime.ownership.drift import applied_fields, still_held
-from kubewright.runtime.ownership.inventory import Inventory
+from kubewright.runtime.ownership.inventory import Inventory, is_job
 from kubewright.runtime.ownership.marks import (
+    APPLIED,
     OPERATOR_MANAGER,
     OWNER,
     NameTaken,
     as_stored,
     may_prune,
+    may_prune_stored,
     without_placeholders,
 )
 from kubewright.runtime.ownership.namespaces import is_namespace
 from kubewright.runtime.ownership.repair import Repair
 from kubewright.runtime.reconciler.cluster import locate
 from kubewright.runtime.reconciler.effects import EffectWriter
+from kubewright.runtime.reconciler.job_results import JobResults
 from kubewright.runtime.resources.models import Typed, kind_of, served_as
-
-APPLIED = "kubewright.dev/applied"
 
 _BY_OWNER = Index(OWNER, lambda obj: (annotations_of(obj).get(OWNER),))
 
@@ -61,6 +64,7 @@ class Children(Inventory):
         owner: Obj,
         reader: Reader,
         writer: EffectWriter,
+        job_results: JobResults,
         *,
         manager: str,
         kinds: Sequence[type[Typed]],
@@ -72,6 +76,11 @@ class Children(Inventory):
         `adopts` says whether an object that nobody controls may become a child.
         """
         super().__init__(writer, partial(writer.event, owner))
+        self.job_results = job_results
+        self.run_once: set[Ref] = set()
+        """The Jobs that are not made again once they have ended."""
+        self.readiness: dict[Ref, Readiness] = {}
+        """Of each child that has been applied."""
         self._owner = owner
         self._reader = reader
         self._adopts = adopts
@@ -116,13 +125,13 @@ class Children(Inventory):
             raise Invalid(f"{ref} is outside the watched namespace {self._namespace}")
         return ref
 
-    def outlives_owner(self, ref: Ref) -> bool:
+    def outlives_owner(self, ref: Ref, child: Obj) -> bool:
         """Whether the garbage collector leaves it to us when its owner goes."""
-        return may_prune(ref.kind) and not self._reference_for(ref)
+        return may_prune(ref.kind, child) and not self._reference_for(ref, child)
 
-    def _reference_for(self, ref: Ref) -> Obj | None:
+    def _reference_for(self, ref: Ref, child: Obj) -> Obj | None:
         """A Namespace stays when its owner goes, and must not lose its quota to the collector."""
-        if not may_prune(ref.kind) or ref.namespace in self._child_namespaces:
+        if not may_prune(ref.kind, child) or ref.namespace in self._child_namespaces:
             return None
         return owner_reference(self._owner, ref.namespace)
 
@@ -135,13 +144,23 @@ class Children(Inventory):
         after = (await self.ensure(change, reads, reason)).after or body
         if is_terminating(after):
             raise ChildTerminating(f"{ref} is being deleted")
+        self.readiness[ref] = readiness(after)
         return after
+
+    async def _job_result(self, change: Apply) -> str:
+        return self.job_results.of(change.ref, change.body) if change.ref in self.run_once else ""
+
+    async def collect_job_results(self, *, release_all: bool = False) -> None:
+        await self.job_results.collect(await self._marked(is_job), release_all=release_all)
 
     async def _repair(self, repair: Repair, table: Table) -> Written:
         ref, live = repair.change.ref, repair.change.before
         self.secrets_read.pop(ref, None)
         if live and not self._was_ours(live):
             await repair.adopt()
+        repair.runs_once = ref in self.run_once
+        if repair.runs_once and (not live or self.job_results.finalizer in finalizers_of(live)):
+            repair.finalizer = self.job_results.finalizer
         written = await repair.run()
         if written.action != "unchanged":
             is_new = live and written.action != "patched"
@@ -150,11 +169,15 @@ class Children(Inventory):
 
     async def surplus(self, stated: Stated) -> dict[Ref, Obj]:
         """The children that exist, are not stated and may be pruned. `prune` takes only these."""
-        existing = await self._existing_namespaces()
-        self._child_namespaces |= existing
-        self._unstated_namespaces = existing - {ref.name for ref in stated if is_namespace(ref)}
-        found = await self._existing(may_prune)
-        self._surplus = {ref: obj for ref, obj in found.items() if ref not in stated}
+        found = await self._existing(lambda kind: True)
+        self._surplus = {
+            ref: obj
+            for ref, obj in found.items()
+            if ref not in stated and may_prune_stored(ref.kind, obj, self._manager)
+        }
+        namespaces = set(filter(is_namespace, found))
+        self._child_namespaces |= {ref.name for ref in namespaces}
+        self._unstated_namespaces = {ref.name for ref in namespaces - {*stated, *self._surplus}}
         return self._surplus
 
     async def _existing_namespaces(self) -> set[str]:
@@ -162,14 +185,17 @@ class Children(Inventory):
         return {ref.name for ref in found}
 
     async def _existing(self, wanted: Callable[[Kind], bool]) -> dict[Ref, Obj]:
+        return {ref: obj for ref, obj in await self._marked(wanted) if not is_terminating(obj)}
+
+    async def _marked(self, wanted: Callable[[Kind], bool]) -> list[tuple[Ref, Obj]]:
         catalog = await self._reader.catalog()
-        found = {}
+        found = []
         for kind in filter(wanted, filter(None, (served_as(k, catalog) for k in self._kinds))):
             selection = Selection(kind, self._namespace if kind.namespaced else "")
             for obj in (await self._reader.open(selection)).find(_BY_OWNER, self._mark):
                 # Someone's copy of a child has the annotation too, but we never applied it.
-                if applied_fields(obj, self._manager) is not None and not is_terminating(obj):
-                    found[Ref.to(kind, obj)] = obj
+                if applied_fields(obj, self._manager) is not None:
+                    found.append((Ref.to(kind, obj), obj))
         return found
 
     async def _leave_namespace(self, name: str, live: Reader) -> bool:
@@ -201,7 +227,7 @@ class Children(Inventory):
         metadata: Obj = {"annotations": annotations}
         if child.metadata.labels:
             metadata["labels"] = child.metadata.labels
-        if reference := self._reference_for(ref):
+        if reference := self._reference_for(ref, body):
             metadata["ownerReferences"] = [reference | {"controller": True}]
         body = public = as_stored(ref.kind, body | {"kind": ref.kind.name, "metadata": metadata})
         if is_sensitive(ref.kind):  # a digest would let a weak value be guessed
@@ -209,7 +235,7 @@ class Children(Inventory):
         annotations[APPLIED] = digest(public)
         return body
 
-    def _check_ownership(self, ref: Ref, live: Obj) -> None:
+    async def _check_ownership(self, ref: Ref, live: Obj) -> None:
         if not self._may_write(live):
             raise NameTaken(f"{ref} belongs to someone else")
 

@@ -4,7 +4,7 @@ import builtins
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from functools import partial
 from subprocess import CompletedProcess
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from kubewright.model.changes import Create, Delete, Patch
 from kubewright.model.copies import copied_metadata
@@ -27,6 +27,7 @@ from kubewright.runtime.resources.models import (
     kind_of,
     served_as,
 )
+from kubewright.runtime.telemetry.notifications import notification, post
 
 T = TypeVar("T", bound=Typed)
 WithStatus = TypeVar("WithStatus", bound=Resource[Any, Any])
@@ -40,6 +41,17 @@ def locate(kind: Kind, name: str, namespace: str) -> Ref:
     if kind.namespaced and not namespace:
         raise Invalid(f"{kind} {name} needs a namespace")
     return Ref(kind, namespace if kind.namespaced else "", name)
+
+
+class Owned(Protocol):
+    """What a reconciler's run states besides its outcome. Both give the object as it stands."""
+
+    @property
+    def overrides(self) -> tuple[type[Typed], ...]: ...
+
+    async def apply_now(self, child: Typed, *, runs_once: bool = False) -> Obj: ...
+
+    async def override(self, ref: Ref, obj: Obj, fields: Obj) -> Obj: ...
 
 
 class Cluster:
@@ -57,15 +69,15 @@ class Cluster:
         namespace: str,
         *,
         live: bool = True,
-        apply_child: Callable[[Typed], Awaitable[Obj]] | None = None,
+        owned: Owned | None = None,
         secrets_read: dict[Ref, Obj] | None = None,
     ) -> None:
         """`live` says that `reader` asks the API server and not a cache.
 
-        Only a reconciler's view has `apply_child` and `secrets_read`. The latter collects each
+        Only a reconciler's view has `owned` and `secrets_read`. The latter collects each
         Secret as it was first read, so that a child is later written over that version only.
         """
-        self._apply_child = apply_child
+        self._owned = owned
         self._secrets_read = secrets_read
         self._reader = reader
         self._writer = writer
@@ -130,9 +142,34 @@ class Cluster:
 
     async def apply(self, child: T) -> T:
         """Applies a child now, as if the outcome listed it, and returns it as it stands."""
-        if self._apply_child is None:
-            raise Invalid("only a reconciler has children to apply")
-        return child.from_dict(await self._apply_child(child))
+        return child.from_dict(await self._in_reconciler().apply_now(child))
+
+    async def run_once(self, job: T) -> T:
+        """As `apply`, but a Job that has ended is not made again until it is stated otherwise.
+
+        If it has gone since, what is returned still tells how it ended.
+        """
+        return job.from_dict(await self._in_reconciler().apply_now(job, runs_once=True))
+
+    async def override(self, obj: T, fields: Obj) -> T:
+        """Takes these fields from their manager, until a Ready run no longer states them."""
+        if not isinstance(obj, self._in_reconciler().overrides):
+            raise Invalid(f"add {type(obj).__name__} to the reconciler's `overrides`")
+        ref = await self._ref(obj)
+        return obj.from_dict(await self._in_reconciler().override(ref, obj.to_dict(), fields))
+
+    async def notify(
+        self, secret: Typed, title: str, rows: Sequence[Mapping[str, Any]], *, hosts: Sequence[str]
+    ) -> None:
+        """An effect: posts the rows to the `url` in the Secret, if its host is in `hosts`."""
+        await self.effect(
+            "notify", partial(post, secret.to_dict(), notification(title, rows), hosts)
+        )
+
+    def _in_reconciler(self) -> Owned:
+        if self._owned is None:
+            raise Invalid("only a reconciler has children to apply, or overrides")
+        return self._owned
 
     async def create(self, obj: T, *, owner: Typed | None = None) -> T:
         """Makes an object that is never repaired or pruned. Raises AlreadyExists.
@@ -157,7 +194,7 @@ class Cluster:
 
     async def patch(self, obj: T, patch: Obj) -> T:
         """A JSON merge patch, in which None removes a field."""
-        manager = OPERATOR_MANAGER if self._apply_child else None
+        manager = OPERATOR_MANAGER if self._owned else None
         change = Patch(ref=await self._ref(obj), patch=patch, before=obj.to_dict(), manager=manager)
         return await self._commit(obj, change)
 

@@ -28,6 +28,9 @@ class Reconciler(Generic[T]):
     adopts: Callable[[T, Object], bool] | None
     concurrency: int
     timeout: float
+    overrides: Sequence[type[Typed]]
+    wait_for_children: bool
+    max_hold: float | None
     cleanup: Finalize[T] | None = None
 
     def finalize(self, cleanup: Finalize[T]) -> Finalize[T]:
@@ -44,12 +47,19 @@ def reconciler(
     adopts: Callable[[T, Object], bool] | None = None,
     concurrency: int = 8,
     timeout: float = 60,
+    overrides: Sequence[type[Typed]] = (),
+    wait_for_children: bool = False,
+    max_hold: float | None = None,
 ) -> Callable[[Reconcile[T]], Reconciler[T]]:
     """Runs the function for each object of `kind`, and again when anything that it read changes.
 
     `owns` lists the kinds of its children. `name` is its field manager, and the start of its
     finalizer and of its mark on children: changing it disowns them. `adopts(it, existing)` says
     whether an object that nobody controls may become a child.
+
+    `overrides` lists the kinds in which it overrides fields. With `wait_for_children`, an object
+    is Ready only once its children are. `max_hold` is the most seconds for which `finalize` may
+    keep a deleted object.
     """
     if name is None:
         if not issubclass(kind, Resource):
@@ -59,4 +69,15 @@ def reconciler(
         raise Invalid(f'a reconciler\'s name is a domain, like "sync.example.dev", not "{name}"')
     if concurrency < 1:
         raise Invalid(f"concurrency is at least 1, not {concurrency}")
-    return lambda function: Reconciler(kind, name, function, owns, adopts, concurrency, timeout)
+    return lambda function: Reconciler(
+        kind,
+        name,
+        function,
+        owns,
+        adopts,
+        concurrency,
+        timeout,
+        overrides,
+        wait_for_children,
+        max_hold,
+    )

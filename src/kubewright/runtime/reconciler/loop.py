@@ -13,10 +13,12 @@ import structlog
 
 from kubewright.model.clock import clock
 from kubewright.model.errors import AlreadyExists, ApiError, KubewrightError, Stale
-from kubewright.model.objects import Obj, Ref, finalizers_of, key_of, uid_of
+from kubewright.model.objects import Obj, Ref, finalizers_of, is_terminating, key_of, uid_of
 from kubewright.model.reader import Reader
 from kubewright.model.values.patches import merge_patch
 from kubewright.runtime.cache.indexes import Key
+from kubewright.runtime.controller.fights import UNDOING
+from kubewright.runtime.controller.finalizers import deletion_began
 from kubewright.runtime.controller.lineage import (
     LOOP,
     Causes,
@@ -136,6 +138,9 @@ class ReconcilerLoop(ControlLoop):
         """`causes` do not count: a reconciler may well make each child when it sees the last."""
         return self.lineages.of(obj) or stored_lineage(obj)
 
+    def undoing(self, obj: Obj, note: str) -> None:
+        self._config.writer.event(obj, UNDOING, note, warning=True)
+
     def throttled(self, key: Key) -> None:
         if obj := self.watch.get(*key):
             note = "children keep changing: another writer, or a value that differs in each run?"
@@ -164,11 +169,21 @@ class ReconcilerLoop(ControlLoop):
                 await self._run(obj, history, reader, causes)
         finally:
             history.running = False
+            self._wake_when_hold_expires(obj)
             self._guard.after(key)
+
+    def _wake_when_hold_expires(self, obj: Obj) -> None:
+        limit = self._config.reconciler.max_hold
+        if (
+            limit
+            and is_terminating(obj)
+            and (left := deletion_began(obj) + limit - clock.now()) > 0
+        ):
+            self.queue.add_after(key_of(obj), left)
 
     async def _run(self, obj: Obj, history: _History, reader: Reader, causes: Causes) -> None:
         key = key_of(obj)
-        writer = self._config.writer.for_one_run(partial(self.stopping_loops, obj, causes))
+        writer = self._config.writer.for_one_run(partial(self.guarded, obj, causes))
         run = Reconciliation(replace(self._config, writer=writer), obj, reader, self._guard)
         try:
             await self._guard.before(obj)

@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Any, TypeVar
 
+from kubewright.model.clock import clock
 from kubewright.model.errors import AlreadyExists, Invalid, KubewrightError, Stale
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import (
@@ -18,16 +20,31 @@ from kubewright.model.objects import (
 from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.runtime.cache.caches import Caches
 from kubewright.runtime.cache.live import FreshReader, NeedsLiveReads, Reads
-from kubewright.runtime.controller.finalizers import add_finalizer, remove_finalizers
+from kubewright.runtime.controller.finalizers import (
+    add_finalizer,
+    deletion_began,
+    remove_finalizers,
+)
 from kubewright.runtime.controller.lineage import LOOP, LoopError
-from kubewright.runtime.controller.outcomes import Outcome, Ready, Stalled, Unready, Waiting
+from kubewright.runtime.controller.outcomes import (
+    Outcome,
+    Ready,
+    Stalled,
+    Unready,
+    Waiting,
+    awaiting,
+)
+from kubewright.runtime.ownership.inventory import is_job
 from kubewright.runtime.ownership.marks import NameTaken
+from kubewright.runtime.ownership.overrides import stated_fields
 from kubewright.runtime.reconciler.children import Children, ChildTerminating, Stated
 from kubewright.runtime.reconciler.cluster import Cluster
 from kubewright.runtime.reconciler.declaration import Reconciler
 from kubewright.runtime.reconciler.effects import EffectWriter
+from kubewright.runtime.reconciler.job_results import JobResults
+from kubewright.runtime.reconciler.overrides import AnnotatedOverrides
 from kubewright.runtime.reconciler.prune_guard import PruneGuard
-from kubewright.runtime.resources.models import Typed
+from kubewright.runtime.resources.models import Typed, served_as
 from kubewright.runtime.resources.objects import Object
 
 R = TypeVar("R")
@@ -59,6 +76,7 @@ class ControllerConfig:
             owner,
             reader,
             self.writer,
+            JobResults(self.kind, owner, self.writer, reconciler.name),
             manager=reconciler.name,
             kinds=reconciler.owns,
             namespace=self.namespace,
@@ -84,6 +102,10 @@ class Reconciliation:
         self._applied: Stated = {}
         """The children that the function has applied itself."""
         self.children = config.children_of(obj, reader)
+        self.overrides = tuple(reconciler.overrides)
+        self._overrides = AnnotatedOverrides(
+            reconciler.name, self._ref, config.writer, config.caches.live
+        )
 
     async def run(self, *, orphaning: bool) -> Outcome[Any] | None:
         """What to report; None once a deleted object needs nothing more. Raises to be retried.
@@ -91,6 +113,7 @@ class Reconciliation:
         `orphaning` says that the object was deleted with `--cascade=orphan`.
         """
         try:
+            await self.children.collect_job_results()
             if is_terminating(self._obj):
                 return await self._finalize(orphaning=orphaning)
             return await self._reconcile()
@@ -118,7 +141,13 @@ class Reconciliation:
         # One name that is taken for good must not keep every other child from being pruned.
         if isinstance(outcome, Ready) and all(isinstance(each, NameTaken) for each in faults):
             await self._prune(stated)
-        return _in_spite_of(faults, outcome) if faults else outcome
+        return _in_spite_of(faults, outcome) if faults else self._once_children_are_ready(outcome)
+
+    def _once_children_are_ready(self, outcome: Outcome[Any]) -> Outcome[Any]:
+        waits = self._reconciler.wait_for_children and isinstance(outcome, Ready)
+        if waits and (unready := awaiting(self.children.readiness.items())):
+            return replace(unready, status=outcome.status, recheck=outcome.recheck)
+        return outcome
 
     async def _decide(self, *, live: bool = False) -> Outcome[Any]:
         outcome = await self._call(self._reconciler.reconcile, live=live)
@@ -139,9 +168,7 @@ class Reconciliation:
         read = self.children.secrets_read
         read.clear()
         self._reads = self._reads._replace(is_live=live)
-        cluster = Cluster(
-            reader, writer, namespace, live=live, apply_child=self._apply_now, secrets_read=read
-        )
+        cluster = Cluster(reader, writer, namespace, live=live, owned=self, secrets_read=read)
         try:
             async with asyncio.timeout(self._reconciler.timeout):
                 return await function(self._reconciler.kind.from_dict(self._obj), cluster)
@@ -152,14 +179,35 @@ class Reconciliation:
 
     async def _state(self, children: Iterable[Typed]) -> Stated:
         stated = await self.children.state(children)
-        if any(map(self.children.outlives_owner, stated)):
+        if any(starmap(self.children.outlives_owner, stated.items())):
             await self._hold()
         return stated
 
-    async def _apply_now(self, child: Typed) -> Obj:
+    async def apply_now(self, child: Typed, *, runs_once: bool = False) -> Obj:
         [(ref, body)] = (await self._state([child])).items()
+        if runs_once:
+            if not is_job(ref.kind):
+                raise Invalid(f"only a Job runs once, not {ref}")
+            await self._hold()  # to release the Job when the owner goes
+            self.children.run_once.add(ref)
         self._applied[ref] = body
         return await self.children.apply(ref, body, self._reads)
+
+    async def override(self, ref: Ref, obj: Obj, fields: Obj) -> Obj:
+        if not self._config.selection_of(ref.kind).matches(obj):
+            raise Invalid(f"{ref} is outside the watched namespace {self._config.namespace}")
+        if is_terminating(self._obj):
+            raise Invalid("an object that is being deleted can override nothing")
+        await self._hold()
+        written = await self._overrides.hold(ref, obj, stated_fields(ref, fields))
+        if rival := self._overrides.contested.get(ref):
+            raise Stalled("Conflict", rival)
+        return (await read_one(self._reader, ref) if written else None) or obj
+
+    async def _overridable(self) -> list[Selection]:
+        catalog = await self._reader.catalog()
+        served = filter(None, (served_as(kind, catalog) for kind in self.overrides))
+        return list(map(self._config.selection_of, served))
 
     async def _hold(self) -> None:
         if self._finalizer not in finalizers_of(self._obj):
@@ -178,24 +226,36 @@ class Reconciliation:
 
     async def _prune(self, stated: Stated) -> None:
         """Only what the reconciler also leaves out when it reads from the server itself."""
-        if not await self.children.surplus(stated | self._applied):
+        await self.children.job_results.keep_only(self.children.run_once)
+        overridable = await self._overridable()
+        if not (
+            await self.children.surplus(stated | self._applied)
+            or await self._overrides.surplus(self._reader, overridable)
+        ):
             return
         confirmed = await self._decide(live=True)
         if isinstance(confirmed, Ready):
             wanted = stated | self._applied | await self.children.state(confirmed.children)
             await self.children.prune(await self.children.surplus(wanted), self._reads)
+            await self._overrides.give_back_surplus(self._reader, overridable)
 
     async def _finalize(self, *, orphaning: bool) -> Outcome[Any] | None:
         if self._finalizer not in finalizers_of(self._obj):
             return None
         # It cannot be run again once the object has gone, so it gets no cache's answers.
-        cleanup = self._reconciler.cleanup
-        if cleanup and (unfinished := await self._call(cleanup, live=True)):
+        cleanup, limit = self._reconciler.cleanup, self._reconciler.max_hold
+        if limit is not None and clock.now() >= deletion_began(self._obj) + limit:
+            note = f"released after {limit:g}s although its cleanup has not succeeded"
+            self._config.writer.event(self._obj, "HoldExpired", note, warning=True)
+        elif cleanup and (unfinished := await self._call(cleanup, live=True)):
             await self._apply_all(unfinished)
             return unfinished
+        await self._overrides.give_back_surplus(self._reader, await self._overridable())
+        await self.children.collect_job_results(release_all=True)
         if not orphaning:
             # No cache can be wrong about an owner's deletion, which is never undone.
-            left_to_us = filter(self.children.outlives_owner, await self.children.surplus({}))
+            children = (await self.children.surplus({})).items()
+            left_to_us = [ref for ref, obj in children if self.children.outlives_owner(ref, obj)]
             await self.children.prune(left_to_us, self._reads._replace(is_live=True))
         writer, kind = self._config.writer, self._config.kind
         now = await read_one(self._reader, self._ref)  # the cleanup may have written to it

@@ -18,13 +18,14 @@ from kubewright.model.reader import Selection
 from kubewright.model.schema.types import ANY
 from kubewright.runtime.cache.live import FreshReader
 from kubewright.runtime.controller.finalizers import KindHolder
+from kubewright.runtime.ownership.inventory import is_job
 from kubewright.runtime.process.manager import Operator, OperatorContext
 from kubewright.runtime.reconciler.cluster import Cluster
 from kubewright.runtime.reconciler.declaration import Reconciler
 from kubewright.runtime.reconciler.effects import EffectWriter
 from kubewright.runtime.reconciler.loop import ReconcilerLoop
 from kubewright.runtime.reconciler.reconciliation import ControllerConfig
-from kubewright.runtime.resources.models import Resource, Typed, kind_of
+from kubewright.runtime.resources.models import Resource, Typed, kind_of, served_as
 from kubewright.runtime.resources.objects import Object
 from kubewright.runtime.telemetry import metrics
 
@@ -82,7 +83,12 @@ class Manager:
             kinds = [await kind_of(each.kind, context.caches.reader()) for each in reconcilers]
             for each, kind in zip(reconcilers, kinds, strict=True):
                 if not self._dry_run:
-                    context.holders.append(KindHolder(kind, namespace, f"{each.name}/finalizer"))
+                    catalog = await context.caches.reader().catalog()
+                    owned = filter(None, (served_as(child, catalog) for child in each.owns))
+                    context.holders.extend(
+                        KindHolder(held, namespace, f"{each.name}/finalizer")
+                        for held in (kind, *filter(is_job, owned))
+                    )
                 config = ControllerConfig(each, kind, namespace, context.caches, writer)
                 await stack.enter_async_context(ReconcilerLoop(context, config))
             yield

@@ -6,8 +6,10 @@ from typing import Any, ClassVar, Self
 
 from pydantic_core import to_jsonable_python
 
+from kubewright.model.copies import copy_of
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj
+from kubewright.model.readiness import readiness
 from kubewright.model.values.patches import value_at, without_nulls
 from kubewright.runtime.resources.models import Condition, Metadata, Typed
 
@@ -80,6 +82,15 @@ class Object(Typed):
     def observed(self) -> bool:
         """Whether its controller has seen the present spec, so that the status is about that."""
         return bool(self.get("status.observedGeneration") == self.metadata.generation)
+
+    @property
+    def ready(self) -> bool:
+        """Whether it has become what its spec asks: rolled out, complete, bound or `Ready`."""
+        return readiness(self._obj).is_ready
+
+    def copy_to(self, namespace: str, name: str | None = None) -> Self:
+        """A new object like this one, without what the server gave to this one alone."""
+        return self.from_dict(copy_of(self._obj, namespace, name or self.name))
 
     def __repr__(self) -> str:
         return f"{self._obj['kind']}({self.name!r}, {self.namespace!r})"

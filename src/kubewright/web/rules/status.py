@@ -50,7 +50,13 @@ async def plan_of(console: Console, manifest: Obj, *, reveal: bool) -> Obj:
     preview = preview_in(cluster, target.identity)
     rule = await prepare(target, cluster.live(target.identity), console.custom)
     found = await forecast(
-        rule, lambda: cluster.live(target.identity), preview, records or Records(), None, MAX_ROWS
+        rule,
+        lambda: cluster.live(target.identity),
+        preview,
+        records or Records(),
+        None,
+        MAX_ROWS,
+        cluster.live(),
     )
     if records is None:
         found.notes.append("You may not read the rule's progress, so it is planned as a new rule.")

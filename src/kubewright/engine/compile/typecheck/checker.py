@@ -76,6 +76,8 @@ class TypeChecker:
                     target = self._compared(assignment.target, scope)
                     value = self._type(assignment.value, scope) if assignment.value else t.NULL
                     self._conform(value, target, assignment.target.span.text)
+            case s.WaitClause():
+                self._check([clause.condition], scope)
             case s.DeleteClause():
                 pass
             case _:

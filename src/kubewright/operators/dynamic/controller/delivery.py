@@ -13,10 +13,10 @@ from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, Ref, is_terminating, key_of, uid_of
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import CompiledRule
-from kubewright.operators.dynamic.state.finalizers import deletion_began
 from kubewright.operators.dynamic.state.progress import DELETED, Progress
 from kubewright.operators.dynamic.state.records import Records
 from kubewright.operators.dynamic.triggers.base import Trigger
+from kubewright.runtime.controller.finalizers import deletion_began
 
 
 class Handle(Protocol):

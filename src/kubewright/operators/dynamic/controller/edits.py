@@ -18,7 +18,8 @@ from kubewright.model.preview import Preview
 from kubewright.model.reader import Reader, Selection, Table
 from kubewright.model.values.patches import digest
 from kubewright.operators.dynamic.api import RULES
-from kubewright.operators.dynamic.controller.run import Run, RunContext
+from kubewright.operators.dynamic.controller.context import RunContext
+from kubewright.operators.dynamic.controller.run import Run
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import CompiledRule
 from kubewright.operators.dynamic.state.kept_fields import KEEPS
@@ -168,7 +169,7 @@ class EditCheck:
 
     def _owned_for(self, watched: Key, records: Records) -> dict[Key, set[Key]]:
         """Each object, with the paths that are kept in it; the empty path for all of it."""
-        owns, keeps = groups_for(Ref(self._rule.kind, *watched))
+        owns, keeps, *_ = groups_for(Ref(self._rule.kind, *watched))
         owned: dict[Key, set[Key]] = {
             (OWNS, *key): {()}
             for key, (uid, *_) in records.group(owns).items()

@@ -5,33 +5,38 @@ from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
 from kubewright.model.changes import Change, Delete, Patch
+from kubewright.model.clock import clock
 from kubewright.model.errors import ApiError, NotFound, Stale
-from kubewright.model.objects import Obj, Ref, finalizers_of, is_terminating, key_of
-from kubewright.model.reader import Reader
-from kubewright.operators.dynamic.api import RULES
+from kubewright.model.fields import IDENTITY
+from kubewright.model.objects import Obj, Ref, finalizers_of, is_terminating, key_of, uid_of
+from kubewright.model.reader import Reader, read_one
+from kubewright.operators.dynamic.api import RULES, rule_ref
+from kubewright.operators.dynamic.controller.context import RunContext
 from kubewright.operators.dynamic.controller.delivery import Delivery
 from kubewright.operators.dynamic.controller.edits import EditCheck
 from kubewright.operators.dynamic.controller.limits import LimitedWriter, limit_reached, note_loop
+from kubewright.operators.dynamic.controller.object_report import ObjectReport
+from kubewright.operators.dynamic.controller.outbox import OUTBOX, Outbox
 from kubewright.operators.dynamic.controller.report import Report
-from kubewright.operators.dynamic.controller.run import Run, RunContext
+from kubewright.operators.dynamic.controller.run import Run
 from kubewright.operators.dynamic.problems import Problem, problem_from
 from kubewright.operators.dynamic.rule import CompiledRule
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.operators.dynamic.state.finalizers import UPSTREAM_FINALIZER, Finalizers
-from kubewright.operators.dynamic.state.kept_fields import KEEPS
-from kubewright.operators.dynamic.state.owned_objects import OWNS
-from kubewright.operators.dynamic.state.ownership import groups_for
+from kubewright.operators.dynamic.state.ownership import SECTIONS, groups_for
 from kubewright.operators.dynamic.state.progress import SEEN
 from kubewright.operators.dynamic.state.records import Records
 from kubewright.operators.dynamic.triggers.base import Trigger
 from kubewright.operators.dynamic.triggers.registry import TRIGGERS
-from kubewright.runtime.cache.caches import Caches
 from kubewright.runtime.cache.indexes import Key
-from kubewright.runtime.cache.tracking import Transition
-from kubewright.runtime.controller.finalizers import remove_finalizers
+from kubewright.runtime.cache.tracking import Tracker, Transition
+from kubewright.runtime.controller.fights import UNDOING
+from kubewright.runtime.controller.finalizers import deletion_began, remove_finalizers
 from kubewright.runtime.controller.lineage import Causes, Lineage, LoopError, Maker
 from kubewright.runtime.controller.loop import ControlLoop
 from kubewright.runtime.health import bounded
+from kubewright.runtime.ownership.overrides import is_override
+from kubewright.runtime.process.manager import OperatorContext
 from kubewright.runtime.rate_limits import Rate
 from kubewright.runtime.telemetry.traces import span
 
@@ -59,11 +64,12 @@ class RuleLoop(ControlLoop):
         records: Records,
         finalizers: Finalizers,
         report: Report,
-        caches: Caches,
+        operator: OperatorContext,
         settings: Settings,
         restart: Callable[[], None],
     ) -> None:
         target, metadata = rule.target, rule.target.resource.metadata
+        caches = operator.caches
         super().__init__(
             caches,
             rule.selection,
@@ -72,6 +78,7 @@ class RuleLoop(ControlLoop):
             concurrency=_OBJECTS_AT_ONCE,
             queue_name="objects",
         )
+        self.watch_identity = target.watch_identity
         self._rule = rule
         self._target = target
         self._dry_run = target.spec.dry_run
@@ -93,16 +100,27 @@ class RuleLoop(ControlLoop):
             settings.statement_delay,
             announce=report.announce,
         )
-        shared = rule.trigger_context(records, self._context.live, finalizers.own_writes, self)
+        self._authors = ObjectReport(rule, operator.events, caches.writer(target.identity))
+        self._outbox: Outbox | None = None
+        if not target.spec.notify:
+            records.drop(OUTBOX)
+        elif not self._dry_run:
+            secret, hosts = target.spec.notify.secret_name, settings.notify_hosts
+            self._outbox = Outbox(target, secret, records, report, operator, hosts)
+        shared = rule.trigger_context(
+            records, self._context.live, finalizers.own_writes, self, report.show
+        )
         for absent in set(TRIGGERS).difference(rule.triggers):
             absent.absent(shared)
         self._triggers = [each(shared) for each in rule.triggers]
         self._reconcile = next((each for each in self._triggers if each.reconciles), None)
         self._holds_objects = rule.handles_deletion and not self._dry_run
         events = [each for each in self._triggers if not each.reconciles]
+        self._max_hold = target.max_hold(settings.max_hold)
         self._delivery = Delivery(
-            rule, events, records, self._handle, self._fail, settings.max_hold
+            rule, events, records, self._handle_event, self._fail, self._max_hold
         )
+        self._waiting_handlers: dict[Key, Tracker] = {}
         self._at_start: dict[Key, Obj] | None = {}
         """The selected objects, until the queue starts."""
         self._looping: list[Maker] = []
@@ -121,16 +139,22 @@ class RuleLoop(ControlLoop):
             trigger.start()
         await self._records.flush()
         selected, self._at_start = self._at_start or {}, None
-        recorded = self._records.watched(self._rule.kind.resource, SEEN, OWNS, KEEPS)
+        recorded = self._records.watched(self._rule.kind.resource, SEEN, *SECTIONS)
         for key in dict.fromkeys((*selected, *recorded)):
             if key not in selected or self._needs_sync(selected[key]):
                 self.queue.add(key, backlog=True)
         self.queue.start()
+        if self._outbox:
+            self._outbox.start()
 
     async def stop(self, grace: float = _GRACE_SECONDS) -> None:
         for trigger in self._triggers:
             trigger.stop()
         await super().stop(grace)
+        for tracker in self._waiting_handlers.values():
+            tracker.clear()
+        if self._outbox:
+            await self._outbox.stop()
         self.lineages.on_loop.pop(self.maker, None)
         if self._looping:
             self._edit.exempt(partial(self.lineages.is_from_loop, makers=self._looping))
@@ -139,7 +163,7 @@ class RuleLoop(ControlLoop):
         """At a start. What the ledger shows to be handled is passed over."""
         held = finalizers_of(obj)
         unheld = self._holds_objects and self._finalizers.finalizer not in held
-        due = self._reconcile or self._delivery.is_due(obj)
+        due = self._reconcile or self._authors.writes_status or self._delivery.is_due(obj)
         return bool(due or unheld or UPSTREAM_FINALIZER in held)
 
     def changed(self, old: Obj | None, new: Obj | None, listed: bool) -> None:
@@ -160,18 +184,23 @@ class RuleLoop(ControlLoop):
     def lineage_of_run(self, obj: Obj, causes: Causes) -> Lineage:
         return max(self.lineages.of(obj), causes.alone(), key=len)
 
+    def undoing(self, obj: Obj, note: str) -> None:
+        self._report.failed(Ref.to(self._rule.kind, obj), Problem(UNDOING, note))
+
     def _found_looping(self, error: LoopError) -> None:
         self._looping = error.makers
         note_loop(self._records, error)
         self._restart()
 
     async def sync(self, key: Key, obj: Obj | None) -> None:
-        ref, failure = Ref(self._rule.kind, *key), None
+        ref, errors = Ref(self._rule.kind, *key), []
         self._slowed.pop(key, None)
+        self._stop_waiting(key)
+        selected = obj if obj and self._target.selects(obj) else None
         try:
             await self._delivery.handle_deleted(ref, obj)
-            if obj and self._target.selects(obj):
-                await self._sync_selected(ref, obj)
+            if selected:
+                await self._sync_selected(ref, selected)
             else:
                 await self._abandon(ref, deleted=not obj and self._target.covers(ref.namespace))
         except Stale:
@@ -179,18 +208,43 @@ class RuleLoop(ControlLoop):
         except Exception as error:
             if self._looping:
                 return  # the whole rule is being stopped, and will say why
-            failure = problem_from(error)
-            self._fail(ref, failure)
+            errors.append(error)
+        await self._conclude(ref, selected, errors)
+
+    async def _conclude(self, ref: Ref, obj: Obj | None, errors: list[Exception]) -> None:
+        """Tells the rule and the object's author how the runs went, and raises to be retried."""
+        key = ref.namespace, ref.name
+        problems = list(map(problem_from, errors))
+        for each in problems:
+            self._fail(ref, each)
+        if slowed := self._slowed.get(key):
+            problems.append(slowed)
+        if not (obj and is_terminating(obj)):
+            problems += self._left_open.get(key, ())
+        self._authors.tell(ref, obj, problems)
+        try:
+            if obj and self._authors.writes_status and (problems or not is_terminating(obj)):
+                await self._write_status(ref, obj, problems)
+        except ApiError as error:
+            errors.append(error)
+            if not isinstance(error, Stale):
+                problems.insert(0, problem_from(error, "reportStatus"))
+                problems[0].is_objects = False
+                self._fail(ref, problems[0])
+        self._report.troubles(ref, problems)
+        for failure in errors:
             # A CRD that goes, or drops a version, leaves the compiled queries out of date.
-            if isinstance(error.__cause__, NotFound) and not self._rule.is_served_by(
+            if isinstance(failure.__cause__, NotFound) and not self._rule.is_served_by(
                 await self._context.live().catalog(refresh=True)
             ):
                 self._restart()
-            if not failure.lasting:
-                raise
-        finally:
-            troubles = [failure, self._slowed.get(key), *self._left_open.get(key, ())]
-            self._report.troubles(ref, [each for each in troubles if each])
+            if not problem_from(failure).lasting:
+                raise failure
+
+    async def _write_status(self, ref: Ref, seen: Obj, problems: list[Problem]) -> None:
+        latest = self.watch.get(ref.namespace, ref.name)  # a run may have written to it
+        if latest and uid_of(latest) == uid_of(seen):
+            await self._authors.write_status(ref, latest, seen["metadata"]["generation"], problems)
 
     async def _sync_selected(self, ref: Ref, obj: Obj) -> None:
         if self._holds_objects:
@@ -211,6 +265,7 @@ class RuleLoop(ControlLoop):
 
     async def _run_tracked(self, trigger: Trigger, obj: Obj) -> None:
         key = key_of(obj)
+        self._left_open.pop(key, None)
         with self.tracking(obj) as (reader, causes):
             run = await self._handle(trigger, obj, reader=reader, causes=causes)
         if self._edit.undecided and not run.is_waiting:
@@ -219,8 +274,37 @@ class RuleLoop(ControlLoop):
             self.run_again_at(key, run.wake_at)
         if troubles := run.troubles:
             self._left_open[key] = troubles
-        else:
-            self._left_open.pop(key, None)
+
+    async def _handle_event(self, trigger: Trigger, obj: Obj, *, gone: bool) -> None:
+        """A handler that waits raises, so that its event stays due. What it read wakes it."""
+        key, reader = key_of(obj), None
+        if any(each.waits for each in self._rule.queries[trigger.field]):
+            tracker = self._waiting_handlers.setdefault(key, Tracker(partial(self.queue.add, key)))
+            reader = self.caches.reader(self.identity, tracker)
+        run = await self._handle(trigger, obj, gone=gone, reader=reader)
+        for wait in run.troubles if reader else ():
+            gives_up_at = deletion_began(obj) + self._max_hold if gone else None
+            for when in filter(None, (run.wake_at, gives_up_at)):
+                self.queue.add_after(key, min(when - clock.now(), self.longest_timer))
+            raise wait
+        self._stop_waiting(key)
+        if run.rows:
+            ref = Ref.to(self._rule.kind, obj)
+            self._report.returned(ref, trigger.field, run.rows)
+            if self._outbox:
+                await self._outbox.add(ref, trigger.field, run.rows)
+
+    def _stop_waiting(self, key: Key) -> None:
+        if tracker := self._waiting_handlers.pop(key, None):
+            tracker.clear()
+
+    async def _rule_exists(self, key: Key, rule: str) -> bool:
+        """Its deletion runs this object's `reconcile` again."""
+        ref, cached = rule_ref(rule), self.caches.reader("", self.tracker_of(key))
+        return bool(
+            await read_one(cached, ref, IDENTITY)
+            or await read_one(self.caches.live(), ref, IDENTITY)
+        )
 
     async def _abandon(self, ref: Ref, *, deleted: bool) -> None:
         """The object has gone or left the selector, so all that is owned for it is pruned."""
@@ -231,6 +315,7 @@ class RuleLoop(ControlLoop):
         self._report.forget_notices(ref, but=[t.field for t in self._triggers if t.on_deletion])
         self._left_open.pop(key, None)
         self.stop_tracking(key)
+        self._stop_waiting(key)
         if self._reconcile and any(map(self._records.group, groups_for(ref))):
             run = Run.for_departed(self._rule, ref, self._context_for(ref, self._context))
             await self._reporting(ref, run, run.abandon())
@@ -251,11 +336,13 @@ class RuleLoop(ControlLoop):
         causes: Causes | None = None,
     ) -> Run:
         ref, context = Ref.to(self._rule.kind, obj), self._context
-        cause = None if trigger.on_deletion else obj
         context = context._replace(
             cached=reader or context.cached,
-            writer=self.stopping_loops(cause, causes or Causes(), context.writer),
+            writer=self.guarded(
+                obj, causes or Causes(), context.writer, deleted=trigger.on_deletion
+            ),
             before_prune=partial(self._before_prune, key_of(obj)),
+            rule_exists=partial(self._rule_exists, key_of(obj)),
         )
         run = Run(self._rule, type(trigger), obj, self._context_for(ref, context), gone=gone)
         try:
@@ -270,7 +357,11 @@ class RuleLoop(ControlLoop):
             return context
         records = self._records.copy(groups_for(ref))
         preview = RunContext.previewing(self.caches.preview(self.identity), context.cached, records)
-        return preview._replace(max_rows=context.max_rows, statement_delay=context.statement_delay)
+        return preview._replace(
+            max_rows=context.max_rows,
+            statement_delay=context.statement_delay,
+            rule_exists=context.rule_exists,
+        )
 
     async def _reporting(self, ref: Ref, run: Run, work: Awaitable[None]) -> None:
         began, name = time.monotonic(), self._target.name
@@ -280,7 +371,7 @@ class RuleLoop(ControlLoop):
                     await work
             finally:
                 # Counting a run on a rule changes that rule, which would cause another run.
-                if run.written or ref.kind != RULES:
+                if run.written or ref.kind != RULES or self._target.watches_itself:
                     self._report.ran(self._texts[run.field], time.monotonic() - began)
                 for written in run.written:
                     self._report.changed(ref, written)
@@ -289,10 +380,14 @@ class RuleLoop(ControlLoop):
 
     def _count_write(self, key: Key, change: Change) -> None:
         ref, count = change.ref, self.throttle.count
-        same = ref, _content(change)
-        if pause := max(count(key, ref, _ANY_WRITE), count(key, same, _SAME_WRITE)):
+        pause = count(key, ref, _ANY_WRITE)
+        if not (isinstance(change, Patch) and is_override(change)):  # that is meant to be repeated
+            pause = max(pause, count(key, (ref, _content(change)), _SAME_WRITE))
+        if pause:
             message = f"slowed down, since it keeps writing {ref}; is something undoing that?"
-            self._slowed[key] = Problem("Slowed", message)
+            self._slowed[key] = Problem(
+                "Slowed", message, public="slowed down, since its writes keep being undone"
+            )
             self.queue.add_after(key, pause)  # to take that out of the status again
 
     def _fail(self, ref: Ref, problem: Problem) -> None:

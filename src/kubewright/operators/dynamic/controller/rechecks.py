@@ -7,9 +7,9 @@ from contextlib import suppress
 from kubewright.model.errors import Forbidden
 from kubewright.model.fields import Fields
 from kubewright.model.kinds import Kind
-from kubewright.model.objects import Obj, Ref
+from kubewright.model.objects import Obj
 from kubewright.model.reader import Reader, Selection, read_one
-from kubewright.operators.dynamic.api import RULES
+from kubewright.operators.dynamic.api import rule_ref
 from kubewright.runtime.cache.caches import Caches, Tracker
 from kubewright.runtime.ownership.mass_prunes import CONFIRM
 from kubewright.runtime.resources.crds import CRDS
@@ -44,9 +44,8 @@ class Rechecks:
 
     async def rule(self, name: str) -> Obj | None:
         """The generation and the confirmation of the rule `namespace/name`."""
-        namespace, _, name = name.partition("/")
         reader = self._caches.reader(tracker=self._rules)
-        return await read_one(reader, Ref(RULES, namespace, name), _RULE_FIELDS)
+        return await read_one(reader, rule_ref(name), _RULE_FIELDS)
 
     async def follow_crds(self, kinds: Iterable[Kind] | None) -> None:
         """Watches the CRDs of these kinds, or with None all CRDs."""

@@ -19,11 +19,13 @@ from kubewright.model.objects import Obj, Ref
 from kubewright.model.values.patches import leaves
 from kubewright.model.values.text import printable
 from kubewright.operators.dynamic.api import RULES
-from kubewright.operators.dynamic.problems import Problem
+from kubewright.operators.dynamic.problems import WAITS, Problem
 from kubewright.runtime.controller.batching import Batcher
+from kubewright.runtime.controller.fights import UNDOING
 from kubewright.runtime.controller.outcomes import Outcome, Ready, Stalled, Waiting
 from kubewright.runtime.controller.status import status_after, write_status
 from kubewright.runtime.process.manager import OperatorContext
+from kubewright.runtime.telemetry.notifications import first_rows
 
 log = structlog.get_logger()
 
@@ -34,8 +36,10 @@ _BATCH_SECONDS = 0.5
 _COUNTER_WRITES_AT_ONCE = 4
 """For all rules together. A hundred busy ones would keep the API server busy with counters."""
 _LONGEST_DELAY = 30
-_HARMLESS = ("Conflict",)
+_HARMLESS = ("Conflict", UNDOING)
 """The rule has done all that it may, so it stays Ready."""
+_TOLD_ONCE = ("Conflict", "Slowed", "NotifyFailed", "ChildFailed")
+"""Troubles that are no failed run, and so would otherwise get no Event."""
 _NOTICES_PER_RUN = 3
 _NOTICED_OBJECTS = 200
 _LONGEST_NOTICE = 400
@@ -63,7 +67,7 @@ class RuleMetrics:
 class Report:
     """Collects what one rule's runs did, and writes its status in batches.
 
-    It holds paths and names, never values, so nothing that a query read can leak through it.
+    The status holds paths and names, never values, so nothing that a query read can leak there.
     """
 
     def __init__(
@@ -81,7 +85,7 @@ class Report:
         self._stored: Obj = rule.get("status") or {}
         self._status = dict(self._stored)
         self._generation: int = rule["metadata"]["generation"]
-        self._dry_run = False
+        self._dry_run = self._counts_objects = False
         self._overall: Outcome[None] | None = None
         """None until it is known how the current spec fares; until then conditions stay."""
         self._troubles: dict[Hashable, list[Problem]] = {}
@@ -95,16 +99,18 @@ class Report:
         for metric in metrics.all():
             metric.labels(*self._labels)
 
-    def restart(self, generation: int, *, dry_run: bool) -> None:
+    def restart(self, generation: int, spec: Obj) -> None:
         """What was said of the runs of an earlier spec no longer holds."""
         self._troubles.clear()
         self._overall = None
         if generation != self._stored.get("observedGeneration"):
             self._status.pop("wouldChange", None)
             self._status.pop("notices", None)
+            self._status.pop("nextScheduleTime", None)
             self._notices.clear()
             self._notice_events = 0
-        self._generation, self._dry_run = generation, dry_run
+        self._generation, self._dry_run = generation, bool(spec.get("dryRun"))
+        self._counts_objects = bool(spec.get("reportStatus"))
 
     def ready(self, reason: str, message: str, *, watching: bool) -> None:
         self._set(Ready(reason=reason, message=message), watching=watching)
@@ -154,18 +160,31 @@ class Report:
             self._log.info("noted", reason=reason, note=note)
             self._context.events.normal(self._rule, reason, note)
 
-    def failed(self, watched: Ref, problem: Problem) -> None:
+    def warn(self, note: str) -> None:
+        """Of something in the rule's queries that is allowed, and seldom meant."""
+        self._log.warning("notice", notice=note)
+        self._context.events.warning(self._rule, "Notice", note)
+
+    def returned(self, watched: Ref, field: str, rows: list[Obj]) -> None:
+        shown = first_rows(rows)
+        self._log.info("returned", object=str(watched), query=field, rows=shown, total=len(rows))
+
+    def show(self, fields: Obj) -> None:
+        self._status |= fields
+        self._batcher.soon()
+
+    def failed(self, watched: Ref | str, problem: Problem) -> None:
         self._warn(problem, watched)
         entry = {"reason": problem.reason, "message": problem.message[:_LONGEST_MESSAGE]}
         self._remember("recentFailures", {"object": str(watched)} | entry)
 
-    def troubles(self, watched: Ref, problems: list[Problem]) -> None:
+    def troubles(self, watched: Ref | str, problems: list[Problem]) -> None:
         """Replaces the problems of one watched object. The Ready condition names one of them."""
         before = [each.message for each in self._troubles.get(watched, ())]
         if before == [each.message for each in problems]:
             return
         for problem in problems:
-            if problem.reason in (*_HARMLESS, "Slowed") and problem.message not in before:
+            if problem.reason in _TOLD_ONCE and problem.message not in before:
                 self.failed(watched, problem)
         if problems:
             self._troubles[watched] = problems
@@ -216,7 +235,7 @@ class Report:
         self._status["notices"] = list(islice(latest, _RECENT)) or None
         self._batcher.soon()
 
-    def _warn(self, problem: Problem, watched: Ref | None = None) -> None:
+    def _warn(self, problem: Problem, watched: Ref | str | None = None) -> None:
         about = {"object": str(watched)} if watched else {}
         self._log.warning("rule failed", reason=problem.reason, error=problem.message, **about)
         note = f"{watched}: {problem.message}" if watched else problem.message
@@ -253,15 +272,28 @@ class Report:
         """For its conditions: how the rule fares as a whole, unless some object fares worse."""
         if not isinstance(overall, Ready):
             return overall
-        if not self._troubles:
+        troubles = [
+            (watched, each)
+            for watched, found in self._troubles.items()
+            for each in found
+            if not (self._counts_objects and each.is_objects)
+        ]
+        if not troubles:
             hint = "; see status.notices" if self._status.get("notices") else ""
+            failing = self._status.get("failingObjects")
+            hint = f"; {failing} failing, see status.recentFailures" if failing else hint
             return replace(overall, message=overall.message + hint)
-        troubles = [(watched, each) for watched, found in self._troubles.items() for each in found]
         serious = [trouble for trouble in troubles if trouble[1].reason not in _HARMLESS]
         (watched, problem), *others = serious or troubles
         message = f"{watched}: {problem.message}"[:_LONGEST_MESSAGE]
         message += f" (and {len(others)} more)" if others else ""
         return (Waiting if serious else Ready)(reason=problem.reason, message=message)
+
+    def _count_objects(self) -> None:
+        objects = [found for watched, found in self._troubles.items() if isinstance(watched, Ref)]
+        waiting = sum(all(each.reason in WAITS for each in found) for found in objects)
+        counts = {"failingObjects": len(objects) - waiting, "waitingObjects": waiting}
+        self._status |= counts if self._counts_objects else dict.fromkeys(counts)
 
     async def flush(self) -> None:
         if self._delayed:
@@ -281,6 +313,7 @@ class Report:
             self._delayed.cancel()
             self._delayed = None
         if self._overall:
+            self._count_objects()
             self._status = status_after(
                 self._outcome(self._overall), self._status, self._generation
             )

@@ -14,21 +14,23 @@ from kubewright.operators.dynamic.api import RULES, DynamicOperator
 from kubewright.operators.dynamic.controller.edits import EditCheck
 from kubewright.operators.dynamic.controller.limits import LimitedWriter, limit_reached, loop_stall
 from kubewright.operators.dynamic.controller.loop import RuleLoop
+from kubewright.operators.dynamic.controller.object_report import tell_author
 from kubewright.operators.dynamic.controller.rechecks import Rechecks
 from kubewright.operators.dynamic.controller.report import Report, RuleMetrics
 from kubewright.operators.dynamic.problems import Problem, problem_from
 from kubewright.operators.dynamic.rule import CompiledRule, RuleTarget, prepare
 from kubewright.operators.dynamic.settings import Settings
-from kubewright.operators.dynamic.state.finalizers import Finalizers, deletion_began
-from kubewright.operators.dynamic.state.kept_fields import KEEPS
+from kubewright.operators.dynamic.state.finalizers import Finalizers
 from kubewright.operators.dynamic.state.ledger import Ledger
+from kubewright.operators.dynamic.state.overridden_fields import OVERRIDES
 from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
-from kubewright.operators.dynamic.state.owned_objects import OWNS
-from kubewright.operators.dynamic.state.ownership import Ownership
+from kubewright.operators.dynamic.state.owner import Owner, OwnerContext
+from kubewright.operators.dynamic.state.ownership import SECTIONS, Ownership
 from kubewright.operators.dynamic.state.progress import DELETED, Progress
-from kubewright.operators.dynamic.state.records import Records
+from kubewright.operators.dynamic.state.records import Key, Records
 from kubewright.operators.dynamic.triggers.registry import TRIGGERS
 from kubewright.runtime.cache.tracking import Transition
+from kubewright.runtime.controller.finalizers import deletion_began
 from kubewright.runtime.ownership.mass_prunes import CONFIRM
 from kubewright.runtime.process.manager import OperatorContext
 
@@ -73,15 +75,14 @@ class RuleController:
             shared = self._shared
             ledger = await Ledger.load(self._caches, self.uid, self._name)
             finalizers = Finalizers(
-                self.uid,
-                ledger,
-                self._caches,
-                shared.own_writes,
-                self.report.failed,
-                shared.settings.max_hold,
+                self.uid, ledger, self._caches, shared.own_writes, self._hold_expired
             )
             self._opened = ledger, finalizers
         return self._opened
+
+    def _hold_expired(self, ref: Ref, obj: Obj, problem: Problem) -> None:
+        self.report.failed(ref, problem)
+        tell_author(self._shared.context.events, self._name, obj, problem)
 
     async def observe(self, rule: Obj) -> RuleTarget:
         """Takes in a spec. From now on its finalizers are released, even if it cannot run."""
@@ -89,7 +90,7 @@ class RuleController:
         if self._target and self._target.resource.metadata.generation == generation:
             return self._target
         await self.stop_loop()
-        self.report.restart(generation, dry_run=bool(rule["spec"].get("dryRun")))
+        self.report.restart(generation, rule["spec"])
         target = RuleTarget(DynamicOperator.from_dict(rule | {"status": {}}))
         ledger, finalizers = await self._open()
 
@@ -101,7 +102,8 @@ class RuleController:
                 return False
             return target.selects(obj) and not (Progress(ledger, kind).of(obj) or {}).get(DELETED)
 
-        finalizers.configure(target.identity, target.selector_fields, is_needed)
+        max_hold = target.max_hold(self._shared.settings.max_hold)
+        finalizers.configure(target.identity, target.selector_fields, is_needed, max_hold)
         self._target = target
         return target
 
@@ -136,12 +138,18 @@ class RuleController:
             await ledger.flush()
             return self.report.blocked(stalled)
 
+        if not spec.dry_run:
+            kept = rule.kind.resource if rule.reconciles else ""
+            await self._give_back_overrides(target, ledger, but_for=kept)
+        for warning in rule.warnings:
+            self.report.warn(warning)
+
         def restart() -> None:
             self._must_restart = True
             again()
 
         self._loop = RuleLoop(
-            rule, edit, ledger, finalizers, self.report, self._caches, shared.settings, restart
+            rule, edit, ledger, finalizers, self.report, shared.context, shared.settings, restart
         )
         try:
             await self._loop.start(missed)
@@ -155,7 +163,8 @@ class RuleController:
             return self.report.blocked(stalled, watching=True)
         where = f" in {rule.selection.namespace}" if rule.selection.namespace else ""
         reason = "DryRun" if spec.dry_run else "Watching"
-        return self.report.ready(reason, f"watching {rule.kind.resource}{where}", watching=True)
+        doing = "on schedule" if target.watches_itself else f"watching {rule.kind.resource}{where}"
+        return self.report.ready(reason, doing, watching=True)
 
     async def _prepare(self, target: RuleTarget) -> CompiledRule:
         reader, rechecks = self._caches.reader(target.identity), self._rechecks
@@ -193,7 +202,7 @@ class RuleController:
             await loop.stop()
             if self._target:
                 generation = self._target.resource.metadata.generation
-                self.report.restart(generation, dry_run=self._target.spec.dry_run)
+                self.report.restart(generation, self._target.spec.to_dict())
 
     async def clean_up(self, rule: Obj | None) -> None:
         """Releases the rule's finalizers, prunes if its policy says so, and deletes its ledger.
@@ -207,6 +216,7 @@ class RuleController:
         try:
             await finalizers.release_all()
             if target:
+                await self._give_back_overrides(target, ledger)
                 await self._prune_all(target, ledger)
         except (Forbidden, Problem) as error:
             # A namespace that is being deleted may have taken the rule's rights with it.
@@ -215,6 +225,7 @@ class RuleController:
             message = f"gave up cleaning up after the rule: {problem_from(error)}"
             message += f"; objects may keep the finalizer {finalizers.finalizer}"
             message += ", see `Stuck in Terminating` in docs/install.md"
+            message += "; some fields stay overridden" if ledger.groups(OVERRIDES) else ""
             self.report.failed(Ref.to(RULES, rule), Problem("HoldExpired", message))
         await ledger.erase()
 
@@ -222,10 +233,26 @@ class RuleController:
         spec = target.spec
         if spec.deletion_policy != "Delete" or spec.suspend or spec.dry_run:
             return
+        for watched in dict.fromkeys(group[1:] for group in ledger.groups(*SECTIONS)):
+            await self._ownership(target, watched, ledger).prune()
+
+    async def _give_back_overrides(
+        self, target: RuleTarget, ledger: Ledger, but_for: str = ""
+    ) -> None:
+        """Unlike all else that a rule owns, they never stay when no `reconcile` looks after them.
+
+        `but_for` is the watched resource that still has one.
+        """
+        for group in ledger.groups(OVERRIDES):
+            if group[1] != but_for:
+                overrides = self._ownership(target, group[1:], ledger).overrides
+                await overrides.give_back_surplus(self._caches.live(target.identity))
+
+    def _ownership(self, target: RuleTarget, watched: Key, ledger: Ledger) -> Ownership:
         writer = LimitedWriter(self._caches.writer(target.identity), target, ledger)
-        for watched in dict.fromkeys(group[1:] for group in ledger.groups(OWNS, KEEPS)):
-            ownership = Ownership(target.name, watched, ledger, writer, self.report.announce)
-            await ownership.prune(partial(self._caches.live, target.identity))
+        live = partial(self._caches.live, target.identity)
+        context = OwnerContext(ledger, writer, live, self.report.announce)
+        return Ownership(Owner(target.name, watched, context))
 
     async def save(self) -> None:
         """Stops all work, and raises unless its progress is stored."""

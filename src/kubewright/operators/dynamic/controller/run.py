@@ -1,73 +1,44 @@
 """One run of one of a rule's queries, for one watched object."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import get_args
 
 from kubewright.engine.compile.compiler import compile_statement
 from kubewright.engine.compile.program import Program
-from kubewright.engine.execute.decision import MAX_ROWS, Decision, Inputs
+from kubewright.engine.execute.decision import Decision, Inputs
 from kubewright.engine.execute.executor import Executor, View
-from kubewright.engine.execute.intents import Intent, Keep, Merge
+from kubewright.engine.execute.intents import Intent, Keep, Merge, Override
+from kubewright.engine.execute.results import Result
+from kubewright.engine.execute.write_rows import WriteRows
+from kubewright.kube.api.errors import Absent
 from kubewright.language.syntax.statement import Dialect
-from kubewright.model.changes import Apply, Change, Create, Delete, Patch, Writer, Written
-from kubewright.model.errors import AlreadyExists, Forbidden, KubewrightError, Stale
-from kubewright.model.fields import IDENTITY, Fields
-from kubewright.model.objects import (
-    Obj,
-    Ref,
-    annotations_of,
-    finalizers_of,
-    is_terminating,
-    name_of,
-    namespace_of,
-    owner_reference,
-    uid_of,
-)
+from kubewright.model.changes import Change, Create, Delete, Patch, Writer, Written
+from kubewright.model.errors import Forbidden, Invalid, Stale
+from kubewright.model.fields import Fields
+from kubewright.model.objects import Obj, Ref, is_terminating, name_of, namespace_of, uid_of
 from kubewright.model.overlay import Overlay
-from kubewright.model.preview import Preview
 from kubewright.model.reader import Reader, read_one
-from kubewright.model.values.patches import blend, leaves
-from kubewright.operators.dynamic.problems import Problem, problem_from
+from kubewright.model.values.patches import leaves, merge_patch, nest
+from kubewright.operators.dynamic.controller.context import RunContext
+from kubewright.operators.dynamic.controller.troubles import Troubles
+from kubewright.operators.dynamic.controller.unowned_writes import UnownedWrites
+from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import CompiledRule
-from kubewright.operators.dynamic.state.owned_objects import with_owner
-from kubewright.operators.dynamic.state.owner import key_for
+from kubewright.operators.dynamic.state.kept_conditions import PATH, conditions_in
+from kubewright.operators.dynamic.state.owner import Owner, OwnerContext, key_for
 from kubewright.operators.dynamic.state.ownership import Ownership
-from kubewright.operators.dynamic.state.records import Records
 from kubewright.operators.dynamic.triggers.base import Trigger
 from kubewright.operators.dynamic.triggers.reconcile import Reconcile
 from kubewright.runtime.cache.live import Reads
-from kubewright.runtime.ownership.inventory import Announce
-from kubewright.runtime.ownership.marks import OPERATOR_MANAGER, OWNER, NameTaken, may_prune
-from kubewright.runtime.ownership.namespaces import StatedNamespaces, is_namespace
+from kubewright.runtime.controller.outcomes import State
+from kubewright.runtime.ownership.namespaces import is_namespace
+from kubewright.runtime.ownership.overrides import stated_fields
 from kubewright.runtime.time_limit import time_limit
 
 _WRITES_AT_ONCE = 16
-_OWNERS = Fields.of("metadata.ownerReferences", ("metadata", "annotations", OWNER))
-
-
-class RunContext(NamedTuple):
-    """Where a run reads and writes: a cluster, or a preview of one."""
-
-    cached: Reader
-    live: Callable[[], Reader]
-    writer: Writer
-    records: Records
-    finalizer_for: Callable[[Ref], Awaitable[str | None]] | None = None
-    """The finalizer that a new object should carry, if it can be released later."""
-    max_rows: int = MAX_ROWS
-    statement_delay: float = 0
-    before_prune: Callable[[], None] | None = None
-    """Called once live reads have shown that `reconcile` leaves something out. It may raise."""
-    announce: Announce = lambda reason, note: None
-
-    @classmethod
-    def previewing(cls, preview: Preview, cached: Reader, records: Records) -> "RunContext":
-        """Its writes go to the preview, and its reads see them. `records` must be a copy."""
-        return cls(preview.over(cached), preview.fresh_view, preview, records)
+HIDDEN = "(hidden)"
 
 
 class _Recorder:
@@ -108,23 +79,20 @@ class Run(Executor):
         """The next second at which the same objects could give another decision."""
         self.notices: list[str] = []
         """What its statements had to say without failing, also if a later one failed."""
+        self.rows: list[Obj] = []
+        """What a handler's statements returned, without what may be secret."""
         self._rule = rule
         self._context = context
         self._watched = watched
         self._ref = Ref.to(rule.kind, watched)
         self._fields = rule.viewed_fields[trigger.field]
         self._gone = gone
-        self._awaited: dict[Ref, None] = {}
+        self._troubles = Troubles(trigger.field, reconciles=trigger.reconciles)
+        self._write_rows: WriteRows | None = None
         self._always_live = False
         self._is_live = False
         """Whether the decision that is being carried out read from the API server itself."""
         self._program: Program
-        self._created = StatedNamespaces()
-        """The Namespaces that CREATE names. Someone else's fails the run at a write into it."""
-        self._merged = StatedNamespaces()
-        """Those that a handler's MERGE names."""
-        self._made: set[str] = set()
-        """The Namespaces that a handler's MERGE has made, in this run or an earlier one."""
 
     @classmethod
     def for_departed(cls, rule: CompiledRule, ref: Ref, context: RunContext) -> "Run":
@@ -132,17 +100,43 @@ class Run(Executor):
         name = {"metadata": {"namespace": ref.namespace, "name": ref.name}}
         return cls(rule, Reconcile, name, context, gone=True)
 
+    def _new_owner(self) -> Owner:
+        context, target = self._context, self._rule.target
+        needs = OwnerContext(
+            context.records,
+            self._writer,
+            context.live,
+            context.announce,
+            context.rule_exists if target.spec.adopt else None,
+            context.finalizer_for,
+            target.spec.report_status,
+        )
+        return Owner(target.name, key_for(self._ref), needs)
+
     @cached_property
     def _ownership(self) -> Ownership:
-        name, context = self._rule.target.name, self._context
-        return Ownership(name, key_for(self._ref), context.records, self._writer, context.announce)
+        return Ownership(self._new_owner())
+
+    @cached_property
+    def _unowned(self) -> UnownedWrites:
+        """On a deletion, the garbage collector would take a new object at once."""
+        target, reconciles = self._rule.target, self._reconciles
+        collected = not (self._trigger.on_deletion or reconciles or target.watches_itself)
+        return UnownedWrites(
+            self._new_owner(),
+            target.manager,
+            self._ref,
+            self._watched,
+            reconciles=reconciles,
+            collected=collected,
+        )
 
     async def run(self) -> None:
         """Raises Stale to be run again at once, or a Problem."""
         timeout = asyncio.timeout(None)
         try:
             async with time_limit(timeout, self._rule.timeout):
-                with _as_problem(self.field):
+                with self._troubles.as_problem():
                     await self._statements()
                     if self._reconciles:
                         await self._prune()
@@ -156,61 +150,86 @@ class Run(Executor):
 
     @property
     def troubles(self) -> list[Problem]:
-        """What a `reconcile` waits for, and what it had to leave alone."""
-        awaited = ", ".join(map(str, list(self._awaited)[:5])) if self._reconciles else ""
-        waiting = [Problem("Waiting", f"waiting for {awaited}")] if awaited else []
-        return waiting + list(self._ownership.owner.notes.values())
+        """What it waits for, and what a `reconcile` had to leave alone."""
+        waits = self._troubles.waits(self._watched)
+        return waits + self._troubles.left_open(self._ownership) if self._reconciles else waits
 
     @property
     def is_waiting(self) -> bool:
-        """Whether it waits for an object to come or go. Then its prunes are not yet known."""
+        """Whether it waits for anything. Then its prunes are not yet known."""
         return any(each.reason == "Waiting" for each in self.troubles)
 
     async def abandon(self) -> None:
         """Prunes all that is owned for an object, once the server confirms that it has left."""
         target, live = self._rule.target, self._context.live()
-        with _as_problem(self.field):
+        with self._troubles.as_problem():
             if target.covers(self._ref.namespace):
                 current = await read_one(live, self._ref, target.selector_fields)
                 if current and target.selects(current):
                     raise Stale(f"{self._ref} is watched after all")
-            await self._ownership.prune(self._context.live)
+            await self._ownership.prune()
 
     async def _statements(self) -> None:
-        rule, context = self._rule, self._context
-        inputs = Inputs(self._namespace(), zone=rule.zone, max_rows=context.max_rows)
+        rule, context, troubles = self._rule, self._context, self._troubles
         for statement in rule.queries[self.field]:
             self._program = program = rule.programs.get(statement) or await compile_statement(
                 statement, context.cached, rule.custom, rule.kind, self._watched
             )
-            decision, _ = await self.execute(program, inputs)
+            troubles.begin(program)
+            decision, result = await self._execute_in_stages(program)
             self.notices += [each for each in decision.notices if each not in self.notices]
-            self._awaited |= dict.fromkeys(decision.awaited)
             self.wake_at = min(filter(None, (self.wake_at, decision.clock.wake_at)), default=None)
+            troubles.awaited |= dict.fromkeys(decision.awaited)
+            troubles.raise_refusals()
+            if decision.stop:
+                troubles.stop = decision.stop
+                break
+            if result.rows and not self._reconciles:
+                self.rows += _masked_rows(program, result)
             if context.statement_delay:
                 await asyncio.sleep(context.statement_delay)
-        if not self._reconciles:
-            return
-        if taken := self._ownership.objects.namespaces.taken:
-            raise Problem("NameTaken", f"reconcile: {taken[0]}, and nothing is put into it")
-        for failure in self._ownership.objects.failures.values():
-            raise failure
+        if self._reconciles:
+            troubles.raise_failures(self._ownership)
+
+    async def _execute_in_stages(self, program: Program) -> tuple[Decision, Result]:
+        """What is stated before a WAIT UNTIL is written before its condition is judged."""
+        written_until = 0
+        while True:
+            inputs = Inputs(
+                self._namespace(),
+                zone=self._rule.zone,
+                max_rows=self._context.max_rows,
+                write_rows=self._reconciles,
+                written_until=written_until,
+                unsettled=self._troubles.unsettled,
+            )
+            decision, result = await self.execute(program, inputs)
+            if not decision.stop or decision.stop.is_false:
+                return decision, result
+            written_until = decision.stop.condition.start
 
     def _namespace(self) -> str:
+        target = self._rule.target
         if (
             self._rule.kind.resource == "namespaces"
             and self._trigger.dialect is not Dialect.HANDLER
         ):
             return name_of(self._watched)
-        return namespace_of(self._watched) or self._rule.target.spec.namespace or ""
+        own = "" if target.watches_itself else namespace_of(self._watched)
+        return own or target.spec.namespace or ""
 
     async def _prune(self) -> None:
-        if self._awaited or self._gone or not self._ownership.has_surplus:
+        if (
+            self._troubles.awaited
+            or self._troubles.stop
+            or self._gone
+            or not self._ownership.has_surplus
+        ):
             return
         if self._always_live:
             if self._context.before_prune:
                 self._context.before_prune()
-            await self._ownership.prune(self._context.live)
+            await self._ownership.prune()
             return
         # "No longer stated" may be the cache's lag, so the whole run is made again without it.
         self._always_live = True
@@ -222,6 +241,10 @@ class Run(Executor):
     async def view(self, *, live: bool) -> View:
         self._is_live = live or self._always_live
         reader = self._context.live() if self._is_live else self._context.cached
+        if self._rule.target.watches_itself:
+            return View(reader, self._watched)
+        if self._reconciles and (ended := self._ownership.objects.ended_jobs):
+            reader = Overlay(reader, ended)
         if not self._gone:
             current = await read_one(reader, self._ref, self._fields)
             if current and uid_of(current) == uid_of(self._watched):
@@ -251,41 +274,93 @@ class Run(Executor):
         about_another = program.uses_watched and any(each.ref != self._ref for each in deletes)
         return about_another or not program.deletes_rest_on_target
 
+    async def before_writes(self, decision: Decision) -> None:
+        self._write_rows = decision.write_rows
+        self._troubles.forget_refusals()
+
     def concurrency(self, verb: type[Intent]) -> int:
         return _WRITES_AT_ONCE if self._reconciles and verb in (Merge, Keep) else 1
 
     async def commit(self, intent: Intent, reader: Reader) -> Written | None:
+        """In `reconcile`, a refusal holds up only its own rows, and fails the statement later."""
+        ref, rows, troubles = intent.ref, self._write_rows, self._troubles
         if self._gone and self._is_too_late(intent):
             return None
-        if not self._may_write(intent):
+        if is_stated := isinstance(intent, Create | Merge):
+            troubles.unsettled.add(ref)
+        if rows and rows.is_held_up(ref, is_stated=is_stated):
             return None
-        reads, statement = Reads(reader, self._is_live, self._context.live), self._program.statement
+        troubles.writing(ref)
         try:
-            match intent:
-                case Keep():
-                    read = self._read_of(intent.ref)
-                    return await self._ownership.fields.keep(intent, read, reads, statement)
-                case Merge() if self._reconciles:
-                    return await self._ownership.objects.merge(
-                        intent, self._watched, reads, statement
-                    )
-                case Merge() if is_namespace(intent.ref):
-                    return await self._merge_namespace(intent, reader)
-                case Merge():
-                    return await self._merge(intent, reader)
-                case Create() if is_namespace(intent.ref):
-                    return await self._create_namespace(intent, reader)
-                case Create():
-                    return await self._create(intent, reader)
-                case Patch():
-                    named = Fields.of(*(path for path, _ in leaves(intent.patch) if path))
-                    read = self._read_of(intent.ref) | named
-                    intent = replace(intent, manager=OPERATOR_MANAGER, read=read)
-            return await self._writer.write(intent)
-        except Forbidden as error:
+            if not self._may_write(intent):
+                return None
+            written = await self._write(intent, reader)
+        except (Invalid, Forbidden, Absent) as error:
             if any(cause.reason == "NamespaceTerminating" for cause in error.causes):
                 return None
-            raise
+            troubles.refused(ref, error)
+            if rows:
+                rows.refuse(ref)
+            else:
+                troubles.raise_refusals()
+            return None
+        if is_stated and not (self._reconciles and self._ownership.objects.is_unsettled(ref)):
+            troubles.unsettled.discard(ref)
+        return written
+
+    async def _write(self, intent: Intent, reader: Reader) -> Written | None:
+        reads, statement = Reads(reader, self._is_live, self._context.live), self._program.statement
+        match intent:
+            case Merge() if self._reconciles:
+                return await self._ownership.objects.merge(intent, self._watched, reads, statement)
+            case _ if self._reconciles and intent.ref in self._ownership.objects.ended_jobs:
+                return None  # it is only remembered
+            case Override():
+                return await self._override(intent, reader)
+            case Keep():
+                return await self._keep(intent, reads)
+            case Merge():
+                return await self._unowned.merge(intent, reader, self._read_of(intent.ref))
+            case Create():
+                return await self._unowned.create(intent, reader, self._program)
+            case Patch():
+                named = Fields.of(*(path for path, _ in leaves(intent.patch) if path))
+                read = self._read_of(intent.ref) | named
+                intent = replace(intent, manager=self._rule.target.manager, read=read)
+        return await self._writer.write(intent)
+
+    async def _keep(self, intent: Keep, reads: Reads) -> Written | None:
+        ref, read, written = intent.ref, self._read_of(intent.ref), None
+        if (conditions := conditions_in(intent.fields)) is not None:
+            reported = (
+                get_args(State) if ref == self._ref and self._rule.target.spec.report_status else ()
+            )
+            for name in (each["type"] for each in conditions if each["type"] in reported):
+                raise Problem("InvalidSpec", f"reconcile: reportStatus writes the condition {name}")
+            written = await self._ownership.conditions.keep(
+                ref, intent.before, conditions, read, reads.current, sensitive=intent.sensitive
+            )
+            rest = merge_patch(intent.fields, nest(PATH, None))
+            if not any(value != {} for _, value in leaves(rest)):
+                return written
+            intent = replace(
+                intent, fields=rest, before=(written and written.after) or intent.before
+            )
+        return (
+            await self._ownership.fields.keep(intent, read, reads, self._program.statement)
+            or written
+        )
+
+    async def _override(self, intent: Override, reader: Reader) -> Written | None:
+        ref, read, overrides = intent.ref, self._read_of(intent.ref), self._ownership.overrides
+        stated = stated_fields(ref, intent.fields)
+        seen = await read_one(reader, ref, read | Fields.of(*stated))
+        if not seen or uid_of(seen) != uid_of(intent.before):
+            raise Stale(f"{ref} changed after it was read")
+        written = await overrides.hold(ref, seen, stated, sensitive=intent.sensitive)
+        if rival := overrides.contested.get(ref):
+            self._ownership.owner.leave(ref, rival)
+        return written
 
     def _may_write(self, intent: Intent) -> bool:
         """Once `reconcile` has met someone else's Namespace, it only sees to those that it owns.
@@ -293,8 +368,10 @@ class Run(Executor):
         Anything else, such as a ClusterRoleBinding, may have been meant for the one that it lacks.
         """
         ref = intent.ref
-        self._created.check(ref)
-        namespaces = self._ownership.objects.namespaces if self._reconciles else self._merged
+        self._unowned.created.check(ref)
+        namespaces = (
+            self._ownership.objects.namespaces if self._reconciles else self._unowned.merged
+        )
         if self._reconciles and namespaces.taken:
             return ref.namespace in namespaces.owned or (
                 is_namespace(ref) and type(intent) is Merge
@@ -311,99 +388,13 @@ class Run(Executor):
         expected = self._trigger.on_deletion or self._wrote_watched("deleted")
         return intent.ref == self._ref or (isinstance(intent, Delete) and not expected)
 
-    def _owned(self, ref: Ref, body: Obj) -> Obj:
-        """The body with an owner reference to the watched object, if an event handler makes it.
 
-        Not on a deletion, when the garbage collector would take it at once. Nor in a Namespace that
-        MERGE made, which stays with its contents when the watched object goes.
-        """
-        owns = (
-            not (self._trigger.on_deletion or self._reconciles) and ref.namespace not in self._made
-        )
-        reference = owner_reference(self._watched, ref.namespace) if owns else None
-        return with_owner(body, reference) if reference else body
-
-    async def _create(self, intent: Create, reader: Reader) -> Written | None:
-        ref = intent.ref
-        if self._reconciles and await read_one(reader, ref, IDENTITY):
-            return None
-        body = self._owned(ref, intent.body)
-        if self._context.finalizer_for and (finalizer := await self._context.finalizer_for(ref)):
-            finalizers = [*finalizers_of(body), finalizer]
-            body = body | {"metadata": body["metadata"] | {"finalizers": finalizers}}
-        try:
-            return await self._writer.write(replace(intent, body=body))
-        except AlreadyExists:
-            return None
-
-    async def _create_namespace(self, intent: Create, reader: Reader) -> Written | None:
-        """It is no error if it exists, but unless this rule made it, nothing may go into it."""
-        ref, mark = intent.ref, self._ownership.owner.mark
-        is_shared = any(
-            each.kind == ref.kind and each.name == ref.name for each in self._program.writes
-        )
-        if is_shared or ref == self._ref or ref.name == self._ref.namespace:
-            return await self._create(intent, reader)
-        body = blend(intent.body, {"metadata": {"annotations": {OWNER: mark}}})
-        if written := await self._create(replace(intent, body=body), reader):
-            self._created.own(ref)
-            return written
-        with suppress(NameTaken, Forbidden), self._created.stating(ref):
-            current = reader if self._reconciles else self._context.live()
-            found = await read_one(current, ref, _OWNERS)
-            if found is None:
-                raise Stale(f"{ref} changed after it was read")
-            if annotations_of(found).get(OWNER) != mark and not self._is_child(found):
-                raise NameTaken(f'{ref} lacks the annotation {OWNER}: "{mark}"')
-        return None
-
-    def _is_child(self, obj: Obj) -> bool:
-        owners = obj["metadata"].get("ownerReferences", ())
-        return any(each["uid"] == uid_of(self._watched) for each in owners)
-
-    async def _merge_namespace(self, intent: Merge, reader: Reader) -> Written | None:
-        """A handler may label any Namespace, but fill only its own and the watched object's."""
-        ref, mark, written = intent.ref, self._ownership.owner.mark, None
-        with suppress(NameTaken), self._merged.stating(ref):
-            before = await read_one(reader, ref, _OWNERS | intent.read)
-            ours = not before or annotations_of(before).get(OWNER) == mark
-            if ours:
-                self._made.add(ref.name)
-                body = blend(intent.body, {"metadata": {"annotations": {OWNER: mark}}})
-                intent = replace(intent, body=body)
-            written = await self._apply(intent, before)
-            if not ours and ref != self._ref and ref.name != self._ref.namespace:
-                raise NameTaken(f'{ref} lacks the annotation {OWNER}: "{mark}"')
-        return written
-
-    async def _merge(self, intent: Merge, reader: Reader) -> Written:
-        """Outside `reconcile` it is a plain apply, which never adopts an object that it finds."""
-        ref, body = intent.ref, intent.body
-        before = await read_one(reader, ref, _OWNERS | intent.read)
-        ours = not before or self._is_child(before)
-        body = self._owned(ref, body) if ours and may_prune(ref.kind) else body
-        return await self._apply(replace(intent, body=body), before)
-
-    async def _apply(self, intent: Merge, before: Obj | None) -> Written:
-        return await self._writer.write(
-            Apply(
-                ref=intent.ref,
-                body=intent.body,
-                before=before,
-                manager=f"kubewright/{self._rule.target.name}"[:128],
-                sensitive=intent.sensitive,
-                read=_OWNERS | self._read_of(intent.ref),
-            )
-        )
-
-
-@contextmanager
-def _as_problem(field: str) -> Iterator[None]:
-    try:
-        yield
-    except (Stale, Problem):
-        raise
-    except NameTaken as error:
-        raise Problem("NameTaken", f"{field}: {error}") from error
-    except KubewrightError as error:
-        raise problem_from(error, field) from error
+def _masked_rows(program: Program, result: Result) -> list[Obj]:
+    shown = program.plain_columns if program.sensitive else result.columns
+    return [
+        {
+            name: cell if name in shown else HIDDEN
+            for name, cell in zip(result.columns, row, strict=True)
+        }
+        for row in result.rows
+    ]

@@ -12,6 +12,7 @@ from kubewright.model.fields import Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, name_of, namespace_of
 from kubewright.model.reader import BY_KEY, Selection
+from kubewright.model.readiness import READINESS_FIELDS
 from kubewright.model.schema.types import ANY
 from kubewright.operators.dynamic.api import DynamicOperator
 from kubewright.operators.dynamic.ha.missed_events import MissedEvents
@@ -23,6 +24,7 @@ from kubewright.operators.dynamic.state.kept_fields import fields_around
 from kubewright.operators.dynamic.triggers.reconcile import Reconcile
 from kubewright.runtime.cache.caches import Caches, Subscription, Tracker
 from kubewright.runtime.cache.tracking import Transition
+from kubewright.runtime.ownership.inventory import is_job
 
 log = structlog.get_logger()
 
@@ -108,7 +110,7 @@ class StandbyCache:
                         self._again()
 
         watch = await self._caches.subscribe(
-            rule.selection, saw, lambda _: self._again(), target.identity
+            rule.selection, saw, lambda _: self._again(), target.watch_identity
         )
         if self._watch:  # only now, so that the history has no hole
             self._watch.close()
@@ -122,7 +124,9 @@ class StandbyCache:
             if verb == "MERGE":
                 schema = await self._caches.reader(rule.target.identity).schema(kind) or ANY
                 tops = [(top,) for top in schema.fields if top not in ("metadata", "status")]
-                reads.append(_Read(kind, Fields.of(*tops, *(("metadata", k) for k in _STATED))))
+                fields = Fields.of(*tops, *(("metadata", k) for k in _STATED))
+                reads_status = rule.target.spec.report_status or is_job(kind)
+                reads.append(_Read(kind, fields | READINESS_FIELDS if reads_status else fields))
             elif verb == "CREATE" and field == Reconcile.field:
                 reads.append(_Read(kind, Fields.of()))
         return reads
@@ -144,7 +148,7 @@ def _matched(rule: CompiledRule) -> Iterator[_Read]:
 
 def _fields_of(program: Program, kind: Kind) -> Fields:
     fields = program.fields_of(kind)
-    if any(write.verb == "KEEP" for write in program.writes):
+    if any(write.verb in ("KEEP", "OVERRIDE") for write in program.writes):
         return fields | fields_around([path for path in fields.paths() if path])
     return fields
 

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Protocol
 
 from kubewright.kube.api.access import is_allowed
-from kubewright.language.values.times import Time
 from kubewright.model.changes import Change, Writer, Written
 from kubewright.model.clock import clock
 from kubewright.model.errors import Forbidden
@@ -16,13 +15,21 @@ from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, finalizers_of, is_terminating
 from kubewright.model.reader import Reader, Selection, read_one
+from kubewright.model.readiness import READINESS_FIELDS
 from kubewright.operators.dynamic.problems import Problem, how_to_grant
+from kubewright.operators.dynamic.state.jobs import store_result
 from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
 from kubewright.operators.dynamic.state.owner import locate
 from kubewright.operators.dynamic.state.records import Records
 from kubewright.runtime.cache.caches import Caches, Subscription
-from kubewright.runtime.controller.finalizers import add_finalizer, release_all, remove_finalizers
+from kubewright.runtime.controller.finalizers import (
+    add_finalizer,
+    deletion_began,
+    release_all,
+    remove_finalizers,
+)
 from kubewright.runtime.controller.queue import WorkQueue
+from kubewright.runtime.ownership.inventory import is_job
 from kubewright.runtime.process.installation import NAMESPACES
 
 RULE_FINALIZER = "kubewright.dev/rule"
@@ -48,15 +55,6 @@ class ReadersAndWriters(Protocol):
     def live(self, identity: str = "") -> Reader: ...
 
     def writer(self, identity: str = "", manager: str = "kubewright") -> Writer: ...
-
-
-def deletion_began(obj: Obj) -> float:
-    """A pod's deletionTimestamp is the end of its grace period, not the start."""
-    metadata = obj["metadata"]
-    deadline = Time.parse(metadata.get("deletionTimestamp") or "")
-    if not deadline:
-        return clock.now()
-    return float(deadline.seconds - (metadata.get("deletionGracePeriodSeconds") or 0))
 
 
 def _scopes_of(ref: Ref) -> tuple[_KindInNamespace, _KindInNamespace]:
@@ -118,7 +116,7 @@ class Finalizers(Releaser):
     """Puts a rule's finalizer on objects, and watches those to take it off again in time.
 
     It runs also while the rule is suspended, stalled or broken, and holds no deleted object for
-    longer than `max_hold` seconds. `on_expiry` is told when that limit has ended a hold.
+    longer than its limit. `on_expiry` is told when that limit has ended a hold.
     """
 
     def __init__(
@@ -127,13 +125,12 @@ class Finalizers(Releaser):
         records: Records,
         caches: Caches,
         own_writes: OwnFinalizerWrites,
-        on_expiry: Callable[[Ref, Problem], None],
-        max_hold: float,
+        on_expiry: Callable[[Ref, Obj, Problem], None],
     ) -> None:
         super().__init__(uid, records, caches, own_writes)
         self._caches = caches
         self._on_expiry = on_expiry
-        self._max_hold = max_hold
+        self._max_hold: float = 0
         self._fields = HELD_FIELDS
         self._is_needed: Callable[[Kind, Obj], bool] = lambda kind, obj: False
         self._watches: dict[_KindInNamespace, Subscription] = {}
@@ -147,15 +144,17 @@ class Finalizers(Releaser):
         self._queue.start()
 
     def configure(
-        self, identity: str, fields: Fields, is_needed: Callable[[Kind, Obj], bool]
+        self, identity: str, fields: Fields, is_needed: Callable[[Kind, Obj], bool], max_hold: float
     ) -> None:
         """For a new spec. `is_needed` says whether onDelete has yet to run for an object.
 
         It looks only at `fields`. `identity` is the user that the rule acts as.
+        `max_hold` is in seconds.
         """
         self.identity = identity
         self._fields = HELD_FIELDS | fields
         self._is_needed = is_needed
+        self._max_hold = max_hold
         self._refused.clear()
         self.review_all()
 
@@ -183,7 +182,7 @@ class Finalizers(Releaser):
         await add_finalizer(self._writer(self.identity), kind, obj, self.finalizer)
 
     async def finalizer_for(self, ref: Ref, usual_namespace: str) -> str | None:
-        """The finalizer for an object that CREATE makes; None if nobody could take it off again."""
+        """For what CREATE makes, or a stated Job; None if nobody could take it off again."""
         wide = usual_namespace if ref.namespace == usual_namespace else ""
         for namespace in dict.fromkeys((wide, ref.namespace)):
             if await self._prepare_scope(ref.kind, namespace, made=True):
@@ -229,7 +228,8 @@ class Finalizers(Releaser):
             for identity in self._identities:
                 client, ref = self._caches.client(identity), Ref(kind, namespace, "")
                 if scope not in self._watches and await is_allowed(client, "patch", ref):
-                    selection = Selection(kind, namespace, fields=self._fields)
+                    fields = self._fields | READINESS_FIELDS if is_job(kind) else self._fields
+                    selection = Selection(kind, namespace, fields=fields)
                     try:
                         subscription = await self._caches.subscribe(
                             selection, partial(self._saw, kind), lost, identity
@@ -275,6 +275,8 @@ class Finalizers(Releaser):
         elif needed and (remaining := deletion_began(obj) + self._max_hold - clock.now()) > 0:
             self._queue.add_after(ref, remaining)
             return
+        if is_job(ref.kind):
+            await store_result(self._records, obj)
         await remove_finalizers(self, ref.kind, obj, [self.finalizer])
         self._left.discard(ref)
         self._queue.forget(ref)
@@ -282,4 +284,4 @@ class Finalizers(Releaser):
             message = (
                 f"released {ref} after {self._max_hold:g}s although onDelete has not succeeded"
             )
-            self._on_expiry(ref, Problem("HoldExpired", message))
+            self._on_expiry(ref, obj, Problem("HoldExpired", message, public=message))

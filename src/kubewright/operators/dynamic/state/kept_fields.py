@@ -5,26 +5,25 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from kubewright.engine.execute.intents import Keep
-from kubewright.engine.relationships.builtin import nest
 from kubewright.engine.relationships.links import Keys
-from kubewright.model.changes import Apply, Written
+from kubewright.model.changes import Apply, Patch, Written
 from kubewright.model.errors import FieldConflict, Stale
 from kubewright.model.fields import Fields
 from kubewright.model.objects import (
     Obj,
     Ref,
     uid_of,
+    version_of,
 )
 from kubewright.model.reader import Reader, Selection, read_one
-from kubewright.model.values.patches import blend, leaves, value_at
-from kubewright.operators.dynamic.state.owner import Owner, key_for, locate, short
+from kubewright.model.values.patches import blend, leaves, nest, value_at
+from kubewright.operators.dynamic.state.owner import Owner, key_for, locate, rule_behind, short
 from kubewright.operators.dynamic.state.records import Key
 from kubewright.runtime.cache.live import Reads
 from kubewright.runtime.cache.write_order import agree_on
 from kubewright.runtime.ownership.inventory import Inventory
-from kubewright.runtime.ownership.marks import (
-    as_stored,
-)
+from kubewright.runtime.ownership.managers import holders, release_patch
+from kubewright.runtime.ownership.marks import as_stored
 
 KEEPS = "keeps"
 """Group (KEEPS, resource, namespace, name of the watched object).
@@ -79,9 +78,14 @@ class KeptFields:
             await self._owner.record_intent(
                 self._keeps, key, [uid_of(live), *map(list, kept.values())]
             )
-        if new or not all(
-            path in kept and kept[path][1:3] == (short(value), short(value_at(live, path)))
-            for path, value in stated.items()
+        may_be_free = self._owner.context.rule_exists and not all(f.held for f in kept.values())
+        if (
+            new
+            or may_be_free
+            or not all(
+                path in kept and kept[path][1:3] == (short(value), short(value_at(live, path)))
+                for path, value in stated.items()
+            )
         ):
             written = await self._hold(ref, live, needed, kept, stated, sensitive=intent.sensitive)
         self._owner.notes.pop(ref, None)
@@ -112,6 +116,7 @@ class KeptFields:
         withdrawn: Iterable[Keys] = (),
     ) -> Written:
         """An apply states all that we hold, so fields kept earlier go along as they are."""
+        live = await self._without_deleted_rules(ref, live, [*kept, *withdrawn])
         values = {path: value_at(live, path) for path, field in kept.items() if field.held}
         values = {path: value for path, value in values.items() if value is not None} | stated
         # The status and the rest are applied apart, each only if the body mentions it.
@@ -149,6 +154,22 @@ class KeptFields:
         record = [uid_of(live), *map(list, kept.values())] if kept else None
         self._records.put(self._keeps, key_for(ref), record)
         return written
+
+    async def _without_deleted_rules(self, ref: Ref, seen: Obj, paths: list[Keys]) -> Obj:
+        """For a rule that adopts. Their hold would keep a field from being changed or withdrawn."""
+        context = self._owner.context
+        if not context.rule_exists or not (whole := await read_one(context.live(), ref)):
+            return seen
+        managers = set[str]().union(*(holders(whole, path) for path in paths))
+        rules = {manager: rule for manager in managers if (rule := rule_behind(manager))}
+        deleted = {manager for manager in rules if not await context.rule_exists(rules[manager])}
+        if not deleted:
+            return seen
+        if version_of(whole) != version_of(seen):
+            raise Stale(f"{ref} changed after it was read")
+        patch = release_patch(whole, paths, deleted.__contains__)
+        change = Patch(ref=ref, patch=patch, before=whole, sensitive=True)
+        return (await self._owner.writer.write(change)).after or seen
 
     def surplus(self) -> list[Key]:
         """The objects that have a field which is no longer stated."""

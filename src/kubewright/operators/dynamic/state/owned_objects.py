@@ -1,14 +1,12 @@
 """The objects that `reconcile` states with MERGE: making, repairing and pruning them."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import NamedTuple
 
 from kubewright.engine.execute.intents import Merge
-from kubewright.kube.api.errors import Immutable
 from kubewright.model.changes import Apply, Delete, Written
 from kubewright.model.errors import Invalid, Stale
-from kubewright.model.fields import IDENTITY, Fields
+from kubewright.model.fields import Fields
 from kubewright.model.objects import (
     Obj,
     Ref,
@@ -18,13 +16,17 @@ from kubewright.model.objects import (
     uid_of,
 )
 from kubewright.model.reader import Reader, Table, read_one
+from kubewright.model.readiness import READINESS_FIELDS, Readiness, readiness
 from kubewright.model.values.patches import blend, restrict, same, value_at
 from kubewright.operators.dynamic.problems import Problem
+from kubewright.operators.dynamic.state.adoption import why_not_adopt
+from kubewright.operators.dynamic.state.jobs import JOBS, note_job, result_of, store_result
 from kubewright.operators.dynamic.state.owner import (
     DIGITS,
     Owner,
     key_for,
     locate,
+    manager_of,
     namespace_key,
     short,
 )
@@ -33,12 +35,14 @@ from kubewright.runtime.cache.live import NeedsLiveReads, Reads
 from kubewright.runtime.cache.tracking import unwoken_by
 from kubewright.runtime.ownership.additions import additions_patch, governed_fields, governed_part
 from kubewright.runtime.ownership.drift import applied_fields
-from kubewright.runtime.ownership.inventory import Announce, Inventory
+from kubewright.runtime.ownership.inventory import Inventory, is_job
 from kubewright.runtime.ownership.marks import (
     OWNER,
+    PRUNE,
     NameTaken,
     as_stored,
     may_prune,
+    may_prune_stored,
     without_placeholders,
 )
 from kubewright.runtime.ownership.namespaces import is_namespace
@@ -49,7 +53,7 @@ OWNS = "owns"
 
 The resource, namespace and name of an owned object -> `_Owned`.
 """
-_MANAGERS = Fields.of("metadata.managedFields")
+_PRUNE_FIELDS = Fields.of("metadata.managedFields", ("metadata", "annotations", PRUNE))
 
 
 class _Owned(NamedTuple):
@@ -84,10 +88,12 @@ def _owned(live: Obj, change: Apply, stated: str) -> _Owned:
 class OwnedObjects(Inventory):
     """An inventory whose record is the rule's ledger. What the run has not stated is surplus."""
 
-    def __init__(self, owner: Owner, announce: Announce) -> None:
-        super().__init__(owner.writer, announce)
-        self.failures: dict[Ref, Problem] = {}
-        """The objects that could not be brought to what is stated."""
+    def __init__(self, owner: Owner) -> None:
+        super().__init__(owner.writer, owner.context.announce)
+        self.failures: dict[Ref, Invalid] = {}
+        """The objects that exist, and could not be brought to what is stated."""
+        self.readiness: dict[Ref, Readiness] = {}
+        self._adopting: set[Ref] = set()
         self._owner = owner
         self._records = owner.records
         self._owns = (OWNS, *owner.watched)
@@ -101,14 +107,20 @@ class OwnedObjects(Inventory):
         body = without_placeholders(ref.kind, as_stored(ref.kind, intent.body))
         body = blend(body, {"metadata": {"annotations": {OWNER: self._owner.mark}}})
         # A Namespace stays when its owner goes, and must not lose its quota to the collector.
-        collected = may_prune(ref.kind) and not self._records.get(self._owns, namespace_key(key))
-        if collected and (reference := owner_reference(owner, ref.namespace)):
+        stays = ref.namespace and self._records.get(self._owns, namespace_key(key))
+        if (
+            may_prune(ref.kind, body)
+            and not stays
+            and (reference := owner_reference(owner, ref.namespace))
+        ):
             body = with_owner(body, reference)
         stated = short(body)
         by, earlier = self._stated.get(key, (statement, stated))
         if by is not statement and earlier != stated:
             raise Problem("QueryFailed", f"reconcile: two statements state {ref} differently")
         self._stated[key] = statement, stated
+        if ref in self.ended_jobs:
+            return None
 
         ref = ref._replace(kind=ref.kind.at(body["apiVersion"].rpartition("/")[2]))
         self._owner.notes.pop(ref, None)
@@ -128,23 +140,40 @@ class OwnedObjects(Inventory):
             self._owner.notes[ref] = Problem(
                 "Waiting", f"waiting for {ref} to go, to make it again"
             )
+        elif written.after and self._owner.context.reads_status:
+            self.readiness[ref] = readiness(written.after)
         return written
+
+    def is_unsettled(self, ref: Ref) -> bool:
+        """Whether an object that has been merged is something other than what is stated."""
+        return ref in self.failures or ref in self._owner.notes or ref in self.namespaces.taken
 
     def _record(self, key: Key) -> _Owned:
         return _Owned(*self._records.get(self._owns, key) or ())
 
     def _compared_fields(self, change: Apply) -> Fields:
-        body = change.body
-        tops = sorted({*body, *governed_fields(change.ref.kind, body)} - {"metadata"})
-        return Fields.of(*((top,) for top in tops), *(("metadata", k) for k in body["metadata"]))
+        body, kind, context = change.body, change.ref.kind, self._owner.context
+        tops = sorted({*body, *governed_fields(kind, body)} - {"metadata"})
+        fields = Fields.of(*((top,) for top in tops), *(("metadata", k) for k in body["metadata"]))
+        if context.rule_exists:
+            fields |= Fields.of("metadata.ownerReferences")
+        return fields | READINESS_FIELDS if context.reads_status or is_job(kind) else fields
 
-    def _check_ownership(self, ref: Ref, live: Obj) -> None:
+    async def _check_ownership(self, ref: Ref, live: Obj) -> None:
         uid = self._record(key_for(ref)).uid
-        if (
-            not (uid and uid == uid_of(live))
-            and annotations_of(live).get(OWNER) != self._owner.mark
-        ):
-            raise NameTaken(f"{ref} exists and is not this rule's, so it is left alone")
+        if (uid and uid == uid_of(live)) or annotations_of(live).get(OWNER) == self._owner.mark:
+            return
+        if why := await why_not_adopt(ref, live, self._owner.context.rule_exists):
+            raise NameTaken(f"{ref} exists and is not this rule's, so it is left alone ({why})")
+        self._adopting.add(ref)
+
+    async def _job_result(self, change: Apply) -> str:
+        ref, live, stated = change.ref, change.before, self._stated[key_for(change.ref)][1]
+        if live and self._record(key_for(ref))[:2] == (uid_of(live), stated):
+            note_job(self._records, ref, stated, live)
+        elif live and is_terminating(live):
+            await store_result(self._records, live)
+        return result_of(self._records, ref, stated)
 
     async def _is_settled(self, change: Apply, live: Obj, reads: Reads) -> bool:
         key = key_for(change.ref)
@@ -164,24 +193,38 @@ class OwnedObjects(Inventory):
 
     async def _repair(self, repair: Repair, table: Table) -> Written:
         change, ref, key = repair.change, repair.change.ref, key_for(repair.change.ref)
-        stated = self._stated[key][1]
-        if may_prune(ref.kind):
-            repair.before_creating = partial(
-                self._owner.record_intent, self._owns, key, [*_Owned()]
-            )
+        stated, finalizer_for = self._stated[key][1], self._owner.context.finalizer_for
+
+        async def record_intent() -> None:
+            if repair.runs_once:
+                note_job(self._records, ref, stated, None)
+            if repair.runs_once or may_prune(ref.kind, change.body):
+                await self._owner.record_intent(self._owns, key, [*_Owned()])
+
+        async def run() -> Written:
+            if change.before and ref in self._adopting:
+                await record_intent()
+                mark = annotations_of(change.before).get(OWNER)
+                await repair.adopt_as_it_is(manager_of(mark) if mark else "")
+            return await repair.run()
+
+        repair.before_creating, repair.runs_once = record_intent, is_job(ref.kind)
+        if repair.runs_once and finalizer_for:
+            repair.finalizer = await finalizer_for(ref)
         try:
-            written = await unwoken_by(repair.run(), table)
+            written = await unwoken_by(run(), table)
         except Invalid as error:
             if not change.before:
                 raise
-            self.failures[ref] = (
-                Problem("Immutable", f"reconcile: {error}")
-                if isinstance(error, Immutable)
-                else Problem("Invalid", f"reconcile: {ref} cannot be changed: {error}")
-            )
+            self.failures[ref] = error
             return Written(change, "unchanged", change.before)
         if written.after and not is_terminating(written.after):
             self._records.put(self._owns, key, list(_owned(written.after, change, stated)))
+            if repair.runs_once:
+                note_job(self._records, ref, stated, written.after)
+        if ref in self._adopting:
+            self._adopting.remove(ref)
+            self._announce("Adopted", f"{ref} is adopted")
         return written
 
     def surplus(self) -> list[Key]:
@@ -209,23 +252,31 @@ class OwnedObjects(Inventory):
         if key in self._stated or not self._records.get(self._owns, key):
             return False
         ref, uid = await locate(key, live), self._record(key).uid
-        found = await read_one(live, ref, IDENTITY) if ref else None
+        found = await read_one(live, ref, _PRUNE_FIELDS) if ref else None
+        if ref and found and may_prune_stored(ref.kind, found, self._owner.manager):
+            return False
         stays = bool(found and uid_of(found) == uid and not is_terminating(found))
         self._records.put(self._owns, key, list(_Owned(uid)) if stays else None)
         return stays
 
     async def _disown(self, ref: Ref) -> None:
         if not is_namespace(ref):
-            self._records.put(self._owns, key_for(ref), None)
+            self._forget(ref)
+
+    def _forget(self, ref: Ref) -> None:
+        self._records.put(self._owns, key_for(ref), None)
+        if is_job(ref.kind):
+            self._records.put(JOBS, ref[1:], None)
 
     async def _delete(self, ref: Ref, live: Reader) -> None:
         """The statement that made it may have read a Secret, so its values are never shown."""
-        if may_prune(ref.kind) and (obj := await read_one(live, ref, _MANAGERS)):
+        obj = await read_one(live, ref, _PRUNE_FIELDS)
+        if obj and may_prune_stored(ref.kind, obj, self._owner.manager):
             # If we never learnt the uid of what we set out to create, the server must vouch for it.
             uid = self._record(key_for(ref)).uid
             if uid_of(obj) == uid if uid else applied_fields(obj, self._owner.manager) is not None:
                 await self._writer.write(Delete(ref=ref, before=obj, sensitive=True))
-        self._records.put(self._owns, key_for(ref), None)
+        self._forget(ref)
 
 
 def with_owner(body: Obj, reference: Obj) -> Obj:

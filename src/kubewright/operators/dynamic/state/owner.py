@@ -1,31 +1,49 @@
-"""What MERGE and KEEP share: the rule and watched object for which they write, and ledger keys."""
+"""What MERGE, KEEP and OVERRIDE share: for whom they write, and the keys of the ledger."""
 
-from typing import Any
+import re
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple, TypeAlias
 
 from kubewright.model.changes import Writer
 from kubewright.model.errors import Unavailable
-from kubewright.model.objects import (
-    Ref,
-)
+from kubewright.model.objects import Ref
 from kubewright.model.reader import Reader, find_kind
 from kubewright.model.values.patches import digest
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.state.records import Key, Records
+from kubewright.runtime.ownership.inventory import Announce
 
+RuleExists: TypeAlias = Callable[[str], Awaitable[bool]]
+"""For a rule's `namespace/name`."""
 DIGITS = 16
 """The length of a digest in the ledger."""
 
 
-class Owner:
-    """A rule together with one watched object: the name under which MERGE and KEEP write."""
+class OwnerContext(NamedTuple):
+    """What an owner needs besides its name."""
 
-    def __init__(self, rule: str, watched: Key, records: Records, writer: Writer) -> None:
+    records: Records
+    writer: Writer
+    live: Callable[[], Reader]
+    announce: Announce
+    rule_exists: RuleExists | None = None
+    """None unless the rule adopts."""
+    finalizer_for: Callable[[Ref], Awaitable[str | None]] | None = None
+    reads_status: bool = False
+    """Whether the readiness of the stated objects is wanted."""
+
+
+class Owner:
+    """A rule together with one watched object: the name under which `reconcile` writes."""
+
+    def __init__(self, rule: str, watched: Key, context: OwnerContext) -> None:
         """`watched` is the object's resource, namespace and name."""
         self.mark = f"rule {rule} for {'/'.join(filter(None, watched[1:]))}"
-        self.manager = f"kubewright/{rule[:90]}/{short(self.mark)}"
+        self.manager = manager_of(self.mark)
         self.watched = watched
-        self.records = records
-        self.writer = writer
+        self.context = context
+        self.records = context.records
+        self.writer = context.writer
         self.notes: dict[Ref, Problem] = {}
         """What was left alone, and why."""
 
@@ -36,6 +54,22 @@ class Owner:
 
     def leave(self, ref: Ref, message: str) -> None:
         self.notes[ref] = Problem("Conflict", message)
+
+
+def rule_in(mark: str) -> str:
+    """Empty if the mark is not a rule's."""
+    found = re.match(r"rule (\S+/\S+) for ", mark)
+    return found[1] if found else ""
+
+
+def manager_of(mark: str) -> str:
+    return f"kubewright/{rule_in(mark)[:90]}/{short(mark)}"
+
+
+def rule_behind(manager: str) -> str:
+    """Empty if the field manager is no owner's, or holds only a part of its rule's name."""
+    found = re.fullmatch(r"kubewright/([^/]+/[^/]+)/[0-9a-f]+", manager)
+    return found[1] if found and len(found[1]) < 90 else ""
 
 
 def short(value: Any) -> str:

@@ -32,6 +32,8 @@ class TriggerContext(NamedTuple):
     own_writes: OwnFinalizerWrites
     loop: "ControlLoop | None" = None
     """None in a plan, where no rule is running."""
+    show: Callable[[Obj], None] = lambda status: None
+    """Puts fields into the rule's status."""
 
     @property
     def progress(self) -> Progress:

@@ -7,10 +7,11 @@ from datetime import tzinfo
 from typing import Any
 
 from kubewright.language.syntax.statement import Dialect
+from kubewright.language.values.times import Time
 from kubewright.model.clock import Timer, clock
+from kubewright.model.cron import Schedule
 from kubewright.model.objects import Obj
 from kubewright.operators.dynamic.api import NEEDS_A_SCHEDULE, DynamicOperatorSpec
-from kubewright.operators.dynamic.cron import Schedule
 from kubewright.operators.dynamic.problems import Problem, checking
 from kubewright.operators.dynamic.triggers.base import Trigger, TriggerContext, created_at
 
@@ -70,8 +71,10 @@ class OnSchedule(Trigger):
             self._latest = latest
             for key in self.context.progress.names():
                 self.context.loop.queue.add(key, backlog=True)
-        wait = min(self._schedule.after(now) - now, _LONGEST_TIMER)
-        self._timer = clock.call_later(wait, self._tick)
+        following = self._schedule.after(now)
+        last = {"lastScheduleTime": str(Time(latest))} if latest > self._since else {}
+        self.context.show(last | {"nextScheduleTime": str(Time(following))})
+        self._timer = clock.call_later(min(following - now, _LONGEST_TIMER), self._tick)
 
 
 TRIGGER = OnSchedule

@@ -1,10 +1,11 @@
 """Cron schedules, read as a CronJob reads them."""
 
 import re
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 
 from cronsim import CronSim, CronSimError
 
+from kubewright.model.clock import clock
 from kubewright.model.errors import KubewrightError
 from kubewright.model.values.durations import seconds_in
 
@@ -51,6 +52,11 @@ class Schedule:
             return (start - 1) // every * every if reverse else (start // every + 1) * every
         ticks = CronSim(self._expression, datetime.fromtimestamp(start, self._zone), reverse)
         return int(next(ticks).timestamp())
+
+
+def next_tick(schedule: str, zone: tzinfo = UTC) -> datetime:
+    """When a cron schedule next ticks, for a reconciler's `recheck`."""
+    return datetime.fromtimestamp(Schedule(schedule, zone).after(clock.now()), zone)
 
 
 def _interval(expression: str) -> int:

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from kubewright.model.cron import Schedule
 from kubewright.model.errors import KubewrightError
-from kubewright.operators.dynamic.cron import Schedule
 
 START = datetime(2030, 3, 31, 23, 59, tzinfo=UTC).timestamp()
 """The next day, the first of April, is a Monday."""
