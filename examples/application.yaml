@@ -50,8 +50,9 @@ spec:
     WAIT UNTIL ready(database)
 
     // It runs once for each image, also if the finished Job is deleted.
-    MERGE (migration:Job {name: self.name + "-migrate", spec: {template: {spec: {restartPolicy: "Never",
-      containers: [{name: "migrate", image: self.spec.image, args: ["migrate"], env: env}]}}}})
+    MERGE (migration:Job {name: self.name + "-migrate", spec: {backoffLimit: 0,
+      template: {spec: {restartPolicy: "Never", containers: [
+        {name: "migrate", image: self.spec.image, args: ["migrate"], env: env}]}}}})
     WAIT UNTIL ready(migration)
 
     MERGE (:Service {name: self.name, spec: {selector: {app: self.name}, ports: [{port: 8080}]}})

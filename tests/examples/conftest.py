@@ -1,3 +1,3 @@
-from tests.operators.dynamic.conftest import installed, lab
+from tests.operators.dynamic.conftest import clock, installed, lab
 
-__all__ = ["installed", "lab"]
+__all__ = ["clock", "installed", "lab"]

@@ -10,11 +10,12 @@ from pathlib import Path
 import yaml
 
 from tests.operators.dynamic.lab import WRITES, workload
-from tests.support import apply, eventually
+from tests.support import apply, eventually, install
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 READS = {"get", "list", "watch"}
-OWN_KINDS = {"dynamicoperator", "serviceaccount", "clusterrole", "clusterrolebinding", "secret"}
+OWN_KINDS = {"dynamicoperator", "serviceaccount", "secret"}
+OWN_KINDS |= {"clusterrole", "clusterrolebinding", "role", "rolebinding"}
 
 
 @cache
@@ -94,6 +95,7 @@ class Example:
             for rule in role["rules"]
             for resource in rule["resources"]
             for verb in rule["verbs"]
+            if verb != "bind"  # it is asked for within another request
         }
         used = set()
         for each in self.requests():
@@ -104,6 +106,10 @@ class Example:
                 used |= {(resource, verb) for verb in verbs}
         assert not granted - used
         return True
+
+
+def install_crd(sandbox, name):
+    install(sandbox, *documents(f"crds/{name}", "CustomResourceDefinition"))
 
 
 @asynccontextmanager

@@ -3,6 +3,7 @@
 import base64
 
 from tests.examples.shipped import EXAMPLES, ago, shipped
+from tests.harness.kubelet import report_pods
 
 NAME = "shop-mysql"
 SPEC = {
@@ -21,6 +22,14 @@ def server(statefulset):
 
 async def status_has(lab, **expected):
     await lab.until("mysql", "shop", lambda db: expected.items() <= db["status"].items())
+
+
+async def backup_has_failed(lab, status):
+    def is_said(db):
+        said = {each["type"]: each["status"] for each in db["status"]["conditions"]}
+        return said["BackupFailed"] == status and "Ready" in said
+
+    await lab.until("mysql", "shop", is_said)
 
 
 async def lasting(lab):
@@ -56,7 +65,7 @@ async def test_a_mysql_is_built_reported_on_and_keeps_its_data_when_made_again(l
             uid = (await lab.create("mysql", "shop", spec=SPEC))["metadata"]["uid"]
             for kind in OWNED:
                 await lab.until(kind, NAME, lambda obj, uid=uid: owners(obj) == [uid])
-        await status_has(lab, readyReplicas=0, errors=[])
+        await status_has(lab, readyReplicas=0)
     assert await lasting(lab) == kept
     for kind, name in [("mysql", "shop"), ("secret", NAME), *((kind, NAME) for kind in OWNED)]:
         assert not {"finalizers", "deletionTimestamp"} & set(
@@ -88,35 +97,30 @@ async def it_is_built(lab):
 
 async def it_is_reported_on(lab):
     endpoint = f"{NAME}-0.{NAME}.{lab.namespace}.svc:3307"
-    await status_has(lab, readyReplicas=0, endpoint=endpoint, errors=[])
+    await status_has(lab, readyReplicas=0, endpoint=endpoint)
 
-    state = {"name": "mysql", "state": {"waiting": {"reason": "ImagePullBackOff"}}}
-    await lab.patch("pod", f"{NAME}-0", status={"containerStatuses": [state]})
-    await status_has(lab, errors=[f"{NAME}-0: ImagePullBackOff"])
-    running = {
-        "phase": "Running",
-        "conditions": [{"type": "Ready", "status": "True"}],
-        "containerStatuses": [state | {"state": {"running": {}}}],
-    }
-    await lab.patch("pod", f"{NAME}-0", status=running)
-    await status_has(lab, readyReplicas=1, errors=[])
+    assert "StatefulSet" in (await lab.reports("mysql", "shop", "ChildNotReady"))["message"]
+    await report_pods(lab, {"example.com/mysql": "shop"})
+    await status_has(lab, readyReplicas=1)
+    await lab.reports("mysql", "shop", "Reconciled")
 
     began, ended = ago(hours=3), ago(hours=2)
     await lab.patch(
         "cronjob", NAME, status={"lastScheduleTime": began, "lastSuccessfulTime": ended}
     )
-    await status_has(lab, lastBackupTime=ended, errors=[])
+    await status_has(lab, lastBackupTime=ended)
+    await backup_has_failed(lab, "False")
     await lab.patch("cronjob", NAME, status={"lastScheduleTime": ago(hours=1)})
-    await status_has(lab, lastBackupTime=ended, errors=["the last backup failed"])
+    await backup_has_failed(lab, "True")
 
 
 async def it_follows_its_spec(lab):
     await lab.patch("mysql", "shop", spec={"backupSchedule": None})
     await lab.gone("cronjob", NAME)
     await lab.patch("mysql", "shop", spec={"backupSchedule": "nightly"})
-    await status_has(lab, errors=["backupSchedule is not in effect"])
+    assert "spec.schedule" in (await lab.reports("mysql", "shop", "Invalid"))["message"]
     await lab.patch("mysql", "shop", spec=SPEC | {"version": "9.1", "replicas": 0})
     await lab.until("cronjob", NAME)
     changed = await lab.until("statefulset", NAME, lambda s: server(s)["image"] == "mysql:9.1")
     assert changed["spec"]["replicas"] == 0
-    await status_has(lab, readyReplicas=0, errors=[])
+    await status_has(lab, readyReplicas=0)

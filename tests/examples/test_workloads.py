@@ -6,8 +6,6 @@ from tests.examples.shipped import annotations, labelled, labels, shipped
 from tests.operators.dynamic.lab import workload
 from tests.support import eventually
 
-DAY_SIZE = "example.com/day-size"
-
 
 def zone_where_it_is(hour):
     ahead = (hour - datetime.now(UTC).hour + 12) % 24 - 12
@@ -22,35 +20,20 @@ async def sizes_are(lab, **sizes):
 async def test_a_deployment_sleeps_at_night_and_wakes_at_its_earlier_size(lab):
     async with shipped(lab, "sleep-at-night") as example:
         await lab.edit(example.rule, timeZone=zone_where_it_is(12))
-        for name, size in {
-            "web": 3,
-            "woken": 2,
-            "off": 0,
-            "typo": 1,
-            "noted": 1,
-            "left": 4,
-        }.items():
+        for name, size in {"web": 3, "resized": 2, "off": 0, "left": 4}.items():
             await lab.create("deployment", labelled(workload(name, size), "sleep-at-night"))
         await lab.create("deployment", workload("unlabelled", 1))
 
         await lab.edit(example.rule, timeZone=zone_where_it_is(1))
-        await sizes_are(lab, web=0, woken=0, off=0, typo=0, noted=0, left=0, unlabelled=1)
-        await lab.patch("deployment", "woken", spec={"replicas": 1})
-        await lab.patch("deployment", "typo", labels={DAY_SIZE: "many"})
+        await sizes_are(lab, web=0, resized=0, off=0, left=0, unlabelled=1)
+        await lab.patch("deployment", "resized", spec={"replicas": 5})
         await lab.patch("deployment", "web", metadata={"annotations": None})  # as a rollback does
-        await lab.patch("deployment", "noted", labels={DAY_SIZE: None}, annotations={DAY_SIZE: "5"})
         await lab.patch("deployment", "left", labels={"example.com/sleep-at-night": None})
+        await sizes_are(lab, resized=0, left=4)
         await example.check_settled()
-        await sizes_are(lab, woken=1, left=4)
 
         await lab.edit(example.rule, timeZone=zone_where_it_is(12))
-        for name in ("web", "woken", "noted"):
-            await lab.until(
-                "deployment", name, lambda d: DAY_SIZE not in labels(d) | annotations(d)
-            )
-        await example.reports("QueryFailed", "typo")
-        await lab.delete("deployment", "typo")
-    await sizes_are(lab, web=3, woken=1, off=0, noted=5, unlabelled=1)
+        await sizes_are(lab, web=3, resized=5, off=0, left=4, unlabelled=1)
 
 
 async def test_several_replicas_get_a_budget_unless_they_have_one(lab):

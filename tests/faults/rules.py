@@ -197,7 +197,9 @@ class MySQL(RuleScenario):
         ]
 
     async def status(self):
-        return (await self.lab.get("mysql", "shop")).get("status")
+        status = (await self.lab.get("mysql", "shop")).get("status", {})
+        said = {each["type"]: each["status"] for each in status.get("conditions", ())}
+        return status | {"conditions": said}
 
     async def story(self):
         lab, reaches, name = self.lab, self.trial.reaches, self.NAME
@@ -217,7 +219,9 @@ class MySQL(RuleScenario):
         await reaches(self.children, list(self.OWNED))
         self.may_delete = set()
         endpoint = f"{name}-0.{name}.{self.namespace}.svc:3307"
-        await reaches(self.status, {"readyReplicas": 0, "endpoint": endpoint, "errors": []})
+        said = {"Ready": "Unknown", "Reconciling": "True", "BackupFailed": "False"}
+        status = {"readyReplicas": 0, "endpoint": endpoint, "observedGeneration": 1}
+        await reaches(self.status, status | {"conditions": said})
         await reaches(self.claims, ["data-shop-mysql-0", "shop-mysql-backups"])
 
     async def claims(self):

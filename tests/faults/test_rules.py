@@ -9,9 +9,11 @@ from tests.examples.shipped import documents
 from tests.faults import faults
 from tests.faults.rules import DeleteLimit, Handlers, KeptLabel, MySQL, PullSecret
 from tests.faults.trials import Case, Point
+from tests.faults.whole_operators import Application, Override, PythonTenant, Tenant
 from tests.support import apply
 
 SCENARIOS = (Handlers, PullSecret, MySQL, DeleteLimit, KeptLabel)
+slow = pytest.mark.skipif("not config.getoption('--all-faults')", reason="needs --all-faults")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -19,8 +21,10 @@ def prepared(sandbox):
     """The examples without their rules, of which each trial installs a copy."""
     kinds = ("ServiceAccount", "ClusterRole", "ClusterRoleBinding")
     home = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "automation"}}
-    crds = documents("crds/mysql", "CustomResourceDefinition")
-    needed = [d for kind in kinds for e in ("pull-secret", "mysql") for d in documents(e, kind)]
+    with_crds = ("mysql", "tenants", "application")
+    crds = [d for e in with_crds for d in documents(f"crds/{e}", "CustomResourceDefinition")]
+    examples = ("pull-secret", "sleep-at-night", *with_crds)
+    needed = [d for kind in kinds for e in examples for d in documents(e, kind)]
     apply(sandbox, *manifests(), home, *crds, *needed)
     sandbox.kubectl("wait", "--for=condition=Established", "crd", "--all")
 
@@ -49,6 +53,34 @@ async def test_rules_survive_connections_that_fall_silent(bench, short_deadlines
     await bench.survive(SCENARIOS[:3], [faults.silence], sample=3)
 
 
+@pytest.mark.parametrize("scenario", [Tenant, PythonTenant, Application, Override])
+async def test_whole_operators_survive_faults(bench, scenario):
+    await bench.survive([scenario], (*faults.OF_THE_WRITE, *faults.AROUND_IT), sample=2)
+
+
+@slow
+@pytest.mark.parametrize("scenario", [Tenant, Application, Override])
+async def test_whole_operators_survive_silence(bench, short_deadlines, scenario):
+    await bench.survive([scenario], [faults.silence], sample=1)
+
+
+async def test_a_migration_that_ends_unseen_does_not_run_again(bench):
+    await bench.check([Case(Application, faults.crash_after, Point("PATCH", "jobs", 1))])
+
+
+async def test_it_catches_an_earlier_value_that_is_saved_too_late(bench, monkeypatch):
+    async def leave_it_to_the_next_batch(self):
+        pass
+
+    await bench.cases([Override], [], sample=0)
+    monkeypatch.setattr(Ledger, "flush", leave_it_to_the_next_batch)
+    monkeypatch.setattr(Override, "patience", 5)
+    (trial,) = await bench.run(
+        [Case(Override, faults.crash_after, Point("PATCH", "deployments", 1))]
+    )
+    assert "found 0" in trial.failure
+
+
 async def test_it_catches_a_delete_budget_that_is_saved_too_late(bench, monkeypatch):
     async def leave_it_to_the_next_batch(self):
         pass
@@ -74,3 +106,8 @@ async def test_it_catches_an_event_that_is_marked_as_handled_too_early(bench, mo
 
 async def test_rules_survive_a_restart_of_the_api_server(bench):
     await bench.survive_restarts(SCENARIOS[:3], sample=3)
+
+
+@slow
+async def test_whole_operators_survive_a_restart_of_the_api_server(bench):
+    await bench.survive_restarts([Tenant, Application, Override], sample=3)

@@ -27,6 +27,8 @@ class Scenario(ABC):
 
     patience = 120
     """Seconds that the operator may take over one step."""
+    side_by_side = SIDE_BY_SIDE
+    """1 for an operator that cannot be kept to its own objects."""
     reports = ("events",)
     """Resources that only tell what happened. Faults strike the first write to each."""
     bookkeeping = ()
@@ -245,7 +247,7 @@ class Bench:
     async def run(self, cases):
         """Returns the trials."""
         await asyncio.gather(*map(self._record, {case.scenario for case in cases}))
-        room = asyncio.Semaphore(SIDE_BY_SIDE)
+        room = asyncio.Semaphore(min((c.scenario.side_by_side for c in cases), default=1))
 
         async def one(case):
             async with room:

@@ -1,6 +1,8 @@
 """A kubelet's part, which a sandbox lacks."""
 
 from kubewright.kinds import Job, Pod
+from kubewright.model.objects import key_of
+from kubewright.model.readiness import job_result
 from tests.harness.server import TypedHarness
 from tests.support import eventually
 
@@ -15,6 +17,30 @@ async def see_off(client, namespace, pod):
     """As a kubelet does, once a deleted pod's containers have stopped."""
     path = f"/api/v1/namespaces/{namespace}/pods/{pod}"
     await client.request("DELETE", path, body={"gracePeriodSeconds": 0})
+
+
+async def report_pods(lab, labels, *, ready=True, count=1, namespace=None):
+    """Once `count` pods have these labels, says of each whether it is ready."""
+
+    async def pods():
+        found = await lab.list("pod", namespace, labels)
+        found = [each for each in found if "deletionTimestamp" not in each["metadata"]]
+        return len(found) >= count and found
+
+    status = {"phase": "Running", "conditions": [{"type": "Ready", "status": str(ready)}]}
+    for pod in await eventually(pods):
+        await lab.patch("pod", "/".join(key_of(pod)), status=status)
+
+
+async def end_job(lab, name, *, fails=False):
+    """Ends its pod, and returns the Job once it has noticed."""
+    job = await lab.until("job", name)
+    labels = {"controller-uid": job["metadata"]["uid"]}
+    (pod,) = await eventually(lambda: lab.list("pod", job["metadata"]["namespace"], labels))
+    await lab.patch(
+        "pod", "/".join(key_of(pod)), status={"phase": "Failed" if fails else "Succeeded"}
+    )
+    return await lab.until("job", name, job_result)
 
 
 class PodHarness(TypedHarness):

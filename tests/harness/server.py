@@ -201,8 +201,37 @@ class Harness(Audited):
         return name
 
     async def events(self, name):
-        found = await self.list("core.events")
+        namespace, _, name = name.rpartition("/")
+        found = await self.list("core.events", namespace)
         return [event for event in found if event["involvedObject"]["name"] == name]
+
+    async def told(self, name, reason):
+        """The messages of an object's Events of this reason, once there is one."""
+
+        async def messages():
+            return [each["message"] for each in await self.events(name) if each["reason"] == reason]
+
+        return " ".join(await eventually(messages))
+
+    async def reports(self, kind, name, reason):
+        """An object's Ready condition, once it gives this reason for the present spec."""
+
+        def is_said(obj):
+            current = obj["status"]["observedGeneration"] == obj["metadata"]["generation"]
+            return current and ready_condition(obj)["reason"] == reason
+
+        return ready_condition(await self.until(kind, name, is_said))
+
+    async def force(self, manager, kind, name, **content):
+        """A forced server-side apply, as a GitOps tool makes it."""
+        ref = await self.ref(kind, name)
+        body = {"apiVersion": ref.kind.api_version, "kind": ref.kind.name} | content
+        body["metadata"] = content.get("metadata", {}) | {"name": ref.name}
+        options = {"fieldManager": manager, "force": "true"}
+        apply = "application/apply-patch+yaml"
+        return await self.client.request(
+            "PATCH", object_path(ref), params=options, body=body, content_type=apply
+        )
 
 
 class TypedHarness(Harness):

@@ -161,6 +161,30 @@ def test_hours_and_days_are_those_of_the_time_zone():
     assert clock.wake_at == NOW + 1800
 
 
+def test_a_time_has_each_of_cyphers_parts():
+    parts = "year quarter month week weekYear day ordinalDay dayOfQuarter dayOfWeek hour minute"
+    read = ", ".join(f'datetime("2027-01-02T03:04:05Z").{each}' for each in parts.split())
+    assert value(f"[{read}]") == [2027, 1, 1, 53, 2026, 2, 2, 2, 6, 3, 4]
+    assert value('datetime("2030-05-03T00:00:07Z").dayOfQuarter') == 33
+    assert value("[datetime().second, datetime().epochSeconds]") == [0, NOW]
+
+
+@pytest.mark.parametrize(("part", "seconds"), [("year", 1795), ("minute", 55), ("second", 1)])
+def test_the_clock_wakes_when_a_part_of_the_present_may_turn(part, seconds):
+    value(f"datetime().{part}", clock := StatementTime(NOW + 5))
+    assert clock.wake_at == NOW + 5 + seconds
+
+
+def test_durations_divide_and_wake_the_clock_at_the_next_whole_number():
+    assert value('duration("36h") / duration("1d")', clock := StatementTime(NOW)) == 1.5
+    assert clock.wake_at is None
+    days = 'toInteger((datetime() - x.made) / duration("1d"))'
+    assert value(days, clock) == value(days, StatementTime(clock.wake_at - 1)) == 5
+    assert value(days, StatementTime(clock.wake_at)) == 6
+    with pytest.raises(QueryError, match="division by zero"):
+        value('duration("1d") / duration("0")')
+
+
 def test_a_time_that_names_no_zone_is_in_the_time_zone():
     clock = StatementTime(NOW, ZoneInfo("Asia/Tokyo"))
     made = '[datetime("2030-01-07"), "2030-01-07T09:00" + duration("0"), datetime(x.made)]'

@@ -1,5 +1,11 @@
 """The harness with the rule operator in it, and rules and workloads to give it."""
 
+import asyncio
+import json
+import subprocess
+import sys
+from functools import partial
+
 from kubewright.model.objects import name_of
 from kubewright.model.reader import Selection
 from kubewright.operators.dynamic.api import RULES
@@ -76,6 +82,18 @@ class Lab(Harness):
 
     async def runs(self, at_least, name="rule"):
         return await self.status(lambda status: status["runs"] >= at_least, name)
+
+    async def kubewright(self, *arguments, name="rule", **spec):
+        """Runs `check` or `plan` on a rule for this namespace. Returns all that it prints."""
+        rule = {"apiVersion": RULES.api_version, "kind": RULES.name, "spec": spec}
+        rule["metadata"] = {"name": name, "namespace": self.namespace}
+        spec.setdefault("namespace", self.namespace)
+        command = [sys.executable, "-m", "kubewright", *arguments, "-"]
+        command += ["--kubeconfig", self.sandbox.kubeconfig]
+        run = partial(subprocess.run, input=json.dumps(rule), text=True, capture_output=True)
+        ran = await asyncio.to_thread(run, command)
+        assert ran.returncode == 0, ran.stderr
+        return ran.stdout + ran.stderr
 
     async def events(self, name="rule"):
         return await super().events(name)
