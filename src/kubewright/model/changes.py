@@ -81,6 +81,10 @@ Change: TypeAlias = Create | Apply | Patch | Delete
 Action: TypeAlias = Literal["created", "patched", "deleted", "unchanged"]
 
 
+def content_of(change: Create | Apply | Patch) -> Obj:
+    return change.patch if isinstance(change, Patch) else change.body
+
+
 @dataclass(frozen=True, slots=True)
 class Written:
     """What a change did, or in a preview would do."""

@@ -129,3 +129,8 @@ async def test_a_schedule_needs_no_kind_and_shows_its_ticks(lab, clock):
     assert "nextScheduleTime" not in rule["status"]
     with pytest.raises(Invalid, match="resourceKind is required"):
         await lab.edit(onCreate="RETURN 1")
+
+
+async def test_notify_with_nothing_to_post_is_warned_of(lab):
+    await lab.rule(**MAPS, **NOTIFY, reconcile="RETURN self.name")
+    assert "nothing is posted" in await lab.told("rule", "Notice")

@@ -83,7 +83,7 @@ async def test_an_object_with_no_state_is_replaced(lab, kind, fields):
         (
             "Job",
             'MERGE (:Job {name: "it", spec: {template: {%s}}})' % (POD % ("Never", "$v")),
-            "run again",
+            "still running",
         ),
         (
             "Service",

@@ -129,6 +129,10 @@ async def test_a_job_that_ended_and_went_while_no_operator_ran_is_not_made_again
     await lab.judged(reason="Watching")
     await lab.at_rest()
     assert len(made(lab)) == 1
+    runs = (await lab.edit(dryRun=True, reason="DryRun"))["status"]["runs"]
+    await lab.at_rest()
+    assert "wouldChange" not in await lab.runs(runs)
+    await lab.edit(dryRun=False, reason="Watching")
 
     await lab.patch("serviceaccount", "a", labels={"image": "two"})
     await lab.until("job", "once")

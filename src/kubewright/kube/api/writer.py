@@ -9,7 +9,16 @@ from typing import Any
 from kubewright.kube.api.client import Client
 from kubewright.kube.api.errors import Absent, concealed
 from kubewright.kube.api.paths import collection_path, is_addressable, is_segment, object_path
-from kubewright.model.changes import Action, Apply, Change, Create, Delete, Patch, Written
+from kubewright.model.changes import (
+    Action,
+    Apply,
+    Change,
+    Create,
+    Delete,
+    Patch,
+    Written,
+    content_of,
+)
 from kubewright.model.errors import (
     AlreadyExists,
     ApiError,
@@ -321,7 +330,7 @@ def _naming_bad_base64(error: ApiError, change: Change) -> ApiError:
     """The server names no field for the commonest mistake in a Secret: plain text under `data`."""
     if "illegal base64" not in error.message or isinstance(change, Delete):
         return error
-    body = change.patch if isinstance(change, Patch) else change.body
+    body = content_of(change)
     top = "data" if change.ref.kind.resource == "secrets" else "binaryData"
     causes = [
         Cause("FieldValueInvalid", f"{top}[{key}]", "illegal base64 data")

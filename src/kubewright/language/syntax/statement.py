@@ -28,6 +28,7 @@ class Statement:
         """The kubeconfig contexts that its `IN` names."""
         self.watched_variable = s.SELF if tree.has_self else None
         self.writes = tree.writes
+        self.returns = tree.returns is not None
         self.waits = any(isinstance(each, s.WaitClause) for each in tree.clauses)
         self.warnings = tree.warnings
         """What is allowed in a rule, and seldom meant."""

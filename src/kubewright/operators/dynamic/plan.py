@@ -124,5 +124,7 @@ async def _attempt(
     finally:
         found.notes += [f"{ref}: {notice}" for notice in run.notices]
     found.notes += [f"{ref}: {note.message}" for note in run.troubles]
-    found.notes += [f"{ref}: returns {json.dumps(row)[:200]}" for row in run.rows[:_ROWS_SHOWN]]
+    found.notes += [
+        f"{ref}: returns {json.dumps(row)[:200]}" for row in run.rows.first[:_ROWS_SHOWN]
+    ]
     return True

@@ -132,13 +132,23 @@ class CompiledRule:
         return TriggerContext(spec, self.zone, self.kind, records, live, own_writes, loop, show)
 
     @cached_property
+    def waiting_queries(self) -> set[str]:
+        return {field for field, query in self.queries.items() if any(s.waits for s in query)}
+
+    @cached_property
     def warnings(self) -> list[str]:
-        return [
+        found = [
             f"{field}: {warning}"
             for field, statements in self.queries.items()
             for statement in statements
             for warning in statement.warnings
         ]
+        handlers = (self.queries[each.field] for each in self.triggers if not each.reconciles)
+        if self.target.spec.notify and not any(s.returns for query in handlers for s in query):
+            found.append(
+                "notify: no event handler or onSchedule has a RETURN, so nothing is posted"
+            )
+        return found
 
     def fields_for(self, query: str) -> Fields:
         """What one of its queries reads of the watched kind."""

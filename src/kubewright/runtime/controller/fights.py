@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from kubewright.model.changes import Apply, Change, Patch, Writer, Written
+from kubewright.model.changes import Apply, Change, Patch, Writer, Written, content_of
 from kubewright.model.errors import Forbidden
 from kubewright.model.fields import Fields
 from kubewright.model.objects import Obj, version_of
@@ -38,7 +38,7 @@ class Fights:
     async def write(self, change: Change, writer: Writer, warn: Callable[[str], None]) -> Written:
         if not isinstance(change, Apply | Patch) or not change.before:
             return await writer.write(change)
-        content = change.patch if isinstance(change, Patch) else change.body
+        content = content_of(change)
         key, before = hash((change.ref, repr(content))), None
         if key in self._made and (isinstance(change, Apply) or alters(change.before, content)):
             before = await self._with_managers(change, change.before)

@@ -27,7 +27,7 @@ from kubewright.runtime.resources.models import (
     kind_of,
     served_as,
 )
-from kubewright.runtime.telemetry.notifications import notification, post
+from kubewright.runtime.telemetry.notifications import Rows, notification, post
 
 T = TypeVar("T", bound=Typed)
 WithStatus = TypeVar("WithStatus", bound=Resource[Any, Any])
@@ -162,9 +162,10 @@ class Cluster:
         self, secret: Typed, title: str, rows: Sequence[Mapping[str, Any]], *, hosts: Sequence[str]
     ) -> None:
         """An effect: posts the rows to the `url` in the Secret, if its host is in `hosts`."""
-        await self.effect(
-            "notify", partial(post, secret.to_dict(), notification(title, rows), hosts)
-        )
+        shown = Rows()
+        shown.add(rows, len(rows))
+        body = notification(title, shown)
+        await self.effect("notify", partial(post, secret.to_dict(), body, hosts))
 
     def _in_reconciler(self) -> Owned:
         if self._owned is None:

@@ -4,8 +4,9 @@ The URL is a secret, so no message here quotes any part of it.
 """
 
 from base64 import b64decode
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import aiohttp
@@ -31,24 +32,31 @@ class NotSent(KubewrightError):
         self.retry_after = retry_after
 
 
-def first_rows(rows: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
-    """As many as fit in one message."""
-    room = _MOST_BYTES
-    for count, row in enumerate(rows[:_MOST_ROWS]):
-        if (room := room - len(msgspec.json.encode(row))) < 0:
-            return list(rows[:count])
-    return list(rows[:_MOST_ROWS])
+class Rows:
+    """The first rows of some results, as many as fit in one message, and the number of all."""
+
+    def __init__(self) -> None:
+        self.first: list[Mapping[str, Any]] = []
+        self.total = 0
+        self._room = _MOST_BYTES
+
+    def add(self, rows: Iterable[Mapping[str, Any]], count: int) -> None:
+        self.total += count
+        for row in islice(rows, _MOST_ROWS - len(self.first)):
+            self._room -= len(msgspec.json.encode(row))
+            if self._room < 0:
+                break
+            self.first.append(row)
 
 
-def notification(title: str, rows: Sequence[Mapping[str, Any]]) -> Obj:
+def notification(title: str, rows: Rows) -> Obj:
     """With `text` for people, and `rows` for programs."""
-    shown = first_rows(rows)
-    lines = [", ".join(f"{key}: {_spelt(value)}" for key, value in row.items()) for row in shown]
-    if more := len(rows) - len(shown):
+    lines = [", ".join(f"{key}: {_spelt(row[key])}" for key in row) for row in rows.first]
+    if more := rows.total - len(rows.first):
         lines.append(f"and {more:,} more")
     block = "\n".join(line.translate(_AS_TEXT) for line in lines)
     text = f"{title.translate(_AS_TEXT)}\n```\n{block}\n```"
-    return {"text": text, "rows": shown, "total": len(rows)}
+    return {"text": text, "rows": rows.first, "total": rows.total}
 
 
 def _spelt(value: Any) -> str:

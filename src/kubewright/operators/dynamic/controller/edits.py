@@ -24,7 +24,7 @@ from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import CompiledRule
 from kubewright.operators.dynamic.state.kept_fields import KEEPS
 from kubewright.operators.dynamic.state.owned_objects import OWNS
-from kubewright.operators.dynamic.state.ownership import groups_for
+from kubewright.operators.dynamic.state.ownership import groups_for, trial_records
 from kubewright.operators.dynamic.state.records import Key, Records
 from kubewright.operators.dynamic.triggers.reconcile import Reconcile
 from kubewright.runtime.ownership.mass_prunes import (
@@ -145,7 +145,7 @@ class EditCheck:
     ) -> int | None:
         """How much a run would prune for one watched object; None if it waits."""
         ref, preview = Ref(self._rule.kind, *key), _NotingPreview(live, None)
-        records = self._records.copy(groups_for(ref))
+        records = trial_records(self._records, ref)
         before = self._owned_for(key, records)
         context = RunContext.previewing(preview, cached, records)._replace(
             live=lambda: preview.over(_CachedWherePossible(cached, live())),

@@ -1,9 +1,9 @@
-"""Brakes on a rule's writes: its delete limit, and its stop when it feeds on its own output."""
+"""Brakes on a rule: its delete limit, its pause in a fight, and its stop in a loop."""
 
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 
-from kubewright.model.changes import Change, Delete, Writer, Written
+from kubewright.model.changes import Change, Delete, Patch, Writer, Written, content_of
 from kubewright.model.clock import clock
 from kubewright.model.errors import EvictionRefused, Forbidden, Invalid, Stale
 from kubewright.model.objects import Obj, is_terminating, uid_of
@@ -11,6 +11,9 @@ from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import RuleTarget
 from kubewright.operators.dynamic.state.records import Records
 from kubewright.runtime.controller.lineage import LOOP, LoopError, Maker
+from kubewright.runtime.controller.throttle import LoopThrottle
+from kubewright.runtime.ownership.overrides import is_override
+from kubewright.runtime.rate_limits import Rate
 
 _DELETES = ("deletes",)
 """A ledger group: the end of a slot of time, in seconds since 1970 -> the deletes within it."""
@@ -18,6 +21,19 @@ _STALLED = "stalledAtGeneration"
 _SLOTS = 100
 _LOOP = "loop"
 """A fact in the ledger: the message, then the name, uid and generation of each rule in a loop."""
+_ANY_WRITE = Rate(21, 1)
+"""To one object, by the runs for one watched object. The write after 20 begins the pauses."""
+_SAME_WRITE = Rate(11, 5)
+"""Having to repeat a write means that something undoes it."""
+
+
+def pause_after(change: Change, watched: Hashable, throttle: LoopThrottle) -> float:
+    """Counts a write. Returns the seconds for which the watched object's runs now pause, or 0."""
+    pause = throttle.count(watched, change.ref, _ANY_WRITE)
+    if isinstance(change, Patch) and is_override(change):  # that is meant to be repeated
+        return pause
+    content = None if isinstance(change, Delete) else repr(content_of(change))
+    return max(pause, throttle.count(watched, (change.ref, content), _SAME_WRITE))
 
 
 def limit_reached(target: RuleTarget, records: Records) -> Problem | None:

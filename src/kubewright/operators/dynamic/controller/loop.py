@@ -4,7 +4,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
-from kubewright.model.changes import Change, Delete, Patch
+from kubewright.model.changes import Change
 from kubewright.model.clock import clock
 from kubewright.model.errors import ApiError, NotFound, Stale
 from kubewright.model.fields import IDENTITY
@@ -14,7 +14,12 @@ from kubewright.operators.dynamic.api import RULES, rule_ref
 from kubewright.operators.dynamic.controller.context import RunContext
 from kubewright.operators.dynamic.controller.delivery import Delivery
 from kubewright.operators.dynamic.controller.edits import EditCheck
-from kubewright.operators.dynamic.controller.limits import LimitedWriter, limit_reached, note_loop
+from kubewright.operators.dynamic.controller.limits import (
+    LimitedWriter,
+    limit_reached,
+    note_loop,
+    pause_after,
+)
 from kubewright.operators.dynamic.controller.object_report import ObjectReport
 from kubewright.operators.dynamic.controller.outbox import OUTBOX, Outbox
 from kubewright.operators.dynamic.controller.report import Report
@@ -23,7 +28,7 @@ from kubewright.operators.dynamic.problems import Problem, problem_from
 from kubewright.operators.dynamic.rule import CompiledRule
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.operators.dynamic.state.finalizers import UPSTREAM_FINALIZER, Finalizers
-from kubewright.operators.dynamic.state.ownership import SECTIONS, groups_for
+from kubewright.operators.dynamic.state.ownership import SECTIONS, groups_for, trial_records
 from kubewright.operators.dynamic.state.progress import SEEN
 from kubewright.operators.dynamic.state.records import Records
 from kubewright.operators.dynamic.triggers.base import Trigger
@@ -35,17 +40,11 @@ from kubewright.runtime.controller.finalizers import deletion_began, remove_fina
 from kubewright.runtime.controller.lineage import Causes, Lineage, LoopError, Maker
 from kubewright.runtime.controller.loop import ControlLoop
 from kubewright.runtime.health import bounded
-from kubewright.runtime.ownership.overrides import is_override
 from kubewright.runtime.process.manager import OperatorContext
-from kubewright.runtime.rate_limits import Rate
 from kubewright.runtime.telemetry.traces import span
 
 _OBJECTS_AT_ONCE = 16
 _GRACE_SECONDS = 3
-_ANY_WRITE = Rate(21, 1)
-"""To one object, by the runs for one watched object. The write after 20 begins the pauses."""
-_SAME_WRITE = Rate(11, 5)
-"""Having to repeat a write means that something undoes it."""
 
 
 class RuleLoop(ControlLoop):
@@ -278,17 +277,17 @@ class RuleLoop(ControlLoop):
     async def _handle_event(self, trigger: Trigger, obj: Obj, *, gone: bool) -> None:
         """A handler that waits raises, so that its event stays due. What it read wakes it."""
         key, reader = key_of(obj), None
-        if any(each.waits for each in self._rule.queries[trigger.field]):
+        if trigger.field in self._rule.waiting_queries:
             tracker = self._waiting_handlers.setdefault(key, Tracker(partial(self.queue.add, key)))
             reader = self.caches.reader(self.identity, tracker)
         run = await self._handle(trigger, obj, gone=gone, reader=reader)
-        for wait in run.troubles if reader else ():
+        if reader and (waits := run.troubles):
             gives_up_at = deletion_began(obj) + self._max_hold if gone else None
             for when in filter(None, (run.wake_at, gives_up_at)):
                 self.queue.add_after(key, min(when - clock.now(), self.longest_timer))
-            raise wait
+            raise waits[0]
         self._stop_waiting(key)
-        if run.rows:
+        if run.rows.total:
             ref = Ref.to(self._rule.kind, obj)
             self._report.returned(ref, trigger.field, run.rows)
             if self._outbox:
@@ -355,7 +354,7 @@ class RuleLoop(ControlLoop):
         """Under `dryRun`, one that changes neither the cluster nor the ledger."""
         if not self._dry_run:
             return context
-        records = self._records.copy(groups_for(ref))
+        records = trial_records(self._records, ref)
         preview = RunContext.previewing(self.caches.preview(self.identity), context.cached, records)
         return preview._replace(
             max_rows=context.max_rows,
@@ -379,15 +378,11 @@ class RuleLoop(ControlLoop):
                         self._count_write((ref.namespace, ref.name), written.change)
 
     def _count_write(self, key: Key, change: Change) -> None:
-        ref, count = change.ref, self.throttle.count
-        pause = count(key, ref, _ANY_WRITE)
-        if not (isinstance(change, Patch) and is_override(change)):  # that is meant to be repeated
-            pause = max(pause, count(key, (ref, _content(change)), _SAME_WRITE))
-        if pause:
-            message = f"slowed down, since it keeps writing {ref}; is something undoing that?"
-            self._slowed[key] = Problem(
-                "Slowed", message, public="slowed down, since its writes keep being undone"
+        if pause := pause_after(change, key, self.throttle):
+            message = (
+                f"slowed down, since it keeps writing {change.ref}; is something undoing that?"
             )
+            self._slowed[key] = Problem("Slowed", message, public="its writes keep being undone")
             self.queue.add_after(key, pause)  # to take that out of the status again
 
     def _fail(self, ref: Ref, problem: Problem) -> None:
@@ -395,9 +390,3 @@ class RuleLoop(ControlLoop):
             self._report.blocked(stalled, watching=True)
         if not problem.lasting:
             self._report.failed(ref, problem)
-
-
-def _content(change: Change) -> str:
-    if isinstance(change, Delete):
-        return "delete"
-    return repr(change.patch if isinstance(change, Patch) else change.body)

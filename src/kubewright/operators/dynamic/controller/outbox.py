@@ -18,7 +18,7 @@ from kubewright.operators.dynamic.state.records import Records
 from kubewright.runtime.controller.queue import WorkQueue
 from kubewright.runtime.process.manager import OperatorContext
 from kubewright.runtime.rate_limits import Rate, TokenBucket
-from kubewright.runtime.telemetry.notifications import NotSent, notification, post
+from kubewright.runtime.telemetry.notifications import NotSent, Rows, notification, post
 
 OUTBOX = ("outbox",)
 """A ledger group: the time in nanoseconds -> the body to post."""
@@ -62,7 +62,7 @@ class Outbox:
     async def stop(self) -> None:
         await self._queue.stop(grace=2)
 
-    async def add(self, watched: Ref, field: str, rows: list[Obj]) -> None:
+    async def add(self, watched: Ref, field: str, rows: Rows) -> None:
         """Returns once it is stored, after which the event may be recorded as handled."""
         about = "" if self._target.watches_itself else f" for {watched}"
         body = notification(f"{self._target.name}: {field}{about}", rows)

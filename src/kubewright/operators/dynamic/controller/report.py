@@ -25,7 +25,7 @@ from kubewright.runtime.controller.fights import UNDOING
 from kubewright.runtime.controller.outcomes import Outcome, Ready, Stalled, Waiting
 from kubewright.runtime.controller.status import status_after, write_status
 from kubewright.runtime.process.manager import OperatorContext
-from kubewright.runtime.telemetry.notifications import first_rows
+from kubewright.runtime.telemetry.notifications import Rows
 
 log = structlog.get_logger()
 
@@ -165,9 +165,10 @@ class Report:
         self._log.warning("notice", notice=note)
         self._context.events.warning(self._rule, "Notice", note)
 
-    def returned(self, watched: Ref, field: str, rows: list[Obj]) -> None:
-        shown = first_rows(rows)
-        self._log.info("returned", object=str(watched), query=field, rows=shown, total=len(rows))
+    def returned(self, watched: Ref, field: str, rows: Rows) -> None:
+        self._log.info(
+            "returned", object=str(watched), query=field, rows=rows.first, total=rows.total
+        )
 
     def show(self, fields: Obj) -> None:
         self._status |= fields

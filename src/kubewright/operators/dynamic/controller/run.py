@@ -1,6 +1,7 @@
 """One run of one of a rule's queries, for one watched object."""
 
 import asyncio
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import get_args
@@ -20,13 +21,13 @@ from kubewright.model.fields import Fields
 from kubewright.model.objects import Obj, Ref, is_terminating, name_of, namespace_of, uid_of
 from kubewright.model.overlay import Overlay
 from kubewright.model.reader import Reader, read_one
-from kubewright.model.values.patches import leaves, merge_patch, nest
+from kubewright.model.values.patches import leaves
 from kubewright.operators.dynamic.controller.context import RunContext
 from kubewright.operators.dynamic.controller.troubles import Troubles
 from kubewright.operators.dynamic.controller.unowned_writes import UnownedWrites
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import CompiledRule
-from kubewright.operators.dynamic.state.kept_conditions import PATH, conditions_in
+from kubewright.operators.dynamic.state.kept_conditions import conditions_in
 from kubewright.operators.dynamic.state.owner import Owner, OwnerContext, key_for
 from kubewright.operators.dynamic.state.ownership import Ownership
 from kubewright.operators.dynamic.triggers.base import Trigger
@@ -34,11 +35,10 @@ from kubewright.operators.dynamic.triggers.reconcile import Reconcile
 from kubewright.runtime.cache.live import Reads
 from kubewright.runtime.controller.outcomes import State
 from kubewright.runtime.ownership.namespaces import is_namespace
-from kubewright.runtime.ownership.overrides import stated_fields
+from kubewright.runtime.telemetry.notifications import Rows
 from kubewright.runtime.time_limit import time_limit
 
 _WRITES_AT_ONCE = 16
-HIDDEN = "(hidden)"
 
 
 class _Recorder:
@@ -79,7 +79,7 @@ class Run(Executor):
         """The next second at which the same objects could give another decision."""
         self.notices: list[str] = []
         """What its statements had to say without failing, also if a later one failed."""
-        self.rows: list[Obj] = []
+        self.rows = Rows()
         """What a handler's statements returned, without what may be secret."""
         self._rule = rule
         self._context = context
@@ -185,7 +185,7 @@ class Run(Executor):
                 troubles.stop = decision.stop
                 break
             if result.rows and not self._reconciles:
-                self.rows += _masked_rows(program, result)
+                self.rows.add(_masked_rows(program, result), len(result.rows))
             if context.statement_delay:
                 await asyncio.sleep(context.statement_delay)
         if self._reconciles:
@@ -316,9 +316,12 @@ class Run(Executor):
             case _ if self._reconciles and intent.ref in self._ownership.objects.ended_jobs:
                 return None  # it is only remembered
             case Override():
-                return await self._override(intent, reader)
+                return await self._ownership.override(intent, self._read_of(intent.ref), reader)
             case Keep():
-                return await self._keep(intent, reads)
+                self._check_conditions(intent)
+                return await self._ownership.keep(
+                    intent, self._read_of(intent.ref), reads, statement
+                )
             case Merge():
                 return await self._unowned.merge(intent, reader, self._read_of(intent.ref))
             case Create():
@@ -329,38 +332,12 @@ class Run(Executor):
                 intent = replace(intent, manager=self._rule.target.manager, read=read)
         return await self._writer.write(intent)
 
-    async def _keep(self, intent: Keep, reads: Reads) -> Written | None:
-        ref, read, written = intent.ref, self._read_of(intent.ref), None
-        if (conditions := conditions_in(intent.fields)) is not None:
-            reported = (
-                get_args(State) if ref == self._ref and self._rule.target.spec.report_status else ()
-            )
-            for name in (each["type"] for each in conditions if each["type"] in reported):
-                raise Problem("InvalidSpec", f"reconcile: reportStatus writes the condition {name}")
-            written = await self._ownership.conditions.keep(
-                ref, intent.before, conditions, read, reads.current, sensitive=intent.sensitive
-            )
-            rest = merge_patch(intent.fields, nest(PATH, None))
-            if not any(value != {} for _, value in leaves(rest)):
-                return written
-            intent = replace(
-                intent, fields=rest, before=(written and written.after) or intent.before
-            )
-        return (
-            await self._ownership.fields.keep(intent, read, reads, self._program.statement)
-            or written
-        )
-
-    async def _override(self, intent: Override, reader: Reader) -> Written | None:
-        ref, read, overrides = intent.ref, self._read_of(intent.ref), self._ownership.overrides
-        stated = stated_fields(ref, intent.fields)
-        seen = await read_one(reader, ref, read | Fields.of(*stated))
-        if not seen or uid_of(seen) != uid_of(intent.before):
-            raise Stale(f"{ref} changed after it was read")
-        written = await overrides.hold(ref, seen, stated, sensitive=intent.sensitive)
-        if rival := overrides.contested.get(ref):
-            self._ownership.owner.leave(ref, rival)
-        return written
+    def _check_conditions(self, intent: Keep) -> None:
+        if intent.ref == self._ref and self._rule.target.spec.report_status:
+            types = {each["type"] for each in conditions_in(intent.fields) or ()}
+            if taken := sorted(types.intersection(get_args(State))):
+                message = f"reconcile: reportStatus writes the condition {taken[0]}"
+                raise Problem("InvalidSpec", message)
 
     def _may_write(self, intent: Intent) -> bool:
         """Once `reconcile` has met someone else's Namespace, it only sees to those that it owns.
@@ -389,12 +366,8 @@ class Run(Executor):
         return intent.ref == self._ref or (isinstance(intent, Delete) and not expected)
 
 
-def _masked_rows(program: Program, result: Result) -> list[Obj]:
+def _masked_rows(program: Program, result: Result) -> Iterator[Obj]:
     shown = program.plain_columns if program.sensitive else result.columns
-    return [
-        {
-            name: cell if name in shown else HIDDEN
-            for name, cell in zip(result.columns, row, strict=True)
-        }
-        for row in result.rows
-    ]
+    for row in result.rows:
+        cells = zip(result.columns, row, strict=True)
+        yield {name: cell if name in shown else "(hidden)" for name, cell in cells}

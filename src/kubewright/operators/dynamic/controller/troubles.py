@@ -17,6 +17,7 @@ from kubewright.model.values.patches import leaves
 from kubewright.operators.dynamic.problems import Problem, named, problem_from, refusal
 from kubewright.operators.dynamic.state.ownership import Ownership
 from kubewright.runtime.controller.outcomes import awaiting
+from kubewright.runtime.ownership.inventory import is_job
 from kubewright.runtime.ownership.marks import NameTaken
 
 _NAMED = 5
@@ -70,7 +71,8 @@ class Troubles:
             raise Problem("NameTaken", message, public=public)
         for ref, error in ownership.objects.failures.items():
             if isinstance(error, Immutable):
-                public = f"{self._named(ref)} cannot be changed in place, and is not replaced"
+                until = " until it ends or is deleted" if is_job(ref.kind) else ""
+                public = f"{self._named(ref)} cannot be changed, and is not replaced{until}"
                 raise Problem("Immutable", f"reconcile: {error}", public=public)
             public = self._refusal(ref, error).public
             raise Problem("Invalid", f"reconcile: {ref} cannot be changed: {error}", public=public)

@@ -7,6 +7,7 @@ guarded by its version.
 from collections import defaultdict
 from typing import Any
 
+from kubewright.engine.execute.intents import Keep
 from kubewright.model.changes import Patch, Written
 from kubewright.model.errors import Invalid, Stale
 from kubewright.model.fields import Fields
@@ -46,20 +47,13 @@ class KeptConditions:
         self._wanted: dict[Key, set[str]] = defaultdict(set)
 
     async def keep(
-        self,
-        ref: Ref,
-        seen: Obj,
-        stated: list[Obj],
-        read: Fields,
-        reader: Reader,
-        *,
-        sensitive: bool,
+        self, intent: Keep, stated: list[Obj], read: Fields, reader: Reader
     ) -> Written | None:
-        """`read` is what the statement has read of `seen`."""
-        key, types = key_for(ref), {each["type"] for each in stated}
+        """`stated` are the intent's conditions. `read` is what the statement read of the object."""
+        ref, key, types = intent.ref, key_for(intent.ref), {each["type"] for each in stated}
         self._wanted[key] |= types
         live = await read_one(reader, ref, read | _FIELDS)
-        if not live or not agree_on(read, seen, live):
+        if not live or not agree_on(read, intent.before, live):
             raise Stale(f"{ref} changed after it was read")
         if not types <= (recorded := self._recorded(key, live)):
             await self._owner.record_intent(
@@ -68,7 +62,7 @@ class KeptConditions:
         conditions = with_conditions(
             _present(live), stated, (), stamps=await _has_times(ref, reader)
         )
-        return await self._write(ref, live, conditions, read, sensitive=sensitive)
+        return await self._write(ref, live, conditions, read, sensitive=intent.sensitive)
 
     def surplus(self) -> list[Key]:
         records = self._records.group(self._group).items()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 from kubewright.model.changes import Writer
@@ -39,13 +40,16 @@ class Owner:
     def __init__(self, rule: str, watched: Key, context: OwnerContext) -> None:
         """`watched` is the object's resource, namespace and name."""
         self.mark = f"rule {rule} for {'/'.join(filter(None, watched[1:]))}"
-        self.manager = manager_of(self.mark)
         self.watched = watched
         self.context = context
         self.records = context.records
         self.writer = context.writer
         self.notes: dict[Ref, Problem] = {}
         """What was left alone, and why."""
+
+    @cached_property
+    def manager(self) -> str:
+        return manager_of(self.mark)
 
     async def record_intent(self, group: Key, key: Key, record: list[Any]) -> None:
         """Before the write, or a crash or a lost answer would leave what nobody ever prunes."""

@@ -1,13 +1,28 @@
 """What `reconcile` owns for one watched object, through MERGE, KEEP and OVERRIDE."""
 
-from kubewright.model.objects import Ref
-from kubewright.operators.dynamic.state.kept_conditions import CONDITIONS, KeptConditions
+from dataclasses import replace
+
+from kubewright.engine.execute.intents import Keep, Override
+from kubewright.model.changes import Written
+from kubewright.model.errors import Stale
+from kubewright.model.fields import Fields
+from kubewright.model.objects import Ref, uid_of
+from kubewright.model.reader import Reader, read_one
+from kubewright.model.values.patches import leaves, merge_patch, nest
+from kubewright.operators.dynamic.state.jobs import JOBS
+from kubewright.operators.dynamic.state.kept_conditions import (
+    CONDITIONS,
+    PATH,
+    KeptConditions,
+    conditions_in,
+)
 from kubewright.operators.dynamic.state.kept_fields import KEEPS, KeptFields
 from kubewright.operators.dynamic.state.overridden_fields import OVERRIDES, OverriddenFields
 from kubewright.operators.dynamic.state.owned_objects import OWNS, OwnedObjects
 from kubewright.operators.dynamic.state.owner import Owner, key_for
-from kubewright.operators.dynamic.state.records import Key
+from kubewright.operators.dynamic.state.records import Key, Records
 from kubewright.runtime.cache.live import Reads
+from kubewright.runtime.ownership.overrides import stated_fields
 
 SECTIONS = (OWNS, KEEPS, CONDITIONS, OVERRIDES)
 """The first parts of the ledger's groups of what is owned."""
@@ -16,6 +31,11 @@ SECTIONS = (OWNS, KEEPS, CONDITIONS, OVERRIDES)
 def groups_for(watched: Ref) -> list[Key]:
     """Those groups, for one watched object."""
     return [(section, *key_for(watched)) for section in SECTIONS]
+
+
+def trial_records(records: Records, watched: Ref) -> Records:
+    """A copy of all that a run for this object looks at, so that the run leaves no trace."""
+    return records.copy([*groups_for(watched), JOBS])
 
 
 class Ownership:
@@ -27,6 +47,30 @@ class Ownership:
         self.fields = KeptFields(owner)
         self.conditions = KeptConditions(owner)
         self.overrides = OverriddenFields(owner)
+
+    async def keep(
+        self, intent: Keep, read: Fields, reads: Reads, statement: object
+    ) -> Written | None:
+        """`read` is what the statement has read of the object."""
+        written = None
+        if (conditions := conditions_in(intent.fields)) is not None:
+            written = await self.conditions.keep(intent, conditions, read, reads.current)
+            rest = merge_patch(intent.fields, nest(PATH, None))
+            if all(value == {} for _, value in leaves(rest)):
+                return written
+            before = (written and written.after) or intent.before
+            intent = replace(intent, fields=rest, before=before)
+        return await self.fields.keep(intent, read, reads, statement) or written
+
+    async def override(self, intent: Override, read: Fields, reader: Reader) -> Written | None:
+        ref, stated = intent.ref, stated_fields(intent.ref, intent.fields)
+        seen = await read_one(reader, ref, read | Fields.of(*stated))
+        if not seen or uid_of(seen) != uid_of(intent.before):
+            raise Stale(f"{ref} changed after it was read")
+        written = await self.overrides.hold(ref, seen, stated, sensitive=intent.sensitive)
+        if rival := self.overrides.contested.get(ref):
+            self.owner.leave(ref, rival)
+        return written
 
     @property
     def has_surplus(self) -> bool:
