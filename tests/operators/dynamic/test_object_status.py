@@ -121,3 +121,18 @@ async def test_a_dry_run_tells_the_author_nothing(lab):
     await lab.at_rest()
     assert "status" not in await lab.get("order", "bad")
     assert await lab.events("bad") == []
+
+
+async def test_it_is_not_ready_while_a_child_cannot_be_made_in_a_namespace_that_is_going(lab):
+    going = f"{lab.namespace}-going"
+    await lab.create("namespace", going, finalizers=["example.com/held"])
+    await lab.delete("namespace", going)
+    await lab.create("order", "o", spec={})
+    await lab.rule(**ORDERS, reconcile=f'MERGE (:ConfigMap {{name: "a", namespace: "{going}"}})')
+    assert "could not be made" in (await lab.reports("order", "o", "ChildNotReady"))["message"]
+    await lab.patch("namespace", going, metadata={"finalizers": None})
+
+
+async def test_check_reads_the_queries_of_a_rule_whose_crd_it_lacks(lab):
+    with pytest.raises(AssertionError, match="did you mean data"):
+        await lab.kubewright("check", **ORDERS, reconcile='MERGE (:ConfigMap {dta: {a: "1"}})')

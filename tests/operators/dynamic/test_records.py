@@ -1,5 +1,8 @@
 import random
 
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Ref
+from kubewright.operators.dynamic.state.jobs import note_cached, note_job, result_of, store_result
 from kubewright.operators.dynamic.state.records import Records
 
 
@@ -20,3 +23,13 @@ def test_groups_of_any_size_act_as_maps_and_copies_stay_apart():
         assert repr(records.get(group, key)) == repr(value)
         assert contents(records) == {group: found for group, found in expected.items() if found}
         assert contents(copied) == before
+
+
+async def test_a_lagging_cache_does_not_take_back_a_jobs_result():
+    records, running = Records(), {"metadata": {"namespace": "a", "name": "j"}}
+    ref = Ref.to(Kind("batch", "v1", "Job", "jobs"), running)
+    note_job(records, ref, "digest", running)
+    ended = running | {"status": {"conditions": [{"type": "Complete", "status": "True"}]}}
+    await store_result(records, ended)
+    note_cached(records, ref, "digest", running)
+    assert (result_of(records, ref, "digest"), result_of(records, ref, "other")) == ("Complete", "")

@@ -116,7 +116,7 @@ class _Assuming(Overlay):
     def assume(self, spelling: str) -> bool:
         """False if that has been tried, and so does not help."""
         name, _, group = spelling.partition(".")
-        kind = Kind(group.lower() or "unknown.invalid", "v1", name, name.lower())
+        kind = Kind(group.lower() or "unknown.invalid", "v1", name, name.lower(), has_status=True)
         new = kind not in self.assumed
         self.assumed += [kind] * new
         return new

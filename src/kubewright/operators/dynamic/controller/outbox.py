@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Collection
+from secrets import token_hex
 
 import msgspec
 
@@ -21,7 +22,7 @@ from kubewright.runtime.rate_limits import Rate, TokenBucket
 from kubewright.runtime.telemetry.notifications import NotSent, Rows, notification, post
 
 OUTBOX = ("outbox",)
-"""A ledger group: the time in nanoseconds -> the body to post."""
+"""A ledger group: the time in nanoseconds, and a random word -> the body to post."""
 _SECRETS = Kind("", "v1", "Secret", "secrets")
 _MOST_BYTES = 4 << 20
 _RATE = Rate(5, 1)
@@ -70,7 +71,7 @@ class Outbox:
             message = "4 MiB of notifications wait to be posted, so these rows are only in the log"
             return self._report.failed(watched, Problem("NotifyDropped", message))
         self._bytes += _size(body)
-        self._order.append(key := (str(time.time_ns()),))
+        self._order.append(key := (str(time.time_ns()), token_hex(4)))
         self._records.put(OUTBOX, key, body)
         self._queue.add(None)
         return await self._records.flush()

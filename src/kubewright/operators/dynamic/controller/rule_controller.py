@@ -174,7 +174,8 @@ class RuleController:
         try:
             rule = await prepare(target, reader, self._shared.settings.relationships)
         except Problem as problem:
-            if problem.reason == "InvalidQuery":  # a CRD may gain the field that it lacks
+            # A CRD may gain the field or the subresource that it lacks.
+            if problem.reason == "InvalidQuery" or target.spec.report_status:
                 await rechecks.follow_crds(None)
             raise
         await rechecks.follow_crds(None if rule.matches_any_kind else rule.kinds)

@@ -13,6 +13,7 @@ from kubewright.kube.api.errors import Immutable
 from kubewright.language.syntax.source import QueryError
 from kubewright.model.errors import ApiError, KubewrightError, Stale
 from kubewright.model.objects import Obj, Ref
+from kubewright.model.readiness import Readiness
 from kubewright.model.values.patches import leaves
 from kubewright.operators.dynamic.problems import Problem, named, problem_from, refusal
 from kubewright.operators.dynamic.state.ownership import Ownership
@@ -100,7 +101,10 @@ class Troubles:
                 left if note.reason == "Conflict" else "is being deleted, and will be made again"
             )
             found.append(Problem(note.reason, note.message, public=f"{self._named(ref)} {state}"))
-        children = ownership.objects.readiness.items()
+        children = list(ownership.objects.readiness.items())
+        if ownership.owner.context.reads_status:  # such as one for a Namespace that is going
+            skipped = sorted(self.unsettled.difference(ownership.owner.notes), key=str)
+            children += [(ref, Readiness("could not be made")) for ref in skipped]
         said = awaiting(children)
         public = said and awaiting((self._named(ref), each) for ref, each in children)
         if said and public:

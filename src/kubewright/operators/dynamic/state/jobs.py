@@ -17,7 +17,14 @@ def result_of(records: Records, ref: Ref, stated: str) -> str:
 
 
 def note_job(records: Records, ref: Ref, stated: str, job: Obj | None) -> None:
+    """`job` is the answer to a write, or None just before one is made."""
     records.put(JOBS, ref[1:], [stated, job_result(job) if job else ""])
+
+
+def note_cached(records: Records, ref: Ref, stated: str, job: Obj) -> None:
+    """A cache that lags must not take back a result which another watch has seen."""
+    if job_result(job):
+        note_job(records, ref, stated, job)
 
 
 async def store_result(records: Records, job: Obj) -> None:

@@ -20,7 +20,13 @@ from kubewright.model.readiness import READINESS_FIELDS, Readiness, readiness
 from kubewright.model.values.patches import blend, restrict, same, value_at
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.state.adoption import why_not_adopt
-from kubewright.operators.dynamic.state.jobs import JOBS, note_job, result_of, store_result
+from kubewright.operators.dynamic.state.jobs import (
+    JOBS,
+    note_cached,
+    note_job,
+    result_of,
+    store_result,
+)
 from kubewright.operators.dynamic.state.owner import (
     DIGITS,
     Owner,
@@ -170,7 +176,7 @@ class OwnedObjects(Inventory):
     async def _job_result(self, change: Apply) -> str:
         ref, live, stated = change.ref, change.before, self._stated[key_for(change.ref)][1]
         if live and self._record(key_for(ref))[:2] == (uid_of(live), stated):
-            note_job(self._records, ref, stated, live)
+            note_cached(self._records, ref, stated, live)
         elif live and is_terminating(live):
             await store_result(self._records, live)
         return result_of(self._records, ref, stated)
