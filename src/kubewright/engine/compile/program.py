@@ -132,7 +132,7 @@ class Program:
     def uses_watched(self) -> bool:
         return self.statement.uses_watched
 
-    @property
+    @cached_property
     def reads_other_objects(self) -> bool:
         """False if the watched object is the only one that it looks at."""
         return bool(self.looked_up) or any(node.near or not node.bound for node in self.nodes)

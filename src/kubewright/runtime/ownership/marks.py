@@ -44,7 +44,8 @@ def holds_data(kind: Kind) -> bool:
 
 def prune_policy(obj: Obj) -> str:
     """Empty if it has none."""
-    return str(value_at(obj, ("metadata", "annotations", PRUNE)) or "").strip().lower()
+    policy = value_at(obj, ("metadata", "annotations", PRUNE))
+    return str(policy).strip().lower() if policy else ""
 
 
 def check_prune_policy(stated: Obj) -> None:

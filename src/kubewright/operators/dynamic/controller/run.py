@@ -89,7 +89,7 @@ class Run(Executor):
         self._gone = gone
         self._troubles = Troubles(trigger.field, reconciles=trigger.reconciles)
         self._write_rows: WriteRows | None = None
-        self._always_live = False
+        self._has_created = self._always_live = False
         self._is_live = False
         """Whether the decision that is being carried out read from the API server itself."""
         self._program: Program
@@ -325,6 +325,7 @@ class Run(Executor):
             case Merge():
                 return await self._unowned.merge(intent, reader, self._read_of(intent.ref))
             case Create():
+                self._has_created = True
                 return await self._unowned.create(intent, reader, self._program)
             case Patch():
                 named = Fields.of(*(path for path, _ in leaves(intent.patch) if path))
@@ -345,7 +346,8 @@ class Run(Executor):
         Anything else, such as a ClusterRoleBinding, may have been meant for the one that it lacks.
         """
         ref = intent.ref
-        self._unowned.created.check(ref)
+        if self._has_created:
+            self._unowned.created.check(ref)
         namespaces = (
             self._ownership.objects.namespaces if self._reconciles else self._unowned.merged
         )

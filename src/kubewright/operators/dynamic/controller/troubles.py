@@ -42,8 +42,10 @@ class Troubles:
 
     def begin(self, program: Program) -> None:
         """At each statement. After a wait, a stated variable may show an object that was there."""
-        adopts = not self._reconciles or any(each.verb == "CREATE" for each in program.writes)
-        self._is_public = not (program.reads_other_objects or (program.statement.waits and adopts))
+        may_show_others = program.statement.waits and (
+            not self._reconciles or any(each.verb == "CREATE" for each in program.writes)
+        )
+        self._is_public = not (program.reads_other_objects or may_show_others)
 
     def writing(self, ref: Ref) -> None:
         if self._is_public:
@@ -79,8 +81,10 @@ class Troubles:
             raise Problem("Invalid", f"reconcile: {ref} cannot be changed: {error}", public=public)
 
     def waits(self, watched: Obj) -> list[Problem]:
-        awaited = list(self.awaited)[:_NAMED] if self._reconciles or self.stop else []
-        own = {value for _, value in leaves(watched) if isinstance(value, str)} if awaited else ()
+        if not (self.stop or (self.awaited and self._reconciles)):
+            return []
+        awaited = list(self.awaited)[:_NAMED]
+        own = {value for _, value in leaves(watched) if isinstance(value, str)}
         told = [str(ref) for ref in awaited]
         public = [f"{r.kind} {r.name}" if r.name in own else f"one {r.kind}" for r in awaited]
         until = [f"until {_excerpt(self.stop)}"] if self.stop else []
@@ -88,9 +92,7 @@ class Troubles:
             f"waiting {' and '.join([f'for {each}'] * bool(each) + until)}"
             for each in map(", ".join, (told, public))
         )
-        return (
-            [Problem("Waiting", message, lasting=True, public=for_author)] if told or until else []
-        )
+        return [Problem("Waiting", message, lasting=True, public=for_author)]
 
     def left_open(self, ownership: Ownership) -> list[Problem]:
         """What a `reconcile` had to leave alone, and its children that are not ready."""
@@ -101,10 +103,12 @@ class Troubles:
                 left if note.reason == "Conflict" else "is being deleted, and will be made again"
             )
             found.append(Problem(note.reason, note.message, public=f"{self._named(ref)} {state}"))
+        if not ownership.owner.context.reads_status:
+            return found
+        # Such as an object for a Namespace that is being deleted.
+        skipped = sorted(self.unsettled.difference(ownership.owner.notes), key=str)
         children = list(ownership.objects.readiness.items())
-        if ownership.owner.context.reads_status:  # such as one for a Namespace that is going
-            skipped = sorted(self.unsettled.difference(ownership.owner.notes), key=str)
-            children += [(ref, Readiness("could not be made")) for ref in skipped]
+        children += [(ref, Readiness("could not be made")) for ref in skipped]
         said = awaiting(children)
         public = said and awaiting((self._named(ref), each) for ref, each in children)
         if said and public:

@@ -183,8 +183,10 @@ class OwnedObjects(Inventory):
 
     async def _is_settled(self, change: Apply, live: Obj, reads: Reads) -> bool:
         key = key_for(change.ref)
-        then, now = self._record(key), _owned(live, change, self._stated[key][1])
-        if then == now:
+        then, stated = self._record(key), self._stated[key][1]
+        if then.stated != stated:
+            return False
+        if then == (now := _owned(live, change, stated)):
             return True
         if then.stated_part != now.stated_part:
             return False

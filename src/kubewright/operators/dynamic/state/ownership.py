@@ -74,8 +74,12 @@ class Ownership:
 
     @property
     def has_surplus(self) -> bool:
-        parts = (self.objects, self.fields, self.conditions, self.overrides)
-        return any(each.surplus() for each in parts)
+        parts = self.objects, self.fields, self.conditions, self.overrides
+        records, watched = self.owner.records, self.owner.watched
+        return any(
+            (section, *watched) in records and parts[n].surplus()
+            for n, section in enumerate(SECTIONS)
+        )
 
     async def prune(self) -> None:
         """Deletes the surplus objects and gives up the surplus fields, each by recorded uid.
