@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from kubewright.engine.compile.kinds import MissingKind
-from kubewright.kube.api.errors import known_causes
 from kubewright.language.syntax.source import QueryError
 from kubewright.model.errors import (
     ApiError,
@@ -18,7 +17,6 @@ from kubewright.model.errors import (
     Unavailable,
     UnknownKind,
 )
-from kubewright.model.objects import Ref
 from kubewright.runtime.controller.lineage import LOOP, LoopError
 
 _DENIAL = re.compile(
@@ -81,29 +79,9 @@ def problem_from(error: Exception, where: str = "") -> Problem:
     return Problem(reason, f"{where}: {message}" if where else message)
 
 
-def refusal(error: ApiError, where: str, ref: Ref, *, is_public: bool) -> Problem:
-    """For a write that the server refused. `is_public`: its author could know all that was sent."""
-    problem = problem_from(error, where)
-    problem.__cause__ = error
-    causes = [each for each in error.causes if each.field]
-    is_denial = isinstance(error, Forbidden) and _DENIAL.search(error.message)
-    problem.is_objects = not is_denial
-    if is_denial:
-        why = "the rule lacks the right"
-    elif not is_public:
-        why = ", ".join(dict.fromkeys(each.field.partition("[")[0] for each in causes))
-    elif not error.code:
-        why = error.message  # it is our own
-    else:  # a webhook's or a quota's own words may tell of other objects
-        told = (f"{each.field}: {each.message or 'invalid'}" for each in causes)
-        why = "; ".join(told) or known_causes(error.message)
-    problem.public = f"{named(ref, is_public=is_public)} was refused" + (f": {why}" if why else "")
-    return problem
-
-
-def named(ref: Ref, *, is_public: bool) -> str:
-    """An object's name may come from another that the watched object's author cannot read."""
-    return str(ref) if is_public else f"one {ref.kind}"
+def is_denial(error: ApiError) -> bool:
+    """Whether RBAC refused it, as against a quota or a policy."""
+    return isinstance(error, Forbidden) and bool(_DENIAL.search(error.message))
 
 
 def how_to_grant(verb: str, resource: str, group: str, namespace: str) -> str:

@@ -9,13 +9,13 @@ from contextlib import contextmanager
 
 from kubewright.engine.compile.program import Program
 from kubewright.engine.execute.waits import Stop
-from kubewright.kube.api.errors import Immutable
+from kubewright.kube.api.errors import Immutable, known_causes
 from kubewright.language.syntax.source import QueryError
 from kubewright.model.errors import ApiError, KubewrightError, Stale
 from kubewright.model.objects import Obj, Ref
 from kubewright.model.readiness import Readiness
 from kubewright.model.values.patches import leaves
-from kubewright.operators.dynamic.problems import Problem, named, problem_from, refusal
+from kubewright.operators.dynamic.problems import Problem, is_denial, problem_from
 from kubewright.operators.dynamic.state.ownership import Ownership
 from kubewright.runtime.controller.outcomes import awaiting
 from kubewright.runtime.ownership.inventory import is_job
@@ -135,6 +135,30 @@ class Troubles:
 
     def _named(self, ref: Ref) -> str:
         return named(ref, is_public=ref in self._public)
+
+
+def refusal(error: ApiError, where: str, ref: Ref, *, is_public: bool) -> Problem:
+    """For a write that the server refused. `is_public`: its author could know all that was sent."""
+    problem = problem_from(error, where)
+    problem.__cause__ = error
+    causes = [each for each in error.causes if each.field]
+    problem.is_objects = not is_denial(error)
+    if not problem.is_objects:
+        why = "the rule lacks the right"
+    elif not is_public:
+        why = ", ".join(dict.fromkeys(each.field.partition("[")[0] for each in causes))
+    elif not error.code:
+        why = error.message  # it is our own
+    else:  # a webhook's or a quota's own words may tell of other objects
+        told = (f"{each.field}: {each.message or 'invalid'}" for each in causes)
+        why = "; ".join(told) or known_causes(error.message)
+    problem.public = f"{named(ref, is_public=is_public)} was refused" + (f": {why}" if why else "")
+    return problem
+
+
+def named(ref: Ref, *, is_public: bool) -> str:
+    """An object's name may come from another that the watched object's author cannot read."""
+    return str(ref) if is_public else f"one {ref.kind}"
 
 
 def _excerpt(stop: Stop) -> str:
