@@ -44,6 +44,7 @@ VALUES = {
     "--shard": "blue",
     "--max-rows": "7",
     "--max-hold": "1h",
+    "--notify-hosts": "chat.example.com,relay:8080",
     "--statement-delay": "5ms",
     "--require-admission-policy": "false",
     "--log-format": "text",
