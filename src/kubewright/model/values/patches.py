@@ -7,6 +7,8 @@ from typing import Any
 
 from kubewright.model.objects import Obj
 
+SHORT_DIGITS = 16
+
 
 def merge_patch(value: Any, patch: Any) -> Any:
     """RFC 7386: maps merge, null removes, anything else replaces. Changes neither argument."""
@@ -95,6 +97,11 @@ def digest(value: Any) -> str:
     """32 hex digits of SHA-256 over canonical JSON. Users store these: never change it."""
     text = json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+def short_digest(value: Any) -> str:
+    """For records and names, where room counts. These are stored too."""
+    return digest(value)[:SHORT_DIGITS]
 
 
 def blend(base: Any, given: Any) -> Any:

@@ -49,16 +49,9 @@ def with_conditions(
 
     With `stamps`, a `lastTransitionTime` that is left out changes only with the status.
     """
-    since = {(c.get("type"), c.get("status")): c.get("lastTransitionTime") for c in previous}
-    ours = {
-        each["type"]: {
-            "lastTransitionTime": since.get((each["type"], each["status"])) or timestamp()
-        }
-        | each
-        if stamps
-        else each
-        for each in stated
-    }
+    if stamps:
+        stated = [{"lastTransitionTime": _since(each, previous)} | each for each in stated]
+    ours = {each["type"]: each for each in stated}
     kept = [
         ours.pop(each.get("type"), each)
         for each in previous
@@ -69,13 +62,18 @@ def with_conditions(
 
 def _stamped(stated: list[Obj], previous: list[Obj], generation: int) -> list[Obj]:
     """With their generation, and the time since when each has had its status."""
-    since = {(each["type"], each["status"]): each.get("lastTransitionTime") for each in previous}
     return [
         each
         | {
             "message": each["message"][:_LONGEST_MESSAGE],
             "observedGeneration": generation,
-            "lastTransitionTime": since.get((each["type"], each["status"])) or timestamp(),
+            "lastTransitionTime": _since(each, previous),
         }
         for each in stated
     ]
+
+
+def _since(condition: Obj, previous: list[Obj]) -> str:
+    """The time since when it has had its status."""
+    times = {(c.get("type"), c.get("status")): c.get("lastTransitionTime") for c in previous}
+    return times.get((condition["type"], condition["status"])) or timestamp()

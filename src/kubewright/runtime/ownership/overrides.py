@@ -16,7 +16,7 @@ from kubewright.model.errors import Invalid, Stale
 from kubewright.model.objects import Obj, Ref, uid_of
 from kubewright.model.reader import Reader, read_one
 from kubewright.model.schema.sensitivity import sensitive_fields
-from kubewright.model.values.patches import blend, digest, leaves, nest, same, value_at
+from kubewright.model.values.patches import blend, leaves, nest, same, short_digest, value_at
 from kubewright.runtime.ownership.managers import holders, release_patch
 from kubewright.runtime.ownership.marks import as_stored
 
@@ -38,10 +38,6 @@ class Overridden(NamedTuple):
     stored: str
     """Digests of our value, and of the form that the server gave it."""
     is_written: bool
-
-
-def _short(value: Any) -> str:
-    return digest(value)[:16]
 
 
 def stated_fields(ref: Ref, fields: Obj) -> dict[Path, Any]:
@@ -93,7 +89,9 @@ class Overrides(ABC):
             earlier = field.earlier if field and self._is_ours(field, obj) else now
             if len(msgspec.json.encode(earlier)) > _LARGEST_VALUE:
                 raise Invalid(f"{'.'.join(path)} of {ref} is over 64 KiB, too large to give back")
-            fields[path] = Overridden(list(path), earlier, _short(value), _short(now), False)
+            fields[path] = Overridden(
+                list(path), earlier, short_digest(value), short_digest(now), False
+            )
             patch = blend(patch, nest(path, value))
         if not stated:
             return None
@@ -101,7 +99,7 @@ class Overrides(ABC):
         written = await self._patch(ref, obj, patch, _OVERRIDE, sensitive=sensitive)
         obj = written.after or obj
         for path in stated:
-            stored = _short(value_at(obj, path))
+            stored = short_digest(value_at(obj, path))
             fields[path] = fields[path]._replace(stored=stored, is_written=True)
         await self._record(ref, obj, list(fields.values()))
         return written
@@ -141,7 +139,7 @@ class Overrides(ABC):
         """Whether the field's manager has left it alone since its earlier value was recorded."""
         path = tuple(field.path)
         now, is_held = value_at(obj, path), self._manager + _OVERRIDE in holders(obj, path)
-        is_known = _short(now) in (field.stated, field.stored)
+        is_known = short_digest(now) in (field.stated, field.stored)
         if isinstance(now, list):  # each item has managers of its own
             return is_known or (is_held and not field.is_written)
         return (is_known or is_held) and not self._others(obj, path)
@@ -159,4 +157,4 @@ def is_override(change: Patch) -> bool:
 
 
 def _is_settled(field: Overridden | None, value: Any, now: Any) -> bool:
-    return field is not None and field[2:] == (_short(value), _short(now), True)
+    return field is not None and field[2:] == (short_digest(value), short_digest(now), True)

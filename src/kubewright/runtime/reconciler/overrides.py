@@ -11,7 +11,7 @@ import msgspec
 from kubewright.model.changes import Patch, Writer
 from kubewright.model.objects import Obj, Ref, annotations_of, uid_of
 from kubewright.model.reader import Index, Reader, Selection, read_one
-from kubewright.model.values.patches import digest
+from kubewright.model.values.patches import short_digest
 from kubewright.runtime.ownership.marks import OPERATOR_MANAGER
 from kubewright.runtime.ownership.overrides import Overridden, Overrides
 
@@ -25,7 +25,7 @@ class AnnotatedOverrides(Overrides):
     def __init__(
         self, reconciler: str, owner: Ref, writer: Writer, live: Callable[[], Reader]
     ) -> None:
-        short = digest([reconciler, owner.namespace, owner.name])[:16]
+        short = short_digest([reconciler, owner.namespace, owner.name])
         super().__init__(writer, f"{reconciler[:100]}/{short}", live)
         self._annotation = _PREFIX + short
 

@@ -16,8 +16,8 @@ from kubewright.model.objects import (
     version_of,
 )
 from kubewright.model.reader import Reader, Selection, read_one
-from kubewright.model.values.patches import blend, leaves, nest, value_at
-from kubewright.operators.dynamic.state.owner import Owner, key_for, locate, rule_behind, short
+from kubewright.model.values.patches import blend, leaves, nest, short_digest, value_at
+from kubewright.operators.dynamic.state.owner import Owner, key_for, locate, rule_behind
 from kubewright.operators.dynamic.state.records import Key
 from kubewright.runtime.cache.live import Reads
 from kubewright.runtime.cache.write_order import agree_on
@@ -72,7 +72,7 @@ class KeptFields:
             raise Stale(f"{ref} changed after it was read")
         written = None
         # Recorded as they will most likely be, so that the ledger needs no second write.
-        digests = {path: short(value) for path, value in stated.items() if path not in kept}
+        digests = {path: short_digest(value) for path, value in stated.items() if path not in kept}
         if new := {path: _Kept(list(path), each, each, True) for path, each in digests.items()}:
             kept |= new
             await self._owner.record_intent(
@@ -83,7 +83,8 @@ class KeptFields:
             new
             or may_be_free
             or not all(
-                path in kept and kept[path][1:3] == (short(value), short(value_at(live, path)))
+                path in kept
+                and kept[path][1:3] == (short_digest(value), short_digest(value_at(live, path)))
                 for path, value in stated.items()
             )
         ):
@@ -149,7 +150,7 @@ class KeptFields:
         after = written.after or live
         for path, value in stated.items():
             kept[path] = _Kept(
-                list(path), short(value), short(value_at(after, path)), path in values
+                list(path), short_digest(value), short_digest(value_at(after, path)), path in values
             )
         record = [uid_of(live), *map(list, kept.values())] if kept else None
         self._records.put(self._keeps, key_for(ref), record)

@@ -17,7 +17,14 @@ from kubewright.model.objects import (
 )
 from kubewright.model.reader import Reader, Table, read_one
 from kubewright.model.readiness import READINESS_FIELDS, Readiness, readiness
-from kubewright.model.values.patches import blend, restrict, same, value_at
+from kubewright.model.values.patches import (
+    SHORT_DIGITS,
+    blend,
+    restrict,
+    same,
+    short_digest,
+    value_at,
+)
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.state.adoption import why_not_adopt
 from kubewright.operators.dynamic.state.jobs import (
@@ -28,13 +35,11 @@ from kubewright.operators.dynamic.state.jobs import (
     store_result,
 )
 from kubewright.operators.dynamic.state.owner import (
-    DIGITS,
     Owner,
     key_for,
     locate,
     manager_of,
     namespace_key,
-    short,
 )
 from kubewright.operators.dynamic.state.records import Key
 from kubewright.runtime.cache.live import NeedsLiveReads, Reads
@@ -76,7 +81,7 @@ class _Owned(NamedTuple):
 
     @property
     def stated_part(self) -> tuple[str, str, str]:
-        return self.uid, self.stated, self.live[:DIGITS]
+        return self.uid, self.stated, self.live[:SHORT_DIGITS]
 
     @property
     def is_left(self) -> bool:
@@ -87,8 +92,8 @@ class _Owned(NamedTuple):
 def _owned(live: Obj, change: Apply, stated: str) -> _Owned:
     kind, body = change.ref.kind, change.body
     spec = governed_part(kind, body, live)
-    more = "" if same(spec, governed_part(kind, body, body)) else short(spec)
-    return _Owned(uid_of(live), stated, short(restrict(live, body)) + more)
+    more = "" if same(spec, governed_part(kind, body, body)) else short_digest(spec)
+    return _Owned(uid_of(live), stated, short_digest(restrict(live, body)) + more)
 
 
 class OwnedObjects(Inventory):
@@ -120,7 +125,7 @@ class OwnedObjects(Inventory):
             and (reference := owner_reference(owner, ref.namespace))
         ):
             body = with_owner(body, reference)
-        stated = short(body)
+        stated = short_digest(body)
         by, earlier = self._stated.get(key, (statement, stated))
         if by is not statement and earlier != stated:
             raise Problem("QueryFailed", f"reconcile: two statements state {ref} differently")

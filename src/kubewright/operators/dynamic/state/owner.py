@@ -9,15 +9,13 @@ from kubewright.model.changes import Writer
 from kubewright.model.errors import Unavailable
 from kubewright.model.objects import Ref
 from kubewright.model.reader import Reader, find_kind
-from kubewright.model.values.patches import digest
+from kubewright.model.values.patches import short_digest
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.state.records import Key, Records
 from kubewright.runtime.ownership.inventory import Announce
 
 RuleExists: TypeAlias = Callable[[str], Awaitable[bool]]
 """For a rule's `namespace/name`."""
-DIGITS = 16
-"""The length of a digest in the ledger."""
 
 
 class OwnerContext(NamedTuple):
@@ -67,17 +65,13 @@ def rule_in(mark: str) -> str:
 
 
 def manager_of(mark: str) -> str:
-    return f"kubewright/{rule_in(mark)[:90]}/{short(mark)}"
+    return f"kubewright/{rule_in(mark)[:90]}/{short_digest(mark)}"
 
 
 def rule_behind(manager: str) -> str:
     """Empty if the field manager is no owner's, or holds only a part of its rule's name."""
     found = re.fullmatch(r"kubewright/([^/]+/[^/]+)/[0-9a-f]+", manager)
     return found[1] if found and len(found[1]) < 90 else ""
-
-
-def short(value: Any) -> str:
-    return digest(value)[:DIGITS]
 
 
 def key_for(ref: Ref) -> Key:
