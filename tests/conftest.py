@@ -1,5 +1,6 @@
 """Fixtures for every test, and a guard that keeps tests away from the developer's own cluster."""
 
+import asyncio
 import os
 import signal
 from pathlib import Path
@@ -71,3 +72,22 @@ def namespace(kubewright_namespace):
 async def client(sandbox):
     async with Client(load_config(sandbox.kubeconfig)) as connected:
         yield connected
+
+
+@pytest.fixture
+def lag(monkeypatch):
+    """`lag(plural)` holds back the real watch events of a kind until the result is `set()`."""
+    gates, watch = {}, Client.watch
+
+    async def held_back(self, selection, *arguments, **options):
+        async for event in watch(self, selection, *arguments, **options):
+            if gate := gates.get(selection.kind.plural):
+                await gate.wait()
+            yield event
+
+    def hold(plural):
+        gates[plural] = asyncio.Event()
+        return gates[plural]
+
+    monkeypatch.setattr(Client, "watch", held_back)
+    return hold

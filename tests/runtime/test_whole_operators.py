@@ -78,12 +78,40 @@ async def test_a_job_runs_once_for_each_version_also_if_it_goes_unseen(works):
         for page in ("two", "three"):
             await works.pages(page)
             await works.says("Migrating")
-            await works.until("job", "once", lambda each, page=page: page in str(each["spec"]))
+            ran = await works.until("job", "once", lambda it, page=page: page in str(it["spec"]))
+            assert ran["metadata"]["finalizers"], "also a Job that replaces another is held"
             if page == "two":
                 await end_job(works, "once")
                 await works.says("Reconciled")
         await works.delete("plant", "p")
+        await works.gone("plant", "p")
+    # The garbage collector may take half a minute to learn of a new CRD, so it is not waited for.
+    await works.delete("job", "once")
+    await works.gone("job", "once")
+
+
+async def test_a_lagging_cache_does_not_make_a_job_run_again(works, lag):
+    @kw.reconciler(Plant, owns=[Job])
+    async def migrate(it, cluster):
+        if await cluster.get(ConfigMap, "skip") and it.spec.pages == ["two"]:
+            return kw.Ready(reason="Skipped")
+        ran = await cluster.run_once(Job("once", spec=job("once")["spec"]))
+        return kw.Ready() if ran.succeeded else kw.Waiting("Migrating")
+
+    await works.create("configmap", "skip")
+    async with works.running(migrate):
+        await works.says("Migrating")
+        await end_job(works, "once")
+        await works.says("Reconciled")
+        await works.delete("job", "once")
         await works.gone("job", "once")
+        caught_up = lag("configmaps")
+        await works.delete("configmap", "skip")
+        await works.pages("two")
+        await works.says("Skipped")
+        caught_up.set()
+        await works.says("Reconciled")
+    assert [each.code for each in works.writes("jobs")].count(201) == 1
 
 
 async def test_an_override_holds_and_is_given_back(works):

@@ -1,8 +1,5 @@
-import asyncio
-
 import pytest
 
-from kubewright.kube.api.client import Client
 from kubewright.model.clock import clock as the_clock
 from kubewright.operators.dynamic.installation import manifests
 from tests.operators.dynamic.lab import Lab
@@ -42,22 +39,3 @@ def orders(sandbox):
 async def clock():
     yield the_clock
     the_clock.advance(-the_clock.ahead)
-
-
-@pytest.fixture
-def lag(monkeypatch):
-    """`lag(plural)` holds back the real watch events of a kind until the result is `set()`."""
-    gates, watch = {}, Client.watch
-
-    async def held_back(self, selection, *arguments, **options):
-        async for event in watch(self, selection, *arguments, **options):
-            if gate := gates.get(selection.kind.plural):
-                await gate.wait()
-            yield event
-
-    def hold(plural):
-        gates[plural] = asyncio.Event()
-        return gates[plural]
-
-    monkeypatch.setattr(Client, "watch", held_back)
-    return hold

@@ -158,9 +158,14 @@ class Children(Inventory):
         self.secrets_read.pop(ref, None)
         if live and not self._was_ours(live):
             await repair.adopt()
-        repair.runs_once = ref in self.run_once
-        if repair.runs_once and (not live or self.job_results.finalizer in finalizers_of(live)):
+
+        async def hold() -> None:
             repair.finalizer = self.job_results.finalizer
+
+        if ref in self.run_once:
+            repair.runs_once, repair.before_creating = True, hold
+            if live and self.job_results.finalizer in finalizers_of(live):
+                await hold()
         written = await repair.run()
         if written.action != "unchanged":
             is_new = live and written.action != "patched"

@@ -46,6 +46,9 @@ class JobResults:
             if result or release_all or is_terminating(job):
                 await remove_finalizers(self._writer, ref.kind, job, [self.finalizer])
 
+    def has_surplus(self, stated: Iterable[Ref]) -> bool:
+        return bool(self._results) and not self._results.keys() <= set(map(_key, stated))
+
     async def keep_only(self, stated: Iterable[Ref]) -> None:
         if self._results:
             keys = set(map(_key, stated))

@@ -226,10 +226,10 @@ class Reconciliation:
 
     async def _prune(self, stated: Stated) -> None:
         """Only what the reconciler also leaves out when it reads from the server itself."""
-        await self.children.job_results.keep_only(self.children.run_once)
-        overridable = await self._overridable()
+        job_results, overridable = self.children.job_results, await self._overridable()
         if not (
-            await self.children.surplus(stated | self._applied)
+            job_results.has_surplus(self.children.run_once)
+            or await self.children.surplus(stated | self._applied)
             or await self._overrides.surplus(self._reader, overridable)
         ):
             return
@@ -238,6 +238,7 @@ class Reconciliation:
             wanted = stated | self._applied | await self.children.state(confirmed.children)
             await self.children.prune(await self.children.surplus(wanted), self._reads)
             await self._overrides.give_back_surplus(self._reader, overridable)
+            await job_results.keep_only(self.children.run_once)
 
     async def _finalize(self, *, orphaning: bool) -> Outcome[Any] | None:
         if self._finalizer not in finalizers_of(self._obj):
