@@ -37,6 +37,12 @@ spec:
   - expression: variables.account != '' || authorizer.group('cyphernetes-operator.cyphernet.es').resource('dynamicoperators').check('escalate').allowed()
     message: a rule without spec.serviceAccountName has the operator's rights; name a ServiceAccount, or get the verb escalate on dynamicoperators cluster-wide
     reason: Forbidden
+  - expression: '!(has(object.spec.enforcement) && object.spec.enforcement != ''Audit'') || authorizer.group(''admissionregistration.k8s.io'').resource(''validatingwebhookconfigurations'').check(''create'').allowed()'
+    message: to write a rule with the enforcement Warn or Deny, you need the verb create on validatingwebhookconfigurations
+    reason: Forbidden
+  - expression: '!(has(object.spec.mutate)) || authorizer.group(''admissionregistration.k8s.io'').resource(''mutatingwebhookconfigurations'').check(''create'').allowed()'
+    message: to write a rule with mutate, you need the verb create on mutatingwebhookconfigurations
+    reason: Forbidden
   variables:
   - expression: 'has(object.spec.serviceAccountName) ? object.spec.serviceAccountName : '''''
     name: account
@@ -128,6 +134,12 @@ spec:
     - jsonPath: .status.changes
       name: Changes
       type: integer
+    - jsonPath: .spec.enforcement
+      name: Enforcement
+      type: string
+    - jsonPath: .status.findings.fail
+      name: Findings
+      type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
@@ -172,15 +184,81 @@ spec:
                 - Orphan
                 - Delete
                 type: string
+              description:
+                description: What the policy is for. It is shown with each finding.
+                maxLength: 1024
+                type: string
               dryRun:
                 default: false
                 description: Report what would change, and change nothing.
                 type: boolean
+              enforcement:
+                description: Audit, the default, reports findings. Warn also tells the writer, and Deny refuses.
+                enum:
+                - Audit
+                - Warn
+                - Deny
+                type: string
+              exemptions:
+                items:
+                  description: Objects that a policy neither refuses nor changes. All that is given must match.
+                  properties:
+                    name:
+                      description: An object's, or that of the workload that makes it.
+                      type: string
+                    namespace:
+                      type: string
+                    reason:
+                      type: string
+                    selector:
+                      description: Labels that must all match. An empty selector matches everything.
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      type: object
+                    until:
+                      description: 'When it ends: 2030-01-01, or 2030-01-01T12:00:00Z.'
+                      type: string
+                  type: object
+                maxItems: 1000
+                type: array
+              failurePolicy:
+                description: For a write that gets no verdict. The default is Fail for Deny and for mutate.
+                enum:
+                - Fail
+                - Ignore
+                type: string
               finalizer:
                 description: Accepted for Cyphernetes' manifests, and ignored.
                 type: boolean
               maxHold:
                 description: The longest that onDelete may keep a deleted object, such as 1h.
+                type: string
+              mutate:
+                description: Sets and removes fields of each object as it is written.
                 type: string
               namespace:
                 description: The namespace to watch. Empty means all of them.
@@ -254,6 +332,15 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9.-]*$
                 type: string
+              severity:
+                description: Of a finding that states none. The default is medium.
+                enum:
+                - info
+                - low
+                - medium
+                - high
+                - critical
+                type: string
               suspend:
                 default: false
                 description: Run nothing and prune nothing. The rule catches up when it is resumed.
@@ -265,14 +352,17 @@ spec:
                 default: 60s
                 description: The longest that one run may take.
                 type: string
+              validate:
+                description: Judges each object. Every row that it returns is a finding, with a `message`.
+                type: string
             type: object
             x-kubernetes-validations:
-            - message: at least one of onCreate, onUpdate, onDelete, reconcile, onSchedule must be specified
-              rule: (has(self.onCreate) && size(self.onCreate) > 0) || (has(self.onUpdate) && size(self.onUpdate) > 0) || (has(self.onDelete) && size(self.onDelete) > 0) || (has(self.reconcile) && size(self.reconcile) > 0) || (has(self.onSchedule) && size(self.onSchedule) > 0)
+            - message: at least one of onCreate, onUpdate, onDelete, reconcile, onSchedule, validate, mutate must be specified
+              rule: (has(self.onCreate) && size(self.onCreate) > 0) || (has(self.onUpdate) && size(self.onUpdate) > 0) || (has(self.onDelete) && size(self.onDelete) > 0) || (has(self.reconcile) && size(self.reconcile) > 0) || (has(self.onSchedule) && size(self.onSchedule) > 0) || (has(self.validate) && size(self.validate) > 0) || (has(self.mutate) && size(self.mutate) > 0)
             - message: onSchedule and schedule go together
               rule: has(self.onSchedule) == has(self.schedule)
             - message: resourceKind is required, unless onSchedule is the only query
-              rule: has(self.resourceKind) || !has(self.onCreate) && !has(self.onUpdate) && !has(self.onDelete) && !has(self.reconcile)
+              rule: has(self.resourceKind) || !has(self.onCreate) && !has(self.onUpdate) && !has(self.onDelete) && !has(self.reconcile) && !has(self.validate) && !has(self.mutate)
           status:
             default: {}
             properties:
@@ -314,12 +404,37 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              enforcedGeneration:
+                description: 'The version of the policy that is in force: the last one that compiled.'
+                type: integer
               errors:
                 default: 0
                 type: integer
               failingObjects:
                 description: 'With reportStatus: how many watched objects cannot become Ready as they are.'
                 type: integer
+              findings:
+                properties:
+                  error:
+                    default: 0
+                    description: Statements that gave no verdict.
+                    type: integer
+                  fail:
+                    default: 0
+                    type: integer
+                  pass:
+                    default: 0
+                    description: Objects with no finding.
+                    type: integer
+                  skip:
+                    default: 0
+                    description: Those of exempt objects.
+                    type: integer
+                  unlisted:
+                    default: 0
+                    description: Those of the first three for which the reports had no room.
+                    type: integer
+                type: object
               lastExecutedQuery:
                 description: As written in the spec, with no value filled in.
                 type: string
@@ -540,6 +655,28 @@ rules:
   - list
   - watch
 - apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - reports.openreports.io
+  - clusterreports.openreports.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - openreports.io
+  resources:
+  - reports
+  - clusterreports
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
   - admissionregistration.k8s.io
   resourceNames:
   - dynamicoperators.kubewright.dev
@@ -660,6 +797,95 @@ rules:
   - watch
   - update
   - patch
+- apiGroups:
+  - apps
+  resources:
+  - replicasets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - apps
+  resources:
+  - statefulsets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - batch
+  resources:
+  - cronjobs
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - replicationcontrollers
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - podtemplates
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/component: dynamic
+    app.kubernetes.io/instance: kubewright
+    app.kubernetes.io/managed-by: kubewright
+    app.kubernetes.io/name: kubewright
+    app.kubernetes.io/part-of: kubewright
+    app.kubernetes.io/version: 0.1.0
+  name: kubewright-dynamic-admission
+rules:
+- apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - mutatingwebhookconfigurations
+  - validatingwebhookconfigurations
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - kubewright-policies
+  resources:
+  - mutatingwebhookconfigurations
+  - validatingwebhookconfigurations
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - kubewright-dynamic-admission
+  resources:
+  - clusterroles
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -739,6 +965,26 @@ subjects:
   namespace: cyphernetes-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: dynamic
+    app.kubernetes.io/instance: kubewright
+    app.kubernetes.io/managed-by: kubewright
+    app.kubernetes.io/name: kubewright
+    app.kubernetes.io/part-of: kubewright
+    app.kubernetes.io/version: 0.1.0
+  name: kubewright-dynamic-admission
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kubewright-dynamic-admission
+subjects:
+- kind: ServiceAccount
+  name: kubewright-dynamic
+  namespace: cyphernetes-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   labels:
@@ -801,6 +1047,31 @@ rules:
   - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/component: dynamic
+    app.kubernetes.io/instance: kubewright
+    app.kubernetes.io/managed-by: kubewright
+    app.kubernetes.io/name: kubewright
+    app.kubernetes.io/part-of: kubewright
+    app.kubernetes.io/version: 0.1.0
+  name: kubewright-dynamic-tls
+  namespace: cyphernetes-system
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - kubewright-dynamic-tls
+  resources:
+  - secrets
+  verbs:
+  - list
+  - watch
+  - create
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   labels:
@@ -820,6 +1091,50 @@ subjects:
 - kind: ServiceAccount
   name: kubewright-dynamic
   namespace: cyphernetes-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: dynamic
+    app.kubernetes.io/instance: kubewright
+    app.kubernetes.io/managed-by: kubewright
+    app.kubernetes.io/name: kubewright
+    app.kubernetes.io/part-of: kubewright
+    app.kubernetes.io/version: 0.1.0
+  name: kubewright-dynamic-tls
+  namespace: cyphernetes-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: kubewright-dynamic-tls
+subjects:
+- kind: ServiceAccount
+  name: kubewright-dynamic
+  namespace: cyphernetes-system
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/component: dynamic
+    app.kubernetes.io/instance: kubewright
+    app.kubernetes.io/managed-by: kubewright
+    app.kubernetes.io/name: kubewright
+    app.kubernetes.io/part-of: kubewright
+    app.kubernetes.io/version: 0.1.0
+  name: kubewright-dynamic
+  namespace: cyphernetes-system
+spec:
+  ports:
+  - name: webhook
+    port: 443
+    targetPort: webhook
+  selector:
+    app.kubernetes.io/component: dynamic
+    app.kubernetes.io/instance: kubewright
+    app.kubernetes.io/part-of: kubewright
+    kubewright.dev/shard: default
 ---
 apiVersion: v1
 kind: Service
@@ -888,6 +1203,7 @@ spec:
         - --metrics-bind-address=:8443
         - --metrics-secure=true
         - --shard=default
+        - --admission-service=kubewright-dynamic
         env:
         - name: KUBEWRIGHT_INSTALLATION
           value: Deployment/cyphernetes-system/kubewright-dynamic,Namespace/cyphernetes-system,ServiceAccount/cyphernetes-system/kubewright-dynamic,Role/cyphernetes-system/kubewright-dynamic-election,RoleBinding/cyphernetes-system/kubewright-dynamic-election,ClusterRole/kubewright-dynamic,ClusterRoleBinding/kubewright-dynamic
@@ -907,6 +1223,8 @@ spec:
           name: probes
         - containerPort: 8443
           name: metrics
+        - containerPort: 9443
+          name: webhook
         readinessProbe:
           httpGet:
             path: /readyz

@@ -1,7 +1,8 @@
-# Labels each Deployment that runs a :latest image or lacks a CPU or memory limit, for as long
-# as it does. Nothing restarts. To list them:
-#   kubectl get deployments -A -l example.com/latest-image
-#   kubectl get deployments -A -l example.com/missing-limits
+# Reports each workload that runs a :latest image or lacks a CPU or memory limit, for as long as
+# it does. It changes nothing. To list them:
+#   kubectl get reports -A
+#   kubewright scan
+# To refuse new ones, add `enforcement: Deny`.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: flag-risks, namespace: automation}
@@ -10,7 +11,13 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: automation-flag-risks}
 rules:
-  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, patch]}
+  - apiGroups: [""]
+    resources: [pods, podtemplates, replicationcontrollers]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [get, list, watch]
+  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -23,12 +30,16 @@ kind: DynamicOperator
 metadata: {name: flag-risks, namespace: automation}
 spec:
   serviceAccountName: flag-risks
-  resourceKind: deployments
-  reconcile: |
-    WITH self.spec.template.spec AS pod
-    UNWIND pod.containers + coalesce(pod.initContainers, []) AS c
+  resourceKind: pods
+  description: Pin each image, and limit each container.
+  validate: |
+    UNWIND containers(self) AS c
     // An image with neither a tag nor a digest is :latest too.
-    WITH c.image ENDS WITH ":latest" OR NOT split(c.image, "/")[-1] CONTAINS ":" AS latest,
-         c.resources.limits.cpu IS NULL OR c.resources.limits.memory IS NULL AS unlimited
-    KEEP self.metadata.labels["example.com/latest-image"] = CASE WHEN latest THEN "true" END,
-         self.metadata.labels["example.com/missing-limits"] = CASE WHEN unlimited THEN "true" END
+    WITH c WHERE c.image ENDS WITH ":latest" OR NOT split(c.image, "/")[-1] CONTAINS ":"
+    RETURN c.name + " runs the latest " + c.image AS message, "high" AS severity;
+
+    // Ephemeral containers can have no limits.
+    UNWIND self.spec.containers + coalesce(self.spec.initContainers, []) AS c
+    UNWIND ["cpu", "memory"] AS resource
+    WITH c, resource WHERE c.resources.limits[resource] IS NULL
+    RETURN c.name + " has no " + resource + " limit" AS message

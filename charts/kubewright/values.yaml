@@ -18,7 +18,8 @@ installCRDs: true
 # Kinds that rules may read and write in every namespace, each as plural[.group].
 managedKinds:
   - deployments.apps
-# More rights for rules, in every namespace. The defaults suit the clean-up examples.
+# More rights for rules, in every namespace. The defaults suit the clean-up examples, and let
+# a policy on Pods judge every kind of workload.
 extraPermissions:
   - kind: pods
     verbs: [get, list, watch, delete]
@@ -30,6 +31,18 @@ extraPermissions:
     verbs: [get, list, watch]
   - kind: ingresses.networking.k8s.io
     verbs: [get, list, watch, update, patch]
+  - kind: replicasets.apps
+    verbs: [get, list, watch]
+  - kind: statefulsets.apps
+    verbs: [get, list, watch]
+  - kind: daemonsets.apps
+    verbs: [get, list, watch]
+  - kind: cronjobs.batch
+    verbs: [get, list, watch]
+  - kind: replicationcontrollers
+    verbs: [get, list, watch]
+  - kind: podtemplates
+    verbs: [get, list, watch]
 
 # The dynamic operator's account. The others have their own, below.
 serviceAccount:
@@ -97,6 +110,10 @@ dynamic:
   allKinds: false
   # Namespaces whose rules may name a ServiceAccount. They must exist.
   impersonateIn: []
+  # Lets policies warn, deny and mutate. The operator may then write webhook configurations, which
+  # is as much as an administrator's rights. No webhook exists until a rule asks for one.
+  admission:
+    enabled: true
   # The hosts, or host:port, that rules may post to with spec.notify.
   notifyHosts: []
   # The list in a relationships.yaml.

@@ -49,11 +49,15 @@ if TYPE_CHECKING:
     )
     from kubewright.runtime.resources.objects import Object
     from kubewright.runtime.telemetry.traces import span
+    from kubewright.runtime.webhook.reviews import AdmissionRequest, AdmissionResponse
+    from kubewright.runtime.webhook.server import serving_webhooks
     from kubewright.sandbox.control_plane import Sandbox
 
 JsonDict: TypeAlias = dict[str, Any]
 
 __all__ = [
+    "AdmissionRequest",
+    "AdmissionResponse",
     "AlreadyExists",
     "ApiError",
     "ChildTerminating",
@@ -96,6 +100,7 @@ __all__ = [
     "run",
     "running",
     "serving_http",
+    "serving_webhooks",
     "span",
 ]
 
@@ -119,6 +124,8 @@ _HOMES = {
     "runtime.resources.models": "Condition LabelSelector Metadata Model Resource Rule Status",
     "runtime.resources.objects": "Object",
     "runtime.telemetry.traces": "span",
+    "runtime.webhook.reviews": "AdmissionRequest AdmissionResponse",
+    "runtime.webhook.server": "serving_webhooks",
     "sandbox.control_plane": "Sandbox",
 }
 

@@ -13,4 +13,5 @@ def test_the_demo_shows_rules_acting_and_cleans_up(servers, tmp_path, monkeypatc
     assert (
         "typo False onCreate: line 1, column 23: unknown variable pdo; did you mean pod?" in lines
     )
+    assert "denied the request: shop.example.com belongs to shop" in ran.stdout
     assert list(tmp_path.iterdir()) == []

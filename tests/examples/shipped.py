@@ -74,9 +74,10 @@ class Example:
         await self._lab.at_rest()
         await self._lab.stop()
         before = self.writes()
-        runs = (await self._lab.runs(1, self.rule))["runs"]
+        status = await self._lab.status(lambda it: it.get("findings") or it["runs"], self.rule)
         await self._lab.start()
-        await self._lab.runs(runs + 1, self.rule)
+        if "findings" not in status:  # a policy counts no runs
+            await self._lab.runs(status["runs"] + 1, self.rule)
         await self._lab.at_rest()
         assert self.writes() == before
 

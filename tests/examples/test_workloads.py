@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from tests.examples.shipped import annotations, labelled, labels, shipped
+from tests.examples.shipped import annotations, labelled, shipped
 from tests.operators.dynamic.lab import workload
 from tests.support import eventually
 
@@ -57,26 +57,39 @@ async def test_latest_images_and_missing_limits_are_flagged_until_fixed(lab):
     def container(image, name="main", limits=("cpu", "memory")):
         return {"name": name, "image": image, "resources": {"limits": dict.fromkeys(limits, "1")}}
 
-    latest, unlimited = {"example.com/latest-image": "true"}, {"example.com/missing-limits": "true"}
+    async def reported():
+        reports = await lab.list("reports.openreports.io")
+        results = [each for report in reports for each in report["results"]]
+        return sorted((each["resources"][0]["name"], each["message"]) for each in results)
+
     good = container("host:5000/app:1")
     cases = {
-        "good": ({}, [good], []),
-        "pinned": ({}, [container(f"app:latest@sha256:{'0' * 64}")], []),
-        "latest": (latest, [container("app:latest", "first"), good], []),
-        "untagged": (latest, [container("host:5000/app")], []),
-        "half": (unlimited, [container("app:1", limits=["cpu"])], []),
-        "init": (latest | unlimited, [good], [container("app", "init", ())]),
+        "good": ([good], []),
+        "pinned": ([container(f"app:latest@sha256:{'0' * 64}")], []),
+        "latest": ([container("app:latest", "first"), good], []),
+        "untagged": ([container("host:5000/app")], []),
+        "half": ([container("app:1", limits=["cpu"])], []),
+        "init": ([good], [container("app", "init", ["memory"])]),
     }
-    for name, (_, containers, init) in cases.items():
+    others = [
+        ("half", "main has no memory limit"),
+        ("latest", "first runs the latest app:latest"),
+        ("untagged", "main runs the latest host:5000/app"),
+    ]
+    of_init = [("init", "init has no cpu limit"), ("init", "init runs the latest app")]
+    for name, (containers, init) in cases.items():
         obj = workload(name, 0, containers=containers, initContainers=init)
         await lab.create("deployment", obj)
-    async with shipped(lab, "flag-risks") as example:
-        await lab.until("deployment", "init", labels)
-        await example.check_settled()
-        for name, (flags, *_) in cases.items():
-            assert labels(await lab.get("deployment", name)) == flags, name
+    async with shipped(lab, "flag-risks"):
+        await lab.told("init", "PolicyViolation")
+        await lab.at_rest()
+        assert await reported() == sorted(others + of_init)
         await lab.patch("deployment", "init", spec={"template": {"spec": {"initContainers": None}}})
-        await lab.until("deployment", "init", lambda found: not labels(found))
+
+        async def is_mended():
+            return await reported() == others
+
+        await eventually(is_mended)
 
 
 async def test_a_crash_looping_deployment_stops_unless_a_replica_still_serves(lab):

@@ -77,6 +77,7 @@ class Stage(Cluster):
         variables = _variables(container)
         variables |= {"HTTP_API_HOST": "127.0.0.1", "HTTP_API_PORT": str(free_port())}
         local = ["--health-probe-bind-address=0", "--metrics-bind-address=127.0.0.1:0"]
+        local += ["--admission-bind-address=127.0.0.1:0"]
         command = [*self._command(namespace, spec), *container["args"], *local, *flags]
         with subprocess.Popen(command, env=os.environ | variables) as process:
             try:

@@ -60,7 +60,9 @@ def test_every_query_reads_what_the_operator_exports(stage, home, namespace, tmp
     token = stage.kubectl("create", "token", "default", "-n", namespace).stdout.strip()
     forbidden = "MATCH (s:Secret) RETURN s.name;"
     failing = rule("failing", resourceKind="services", onCreate=forbidden)
-    apply(stage, failing, namespace=namespace)
+    policy = rule("policy", resourceKind="services", enforcement="Warn", namespace=namespace)
+    policy["spec"]["validate"] = 'RETURN "found" AS message'
+    apply(stage, failing, policy, namespace=namespace)
 
     with stage.running(home) as port:
         scrape = {

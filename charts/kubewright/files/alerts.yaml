@@ -47,3 +47,26 @@ groups:
         annotations:
           summary: Work in the queue {{ $labels.queue }} waits for over a minute.
           description: Raise the CPU limit, or move rules to another shard.
+      - alert: KubewrightAdmissionFailing
+        expr: sum by (rule) (increase(kubewright_admission_reviews_total{job="kubewright", result="error"}[5m])) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Writes get no verdict from the policy {{ $labels.rule }}.
+          description: Its failurePolicy refuses them, or lets them through unchecked. Its status says why.
+      - alert: KubewrightAdmissionSlow
+        expr: >-
+          histogram_quantile(0.99, sum by (rule, le)
+          (rate(kubewright_admission_duration_seconds_bucket{job="kubewright"}[5m]))) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The policy {{ $labels.rule }} delays writes by over half a second.
+          description: Narrow what it matches, or raise the CPU limit.
+      - alert: KubewrightCriticalFindings
+        expr: sum by (rule) (kubewright_findings{job="kubewright", severity="critical"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The policy {{ $labels.rule }} has critical findings.
+          description: List them with kubewright scan, or kubectl get reports,clusterreports -A.

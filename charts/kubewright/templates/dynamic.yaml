@@ -17,6 +17,14 @@
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get, list, watch]
+{{- /* To make these where no other tool has. An apply that creates needs both verbs. */}}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [reports.openreports.io, clusterreports.openreports.io]
+  verbs: [create, patch]
+- apiGroups: [openreports.io]
+  resources: [reports, clusterreports]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
   resourceNames: [dynamicoperators.kubewright.dev]
@@ -78,6 +86,12 @@ data: {{- dict "relationships.yaml" $file | toYaml | nindent 2 }}
 
 {{- range .Values.dynamic.shards }}
 {{- $_ := set $operator "shard" . }}
-{{ include "kubewright.deployment" (set $operator "args" (prepend $args (print "--shard=" .))) }}
+{{- $own := prepend $args (print "--shard=" .) }}
+{{- if $.Values.dynamic.admission.enabled }}
+{{- $own = append $own (print "--admission-service=" (include "kubewright.deploymentName" $operator)) }}
+{{- $_ := set $operator "ports" (list (dict "name" "webhook" "containerPort" 9443)) }}
+{{ include "kubewright.admission" $operator }}
+{{- end }}
+{{ include "kubewright.deployment" (set $operator "args" $own) }}
 {{- end }}
 {{- end }}

@@ -26,8 +26,8 @@ FAILED = 2
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 _SIGNALLED = 128
-_NAMES = ["query", "shell", "run", "web", "check", "plan", "crds", "demo", "completion", "version"]
-_NAMES += ["operator", "sandbox"]
+_NAMES = ["query", "shell", "run", "web", "check", "plan", "scan", "crds", "demo", "completion"]
+_NAMES += ["version", "operator", "sandbox"]
 
 
 @contextmanager

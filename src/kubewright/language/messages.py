@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from kubewright.language.functions.declaration import FUNCTIONS, Function
 from kubewright.language.values.basic import identifies_object
 from kubewright.model.errors import did_you_mean
+from kubewright.model.findings import SEVERITIES
 from kubewright.model.schema.types import Schema
 
 # Parsing
@@ -70,6 +71,17 @@ WRITE_IN_EXPRESSION = "a subquery that writes needs CALL"
 COLLECT_NEEDS_A_COLUMN = "COLLECT must RETURN exactly one column"
 CALL_NEEDS_NAME = "in CALL, a returned expression needs a name: add AS ..."
 UNION_COLUMNS = "each part of a UNION must RETURN the same columns; the first has {}"
+
+# Policies
+WAIT_IN_POLICY = "a policy cannot wait; use WHERE"
+RANDOM_IN_POLICY = "in a policy, {}() would give another answer for the same object"
+REQUEST_AS_NODE = "in a policy, request is the admission request; choose another name"
+TEMPLATE_KIND_IN_POLICY = "a policy must spell out each kind, so that it can be cached ahead"
+WRITE_IN_VALIDATE = "validate only reads; to change the object as it is written, use mutate"
+NEEDS_MESSAGE = "each row is a finding, and needs a column named message: add AS message"
+UNKNOWN_SEVERITY = f"a severity is one of {', '.join(SEVERITIES)}"
+ONLY_SELF_IN_MUTATE = "mutate can only SET and REMOVE fields of self"
+RETURN_IN_MUTATE = "mutate returns nothing; to report a finding, use validate"
 
 # Planning
 TEMPLATE_NAMES_NO_KIND = "this names no known kind"

@@ -20,7 +20,7 @@ from kubewright.model.errors import KubewrightError, UnknownKind
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.overlay import Overlay
 from kubewright.model.reader import Reader
-from kubewright.operators.dynamic.api import QUERY_FIELDS, RULES
+from kubewright.operators.dynamic.api import RULES, STATEMENT_FIELDS
 from kubewright.operators.dynamic.rule import dialect_of, prepare
 
 E = TypeVar("E", bound=BaseException)
@@ -67,7 +67,7 @@ async def check_files(paths: Sequence[str], custom: Sequence[CustomRelationship]
             )
         return {
             f"{field}: {error}": error
-            for field in filter(spec.get, QUERY_FIELDS)
+            for field in filter(spec.get, STATEMENT_FIELDS)
             for error in await find_errors(spec[field], reader, custom, dialect_of(field), kind)
         }
 

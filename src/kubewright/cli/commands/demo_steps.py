@@ -3,9 +3,11 @@
 import asyncio
 import json
 import shlex
+import socket
 import sys
 import textwrap
 import time
+from functools import partial
 
 from kubewright.cli.options import Format, GlobalFlags
 from kubewright.cli.output.formats import Printer
@@ -17,7 +19,7 @@ from kubewright.model.errors import KubewrightError
 from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.installation import manifests
 from kubewright.operators.dynamic.operator import dynamic_operator
-from kubewright.operators.dynamic.settings import Settings
+from kubewright.operators.dynamic.settings import Settings, WebhookEndpoint
 from kubewright.runtime.process.manager import connected
 from kubewright.runtime.telemetry.logs import configure_logging
 from kubewright.sandbox.control_plane import Sandbox
@@ -43,6 +45,15 @@ resourceKind: pods
 onCreate: |
   MATCH (pod:Pod) WHERE pdo.status.phase = "Failed" DELETE pod;
 """
+_UNIQUE_HOSTS = """\
+resourceKind: ingresses
+enforcement: Deny
+validate: |
+  UNWIND self.spec.rules AS rule
+  MATCH (other:Ingress {namespace: ""})
+  WHERE other.namespace != self.namespace AND rule.host IN other.spec.rules[*].host
+  RETURN rule.host + " belongs to " + other.namespace AS message;
+"""
 _QUESTION = """\
 MATCH (s:Service) OPTIONAL MATCH (s)->(p:Pod)
 RETURN s.name AS service, count(p) AS pods"""
@@ -57,12 +68,15 @@ async def run_demo(sandbox: Sandbox) -> None:
     presenter = _Presenter(sandbox)
     await presenter.quietly("apply --server-side -f -", "\n".join(map(json.dumps, manifests())))
     await presenter.quietly("wait --for=condition=Established crd --all")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    webhook = WebhookEndpoint(bind_address=address, namespace="default", url=f"https://{address}")
     async with (
         connected(load_config(sandbox.kubeconfig)) as context,
-        dynamic_operator(context, Settings()),
+        dynamic_operator(context, Settings(webhook=webhook)),
     ):
         print("Kubewright's operator is running against it.")
-        for step in (_react, _keep_true, _refuse, _ask):
+        for step in (_react, _keep_true, _deny, _refuse, _ask):
             await step(presenter)
 
 
@@ -99,18 +113,26 @@ async def _keep_true(presenter: "_Presenter") -> None:
     await presenter.show(_COPIES, ["default blue", "shop blue"])
 
 
+async def _deny(presenter: "_Presenter") -> None:
+    presenter.title("3. Refuse a write: no two namespaces may route the same host")
+    await presenter.rule("unique-hosts", _UNIQUE_HOSTS)
+    create = "create ingress web --rule=shop.example.com/=web:80 -n"
+    await presenter.do(f"{create} shop")
+    await presenter.refused(f"{create} blog")
+
+
 async def _refuse(presenter: "_Presenter") -> None:
-    presenter.title("3. A rule with a typo never runs, and says why")
+    presenter.title("4. A rule with a typo never runs, and says why")
     await presenter.rule("typo", _TYPO, ready=False)
     ready = '.status.conditions[?(@.type=="Ready")]'
     columns = f"NAME:.metadata.name,READY:{ready}.status,MESSAGE:{ready}.message"
-    rows = ["pod-cleaner True", "share-settings True", "typo False"]
+    rows = ["pod-cleaner True", "share-settings True", "typo False", "unique-hosts True"]
     await presenter.show(f"get dynamicoperators -o 'custom-columns={columns}'", rows)
 
 
 async def _ask(presenter: "_Presenter") -> None:
     presenter.title(
-        "4. The same language answers questions: how many pods are behind each Service?"
+        "5. The same language answers questions: how many pods are behind each Service?"
     )
     await presenter.quietly("expose pod web --port=80")
     await presenter.quietly("create service clusterip forgotten --tcp=80")
@@ -144,6 +166,16 @@ class _Presenter:
     async def do(self, command: str) -> None:
         self.command(f"kubectl {command}")
         await self.quietly(command)
+
+    async def refused(self, command: str) -> None:
+        """It is tried as a dry run first, until the API server has heard of the new webhook."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        run = partial(self.sandbox.kubectl, *shlex.split(command), check=False)
+        while (await asyncio.to_thread(run, "--dry-run=server")).returncode == 0:
+            if time.monotonic() > deadline:
+                raise KubewrightError(f"the demo expected a refusal of: kubectl {command}")
+        self.command(f"kubectl {command}")
+        self._print((await asyncio.to_thread(run)).stderr.strip(), Style.RED)
 
     async def rule(self, name: str, spec: str, *, ready: bool = True) -> None:
         manifest = f"kind: {RULES.name}\nmetadata: {{name: {name}}}\nspec:\n"

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import re
 import sys
 from datetime import timedelta
 from functools import partial
@@ -12,7 +13,7 @@ from kubewright.compat.kaniop_flags import KaniopFlags
 from kubewright.kube.auth.config import Config
 from kubewright.model.errors import KubewrightError, UnknownKind
 from kubewright.model.limits.container import memory_limit
-from kubewright.operators.dynamic.settings import Settings, lease_of
+from kubewright.operators.dynamic.settings import Settings, WebhookEndpoint, lease_of
 from kubewright.runtime.election.leases import Election
 from kubewright.runtime.process.manager import Elected, Operator, ProcessOptions, serve
 
@@ -25,6 +26,9 @@ log = structlog.get_logger()
 
 _OBJECTS_PER_COLLECTION = 2_000
 """Fewer than for a command, since here garbage that waits shows as memory that grows."""
+_DRAIN_SECONDS = 5
+_SERVICE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+_URL = re.compile(r"https://(?P<host>[a-z0-9.-]+|\[[\da-f:]+\])(:(?P<port>[1-9]\d{0,4}))?/?")
 
 
 def operate(
@@ -95,6 +99,32 @@ def _kanidm_parts(flags: KaniopFlags) -> list[tuple[Operator, str | None]]:
             )
         )
     return parts
+
+
+def webhook_endpoint(
+    service: str, url: str, bind_address: str, namespace: str, *, is_home: bool
+) -> WebhookEndpoint | None:
+    """`is_home` says that `namespace` was chosen for the operator, and is no mere default."""
+    if service and url:
+        raise KubewrightError("give --admission-service or --admission-url, not both")
+    if service and not _SERVICE.fullmatch(service):
+        raise KubewrightError(f"--admission-service takes a Service's name, not {service!r}")
+    if not (service or url):
+        return None
+    address = ":9443"
+    if url:
+        if not (found := _URL.fullmatch(url.lower())):
+            raise KubewrightError(f"--admission-url takes https://HOST:PORT, not {url!r}")
+        address = f"{found['host']}:{found['port'] or 443}"
+    return WebhookEndpoint(
+        bind_address=bind_address or address,
+        namespace=namespace,
+        service=service,
+        url=f"https://{address}" if url else "",
+        runs_in_namespace=is_home or bool(service),
+        # With nothing in front of the process, there is no other replica to turn to.
+        drain_seconds=_DRAIN_SECONDS if service or bind_address else 0,
+    )
 
 
 def log_defaults(names: list[str]) -> tuple[str, bool]:

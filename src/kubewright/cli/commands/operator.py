@@ -1,4 +1,4 @@
-"""`kubewright operator deploy`, `remove` and `create`."""
+"""`kubewright operator deploy`, `remove`, `disarm` and `create`."""
 
 from typing import Annotated, Any
 
@@ -84,6 +84,23 @@ def remove(
             await workload.remove(installer, name, namespace, helm_release, helm_revision)
 
     run_installer(options, remove_each)
+
+
+@app.command()
+@with_options
+def disarm(options: GlobalFlags) -> None:
+    """Remove the policies' webhooks, so that an operator that is down refuses no write."""
+    from kubewright.cli.install.installer import Installer, run_installer
+    from kubewright.cli.output.terminal import say
+    from kubewright.operators.dynamic import uninstall
+
+    async def remove_webhooks(installer: Installer) -> None:
+        if not await uninstall.disarm(installer):
+            say("There is no webhook of a policy.")
+        elif not installer.dry_run:
+            say("An operator that runs registers them again. To stop one policy, suspend it.")
+
+    run_installer(options, remove_webhooks)
 
 
 @app.command()

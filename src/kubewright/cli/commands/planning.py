@@ -13,6 +13,7 @@ from kubewright.cli.output.diffs import print_differences
 from kubewright.cli.output.terminal import Style, say, say_error
 from kubewright.engine.execute.decision import MAX_ROWS
 from kubewright.model.errors import KubewrightError
+from kubewright.operators.dynamic.api import is_policy
 from kubewright.operators.dynamic.plan import Forecast, forecast, progress_so_far
 from kubewright.operators.dynamic.rule import RuleTarget, prepare
 from kubewright.operators.dynamic.state.records import Records
@@ -54,6 +55,8 @@ async def print_plans(
             later = [t.field for t in rule.triggers if not (t.reconciles or t.outlives_object)]
             if later and not event:
                 say(f"{' and '.join(later)} would run later; see that with --event {later[0]}")
+            if is_policy(target.spec.to_dict()):
+                say("validate and mutate change no stored object; see them with `kubewright scan`")
             succeeds &= not found.failures
     return succeeds
 

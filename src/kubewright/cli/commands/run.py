@@ -90,6 +90,18 @@ def run(
         str,
         typer.Option(metavar="HOSTS", help="Where rules may post, with commas. Default: nowhere."),
     ] = "",
+    admission_service: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="Serve policies' webhooks behind this Service, on 443."),
+    ] = "",
+    admission_url: Annotated[
+        str,
+        typer.Option(metavar="URL", help="Or at https://HOST:PORT, from outside the cluster."),
+    ] = "",
+    admission_bind_address: Annotated[
+        str,
+        typer.Option(metavar="ADDRESS", help="Where they listen. Default: the URL's, or :9443."),
+    ] = "",
     statement_delay: Annotated[
         float,
         _duration("A pause after each statement.", envvar="OPERATOR_STATEMENT_EXECUTION_DELAY"),
@@ -116,12 +128,14 @@ def run(
     for host in hosts:
         if not _HOST.fullmatch(host):
             raise KubewrightError(f"--notify-hosts takes HOST or HOST:PORT, not {host!r}")
+    if (admission_service or admission_url) and "dynamic" not in names:
+        raise KubewrightError("webhooks are for the dynamic operator, which --operators leaves out")
     if kaniop != KaniopFlags() and "kanidm" not in names:
         raise KubewrightError("a flag is for the kanidm operator, which --operators leaves out")
 
     import structlog
 
-    from kubewright.cli.commands.operating import log_defaults, operate
+    from kubewright.cli.commands.operating import log_defaults, operate, webhook_endpoint
     from kubewright.cli.input.relationships import load_custom_relationships
     from kubewright.engine.execute.decision import MAX_ROWS
     from kubewright.kube.auth.config import load_config
@@ -142,6 +156,14 @@ def run(
         renew_deadline=leader_elect_renew_deadline * scale,
         retry_period=leader_elect_retry_period * scale,
     )
+    installation = Installation.from_environment(finalizer_suffix(names[0]))
+    webhook = webhook_endpoint(
+        admission_service,
+        admission_url,
+        admission_bind_address,
+        election.namespace,
+        is_home=bool(leader_election_namespace or installation),
+    )
     settings = Settings(
         relationships=load_custom_relationships(options.relationships),
         require_policy=require_admission_policy,
@@ -151,6 +173,7 @@ def run(
         max_hold=max_hold,
         notify_hosts=hosts,
         statement_delay=statement_delay,
+        webhook=webhook,
     )
     level, json = ("debug", False) if zap.zap_devel else log_defaults(names)
     level = options.loglevel or zap.zap_log_level or kaniop.log_level or level
@@ -170,7 +193,7 @@ def run(
         health_probe_bind_address=health_probe_bind_address,
         metrics_bind_address=metrics_bind_address,
         metrics_secure=metrics_secure,
-        installation=Installation.from_environment(finalizer_suffix(names[0])),
+        installation=installation,
     )
     elected = leader_elect or kaniop.leader_election
     operate(names, config, settings, kaniop, serving, election if elected else None)

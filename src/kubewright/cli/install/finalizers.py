@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from kubewright.cli.install.installer import Installer
 from kubewright.cli.install.names import finalizer_suffix
@@ -9,7 +10,7 @@ from kubewright.cli.output.terminal import say
 from kubewright.model.errors import Forbidden
 from kubewright.model.kinds import Kind
 from kubewright.model.reader import Selection, read_one
-from kubewright.operators.dynamic.uninstall import release_everything
+from kubewright.operators.dynamic.uninstall import disarm, release_everything
 from kubewright.operators.kanidm.definitions import RESOURCES as KANIDM_RESOURCES
 from kubewright.runtime.controller.finalizers import FINALIZER_FIELDS, release_all, release_object
 from kubewright.runtime.process.installation import ACCESS_KINDS, Installation, deployment_named_by
@@ -25,6 +26,8 @@ async def release_users_objects(installer: Installer, operator: str, *, search: 
         for kind in filter(None, (catalog.get(r.kind_info.resource) for r in KANIDM_RESOURCES)):
             await release_all(installer.live(), installer.writer(), Selection(kind), _is_kanidms)
     elif operator == "dynamic":
+        with suppress(Forbidden):  # then the operator could register none either
+            await disarm(installer)
         if search:
             await _search(installer, (kind for kind in catalog if kind.listable), _is_a_rules)
         await release_everything(installer)

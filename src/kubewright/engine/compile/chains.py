@@ -114,7 +114,7 @@ def sort_variables(projection: s.Projection, key: s.SortKey) -> set[str]:
 
 
 def _constants(statement: s.StatementTree) -> set[str]:
-    return {s.SELF} if statement.has_self else set()
+    return set(statement.constants)
 
 
 def _components(ties: Iterable[set[str]]) -> dict[str, frozenset[str]]:

@@ -23,6 +23,7 @@ from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.language.syntax.binder import bind
 from kubewright.language.syntax.edge_labels import read_edge_labels
 from kubewright.language.syntax.parser import check_size, parse_trees
+from kubewright.language.syntax.policies import check_policy
 from kubewright.language.syntax.source import Errors
 from kubewright.language.syntax.stability import check_stability
 from kubewright.language.syntax.statement import Dialect, Statement
@@ -70,6 +71,7 @@ _TEXT_PASSES = (
     read_edge_labels,  # before binding, since it drops variables
     bind,
     check_stability,
+    check_policy,
 )
 _CLUSTER_PASSES: tuple[Callable[[CompileContext], None], ...] = (
     _plan,  # before the types, since it works out the kinds of nodes that name none

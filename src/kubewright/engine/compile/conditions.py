@@ -1,9 +1,11 @@
 """Places each condition of a WHERE as early in a search as it can safely be decided."""
 
-from kubewright.engine.compile.steps import NodeStep, Search
+from kubewright.engine.compile.steps import Join, NodeStep, Search
 from kubewright.language.evaluator import Expression
 from kubewright.language.syntax import nodes as s
-from kubewright.language.values.basic import SHORTHANDS
+from kubewright.language.values.basic import SHORTHANDS, Wildcard
+
+_ALWAYS_SELECTED = {("metadata", key) for key in ("name", "namespace", "labels")}
 
 
 def place(search: Search, conditions: list[s.Expr], constants: set[str]) -> None:
@@ -17,8 +19,11 @@ def place(search: Search, conditions: list[s.Expr], constants: set[str]) -> None
         binding = [positions[name] for name in s.variables_in(condition) if name in positions]
         step = search.steps[max(binding, default=0)]
         step.checks.append(Expression(condition))
-        if binding and isinstance(condition, s.Compare) and condition.operator == "=":
+        if not binding or not isinstance(condition, s.Compare):
+            continue
+        if condition.operator == "=":
             _narrow(step, condition.left, condition.right, constants)
+        if condition.operator == "=" or (condition.operator == "IN" and _spreads(condition.right)):
             _narrow(step, condition.right, condition.left, constants)
 
 
@@ -28,14 +33,23 @@ def _narrow(step: NodeStep, field: s.Expr, value: s.Expr, constants: set[str]) -
     if step.bound or step.hops:  # a path also passes through objects that it does not end at
         return
     needs = s.variables_in(value)
-    spreads = isinstance(value, s.Path) and value.spreads
     keys = tuple(key for key in field.steps if isinstance(key, str))
-    if needs.intersection(step.new_slots) or spreads or len(keys) != len(field.steps):
+    if needs.intersection(step.new_slots) or _spreads(value) or not keys:
         return
-    if needs <= constants:
-        step.hints[("metadata", *keys) if keys[0] in SHORTHANDS else keys] = Expression(value)
-    elif not step.near:
-        step.joins.append((keys, Expression(field), Expression(value)))
+    if len(keys) + field.steps.count(Wildcard.EACH) != len(field.steps):
+        return
+    keys = ("metadata", *keys) if keys[0] in SHORTHANDS else keys
+    if needs <= constants and not field.spreads:
+        step.hints[keys] = Expression(value)
+        if keys[:2] in _ALWAYS_SELECTED:
+            return
+    # A value from a rule's watched object is one for each run, and the runs share the index.
+    if needs and not step.near:
+        step.joins.append(Join(field.steps, Expression(field), Expression(value), field.spreads))
+
+
+def _spreads(expr: s.Expr) -> bool:
+    return isinstance(expr, s.Path) and expr.spreads
 
 
 def _cannot_fail(expr: s.Expr) -> bool:
@@ -46,6 +60,8 @@ def _cannot_fail(expr: s.Expr) -> bool:
             return _cannot_fail(expr.operand)
         case s.IsNull():
             return _is_plain(expr.operand)
+        case s.Compare(operator="IN") if _spreads(expr.right):  # which is a list, or null
+            return _is_plain(expr.left) and _is_plain(expr.right)
         case s.Compare(operator="=~" | "IN"):
             return _is_plain(expr.left) and not s.variables_in(expr.right) and _is_plain(expr.right)
         case s.Compare():

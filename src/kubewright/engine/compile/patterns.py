@@ -29,7 +29,7 @@ class PatternPlanner:
         """Those that nodes give as a literal or a parameter."""
         self._context = context
         self._usage = usage
-        self._constants = {s.SELF} if context.tree.has_self else set()
+        self._constants = set(context.tree.constants)
         self._namespace_from: dict[str, NodeStep | None] = {}
         self._named = set(self._constants)
         """The variables whose kinds the statement spells out."""

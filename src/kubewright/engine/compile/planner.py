@@ -60,8 +60,10 @@ class Planner:
         self._patterns = PatternPlanner(context, self._usage)
         self._constants: Scope = {}
         """The variables that are the same in every row."""
-        if context.tree.has_self and context.watched_kind:
-            self._constants[s.SELF] = whole([context.watched_kind])
+        if context.watched_kind:
+            for name in context.tree.constants:
+                watched = whole([context.watched_kind])
+                self._constants[name] = NOWHERE if name == s.REQUEST else watched
         self._at = _BlockState(context.tree, self._constants, {}, "")
         self._writes: list[KindWrite] = []
         self._written_parts: dict[Kind, set[tuple[str, ...]]] = {}

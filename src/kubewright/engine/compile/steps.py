@@ -4,7 +4,7 @@ A row maps each variable to its value. A step's `variables` are those that it re
 of unconnected patterns need not be combined for it. None means that they all must be.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct, field
@@ -39,6 +39,16 @@ class PathSlots(NamedTuple):
     variable: str
     nodes: list[str]
     edges: list[str]
+
+
+class Join(NamedTuple):
+    """A field that WHERE equates with a value from earlier in the statement."""
+
+    path: Hashable
+    field: Expression
+    value: Expression
+    spreads: bool
+    """The field has a `[*]`, and any of its elements may be the equal one."""
 
 
 class NodeStep(Struct, eq=False):
@@ -85,8 +95,7 @@ class NodeStep(Struct, eq=False):
 
     hints: dict[Keys, Expression] = field(default_factory=dict)
     """Fields that WHERE fixes to a constant, which the server may be able to select by."""
-    joins: list[tuple[Keys, Expression, Expression]] = field(default_factory=list)
-    """Fields that WHERE equates with values from earlier nodes: keys, field and value."""
+    joins: list[Join] = field(default_factory=list)
     checks: list[Expression] = field(default_factory=list)
     """Conditions that can be decided as soon as this node is found."""
 

@@ -49,6 +49,13 @@ class Inputs:
     written_until: int = 0
     unsettled: Container[Ref] = ()
     """These two are for a statement that waits, as `Waits` describes."""
+    now: int | None = None
+    """The statement's present, where several runs must agree on it."""
+    old: Obj | None = None
+    request: Obj | None = None
+    """These two are `oldSelf` and `request`, for a policy at admission."""
+    prefetch: bool = True
+    """Read the kinds side by side, which only costs time where the reader has them all."""
 
 
 class Decision:
@@ -62,7 +69,8 @@ class Decision:
     ) -> None:
         self.program = program
         self.intents: list[Intent] = []
-        self.clock = StatementTime(int(clock.now()), inputs.zone)
+        self.clock = StatementTime(inputs.now or int(clock.now()), inputs.zone)
+        self._prefetch = inputs.prefetch
         self._constants: Row = {}
         places = Places(program.written_parts)
         self._env = env = Env(
@@ -74,6 +82,9 @@ class Decision:
         )
         if (variable := program.statement.watched_variable) and program.watched and watched:
             self._constants[variable] = make_node(program.watched, watched)
+            if inputs.request:
+                old = inputs.old and GraphNode(program.watched, inputs.old)
+                self._constants |= program.statement.admission_variables(old, inputs.request)
         self.tables = Tables(program, reader, inputs.namespace, self._constants, env)
         self._graph = Subgraph() if inputs.graph else None
         self._matcher = Matcher(self.tables, env, inputs.max_rows, self._graph, make_node)
@@ -124,7 +135,8 @@ class Decision:
         return self
 
     def decide(self) -> None:
-        self.tables.prefetch()
+        if self._prefetch:
+            self.tables.prefetch()
         self._clauses.run(self.program.clauses)
         if self.program.statement.writes:
             self._matcher.check_relationships()

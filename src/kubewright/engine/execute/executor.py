@@ -156,6 +156,24 @@ class Executor(ABC):
                 await keep(progress.memory, size)
 
 
+async def decide_only(
+    program: Program,
+    reader: Reader,
+    inputs: Inputs,
+    watched: Obj,
+    conclude: Callable[[Decision], T],
+) -> T:
+    """Runs a rule's statement and writes nothing. `conclude` may take long, as deciding may."""
+    decision = Decision(program, reader, inputs, watched)
+
+    def run() -> T:
+        decision.decide()
+        return conclude(decision)
+
+    with RunMemory(program.statement) as memory:
+        return await _run(run, memory)
+
+
 class _WritesSoFar:
     """What a statement has written so far, over all its attempts."""
 

@@ -4,14 +4,13 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from kubewright.engine.compile.steps import NodeStep, Search
+from kubewright.engine.compile.steps import Join, NodeStep, Search
 from kubewright.engine.execute.edges import MakeNode, hops_from, path_in
 from kubewright.engine.execute.rowsets import check_row_count
 from kubewright.engine.execute.subgraph import Edge, Subgraph
 from kubewright.engine.execute.tables import StepCandidates, Tables, namespace_in, text_of
-from kubewright.engine.relationships.links import Keys, everything_in
+from kubewright.engine.relationships.links import everything_in
 from kubewright.language.environment import Env, Row, located
-from kubewright.language.evaluator import Expression
 from kubewright.language.syntax.source import Span
 from kubewright.language.values.basic import BadValue, GraphNode, sort_key, to_text
 from kubewright.language.values.comparisons import equality_key
@@ -274,30 +273,28 @@ class Matcher:
         self, step: NodeStep, row: Row, source: StepCandidates, wanted: _NodeFilter
     ) -> Iterator[Sequence[Obj]]:
         """What each index offers for this row. Every one holds all the objects that match."""
-        for keys, field, other in step.joins:
-            found = self._joined(keys, field, other.evaluate(row, self._env), source)
+        for join in step.joins:
+            found = self._joined(join, join.value.evaluate(row, self._env), source)
             if found is not None:
                 yield found
         if any(value in step.varying for _, value in step.labels):
             table = source.table(source.scope)
             yield from (table.find(_LABELS, pair) for pair in wanted.labels.items())
 
-    def _joined(
-        self, path: Keys, field: Expression, value: Any, source: StepCandidates
-    ) -> Sequence[Obj] | None:
+    def _joined(self, join: Join, value: Any, source: StepCandidates) -> Sequence[Obj] | None:
         """The objects whose field could equal the value; None if no index can tell."""
         key = equality_key(value)
         if key is None:
             return () if value is None else None
-        kind, (slot,) = source.kind, field.variables
+        kind, (slot,) = source.kind, join.field.variables
 
         @unpaced
-        def keys(obj: Obj) -> tuple[Hashable]:
-            theirs = field.evaluate({slot: GraphNode(kind, obj)}, Env(StatementTime(0)))
-            found = equality_key(theirs)
-            return (_NOT_A_SCALAR if found is None and theirs is not None else found,)
+        def keys(obj: Obj) -> list[Hashable]:
+            theirs = join.field.evaluate({slot: GraphNode(kind, obj)}, Env(StatementTime(0)))
+            values = [] if theirs is None else theirs if join.spreads else [theirs]
+            return [_NOT_A_SCALAR if key is None else key for key in map(equality_key, values)]
 
-        table, index = source.table(source.scope), Index(("equal", path), keys)
+        table, index = source.table(source.scope), Index(("equal", join.path), keys)
         return None if table.find(index, _NOT_A_SCALAR) else table.find(index, key)
 
     def _neighbours(self, step: NodeStep, row: Row, wanted: _NodeFilter) -> list[GraphNode]:

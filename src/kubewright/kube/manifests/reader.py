@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from functools import reduce
 from typing import Annotated, Any
 
@@ -85,6 +87,22 @@ class FileReader:
             found = candidates(self._tables[whole], selection)
             self._tables.setdefault(selection, ListTable(filter(selection.matches, found)))
         return self._tables[selection]
+
+    def manifests_of(self, kind: Kind) -> dict[tuple[str, str], Manifest]:
+        """Where its objects come from, by namespace and name."""
+        return {
+            key_of(_placed(manifest.obj, kind, self._namespace, position)): manifest
+            for position, manifest in enumerate(self._manifests.get(kind, ()), 1)
+        }
+
+    def with_objects(self, objects: Mapping[Kind, Sequence[Obj]]) -> "FileReader":
+        """A copy with these in place of all of their kinds. Each keeps the name that it had."""
+        changed = copy(self)
+        changed._manifests, changed._tables = dict(self._manifests), {}
+        for kind, found in objects.items():
+            origins = self.manifests_of(kind)
+            changed._manifests[kind] = [replace(origins[key_of(obj)], obj=obj) for obj in found]
+        return changed
 
     def _schema_at(self, kind: Kind) -> Schema:
         return self._schemas.get(schema_key(kind), self._open_schema)

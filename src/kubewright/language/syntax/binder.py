@@ -17,11 +17,14 @@ Scope = dict[str, None]
 
 
 def bind(statement: s.StatementTree, dialect: Dialect, errors: Errors) -> None:
-    """Also spells out each `*`, and records whether `self` is the watched object."""
+    """Also spells out each `*`, and records the variables that a rule gives the statement."""
     if dialect is not Dialect.QUERY:
         if statement.contexts or statement.explain:
             errors.add(QueryError(m.QUERY_ONLY, statement.span))
-        statement.has_self = dialect is not Dialect.HANDLER or not _binds_self(statement)
+        if dialect is not Dialect.HANDLER or not _binds_self(statement):
+            statement.constants = (s.SELF,)
+    if dialect.is_policy:
+        statement.constants += tuple(sorted({s.OLD_SELF, s.REQUEST} & _names_in(statement)))
     _Binder(statement, statement, dialect, errors).run(needs_effect=True)
 
 
@@ -52,15 +55,15 @@ class _Binder:
         self._part = part
         self._dialect = dialect
         self._errors = errors
-        self._watched: Scope = {s.SELF: None} if statement.has_self else {}
+        self._watched: Scope = dict.fromkeys(statement.constants)
         self._scope = self._watched | dict.fromkeys(part.imports or ())
         self._constants = dict(self._scope if part.keeps_imports else self._watched)
         """The variables that WITH does not drop."""
-        self._nodes = set(self._watched)
+        self._nodes = self._watched.keys() - {s.REQUEST}
         """The variables that surely hold objects."""
         self._unknown: set[str] = set()
         self._creating = False
-        self._reshaped = part is not statement
+        self._reshaped = part is not statement or dialect.is_policy
         self._stated: set[str] = set()
         """The variables that CREATE or MERGE has bound."""
         self._stated_before_wait: set[str] = set()
@@ -148,7 +151,7 @@ class _Binder:
     def _union(self, body: s.Union, scope: Scope, call: s.CallClause | None = None) -> None:
         """`call` is None for a subquery in an expression, which sees every variable."""
         for part in body.parts:
-            part.has_self, first = self._statement.has_self, part.clauses[0]
+            part.constants, first = self._statement.constants, part.clauses[0]
             names = _names_in(part)
             if call and call.imported is None:
                 part.keeps_imports, names = False, set()
@@ -272,7 +275,7 @@ class _Binder:
         renamed = {item.alias for item in clause.projection.items}
         for variables in (self._stated, self._stated_before_wait, self._changed):
             variables &= self._scope.keys() - renamed
-        self._nodes = set(self._watched) | {
+        self._nodes = self._watched.keys() - {s.REQUEST} | {
             item.column
             for item in clause.projection.items
             if isinstance(item.expr, s.Identifier) and item.expr.name in self._nodes
@@ -371,8 +374,8 @@ class _Binder:
             case s.Subquery():
                 self._subquery(node, scope)
             case s.Comprehension() | s.Reduce():
-                if self._watched.keys() & s.own_variables(node):
-                    self._reject(m.ALREADY_BOUND.format(s.SELF), node.span)
+                if taken := self._watched.keys() & s.own_variables(node):
+                    self._reject(m.ALREADY_BOUND.format(min(taken)), node.span)
                 for part in s.operands(node):
                     own = dict.fromkeys(sorted(s.bound_for(node, part)))
                     self._expr(part, scope | own, aggregates=aggregates and not own)

@@ -21,6 +21,8 @@ from kubewright.model.limits.pacing import pace
 
 SELF = "self"
 """The variable that holds a rule's watched object."""
+OLD_SELF, REQUEST = "oldSelf", "request"
+"""What a policy is also given at admission."""
 
 
 class Syntax(Struct, eq=False):
@@ -361,8 +363,8 @@ class StatementTree(Syntax):
     explain: bool
     contexts: tuple[str, ...]
     clauses: tuple[Clause, ...]
-    has_self: bool = False
-    """Whether `self` is the watched object."""
+    constants: tuple[str, ...] = ()
+    """The variables that a rule gives it, which are the same in every row."""
     can_be_planned: bool = True
     """False after an error that leaves unclear what its variables stand for."""
     imports: tuple[str, ...] | None = None
@@ -371,6 +373,11 @@ class StatementTree(Syntax):
     """Whether they stay visible after a WITH that does not list them."""
     notices: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @property
+    def has_self(self) -> bool:
+        """Whether `self` is the watched object."""
+        return SELF in self.constants
 
     @property
     def writes(self) -> bool:

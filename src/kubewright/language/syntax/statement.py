@@ -13,6 +13,12 @@ class Dialect(Enum):
     HANDLER = "an event handler"
     SCHEDULE = "onSchedule"
     RECONCILE = "reconcile"
+    VALIDATE = "validate"
+    MUTATE = "mutate"
+
+    @property
+    def is_policy(self) -> bool:
+        return self in (Dialect.VALIDATE, Dialect.MUTATE)
 
 
 class Statement:
@@ -44,3 +50,23 @@ class Statement:
             for each in nodes
         )
         """Whether it names a rule's watched object, as `self` or in a template."""
+        self.needs_admission = bool({s.OLD_SELF, s.REQUEST}.intersection(tree.constants))
+        """Whether it is a policy's, and names `oldSelf` or `request`."""
+        self.names_operation = s.REQUEST in tree.constants and any(map(_is_operation, nodes))
+
+    def admission_variables(self, old: object, request: object) -> dict[str, object]:
+        return {s.OLD_SELF: old, s.REQUEST: request} if self.needs_admission else {}
+
+    def outline(self, column: str, blank: str) -> str:
+        """The text that the statement spells out of a column, with `blank` for the rest."""
+        items = self.tree.returns.items if self.tree.returns else ()
+        expr = next(item.expr for item in items if item.column == column)
+        parts = s.operands(expr) if isinstance(expr, s.Arithmetic) else [expr]
+        return "".join(text if isinstance(text := s.constant(p), str) else blank for p in parts)
+
+
+def _is_operation(node: s.Syntax) -> bool:
+    match node:
+        case s.Path(base=s.Identifier(name=s.REQUEST), steps=("operation", *_)):
+            return True
+    return False

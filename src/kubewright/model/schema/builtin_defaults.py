@@ -205,7 +205,7 @@ def _fill(obj: Obj, key: str, defaults: Obj) -> None:
         obj[key] = merged
 
 
-def _finish_pod(pod: Obj) -> None:
+def finish_pod(pod: Obj) -> None:
     _fill(pod, "spec", {"enableServiceLinks": True})
     spec = pod["spec"]
     containers = (spec.get("containers") or []) + (spec.get("initContainers") or [])
@@ -287,7 +287,7 @@ FINISHED: dict[str, Callable[[Obj], None]] = {
     "batch.v1.Job": _finish_job,
     "core.v1.LimitRangeItem": _finish_limit,
     "core.v1.Namespace": _finish_namespace,
-    "core.v1.Pod": _finish_pod,
+    "core.v1.Pod": finish_pod,
     "core.v1.ReplicationController": _finish_replication_controller,
     "core.v1.Secret": _finish_secret,
 }

@@ -5,7 +5,8 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
 
-from kubewright.model.objects import Ref
+from kubewright.model.findings import Severity
+from kubewright.model.objects import Obj, Ref
 from kubewright.runtime.resources.crds import Column
 from kubewright.runtime.resources.models import LabelSelector, Model, Resource, Rule, Status
 
@@ -33,6 +34,18 @@ class Notify(Model):
     """A Secret in the rule's namespace, with the address under the key `url`."""
 
 
+class Exemption(Model):
+    """Objects that a policy neither refuses nor changes. All that is given must match."""
+
+    namespace: str | None = None
+    name: str | None = None
+    """An object's, or that of the workload that makes it."""
+    selector: LabelSelector | None = None
+    until: str | None = None
+    """When it ends: 2030-01-01, or 2030-01-01T12:00:00Z."""
+    reason: str | None = None
+
+
 class DynamicOperatorSpec(Model):
     """What to watch, and the queries to run for each watched object."""
 
@@ -52,6 +65,19 @@ class DynamicOperatorSpec(Model):
     """Kept true for each object: runs again whenever anything that it read changes."""
     on_schedule: Query = None
     """Runs at each tick of the schedule: for each object, or once if there is no resourceKind."""
+    validate_: str | None = Field(None, alias="validate")
+    """Judges each object. Every row that it returns is a finding, with a `message`."""
+    mutate: str | None = None
+    """Sets and removes fields of each object as it is written."""
+    enforcement: Literal["Audit", "Warn", "Deny"] | None = None
+    """Audit, the default, reports findings. Warn also tells the writer, and Deny refuses."""
+    failure_policy: Literal["Fail", "Ignore"] | None = None
+    """For a write that gets no verdict. The default is Fail for Deny and for mutate."""
+    exemptions: list[Exemption] | None = Field(None, max_length=1000)
+    severity: Severity | None = None
+    """Of a finding that states none. The default is medium."""
+    description: str | None = Field(None, max_length=1024)
+    """What the policy is for. It is shown with each finding."""
     schedule: str | None = None
     """A cron expression."""
     time_zone: str | None = None
@@ -84,16 +110,18 @@ QUERY_FIELDS = {
     if _IS_QUERY in field.metadata
 }
 """From each one's name in a manifest to its name in Python."""
-NEEDS_A_QUERY = f"at least one of {', '.join(QUERY_FIELDS)} must be specified"
+POLICY_FIELDS = ("validate", "mutate")
+STATEMENT_FIELDS = (*QUERY_FIELDS, *POLICY_FIELDS)
+NEEDS_A_QUERY = f"at least one of {', '.join(STATEMENT_FIELDS)} must be specified"
 DynamicOperatorSpec.rules = (
     Rule(
-        " || ".join(f"(has(self.{name}) && size(self.{name}) > 0)" for name in QUERY_FIELDS),
+        " || ".join(f"(has(self.{name}) && size(self.{name}) > 0)" for name in STATEMENT_FIELDS),
         NEEDS_A_QUERY,
     ),
     Rule("has(self.onSchedule) == has(self.schedule)", NEEDS_A_SCHEDULE),
     Rule(
         "has(self.resourceKind) || "
-        + " && ".join(f"!has(self.{name})" for name in QUERY_FIELDS if name != "onSchedule"),
+        + " && ".join(f"!has(self.{name})" for name in STATEMENT_FIELDS if name != "onSchedule"),
         NEEDS_A_KIND,
     ),
 )
@@ -124,6 +152,18 @@ class NoticeRecord(Model):
     message: str
 
 
+class FindingCounts(Model):
+    fail: int = 0
+    skip: int = 0
+    """Those of exempt objects."""
+    error: int = 0
+    """Statements that gave no verdict."""
+    pass_: int = Field(0, alias="pass")
+    """Objects with no finding."""
+    unlisted: int = 0
+    """Those of the first three for which the reports had no room."""
+
+
 class DynamicOperatorStatus(Status):
     active_watchers: int = 0
     """1 while the rule is watching its kind."""
@@ -145,6 +185,9 @@ class DynamicOperatorStatus(Status):
     """What runs had to tell although they did not fail, such as why nothing was written."""
     would_change: list[ChangeRecord] | None = None
     """Under dryRun, the latest changes that were not made."""
+    findings: FindingCounts | None = None
+    enforced_generation: int | None = None
+    """The version of the policy that is in force: the last one that compiled."""
     shard: str | None = None
     """The shard that runs the rule. Another takes over only once this is released."""
 
@@ -161,6 +204,8 @@ class DynamicOperator(
         Column("ActiveWatchers", ".status.activeWatchers", "integer"),
         Column("Ready", f"{_READY}.status"),
         Column("Changes", ".status.changes", "integer"),
+        Column("Enforcement", ".spec.enforcement"),
+        Column("Findings", ".status.findings.fail", "integer"),
         Column("Reason", f"{_READY}.reason"),
         Column("Message", f"{_READY}.message"),
     ],
@@ -187,6 +232,10 @@ class RuleLedger(
 
 RULES = DynamicOperator.kind_info
 LEDGERS = RuleLedger.kind_info
+
+
+def is_policy(spec: Obj) -> bool:
+    return any(map(spec.get, POLICY_FIELDS))
 
 
 def rule_ref(name: str) -> Ref:

@@ -15,7 +15,31 @@ from kubewright.runtime.resources import admission
 from kubewright.runtime.resources.crds import CRDS
 
 POLICY_NAME = f"{RULES.plural}.kubewright.dev"
+RULES_CRD = Ref(CRDS, "", RULES.resource)
+WEBHOOK_KINDS = {"mutate": admission.MUTATING_WEBHOOKS, "validate": admission.VALIDATING_WEBHOOKS}
+WEBHOOKS_LABEL = "kubewright.dev/policies"
+"""On the webhook configurations that an operator writes, with its shard as the value."""
 _INSTALL = "run: kubewright crds | kubectl apply --server-side --force-conflicts -f -"
+
+
+def _webhook_check(condition: str, what: str, resource: str) -> Obj:
+    """Such a rule has the power of a webhook, whatever the rights of its ServiceAccount."""
+    may = f"authorizer.group('{admission.POLICIES.group}').resource('{resource}').check('create')"
+    return {
+        "expression": f"!({condition}) || {may}.allowed()",
+        "message": f"to write a rule with {what}, you need the verb create on {resource}",
+        "reason": "Forbidden",
+    }
+
+
+_WEBHOOK_CHECKS = [
+    _webhook_check(
+        "has(object.spec.enforcement) && object.spec.enforcement != 'Audit'",
+        "the enforcement Warn or Deny",
+        admission.VALIDATING_WEBHOOKS.plural,
+    ),
+    _webhook_check("has(object.spec.mutate)", "mutate", admission.MUTATING_WEBHOOKS.plural),
+]
 
 
 def manifests() -> list[Obj]:
@@ -45,6 +69,7 @@ def _policy() -> list[Obj]:
             "name a ServiceAccount, or get the verb escalate on dynamicoperators cluster-wide",
             "reason": "Forbidden",
         },
+        *_WEBHOOK_CHECKS,
     ]
     named = "has(object.spec.serviceAccountName) ? object.spec.serviceAccountName : ''"
     return admission.policy(POLICY_NAME, RULES, validations, {"account": named})
@@ -56,7 +81,7 @@ async def has_ledger_crd(reader: Reader) -> bool:
 
 async def check_installation(reader: Reader, *, policy: bool) -> None:
     """Raises a Problem that says what is missing."""
-    rules = await read_one(reader, Ref(CRDS, "", RULES.resource), _OUR_FIELDS)
+    rules = await read_one(reader, RULES_CRD, _OUR_FIELDS)
     if not rules or not all(map(_keeps_our_fields, rules["spec"]["versions"])):
         # Cyphernetes' schema would silently drop dryRun, suspend and serviceAccountName.
         raise Problem("NotInstalled", f"the DynamicOperator CRD is not Kubewright's; {_INSTALL}")
@@ -64,16 +89,25 @@ async def check_installation(reader: Reader, *, policy: bool) -> None:
         raise Problem("NotInstalled", f"the RuleLedger CRD is missing; {_INSTALL}")
     if not policy:
         return
-    found = await read_one(reader, Ref(admission.POLICIES, "", POLICY_NAME), Fields.of())
+    found = await read_one(reader, Ref(admission.POLICIES, "", POLICY_NAME), _CHECKS)
     binding = await read_one(reader, Ref(admission.BINDINGS, "", POLICY_NAME), Fields.of("spec"))
     spec = binding["spec"] if binding else {}
     if (
         not found
+        or not _checks_webhooks(found)
         or spec.get("policyName") != POLICY_NAME
         or "Deny" not in spec["validationActions"]
     ):
-        message = f"the admission policy that says who may write rules is missing; {_INSTALL}"
-        raise Problem("NotInstalled", message)
+        message = "the admission policy that says who may write rules is missing or out of date"
+        raise Problem("NotInstalled", f"{message}; {_INSTALL}")
+
+
+_CHECKS = Fields.of("spec.validations.expression")
+
+
+def _checks_webhooks(policy: Obj) -> bool:
+    stated = {each["expression"] for each in policy["spec"].get("validations", ())}
+    return all(each["expression"] in stated for each in _WEBHOOK_CHECKS)
 
 
 _SPEC_SCHEMA = ("schema", "openAPIV3Schema", "properties", "spec", "properties")

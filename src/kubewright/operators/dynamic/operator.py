@@ -26,6 +26,7 @@ from kubewright.model.reader import Selection, read_one
 from kubewright.operators.dynamic.api import LEDGERS, RULES
 from kubewright.operators.dynamic.controller.report import RuleMetrics
 from kubewright.operators.dynamic.controller.rule_controller import RuleController, SharedState
+from kubewright.operators.dynamic.enforcement.enforcer import Enforcer
 from kubewright.operators.dynamic.ha.shards import (
     Claims,
     holder_of,
@@ -34,13 +35,13 @@ from kubewright.operators.dynamic.ha.shards import (
     shard_of,
 )
 from kubewright.operators.dynamic.ha.standby import StandbyCache
-from kubewright.operators.dynamic.installation import check_installation, has_ledger_crd
+from kubewright.operators.dynamic.installation import RULES_CRD, check_installation, has_ledger_crd
 from kubewright.operators.dynamic.problems import problem_from
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.operators.dynamic.state.finalizers import RULE_FINALIZER, UPSTREAM_FINALIZER
 from kubewright.operators.dynamic.state.ledger import RULE_LABEL
 from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
-from kubewright.operators.dynamic.uninstall import release_everything, release_objects
+from kubewright.operators.dynamic.uninstall import disarm, release_everything, release_objects
 from kubewright.runtime.cache.caches import Caches, Subscription, Tracker
 from kubewright.runtime.controller.finalizers import add_finalizer, remove_finalizers
 from kubewright.runtime.controller.queue import WorkQueue
@@ -63,11 +64,13 @@ async def dynamic_operator(context: OperatorContext, settings: Settings) -> Asyn
     operator = _Operator(shared)
     context.holders.append(operator)
     context.revocations.append(operator.released)
-    try:
-        await operator.start()
-        yield
-    finally:
-        await operator.stop()
+    async with operator.policies.serving():
+        try:
+            await operator.start()
+            yield
+            await operator.policies.drain()
+        finally:
+            await operator.stop()
 
 
 class _Operator:
@@ -84,6 +87,7 @@ class _Operator:
         self._controllers: dict[str, RuleController] = {}
         self._trackers: dict[str, Tracker] = {}
         self._claims = Claims(shared.context, shared.settings, self._wake)
+        self.policies = Enforcer(shared.context, shared.settings, self._wake)
         self._closing: set[str] = set()
         """The uids of rules whose controllers have begun to stop, and so cannot go on."""
         self._standby: dict[str, StandbyCache] = {}
@@ -96,6 +100,7 @@ class _Operator:
 
     async def start(self) -> None:
         await self._watch_rules()
+        await self.policies.start(self._watch.all() if self._watch else ())
         if not self._shared.context.leadership.leading:
             self._shared.context.leadership.when_leading(self._take_over)
         self._queue.start()
@@ -122,12 +127,16 @@ class _Operator:
             standby.close()
         for tracker in self._trackers.values():
             tracker.clear()
+        await asyncio.gather(*map(self.policies.stop_leading, self._controllers))
         await asyncio.gather(*(controller.close() for controller in self._controllers.values()))
 
     async def release(self, caches: Caches, *, last: bool) -> None:
         """The operator has stopped because its installation is being deleted."""
         known = {uid: each.records for uid, each in self._controllers.items() if each.records}
         shard = None if last else self._shard
+        if self._shared.settings.webhook:  # first, since they would refuse what follows
+            with suppress(Forbidden):  # the garbage collector has taken them with that right
+                await disarm(caches, shard)
         await release_everything(caches, shard=shard, known=known)
 
     @asynccontextmanager
@@ -216,6 +225,8 @@ class _Operator:
         if self._watch is None or uid not in self._names:
             return await self._controllers[uid].stop_loop() if uid in self._controllers else None
         rule = self._cached(uid)
+        if (seconds := await self.policies.update(uid, rule)) is not None:
+            self._queue.add_after(uid, seconds)
         if not self._shared.context.leadership.leading:
             return await self._stand_by(uid, rule)
         await (self._lead(uid, rule) if rule else self._clean_up_deleted(uid))
@@ -259,6 +270,7 @@ class _Operator:
         check = partial(check_installation, reader, policy=self._shared.settings.require_policy)
         if is_terminating(rule):
             try:
+                await self.policies.clean_up(controller)
                 await controller.clean_up(await self._orphaning_if_crd_goes(rule))
             except NotFound:
                 if await has_ledger_crd(reader):
@@ -276,6 +288,7 @@ class _Operator:
             await add_finalizer(writer, RULES, rule, RULE_FINALIZER)
         target = await controller.observe(rule)
         await check()
+        await self.policies.lead(controller, rule)
         standby, since = self._standby.get(uid), self._shared.context.leadership.gap_began
         missed = standby.missed(rule, since) if standby else ()
         await controller.run(target, partial(self._wake, uid), missed)
@@ -284,7 +297,7 @@ class _Operator:
     async def _orphaning_if_crd_goes(self, rule: Obj) -> Obj:
         """Deleting the CRD deletes every rule, but that is an uninstall, which prunes nothing."""
         if rule["spec"].get("deletionPolicy") == "Delete":
-            crd = await read_one(self._caches.live(), Ref(CRDS, "", RULES.resource), IDENTITY)
+            crd = await read_one(self._caches.live(), RULES_CRD, IDENTITY)
             if crd is None or is_terminating(crd):
                 return rule | {"spec": rule["spec"] | {"deletionPolicy": "Orphan"}}
         return rule
@@ -355,6 +368,7 @@ class _Operator:
         if live and uid_of(live) == uid:
             raise Stale(f"rule {namespace}/{name} is not gone")
         try:
+            await self.policies.clean_up(controller)
             await controller.clean_up(None)
         except KubewrightError as error:
             log.warning("cannot clean up", rule=f"{namespace}/{name}", error=str(error))
@@ -367,6 +381,7 @@ class _Operator:
         if tracker := self._trackers.pop(uid, None):
             tracker.clear()
         self._closing.discard(uid)
+        await self.policies.stop_leading(uid)
         await self._controllers.pop(uid).close()
 
 
@@ -376,6 +391,7 @@ def _what_matters(rule: Obj) -> tuple[object, ...]:
         rule["metadata"]["generation"],
         placement(rule),
         is_shown_waiting(rule),
+        (rule.get("status") or {}).get("enforcedGeneration"),  # a standby reads the ledger again
         finalizers_of(rule),
         is_terminating(rule),
     )

@@ -25,9 +25,16 @@ from kubewright.model.values.selectors import Selector
 from kubewright.operators.dynamic.api import (
     NEEDS_A_KIND,
     NEEDS_A_QUERY,
+    POLICY_FIELDS,
     QUERY_FIELDS,
     RULES,
+    STATEMENT_FIELDS,
     DynamicOperator,
+)
+from kubewright.operators.dynamic.exemptions import (
+    CheckedExemption,
+    check_scope,
+    checked_exemptions,
 )
 from kubewright.operators.dynamic.problems import Problem, checking
 from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
@@ -44,6 +51,8 @@ REPORTED_FIELDS = Fields.of("metadata.generation", "status.conditions", "status.
 
 
 def dialect_of(field: str) -> Dialect:
+    if field in POLICY_FIELDS:
+        return Dialect(field)
     return next(each.dialect for each in TRIGGERS if each.field == field)
 
 
@@ -105,6 +114,7 @@ class CompiledRule:
     custom: Sequence[CustomRelationship]
     zone: tzinfo
     timeout: int
+    exemptions: Sequence[CheckedExemption]
 
     @cached_property
     def triggers(self) -> list[type[Trigger]]:
@@ -148,6 +158,12 @@ class CompiledRule:
             found.append(
                 "notify: no event handler or onSchedule has a RETURN, so nothing is posted"
             )
+        spec, validations = self.target.spec, self.queries.get("validate", ())
+        if spec.enforcement not in ("Warn", "Deny"):
+            if any(each.needs_admission for each in validations):
+                found.append("validate: oldSelf and request need the enforcement Warn or Deny")
+        elif not validations:
+            found.append("enforcement: there is no validate to enforce")
         return found
 
     def fields_for(self, query: str) -> Fields:
@@ -202,7 +218,7 @@ class CompiledRule:
 
 def _parse_queries(target: RuleTarget) -> dict[str, list[Statement]]:
     spec, queries = target.spec.to_dict(), {}
-    for field in QUERY_FIELDS:
+    for field in STATEMENT_FIELDS:
         if spec.get(field):
             with checking(field):
                 queries[field] = parse(spec[field], dialect_of(field))
@@ -227,6 +243,10 @@ async def prepare(
     _ = target.delete_limit
     with checking("maxHold"):
         _seconds(spec.max_hold or "1s")
+    exemptions = checked_exemptions(spec.exemptions or (), zone)
+    if not queries.keys().isdisjoint(POLICY_FIELDS):
+        with checking("spec"):
+            check_scope(spec.namespace or "", target.selector)
     with checking("resourceKind"):
         kind = await _watched_kind(target, queries, reader)
     if spec.report_status and not (is_custom(kind) and kind.has_status and kind != RULES):
@@ -240,7 +260,7 @@ async def prepare(
                     programs[statement] = await compile_statement(statement, reader, custom, kind)
             except NeedsWatched:
                 continue
-    return CompiledRule(target, kind, queries, programs, custom, zone, timeout)
+    return CompiledRule(target, kind, queries, programs, custom, zone, timeout, exemptions)
 
 
 async def _watched_kind(

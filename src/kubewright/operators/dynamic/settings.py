@@ -2,10 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 from kubewright.engine.execute.decision import MAX_ROWS
 from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.runtime.election.leases import Election
+
+
+@dataclass(frozen=True, kw_only=True)
+class WebhookEndpoint:
+    """Where the API server reaches this operator: at a Service in `namespace`, or at a URL."""
+
+    bind_address: str
+    namespace: str
+    """Where its certificates are kept."""
+    service: str = ""
+    url: str = ""
+    runs_in_namespace: bool = False
+    """Its own pods are in `namespace`, which no webhook may then cover."""
+    drain_seconds: float = 0
+    """How long it goes on answering after it is told to stop."""
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or f"{self.service}.{self.namespace}.svc"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +44,8 @@ class Settings:
     notify_hosts: Sequence[str] = ()
     """The only ones that a rule may post to."""
     statement_delay: float = 0
+    webhook: WebhookEndpoint | None = None
+    """With none, policies are only audited."""
 
 
 def lease_of(shard: str) -> str:

@@ -6,13 +6,16 @@ Rules and ledgers stay, so an operator that is installed later carries on from h
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from kubewright.model.changes import Delete
 from kubewright.model.errors import KubewrightError, NotFound, Stale
-from kubewright.model.fields import Fields
+from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, labels_of, uid_of
-from kubewright.model.reader import Reader, Selection
+from kubewright.model.reader import Reader, Selection, read_one
+from kubewright.model.values.selectors import Requirement, Selector
 from kubewright.operators.dynamic.api import LEDGERS, RULES
 from kubewright.operators.dynamic.ha.shards import holder_of, shard_of
+from kubewright.operators.dynamic.installation import WEBHOOK_KINDS, WEBHOOKS_LABEL
 from kubewright.operators.dynamic.rule import identity_of
 from kubewright.operators.dynamic.state.finalizers import (
     RULE_FINALIZER,
@@ -32,6 +35,22 @@ _RULE_FIELDS = Fields.of(
     "spec.serviceAccountName",
     "status",
 )
+
+
+async def disarm(cluster: ReadersAndWriters, shard: str | None = None) -> int:
+    """Deletes the policies' webhook configurations, or one shard's. Returns how many there were."""
+    labelled = Requirement(WEBHOOKS_LABEL, "In" if shard else "Exists", (shard,) if shard else ())
+    deleted = 0
+    for kind in WEBHOOK_KINDS.values():
+        selection = Selection(kind, labels=Selector((labelled,)), fields=IDENTITY)
+        for listed in (await cluster.live().open(selection)).all():
+            ref = Ref.to(kind, listed)
+            while stored := await read_one(cluster.live(), ref, IDENTITY):
+                with suppress(Stale):
+                    await cluster.writer().write(Delete(ref=ref, before=stored))
+                    break
+            deleted += 1
+    return deleted
 
 
 async def release_everything(

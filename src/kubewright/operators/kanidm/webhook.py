@@ -4,14 +4,11 @@ Two would undo each other's work, and deleting either would delete the entry.
 """
 
 import asyncio
-import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
-
-from aiohttp import web
 
 import kubewright as kw
 from kubewright.operators.kanidm.api.identities import (
@@ -33,8 +30,6 @@ _PATHS: dict[str, type[AnyIdentity]] = {
     "/validate-kanidm-oauth2": KanidmOAuth2Client,
     "/validate-kanidm-service-account": KanidmServiceAccount,
 }
-_LARGEST_REQUEST = 4 * 2**20
-"""Room for the largest object that the API server takes."""
 _SECONDS = 8
 """The API server gives up after 10, and cannot say why."""
 
@@ -50,16 +45,10 @@ async def kanidm_webhook(
     manager: kw.Manager, settings: KanidmSettings, endpoint: Endpoint
 ) -> AsyncIterator[None]:
     """It only reads, so standbys serve it too."""
-
-    async def ok(_: web.Request) -> web.Response:
-        return web.Response(text="ok")
-
     async with Connections(settings) as connections:
-        review = partial(_review, _Validator(manager, connections))
-        app = web.Application(client_max_size=_LARGEST_REQUEST)
-        app.add_routes(web.post(path, partial(review, kind)) for path, kind in _PATHS.items())
-        app.add_routes([web.get("/livez", ok), web.get("/readyz", ok)])
-        async with kw.serving_http(app, endpoint.address, tls=partial(_renewing, endpoint)):
+        validator = _Validator(manager, connections)
+        reviewers = {path: partial(_review, validator, kind) for path, kind in _PATHS.items()}
+        async with kw.serving_webhooks(reviewers, *endpoint):
             yield
 
 
@@ -116,43 +105,11 @@ def _entry_of(obj: kw.JsonDict) -> tuple[str, str, str]:
 
 
 async def _review(
-    validator: _Validator, kind: type[AnyIdentity], request: web.Request
-) -> web.Response:
+    validator: _Validator, kind: type[AnyIdentity], request: kw.AdmissionRequest
+) -> kw.AdmissionResponse:
+    if request.operation != "CREATE" or not request.object:
+        return kw.AdmissionResponse()
     try:
-        asked = (await request.json())["request"]
-        uid, obj = asked["uid"], asked["operation"] == "CREATE" and asked["object"]
-        objection = await validator.objection_to(kind.from_dict(obj)) if obj else None
+        return kw.AdmissionResponse(await validator.objection_to(kind.from_dict(request.object)))
     except kw.Invalid as error:
-        objection = str(error)
-    except (ValueError, LookupError, TypeError):
-        raise web.HTTPBadRequest(text="this takes an AdmissionReview") from None
-    answer = {"uid": uid, "allowed": objection is None}
-    if objection:
-        answer["status"] = {"code": 403, "message": objection}
-    return web.json_response(
-        {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": answer}
-    )
-
-
-def _renewing(endpoint: Endpoint) -> ssl.SSLContext:
-    """Reads the files for each connection, of which the API server makes few."""
-    latest = first = _load(endpoint)
-
-    def renew(connection: ssl.SSLSocket | ssl.SSLObject, *_: object) -> None:
-        nonlocal latest
-        with suppress(kw.KubewrightError):  # one of the pair is new and the other not yet
-            latest = _load(endpoint)
-        connection.context = latest
-
-    first.sni_callback = renew
-    return first
-
-
-def _load(endpoint: Endpoint) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    try:
-        context.load_cert_chain(endpoint.certificate, endpoint.key)
-    except OSError as error:
-        files = f"{endpoint.certificate} and {endpoint.key}"
-        raise kw.KubewrightError(f"cannot use {files}: {error.strerror}") from None
-    return context
+        return kw.AdmissionResponse(str(error))

@@ -142,7 +142,8 @@ class KindCache:
                 reflector.last_used = now
             elif now - reflector.last_used >= idle:
                 self._close(reflector, Unavailable(f"the cache of {self.kind.resource} was closed"))
-        self._store.objects.drop_indexes(keep=self._store.dependents.reads)
+        if not any(each.keeps_indexes for each in self._store.dependents.subscriptions):
+            self._store.objects.drop_indexes(keep=self._store.dependents.reads)
         for scope, failure in list(self._failures.items()):
             if now - failure.retry_at > _REMEMBER_FAILURE:
                 del self._failures[scope]

@@ -126,6 +126,8 @@ class Subscription:
         self._on_change = on_change
         self._on_lost = on_lost
         self._lost: ApiError | None = None
+        self.keeps_indexes = False
+        """For a reader that tracks nothing, and cannot wait for an index to be built again."""
 
     def close(self) -> None:
         self.table.dependents.subscriptions.pop(self, None)
@@ -225,14 +227,15 @@ class Dependents:
                     now = after is not None and table.selection.matches(after)
                     if before and after and was and now:
                         if table.needs not in differs:
-                            differs[table.needs] = _differ(before, after, table.needs)
+                            differs[table.needs] = differ(before, after, table.needs)
                         if differs[table.needs]:
                             yield table
                     elif was or now:
                         yield table
 
 
-def _differ(old: Obj, new: Obj, fields: Fields) -> bool:
+def differ(old: Obj, new: Obj, fields: Fields) -> bool:
+    """In these fields, apart from the version."""
     a, b = (
         seen | {"metadata": seen["metadata"] | {"resourceVersion": ""}}
         for seen in map(fields.project, (old, new))

@@ -2,12 +2,10 @@
 
 import hashlib
 import ssl
-import tempfile
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from datetime import UTC, datetime, timedelta
-from pathlib import Path
+from datetime import timedelta
 
 import structlog
 from aiohttp import web
@@ -139,28 +137,8 @@ class _Guard:
 
 def self_signed() -> ssl.SSLContext:
     # Loaded here because most processes serve no secure metrics.
-    from cryptography import x509
-    from cryptography.hazmat.primitives import hashes
-    from cryptography.hazmat.primitives.asymmetric import ec
-    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+    from kubewright.runtime.certificates import make_certificate
 
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name.from_rfc4514_string("CN=kubewright")
-    now = datetime.now(UTC)
-    certificate = x509.CertificateBuilder(
-        issuer_name=name,
-        subject_name=name,
-        public_key=key.public_key(),
-        serial_number=x509.random_serial_number(),
-        not_valid_before=now - timedelta(hours=1),
-        not_valid_after=now + timedelta(days=3650),
-    ).sign(key, hashes.SHA256())
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    with tempfile.TemporaryDirectory() as folder:  # ssl loads only from files
-        pem = Path(folder, "server.pem")
-        pem.write_bytes(
-            key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-            + certificate.public_bytes(Encoding.PEM)
-        )
-        context.load_cert_chain(pem)
+    make_certificate("kubewright", timedelta(days=3650)).load_into(context)
     return context

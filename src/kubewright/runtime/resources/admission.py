@@ -1,4 +1,4 @@
-"""ValidatingAdmissionPolicies, for what a CRD's own rules cannot check."""
+"""The kinds of admission control, and policies for what a CRD's own rules cannot check."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,6 +9,10 @@ _GROUP = "admissionregistration.k8s.io"
 POLICIES = Kind(_GROUP, "v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", False)
 BINDINGS = Kind(
     _GROUP, "v1", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", False
+)
+VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS = (
+    Kind(_GROUP, "v1", name, f"{name.lower()}s", False)
+    for name in ("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration")
 )
 
 

@@ -30,7 +30,10 @@ class TypeChecker:
         self._context = context
         self._paths = Paths(context)
         self._watched = t.nodes_of([context.watched_kind]) if context.watched_kind else t.UNKNOWN
-        self._constants: Scope = {s.SELF: self._watched} if context.tree.has_self else {}
+        self._constants: Scope = {
+            name: frozenset([t.REQUEST]) if name == s.REQUEST else self._watched
+            for name in context.tree.constants
+        }
         self._conforming: set[tuple[t.Possibility, t.Type]] = set()
 
     def run(self) -> None:

@@ -73,6 +73,16 @@ KIND_NAME = Schema("string")
 """An object's `kind`."""
 EDGE = Schema("object", {"field": TEXT, "fields": Schema("array", rest=TEXT)})
 PATH = Schema("object")
+REQUEST = Schema(
+    "object",
+    {
+        "operation": Schema("string", enum=("CREATE", "UPDATE", "DELETE")),
+        "user": TEXT,
+        "groups": Schema("array", rest=TEXT),
+        "dryRun": Schema("boolean"),
+    },
+)
+"""What a policy is told of an admission request."""
 
 
 def _depth(type_: Type) -> int:

@@ -133,6 +133,9 @@ class RuleLoop(ControlLoop):
         self.lineages.on_loop[self.maker] = self._found_looping
         for old, new in missed:
             self._delivery.saw(old, new, False)
+        if not self._triggers:  # it is only a policy, which has an audit of its own
+            await self._records.flush()
+            return
         await self.subscribe()
         for trigger in self._triggers:
             trigger.start()

@@ -36,7 +36,7 @@ _BATCH_SECONDS = 0.5
 _COUNTER_WRITES_AT_ONCE = 4
 """For all rules together. A hundred busy ones would keep the API server busy with counters."""
 _LONGEST_DELAY = 30
-_HARMLESS = ("Conflict", UNDOING)
+_HARMLESS = ("Conflict", "AuditOnly", UNDOING)
 """The rule has done all that it may, so it stays Ready."""
 _TOLD_ONCE = ("Conflict", "Slowed", "NotifyFailed", "ChildFailed")
 """Troubles that are no failed run, and so would otherwise get no Event."""
@@ -89,6 +89,8 @@ class Report:
         self._overall: Outcome[None] | None = None
         """None until it is known how the current spec fares; until then conditions stay."""
         self._troubles: dict[Hashable, list[Problem]] = {}
+        self._of_policy: dict[str, Problem] = {}
+        """By field of the spec. A policy stays in force while the rule's loop starts again."""
         self._notices: dict[str, dict[str, list[Obj]]] = {}
         """By watched object, the latest last, and then by query."""
         for entry in reversed(self._stored.get("notices", ())):
@@ -171,8 +173,9 @@ class Report:
         )
 
     def show(self, fields: Obj) -> None:
-        self._status |= fields
-        self._batcher.soon()
+        if any(self._status.get(key) != value for key, value in fields.items()):
+            self._status |= fields
+            self._batcher.soon()
 
     def failed(self, watched: Ref | str, problem: Problem) -> None:
         self._warn(problem, watched)
@@ -192,6 +195,19 @@ class Report:
         else:
             del self._troubles[watched]
         self._batcher.soon()
+
+    def policy_trouble(self, field: str, problem: Problem | None) -> None:
+        before = self._of_policy.pop(field, None)
+        if problem:
+            self._of_policy[field] = problem
+            if not before or before.reason != problem.reason:
+                self._warn(problem, field)
+        if (before and before.message) != (problem and problem.message):
+            self._batcher.soon()
+
+    def would_mutate(self, ref: Ref, fields: list[str]) -> None:
+        entry = {"action": "mutated", "object": str(ref), "trigger": str(ref)}
+        self._remember("wouldChange", entry | {"fields": fields[:_RECENT]})
 
     def notices(self, watched: Ref, field: str, notices: list[str]) -> None:
         """Replaces the notices of one query for one watched object. They never make the rule
@@ -273,7 +289,8 @@ class Report:
         """For its conditions: how the rule fares as a whole, unless some object fares worse."""
         if not isinstance(overall, Ready):
             return overall
-        troubles = [
+        troubles: list[tuple[Hashable, Problem]] = [*self._of_policy.items()]
+        troubles += [
             (watched, each)
             for watched, found in self._troubles.items()
             for each in found
@@ -315,9 +332,11 @@ class Report:
             self._delayed = None
         if self._overall:
             self._count_objects()
-            self._status = status_after(
-                self._outcome(self._overall), self._status, self._generation
-            )
+            outcome = self._outcome(self._overall)
+            if (enforced := self._status.get("enforcedGeneration")) not in (None, self._generation):
+                hint = f"; generation {enforced} stays in force"
+                outcome = replace(outcome, message=outcome.message + hint)
+            self._status = status_after(outcome, self._status, self._generation)
         status = {key: value for key, value in self._status.items() if value is not None}
         if status != self._stored:
             before = self._rule | {"status": self._stored}

@@ -70,6 +70,9 @@ class RuleController:
         """The ledger as this process knows it, which outlasts the RuleLedger objects."""
         return self._opened[0] if self._opened else None
 
+    async def ledger(self) -> Ledger:
+        return (await self._open())[0]
+
     async def _open(self) -> tuple[Ledger, Finalizers]:
         if self._opened is None:
             shared = self._shared

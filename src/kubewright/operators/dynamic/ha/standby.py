@@ -68,7 +68,7 @@ class StandbyCache:
         await check_installation(caches.reader("", self._tracker), policy=settings.require_policy)
         target = RuleTarget(DynamicOperator.from_dict(resource | {"status": {}}))
         rule = await prepare(target, caches.reader(target.identity), settings.relationships)
-        if target.spec.suspend:
+        if target.spec.suspend or not rule.triggers:
             return
         namespaces = await self._follow(rule)
         reads = [*_matched(rule), *_finalized(rule), *await self._merged(rule)]

@@ -1,0 +1,159 @@
+"""Finds the policies for a scan, runs it, and says how it ended."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+
+from kubewright.cli.input.manifest_files import read_manifests
+from kubewright.cli.input.query_source import QuerySource, open_source
+from kubewright.cli.input.relationships import load_custom_relationships
+from kubewright.cli.input.rule_files import is_rule, target_of, where, with_caret
+from kubewright.cli.options import GlobalFlags
+from kubewright.cli.output.findings import ScanResults
+from kubewright.cli.output.terminal import Style, say, say_error
+from kubewright.engine.execute.decision import MAX_ROWS
+from kubewright.engine.relationships.custom_file import CustomRelationship
+from kubewright.kube.manifests import FileReader, Manifest
+from kubewright.model.errors import KubewrightError, UnknownKind
+from kubewright.model.findings import SEVERITIES
+from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj
+from kubewright.model.reader import Reader, Selection, find_kind
+from kubewright.operators.dynamic.api import RULES, DynamicOperator, is_policy
+from kubewright.operators.dynamic.policies.pod_templates import with_account
+from kubewright.operators.dynamic.policies.policy import Policy
+from kubewright.operators.dynamic.policies.scan import Scan, ScanFinding
+from kubewright.operators.dynamic.rule import RuleTarget, prepare
+
+FOUND, NO_VERDICT = 1, 2
+
+
+async def print_scan(
+    options: GlobalFlags,
+    files: Sequence[str] | None,
+    sources: Sequence[str] | None,
+    form: str,
+    fail_on: str | None,
+    max_rows: int | None,
+) -> int:
+    """Returns the exit status. `fail_on` is the least severity that fails any policy."""
+    if "-" in (files or ()) and "-" in (sources or ()):
+        raise KubewrightError("stdin can hold the policies or the manifests, but not both")
+    custom = load_custom_relationships(options.relationships)
+    async with open_source(options, sources) as source:
+        reader = source.fresh_reader()
+        targets = await (_in_files(files, source) if files else _in_source(source, reader))
+        policies, faults = await _compiled(targets, reader, custom)
+        # Over files, -n is where objects with no namespace go, as it is for kubectl apply.
+        only = "" if sources or options.all_namespaces else options.namespace or ""
+        scan = Scan(reader, max_rows or MAX_ROWS, only)
+        mutators = [each for each in policies if each.mutations and not each.spec.dry_run]
+        if isinstance(reader, FileReader):
+            scan.reader = await _as_admitted(scan, reader, policies, mutators)
+        for policy in policies:
+            await scan.judge(policy.rule, [each for each in mutators if each.mutates_pods])
+    results = ScanResults(
+        scan, policies, faults, reader if isinstance(reader, FileReader) else None
+    )
+    sys.stdout.write(results.spelt(form))
+    sys.stdout.flush()
+    for note in scan.notes:
+        say(f"warning: {note}", Style.YELLOW)
+    for fault in faults:
+        say_error(fault)
+    counts = Counter(each.finding.result for each in scan.findings)
+    passed = sum(map(len, scan.passed.values()))
+    say(
+        f"{len(policies):,} {'policy' if len(policies) == 1 else 'policies'}: {counts['fail']:,} "
+        f"failed, {counts['skip']:,} exempt, {counts['error']:,} with no verdict, {passed:,} passed"
+    )
+    if faults or counts["error"]:
+        return NO_VERDICT
+    return FOUND * any(_fails(each, fail_on) for each in scan.findings)
+
+
+def _fails(found: ScanFinding, least: str | None) -> bool:
+    ranks = list[str](SEVERITIES)
+    is_severe = least is not None and ranks.index(found.finding.severity) >= ranks.index(least)
+    return found.finding.result == "fail" and (found.policy.denies or is_severe)
+
+
+async def _in_files(files: Sequence[str], source: QuerySource) -> dict[str, RuleTarget]:
+    targets = _targets_of(read_manifests(files), source.namespace or "default")
+    if not targets:
+        raise KubewrightError(f"no rule in {', '.join(files)} has a validate or a mutate")
+    return targets
+
+
+async def _in_source(source: QuerySource, reader: Reader) -> dict[str, RuleTarget]:
+    targets, place = {}, f"the cluster {source.name}"
+    if isinstance(reader, FileReader):
+        manifests, place = list(reader.manifests_of(RULES).values()), "these files"
+        targets = _targets_of(manifests, source.namespace or "default")
+    elif await find_kind(reader, lambda catalog: catalog.get(RULES.resource)):
+        for rule in (await reader.open(Selection(RULES))).all():
+            if is_policy(rule["spec"]):
+                target = RuleTarget(DynamicOperator.from_dict(rule | {"status": {}}))
+                targets[target.name] = target
+    if not targets:
+        raise KubewrightError(f"there is no policy in {place}; name some with -f")
+    say(f"Using the policies in {place}.")
+    return targets
+
+
+def _targets_of(manifests: Sequence[Manifest], namespace: str) -> dict[str, RuleTarget]:
+    """By where each is. Of two with one name the later counts, as it would if they were applied."""
+    by_name = {}
+    for manifest in filter(is_rule, manifests):
+        try:
+            target = target_of(manifest, namespace)
+        except KubewrightError as error:
+            raise KubewrightError(f"{where(manifest)}: {error}") from None
+        if is_policy(target.spec.to_dict()):
+            by_name[target.name] = where(manifest), target
+    return dict(by_name.values())
+
+
+async def _compiled(
+    targets: dict[str, RuleTarget], reader: Reader, custom: Sequence[CustomRelationship]
+) -> tuple[list[Policy], list[str]]:
+    """Also the faults of those that do not compile, which stop no other."""
+    policies, faults = [], []
+    for place, target in targets.items():
+        if target.spec.suspend:
+            say(f"warning: {place} is suspended, and so is left out", Style.YELLOW)
+        elif await _has_no_objects(target, reader):
+            kind = target.spec.resource_kind
+            say(f"warning: {place} is left out, since there is no kind {kind} here", Style.YELLOW)
+        else:
+            try:
+                policies.append(Policy(await prepare(target, reader, custom)))
+            except KubewrightError as error:
+                faults.append(f"{place}: {with_caret(error)}")
+    # As the API server orders their webhooks.
+    return sorted(policies, key=lambda each: each.name.split("/")[::-1]), faults
+
+
+async def _has_no_objects(target: RuleTarget, reader: Reader) -> bool:
+    """Whether it is for a custom kind that the files do not hold, as against a misspelt one."""
+    catalog, spelling = await reader.catalog(), (target.spec.resource_kind or "").strip()
+    try:
+        catalog.resolve(spelling)
+    except KubewrightError as error:
+        is_absent = isinstance(error, UnknownKind) and not catalog.is_typo(spelling)
+        return is_absent and bool(spelling) and isinstance(reader, FileReader)
+    return False
+
+
+async def _as_admitted(
+    scan: Scan, files: FileReader, policies: Sequence[Policy], mutators: Sequence[Policy]
+) -> FileReader:
+    changed: dict[Kind, list[Obj]] = {}
+    for kind in dict.fromkeys(each.kind for each in policies):
+        own, is_pod = [each for each in mutators if each.kind == kind], kind.resource == "pods"
+        if own or is_pod:
+            changed[kind] = [
+                await scan.mutated(own, kind, with_account(obj) if is_pod else obj)
+                for obj in (await files.open(Selection(kind))).all()
+            ]
+    return files.with_objects(changed) if changed else files

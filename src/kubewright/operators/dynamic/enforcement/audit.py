@@ -1,0 +1,246 @@
+"""Keeps one policy's findings current: an object is judged again when what it rests on changes."""
+
+import math
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+import structlog
+
+from kubewright.kube.api.fairness import flow
+from kubewright.model.clock import Timer, clock
+from kubewright.model.errors import ApiError, KubewrightError, NotFound, Stale, Unavailable
+from kubewright.model.kinds import Kind
+from kubewright.model.limits.pacing import run_paced
+from kubewright.model.objects import Obj, Ref, uid_of
+from kubewright.model.reader import read_one
+from kubewright.operators.dynamic.controller.report import Report
+from kubewright.operators.dynamic.enforcement.metrics import PolicyMetrics
+from kubewright.operators.dynamic.enforcement.report_entries import ReportEntry, entries_of
+from kubewright.operators.dynamic.enforcement.reports import Reports
+from kubewright.operators.dynamic.enforcement.tally import FindingTally
+from kubewright.operators.dynamic.policies.evaluation import Evaluation, Verdict, no_verdict
+from kubewright.operators.dynamic.policies.policy import Policy, with_mutators_fields
+from kubewright.operators.dynamic.problems import Problem, problem_from
+from kubewright.runtime.cache.caches import Subscription, Tracker
+from kubewright.runtime.cache.tracking import differ
+from kubewright.runtime.controller.batching import Batcher
+from kubewright.runtime.controller.queue import WorkQueue
+from kubewright.runtime.process.manager import OperatorContext
+from kubewright.runtime.rate_limits import Rate, TokenBucket
+
+log = structlog.get_logger()
+
+_OBJECTS_AT_ONCE = 2
+"""Judging never waits for the server, so more would only delay admission."""
+_BATCH_SECONDS = 0.2
+_PASSES_SECONDS = 3
+"""A count of passes changes with each pod that comes and goes, and nobody waits for it."""
+_FIRST_PASS_SECONDS = 10
+"""Until then, counts that are still growing are not written over those of an earlier leader."""
+_LONGEST_TIMER = 3600
+_EVENTS = Rate(200, 1)
+
+
+class Audit:
+    """For one version of a policy, on the leader."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        context: OperatorContext,
+        report: Report,
+        metrics: PolicyMetrics,
+        max_rows: int,
+    ) -> None:
+        self.policy = policy
+        self._context = context
+        self._report = report
+        self._metrics = metrics
+        self._max_rows = max_rows
+        self._uid, name = policy.target.resource.metadata.uid, policy.target.resource.name
+        self._pod_mutators: Sequence[Policy] = ()
+        self._queue = WorkQueue(
+            self._judge, concurrency=_OBJECTS_AT_ONCE, name="audit", owner=policy.name
+        )
+        self._batcher = Batcher(self._publish, _BATCH_SECONDS, f"reports of {policy.name}")
+        self._later = Batcher(self._publish_soon, _PASSES_SECONDS, f"passes of {policy.name}")
+        self._tally = FindingTally()
+        self._reports = Reports(context.caches, self._uid, name, self._batcher.soon)
+        self._watches: dict[Kind, Subscription] = {}
+        self._trackers: dict[Ref, Tracker] = {}
+        self._first_pass: set[Ref] | None = set()
+        """The objects that existed at the start and have no verdict yet."""
+        self._unlisted: dict[Ref, None] = {}
+        """The objects with a finding that the reports had no room for."""
+        self._events = TokenBucket(_EVENTS)
+        self._deadline: Timer | None = None
+        """For the first pass. It is None until that begins."""
+        self._is_stopped = False
+
+    async def start(self, pod_mutators: Sequence[Policy]) -> None:
+        self._pod_mutators = pod_mutators
+        await self._reports.load()
+        for kind in self.policy.kinds:
+            # If a watch is lost, the policy is opened anew and gets a new audit.
+            self._watches[kind] = await self._context.caches.subscribe(
+                self.policy.selection_of(kind),
+                partial(self._saw, kind),
+                lambda _: None,
+                self.policy.target.identity,
+            )
+        self._deadline = clock.call_later(_FIRST_PASS_SECONDS, self._batcher.soon)
+        self._queue.start()
+        self._note_progress()
+
+    async def stop(self) -> None:
+        await self._queue.stop(grace=0)
+        if self._deadline:
+            self._deadline.cancel()
+            self._deadline = None
+        for watch in self._watches.values():
+            watch.close()
+        for tracker in self._trackers.values():
+            tracker.clear()
+        await self._later.close()
+        await self._batcher.close()
+        self._is_stopped = True
+        self._reports.close()
+        self._metrics.found(self.policy.name, None)
+        for field in ("validate", "reports"):
+            self._report.policy_trouble(field, None)
+
+    def use_mutators(self, pod_mutators: Sequence[Policy]) -> None:
+        self._pod_mutators = pod_mutators
+        for kind, watch in self._watches.items():
+            with suppress(ApiError):  # then this audit is about to be replaced
+                for obj in watch.all() if kind != self.policy.kind else ():
+                    self._queue.add(Ref.to(kind, obj), backlog=True)
+
+    def _saw(self, kind: Kind, old: Obj | None, new: Obj | None, listed: bool) -> None:
+        if old and new and not differ(old, new, self.policy.fields[kind]):
+            return
+        ref, is_starting = Ref.to(kind, new or old or {}), self._deadline is None
+        if is_starting and self._first_pass is not None:
+            self._first_pass.add(ref)
+        self._queue.add(ref, backlog=is_starting)
+
+    async def _judge(self, ref: Ref) -> None:
+        policy, caches = self.policy, self._context.caches
+        tracker = self._trackers.get(ref) or Tracker(partial(self._queue.add, ref))
+        tracker.clear()
+        evaluation = Evaluation(
+            lambda each: caches.reader(each.target.identity, tracker),
+            policy.rule.timeout,
+            pod_mutators=self._pod_mutators,
+            max_rows=self._max_rows,
+        )
+        self._trackers[ref] = tracker
+        obj = self._watches[ref.kind].get(ref.namespace, ref.name)
+        try:
+            with flow(self._uid):
+                verdict = await self._verdict(evaluation, ref, obj, tracker) if obj else None
+        except Exception as error:
+            if not isinstance(error, KubewrightError):
+                log.exception("audit failed", rule=policy.name, object=str(ref))
+            evaluation.may_pass_later = True
+            verdict = Verdict(ref, uid_of(obj or {}), [no_verdict(policy, problem_from(error))])
+        if not tracker.reads:
+            del self._trackers[ref]
+        entries = []
+        if verdict and verdict.findings:
+            entries = await run_paced(partial(entries_of, policy, verdict))
+        self._record(ref, verdict, entries)
+        if evaluation.may_pass_later:
+            raise Unavailable("no verdict")  # for the queue to try again
+        if not obj:
+            self._queue.forget(ref)
+        elif evaluation.wake_at < math.inf:
+            self._queue.add_after(ref, min(evaluation.wake_at - clock.now(), _LONGEST_TIMER))
+
+    async def _verdict(
+        self, evaluation: Evaluation, ref: Ref, obj: Obj, tracker: Tracker
+    ) -> Verdict | None:
+        policy, whole = self.policy, obj
+        if self._pod_mutators and ref.kind != policy.kind:
+            fields = with_mutators_fields(policy.selection_of(ref.kind), self._pod_mutators).fields
+            reader = self._context.caches.reader(policy.target.identity, tracker)
+            whole = await read_one(reader, ref, fields) or obj
+        return await evaluation.verdict(policy, ref.kind, whole)
+
+    def _record(self, ref: Ref, verdict: Verdict | None, entries: list[ReportEntry]) -> None:
+        tally, reports, namespace = self._tally, self._reports, ref.namespace
+        new = [each for each in entries if each.id not in tally and each.id not in reports]
+        before = len(tally), len(reports), tally.passes[namespace]
+        gone = tally.put(ref, verdict.about if verdict else None, entries)
+        for each in gone:
+            reports.remove(each)
+        self._unlisted.pop(ref, None)
+        for entry in entries:
+            if entry.id in reports:
+                continue
+            if not reports.has_room:
+                self._unlisted[ref] = None
+                break
+            reports.add(namespace, entry)
+        for entry in new:
+            # At a start, one that is not listed may well have been told of before.
+            if verdict and (entry.id in reports or self._first_pass is None):
+                self._tell(verdict, entry)
+        if before[2] != tally.passes[namespace]:
+            reports.passes_changed(namespace)
+            self._later.soon()
+        if new or gone or before[:2] != (len(tally), len(reports)):
+            self._batcher.soon()
+        if self._first_pass:
+            self._first_pass.discard(ref)
+        self._note_progress()
+
+    def _note_progress(self) -> None:
+        if self._first_pass is not None and not self._first_pass:
+            self._first_pass = None
+            self._reports.keep_only(self._tally)
+            self._batcher.soon()
+        if self._unlisted and self._reports.has_room:
+            waiting = next(iter(self._unlisted))
+            del self._unlisted[waiting]
+            self._queue.add(waiting, backlog=True)
+
+    def _tell(self, verdict: Verdict, entry: ReportEntry) -> None:
+        finding, (kind, namespace, name), now = entry.finding, verdict.about, time.monotonic()
+        if finding.result == "skip" or self._events.wait(now):
+            return
+        self._events.take(now)
+        if finding.result == "error":
+            self._report.failed(verdict.about, Problem("NoVerdict", finding.cause))
+        elif kind.name != "Event":  # an Event about an Event would be judged in its turn
+            metadata = {"namespace": namespace, "name": name, "uid": verdict.uid}
+            obj = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
+            note = f"{finding.message} ({finding.severity}; rule {self.policy.name})"
+            self._context.events.warning(obj, "PolicyViolation", note)
+
+    async def _publish_soon(self) -> None:
+        self._batcher.soon()
+
+    async def _publish(self) -> None:
+        is_early = self._deadline is None or self._deadline.is_pending
+        if self._is_stopped or (self._first_pass is not None and is_early):
+            return
+        tally, report = self._tally, self._report
+        counts = {each: sum(tally.by_severity(each).values()) for each in ("fail", "skip", "error")}
+        unlisted = max(0, len(tally) - len(self._reports))
+        report.show({"findings": counts | {"pass": tally.passes.total(), "unlisted": unlisted}})
+        message = f"{counts['error']} without a verdict; see status.recentFailures"
+        report.policy_trouble(
+            "validate", Problem("NoVerdict", message) if counts["error"] else None
+        )
+        self._metrics.found(self.policy.name, tally.by_severity("fail"))
+        try:
+            with flow(self._uid):
+                await self._reports.write(tally.passes)
+        except ApiError as error:
+            if not isinstance(error, Stale | NotFound):  # a lagging cache, or a CRD that is new
+                report.policy_trouble("reports", problem_from(error))
+            raise
+        report.policy_trouble("reports", None)

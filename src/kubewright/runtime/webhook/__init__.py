@@ -1,0 +1,1 @@
+"""Admission webhooks: the reviews, the server that answers them, and its certificates."""
