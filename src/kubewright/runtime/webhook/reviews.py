@@ -66,7 +66,9 @@ def decode_review(body: bytes) -> AdmissionRequest:
         request = _DECODER.decode(body).request
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError from error
-    for obj in (request.object, request.old_object):
+    for obj, needed_by in ((request.object, "CREATE"), (request.old_object, "DELETE")):
+        if obj is None and request.operation in (needed_by, "UPDATE"):
+            raise ValueError
         if obj is not None and type(obj.setdefault("metadata", {})) is not dict:
             raise ValueError
     return request
