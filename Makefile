@@ -9,7 +9,7 @@ HARNESS := e2e e2e-up e2e-test e2e-test-shard check-e2e-shards update-e2e clean-
 
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 SLOW := tests/faults tests/install tests/operators/kanidm tests/upgrade tests/web \
-	tests/operators/dynamic/test_failover.py
+	tests/operators/dynamic/test_failover.py tests/policies/test_sarif.py
 
 # The oldest that Kubewright supports.
 KUBERNETES ?= 1.31.4

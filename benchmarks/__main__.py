@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import uvloop
 
-from benchmarks import churn, memory, queries, writes
+from benchmarks import churn, memory, policies, queries, writes
 from benchmarks.lab import Settings, open_lab
 from benchmarks.report import chart, table
 from benchmarks.results import Row
@@ -18,6 +18,9 @@ ROWS = {
     "latency": writes.latency,
     "pull-secret": writes.pull_secret,
     "create-growth": writes.create_growth,
+    "admission": policies.admission,
+    "findings": policies.findings,
+    "clearing": policies.clearing,
     "get": queries.get_one,
     "filter": queries.filter_pods,
     "join": queries.join,

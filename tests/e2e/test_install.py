@@ -14,10 +14,12 @@ from tests.e2e.pods import finish, pod, python, settled_pods
 from tests.install.scenario import (
     CHART,
     INSTALL_YAML,
+    WEBHOOKS,
     Holding,
     check_the_guides_rules,
     install_yaml,
     names,
+    rule,
 )
 from tests.support import apply, wait_for
 
@@ -125,6 +127,58 @@ def test_helm_template_applied_and_then_pruned_releases_only_at_the_end(
     kubectl("delete", pruned, OURS, "-n", home, "--cascade=foreground", "--timeout=2m")
     holding.check_released()
     kubectl("delete", "namespace", namespace, "--timeout=1m")
+
+
+def test_a_cluster_with_a_deny_rule_on_all_pods_comes_back_from_losing_every_pod(
+    cluster, kubectl, home, namespace
+):
+    def running():
+        """The uids of the ready pods that a controller keeps, in the whole cluster."""
+        return {
+            each["metadata"]["uid"]: each["metadata"]["namespace"]
+            for each in cluster.get("pods", "-A")["items"]
+            if "ownerReferences" in each["metadata"] and "deletionTimestamp" not in each["metadata"]
+            if all(c["ready"] for c in each["status"].get("containerStatuses", [{"ready": False}]))
+        }
+
+    def refusal(name):
+        create = ["create", "--dry-run=server", "-n", namespace, "-f-"]
+        return kubectl(*create, input=json.dumps(pod(name, cluster.image)), check=False).stderr
+
+    helm_install(cluster, home, {})
+    validate = 'WITH self WHERE self.name = "bad" RETURN "not that name" AS message'
+    policy = rule("all-pods", resourceKind="pods", namespace="", enforcement="Deny")
+    policy["spec"]["validate"] = validate
+    apply(cluster, policy, namespace=home)
+    wait_for(lambda: "not that name" in refusal("bad"), 90)
+
+    template = pod("app", cluster.image, command=python("import signal; signal.pause()"))
+    template["spec"]["restartPolicy"] = "Always"
+    app = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "app"}}
+    app["spec"] = {"selector": {"matchLabels": {"app": "app"}}, "template": template}
+    del template["apiVersion"], template["kind"]
+    for each in (namespace, "kube-system"):
+        apply(cluster, app, namespace=each)
+        kubectl("rollout", "status", "deployment/app", "-n", each, "--timeout=1m")
+    try:
+        before = running()
+        assert {home, namespace, "kube-system"} <= set(before.values())
+        # The operator first, so that the webhook is down when the others are replaced.
+        kubectl("delete", "pods", "--all", "-n", home, "--force", "--grace-period=0")
+        wait_for(lambda: "failed calling webhook" in refusal("good"))
+        kubectl("delete", "pods", "--all", "-A", "--force", "--grace-period=0")
+
+        def is_back():
+            now = running()
+            assert not now.keys() & before.keys()
+            return {home, namespace, "kube-system"} <= set(now.values())
+
+        wait_for(is_back, 180)
+    finally:
+        kubectl("delete", "deployment/app", "-n", "kube-system")
+    assert ("not that name" in refusal("bad"), refusal("good")) == (True, "")
+    cluster.helm("uninstall", "kw", "-n", home)
+    assert names(cluster, WEBHOOKS) == set()
 
 
 def test_eevee_answers_at_its_service_to_the_bearer_of_its_token(cluster, home, image):

@@ -2,11 +2,18 @@
 
 import pytest
 
+from kubewright.operators.dynamic.enforcement.report_kinds import (
+    CLUSTER_REPORTS,
+    REPORTS,
+    report_crd,
+)
 from kubewright.operators.dynamic.installation import manifests
 from kubewright.operators.dynamic.state.ledger import Ledger
 from kubewright.operators.dynamic.triggers.on_create import OnCreate
+from kubewright.runtime.resources.crds import CRDS
 from tests.examples.shipped import documents
 from tests.faults import faults
+from tests.faults.policies import Policy
 from tests.faults.rules import DeleteLimit, Handlers, KeptLabel, MySQL, PullSecret
 from tests.faults.trials import Case, Point
 from tests.faults.whole_operators import Application, Override, PythonTenant, Tenant
@@ -25,6 +32,9 @@ def prepared(sandbox):
     crds = [d for e in with_crds for d in documents(f"crds/{e}", "CustomResourceDefinition")]
     examples = ("pull-secret", "sleep-at-night", *with_crds)
     needed = [d for kind in kinds for e in examples for d in documents(e, kind)]
+    head = {"apiVersion": CRDS.api_version, "kind": CRDS.name}
+    for kind in (REPORTS, CLUSTER_REPORTS):  # or only the first trial would make them
+        crds.append(head | report_crd(kind) | {"metadata": {"name": kind.resource}})
     apply(sandbox, *manifests(), home, *crds, *needed)
     sandbox.kubectl("wait", "--for=condition=Established", "crd", "--all")
 
@@ -62,6 +72,15 @@ async def test_whole_operators_survive_faults(bench, scenario):
 @pytest.mark.parametrize("scenario", [Tenant, Application, Override])
 async def test_whole_operators_survive_silence(bench, short_deadlines, scenario):
     await bench.survive([scenario], [faults.silence], sample=1)
+
+
+async def test_a_policys_reports_and_webhooks_survive_faults(bench):
+    await bench.survive([Policy], (*faults.OF_THE_WRITE, *faults.AROUND_IT), sample=4)
+
+
+@slow
+async def test_a_policy_survives_silence(bench, short_deadlines):
+    await bench.survive([Policy], [faults.silence], sample=1)
 
 
 async def test_a_migration_that_ends_unseen_does_not_run_again(bench):
@@ -111,3 +130,8 @@ async def test_rules_survive_a_restart_of_the_api_server(bench):
 @slow
 async def test_whole_operators_survive_a_restart_of_the_api_server(bench):
     await bench.survive_restarts([Tenant, Application, Override], sample=3)
+
+
+@slow
+async def test_a_policy_survives_a_restart_of_the_api_server(bench):
+    await bench.survive_restarts([Policy], sample=1)

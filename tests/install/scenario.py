@@ -13,6 +13,7 @@ from tests.support import apply, wait_for
 CHART = CHECKOUT / "charts/kubewright"
 INSTALL_YAML = CHECKOUT / "deploy/install.yaml"
 PATIENCE = 90
+WEBHOOKS = "validatingwebhookconfigurations,mutatingwebhookconfigurations"
 
 _LIMITS = {"limits": {"memory": "128Mi"}}
 _LOG = 'MATCH (log:ConfigMap {name: "log"}) SET log.data.%s = log.data.%s + self.name + " ";'

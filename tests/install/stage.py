@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from tests.e2e.harness.cluster import Cluster
 from tests.e2e.harness.programs import run
-from tests.install.scenario import CHART
+from tests.install.scenario import CHART, WEBHOOKS
 from tests.support import free_port, wait_for
 
 PROGRAM = [sys.executable, "-m", "kubewright"]
@@ -77,7 +77,8 @@ class Stage(Cluster):
         variables = _variables(container)
         variables |= {"HTTP_API_HOST": "127.0.0.1", "HTTP_API_PORT": str(free_port())}
         local = ["--health-probe-bind-address=0", "--metrics-bind-address=127.0.0.1:0"]
-        local += ["--admission-bind-address=127.0.0.1:0"]
+        if any(each.startswith("--admission-service") for each in container["args"]):
+            local += ["--admission-bind-address=127.0.0.1:0"]
         command = [*self._command(namespace, spec), *container["args"], *local, *flags]
         with subprocess.Popen(command, env=os.environ | variables) as process:
             try:
@@ -116,5 +117,5 @@ class Stage(Cluster):
                 patch = ["--type=merge", '--patch={"metadata": {"finalizers": null}}']
                 self.kubectl("patch", "--filename=-", *patch, input=found)
         policies = "validatingadmissionpolicies,validatingadmissionpolicybindings"
-        self.kubectl("delete", f"crds,{policies}", "--all", "--wait=false")
+        self.kubectl("delete", f"crds,{policies},{WEBHOOKS}", "--all", "--wait=false")
         wait_for(lambda: not self.get("crds")["items"])

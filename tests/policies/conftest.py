@@ -4,12 +4,12 @@ import pytest
 
 from kubewright.operators.dynamic.installation import manifests
 from kubewright.sandbox.control_plane import Sandbox
-from tests.cli.conftest import cli
+from tests.cli.conftest import cli, shop
 from tests.operators.dynamic.conftest import clock
 from tests.policies.lab import PolicyLab
 from tests.support import install
 
-__all__ = ["cli", "clock"]
+__all__ = ["cli", "clock", "shop"]
 
 
 @pytest.fixture(scope="session")

@@ -158,9 +158,10 @@ class PolicyLab(Lab):
         wanted = {key.rstrip("_"): value for key, value in expected.items()}.items()
         return await self.status(lambda status: wanted <= status["findings"].items(), name)
 
-    async def program(self, *arguments, stdin=None):
+    async def program(self, *arguments, stdin=None, user=None):
         command = [sys.executable, "-m", "kubewright", *arguments]
-        command += ["--kubeconfig", self.sandbox.kubeconfig]
+        kubeconfig = self.sandbox.kubeconfig_for(user) if user else self.sandbox.kubeconfig
+        command += ["--kubeconfig", kubeconfig]
         run = partial(subprocess.run, input=stdin, text=True, capture_output=True)
         return await asyncio.to_thread(run, command)
 

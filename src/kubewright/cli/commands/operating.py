@@ -109,6 +109,10 @@ def webhook_endpoint(
         raise KubewrightError("give --admission-service or --admission-url, not both")
     if service and not _SERVICE.fullmatch(service):
         raise KubewrightError(f"--admission-service takes a Service's name, not {service!r}")
+    if bind_address and not (service or url):
+        raise KubewrightError(
+            "--admission-bind-address needs --admission-service or --admission-url"
+        )
     if not (service or url):
         return None
     address = ":9443"
