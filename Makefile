@@ -31,7 +31,8 @@ slow-test: $(INSTALLED)
 
 integration-test: $(INSTALLED)
 	@KUBEWRIGHT_KUBERNETES_VERSION=$(KUBERNETES) $(PYTEST) \
-		tests/kube tests/runtime tests/engine tests/operators tests/install tests/examples
+		tests/kube tests/runtime tests/engine tests/operators tests/install tests/examples \
+		tests/policies
 
 lint: $(INSTALLED)
 	@$(BIN)/ruff check .

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import uvloop
 
-from benchmarks import churn, memory, policies, queries, writes
+from benchmarks import admission, audit, churn, memory, queries, writes
 from benchmarks.lab import Settings, open_lab
 from benchmarks.report import chart, table
 from benchmarks.results import Row
@@ -18,9 +18,12 @@ ROWS = {
     "latency": writes.latency,
     "pull-secret": writes.pull_secret,
     "create-growth": writes.create_growth,
-    "admission": policies.admission,
-    "findings": policies.findings,
-    "clearing": policies.clearing,
+    "pod-security": admission.pod_security,
+    "unique-host": admission.unique_host,
+    "audit": audit.first_audit,
+    "findings": audit.findings,
+    "clearing": audit.clearing,
+    "scan": audit.scan,
     "get": queries.get_one,
     "filter": queries.filter_pods,
     "join": queries.join,
@@ -59,6 +62,7 @@ def main() -> None:
     add("--baseline", type=Path, help="another build's kubewright, such as the last release's")
     add("--cyphernetes", type=Path, help="its command-line program")
     add("--cyphernetes-operator", type=Path, help="its operator's program")
+    add("--kyverno", type=Path, help="a folder with its three programs, and its CRDs in crds/")
     add("--out", type=Path, default=Path("build/benchmarks"), help="the folder for results")
     given = vars(parser.parse_args())
     names, out = list(dict.fromkeys(given.pop("rows"))), given.pop("out")

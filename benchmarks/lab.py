@@ -42,6 +42,7 @@ class Settings:
     baseline: Path | None
     cyphernetes: Path | None
     cyphernetes_operator: Path | None
+    kyverno: Path | None
 
     def sized(self, full: int) -> int:
         return max(1, round(full * self.scale))

@@ -31,6 +31,7 @@ FLAGS = {
     not in ("version", "namespace", "all_namespaces", "dry_run", *KaniopFlags.__slots__)
 }
 VALUES = {
+    "--generate-policies": "false",
     "--operators": "dynamic,eevee",
     "--health-probe-bind-address": ":1",
     "--metrics-bind-address": ":2",

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import subprocess
 import sys
 from functools import partial
@@ -18,6 +19,7 @@ from tests.support import eventually, free_port
 
 CONFIGURATION = "kubewright-policies"
 WEBHOOK_KINDS = ("validatingwebhookconfiguration", "mutatingwebhookconfiguration")
+GENERATED_KINDS = ("validatingadmissionpolicy", "validatingadmissionpolicybinding")
 
 NO_LATEST = """
 UNWIND containers(self) AS c
@@ -60,6 +62,9 @@ async def stored_reports(client, namespace=None):
 
 
 class PolicyLab(Lab):
+    generates = False
+    """Whether what compiles to CEL leaves the webhook."""
+
     def __init__(self, sandbox, client, namespace):
         super().__init__(sandbox, client, namespace)
         self.address = f"127.0.0.1:{free_port()}"
@@ -67,7 +72,8 @@ class PolicyLab(Lab):
 
     def operator(self, context, **settings):
         endpoint = WebhookEndpoint(bind_address=self.address, namespace="default", url=self.url)
-        return super().operator(context, **{"webhook": endpoint} | settings)
+        usual = {"webhook": endpoint, "generate_policies": self.generates}
+        return super().operator(context, **usual | settings)
 
     async def rule(self, name="rule", reason="Watching", **spec):
         """Returns once the API server calls whatever webhook it has."""
@@ -82,6 +88,8 @@ class PolicyLab(Lab):
 
     async def in_effect(self):
         """The server takes in configurations in order, so a later one shows that it has ours."""
+        if self.generates:
+            await self.generated_in_effect()
         for kind in WEBHOOK_KINDS:
             name = f"marker-{token_hex(4)}"
             covered = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["limitranges"]}
@@ -100,6 +108,26 @@ class PolicyLab(Lab):
                 return name in await self.refusal("limitrange", marked)
 
             await eventually(is_called)
+            await self.delete(kind, name)
+
+    async def generated_in_effect(self):
+        name = f"marker-{token_hex(4)}"
+        marked = {"metadata": {"name": "marker", "labels": {"marker": name}}}
+        covered = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["limitranges"]}
+        matched = {"resourceRules": [covered | {"operations": ["CREATE"]}]}
+        matched["objectSelector"] = {"matchLabels": {"marker": name}}
+        specs = [
+            {"matchConstraints": matched, "validations": [{"expression": "false"}]},
+            {"policyName": name, "validationActions": ["Deny"]},
+        ]
+        for kind, spec in zip(GENERATED_KINDS, specs, strict=True):
+            await self.create(kind, name, spec=spec)
+
+        async def is_run():
+            return name in await self.refusal("limitrange", marked)
+
+        await eventually(is_run)
+        for kind in GENERATED_KINDS:
             await self.delete(kind, name)
 
     async def refusal(self, kind, obj, *, keep=False, client=None):
@@ -164,6 +192,11 @@ class PolicyLab(Lab):
         command += ["--kubeconfig", kubeconfig]
         run = partial(subprocess.run, input=stdin, text=True, capture_output=True)
         return await asyncio.to_thread(run, command)
+
+
+def reason_in(refusal):
+    """Without the words that say whether a webhook or a generated policy refused."""
+    return re.sub(r"^.*? denied (the )?request: ", "", refusal)
 
 
 def summary_of(result):

@@ -18,10 +18,8 @@ DENY_KEYS = {"resourceKind": "configmaps", "enforcement": "Deny", "validate": NO
 
 async def test_a_webhook_that_is_down_spares_what_a_cluster_needs_to_come_back(lab):
     home = await lab.new_namespace("home")
-    endpoint = WebhookEndpoint(
-        bind_address=lab.address, namespace=home, url=lab.url, runs_in_namespace=True
-    )
-    await lab.restart(webhook=endpoint)
+    endpoint = WebhookEndpoint(bind_address=lab.address, namespace=home, url=lab.url)
+    await lab.restart(webhook=endpoint, namespace=home)
     await lab.rule(
         resourceKind="pods", namespace="", mutate="SET self.metadata.labels.a = 1", **NEVER
     )
@@ -38,7 +36,7 @@ async def test_a_webhook_that_is_down_spares_what_a_cluster_needs_to_come_back(l
     await lab.in_effect()
     assert await lab.refusal("pod", pod("p")) == ""
 
-    await lab.start(webhook=endpoint)
+    await lab.start(webhook=endpoint, namespace=home)
     await lab.create("pod", pod("kube-system/audited"))
     await lab.reported("fail Pod audited: never", namespace="kube-system")
     await lab.delete("pod", "kube-system/audited")

@@ -48,6 +48,7 @@ async def test_a_rolling_restart_and_renewals_let_no_bad_write_in_and_refuse_no_
     home, answers, wrong = await lab.new_namespace("home"), Counter(), []
     secret = f"{home}/{CONFIGURATION}-tls"
     flags = ("--leader-elect", f"--leader-election-namespace={home}", f"--admission-url={lab.url}")
+    flags += ("--no-generate-policies",)
 
     async def start():
         port = free_port()

@@ -136,9 +136,9 @@ def test_junit_has_a_case_for_each_object(scan):
     assert cases == [(web, ["failure"]), (settings, []), (settings, ["error"]), (web, ["skipped"])]
 
 
-def test_with_no_file_it_takes_the_policies_among_the_manifests(cli, shop):
+def test_with_no_file_it_takes_the_policies_among_the_manifests_or_the_librarys(cli, shop):
     ran = cli("scan", "--from", shop)
-    assert ran.code == 2 and "no policy in these files" in ran.err
+    assert ran.code == 0 and "default set" in ran.err and "unpinned-image" in ran.out
     both = f"{SHOP}---\n{json.dumps(policy(**LATEST, enforcement='Deny'))}"
     ran = cli("scan", "--from", "-", stdin=both)
     assert ran.code == 1 and "Using the policies in these files" in ran.err

@@ -1,7 +1,7 @@
 {{/*
 What one shard of the dynamic operator needs to serve its policies' webhooks. Takes an operator,
-with `shard`. The operator makes the certificate and the webhook configurations itself, and gives
-them this ClusterRole as their owner, so that they go with it.
+with `shard`. The operator makes the certificate, the webhook configurations and the generated
+policies itself, and gives them this ClusterRole as their owner, so that they go with it.
 */}}
 {{- define "kubewright.admission" -}}
 {{- $name := include "kubewright.deploymentName" . -}}
@@ -29,6 +29,9 @@ spec:
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
   resourceNames: [kubewright-policies{{ if ne .shard "default" }}-{{ .shard }}{{ end }}]
   verbs: [create, patch, delete]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]
   resourceNames: [{{ include "kubewright.deploymentName" . }}-admission]

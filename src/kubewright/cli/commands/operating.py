@@ -102,9 +102,8 @@ def _kanidm_parts(flags: KaniopFlags) -> list[tuple[Operator, str | None]]:
 
 
 def webhook_endpoint(
-    service: str, url: str, bind_address: str, namespace: str, *, is_home: bool
+    service: str, url: str, bind_address: str, namespace: str
 ) -> WebhookEndpoint | None:
-    """`is_home` says that `namespace` was chosen for the operator, and is no mere default."""
     if service and url:
         raise KubewrightError("give --admission-service or --admission-url, not both")
     if service and not _SERVICE.fullmatch(service):
@@ -125,7 +124,6 @@ def webhook_endpoint(
         namespace=namespace,
         service=service,
         url=f"https://{address}" if url else "",
-        runs_in_namespace=is_home or bool(service),
         # With nothing in front of the process, there is no other replica to turn to.
         drain_seconds=_DRAIN_SECONDS if service or bind_address else 0,
     )

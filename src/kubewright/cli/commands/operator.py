@@ -89,14 +89,14 @@ def remove(
 @app.command()
 @with_options
 def disarm(options: GlobalFlags) -> None:
-    """Remove the policies' webhooks, so that an operator that is down refuses no write."""
+    """Remove the webhooks and generated policies, so that no rule refuses a write."""
     from kubewright.cli.install.installer import Installer, run_installer
     from kubewright.cli.output.terminal import say
     from kubewright.operators.dynamic import uninstall
 
     async def remove_webhooks(installer: Installer) -> None:
         if not await uninstall.disarm(installer):
-            say("There is no webhook of a policy.")
+            say("There is no webhook or generated policy.")
         elif not installer.dry_run:
             say("An operator that runs registers them again. To stop one policy, suspend it.")
 

@@ -102,6 +102,9 @@ def run(
         str,
         typer.Option(metavar="ADDRESS", help="Where they listen. Default: the URL's, or :9443."),
     ] = "",
+    generate_policies: Annotated[
+        bool, typer.Option(help="Have the API server itself run the policies that compile to CEL.")
+    ] = True,
     statement_delay: Annotated[
         float,
         _duration("A pause after each statement.", envvar="OPERATOR_STATEMENT_EXECUTION_DELAY"),
@@ -158,12 +161,10 @@ def run(
     )
     installation = Installation.from_environment(finalizer_suffix(names[0]))
     webhook = webhook_endpoint(
-        admission_service,
-        admission_url,
-        admission_bind_address,
-        election.namespace,
-        is_home=bool(leader_election_namespace or installation),
+        admission_service, admission_url, admission_bind_address, election.namespace
     )
+    # Otherwise the election's namespace is a mere default, and may well be one to judge.
+    is_home = bool(leader_election_namespace or installation or admission_service)
     settings = Settings(
         relationships=load_custom_relationships(options.relationships),
         require_policy=require_admission_policy,
@@ -174,6 +175,8 @@ def run(
         notify_hosts=hosts,
         statement_delay=statement_delay,
         webhook=webhook,
+        generate_policies=generate_policies,
+        namespace=election.namespace if is_home else "",
     )
     level, json = ("debug", False) if zap.zap_devel else log_defaults(names)
     level = options.loglevel or zap.zap_log_level or kaniop.log_level or level

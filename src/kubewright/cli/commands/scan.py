@@ -33,8 +33,12 @@ def scan(
             "--filename",
             "-f",
             metavar="FILE",
-            help="Policies; - is stdin. Repeatable. Default: those among what is scanned.",
+            help="Policies; - is stdin. Repeatable. Default: those in what is scanned.",
         ),
+    ] = None,
+    sets: Annotated[
+        list[str] | None,
+        typer.Option("--library", metavar="NAME", help="A set of the library's. Repeatable."),
     ] = None,
     sources: FromFlag = None,
     form: Annotated[
@@ -56,4 +60,5 @@ def scan(
     from kubewright.cli.commands.scanning import print_scan
 
     least = FailOn.INFO if fail_on is FailOn.ANY else fail_on
-    raise typer.Exit(asyncio.run(print_scan(options, files, sources, form, least, max_rows)))
+    scanning = print_scan(options, files or (), sets or (), sources, form, least, max_rows)
+    raise typer.Exit(asyncio.run(scanning))

@@ -7,19 +7,21 @@ from collections.abc import Sequence
 from kubewright.cli.input.manifest_files import read_manifests
 from kubewright.cli.input.query_source import QuerySource, open_source
 from kubewright.cli.input.relationships import load_custom_relationships
-from kubewright.cli.input.rule_files import is_rule, target_of, where, with_caret
+from kubewright.cli.input.rule_files import library_rules, policies_in, with_caret
 from kubewright.cli.options import GlobalFlags
 from kubewright.cli.output.findings import ScanResults
 from kubewright.cli.output.terminal import Style, say, say_error
 from kubewright.engine.execute.decision import MAX_ROWS
 from kubewright.engine.relationships.custom_file import CustomRelationship
-from kubewright.kube.manifests import FileReader, Manifest
+from kubewright.engine.relationships.links import is_custom
+from kubewright.kube.manifests import FileReader
 from kubewright.model.errors import KubewrightError, UnknownKind
 from kubewright.model.findings import SEVERITIES
 from kubewright.model.kinds import Kind
-from kubewright.model.objects import Obj
+from kubewright.model.objects import Obj, name_of
 from kubewright.model.reader import Reader, Selection, find_kind
 from kubewright.operators.dynamic.api import RULES, DynamicOperator, is_policy
+from kubewright.operators.dynamic.policies import library
 from kubewright.operators.dynamic.policies.pod_templates import with_account
 from kubewright.operators.dynamic.policies.policy import Policy
 from kubewright.operators.dynamic.policies.scan import Scan, ScanFinding
@@ -30,33 +32,37 @@ FOUND, NO_VERDICT = 1, 2
 
 async def print_scan(
     options: GlobalFlags,
-    files: Sequence[str] | None,
+    files: Sequence[str],
+    sets: Sequence[str],
     sources: Sequence[str] | None,
     form: str,
     fail_on: str | None,
     max_rows: int | None,
 ) -> int:
     """Returns the exit status. `fail_on` is the least severity that fails any policy."""
-    if "-" in (files or ()) and "-" in (sources or ()):
+    if "-" in files and "-" in (sources or ()):
         raise KubewrightError("stdin can hold the policies or the manifests, but not both")
     custom = load_custom_relationships(options.relationships)
     async with open_source(options, sources) as source:
         reader = source.fresh_reader()
-        targets = await (_in_files(files, source) if files else _in_source(source, reader))
+        targets = await _chosen(files, sets, source, reader)
         policies, faults = await _compiled(targets, reader, custom)
         # Over files, -n is where objects with no namespace go, as it is for kubectl apply.
         only = "" if sources or options.all_namespaces else options.namespace or ""
         scan = Scan(reader, max_rows or MAX_ROWS, only)
         mutators = [each for each in policies if each.mutations and not each.spec.dry_run]
         if isinstance(reader, FileReader):
+            scan.whole_namespaces = await _whole_namespaces(reader)
             scan.reader = await _as_admitted(scan, reader, policies, mutators)
-        for policy in policies:
-            await scan.judge(policy.rule, [each for each in mutators if each.mutates_pods])
+        rules = [each.rule for each in policies]
+        await scan.judge(rules, [each for each in mutators if each.mutates_pods])
     results = ScanResults(
         scan, policies, faults, reader if isinstance(reader, FileReader) else None
     )
     sys.stdout.write(results.spelt(form))
     sys.stdout.flush()
+    if scan.uncertain:
+        say(f"Left out {scan.uncertain:,} for something that may be in the cluster, if not here.")
     for note in scan.notes:
         say(f"warning: {note}", Style.YELLOW)
     for fault in faults:
@@ -78,40 +84,41 @@ def _fails(found: ScanFinding, least: str | None) -> bool:
     return found.finding.result == "fail" and (found.policy.denies or is_severe)
 
 
-async def _in_files(files: Sequence[str], source: QuerySource) -> dict[str, RuleTarget]:
-    targets = _targets_of(read_manifests(files), source.namespace or "default")
-    if not targets:
+async def _chosen(
+    files: Sequence[str], sets: Sequence[str], source: QuerySource, reader: Reader
+) -> dict[str, RuleTarget]:
+    """By where each is. A policy in a file replaces the library's of the same name."""
+    namespace = source.namespace or "default"
+    if not (files or sets):
+        if own := await _in_source(source, reader):
+            return own
+        say("There is no policy to use, so this uses the library's default set.")
+        sets = [library.DEFAULT]
+    written = read_manifests(files) if files else []
+    if files and not policies_in(written, namespace):
         raise KubewrightError(f"no rule in {', '.join(files)} has a validate or a mutate")
-    return targets
+    catalog = await reader.catalog()
+    shipped = [
+        each
+        for each in library_rules(sets, for_files=isinstance(reader, FileReader))
+        if "." not in (kind := each.obj["spec"]["resourceKind"]) or catalog.get(kind)
+    ]
+    return policies_in([*shipped, *written], namespace)
 
 
 async def _in_source(source: QuerySource, reader: Reader) -> dict[str, RuleTarget]:
     targets, place = {}, f"the cluster {source.name}"
     if isinstance(reader, FileReader):
-        manifests, place = list(reader.manifests_of(RULES).values()), "these files"
-        targets = _targets_of(manifests, source.namespace or "default")
+        manifests, place = reader.manifests_of(RULES).values(), "these files"
+        targets = policies_in(manifests, source.namespace or "default")
     elif await find_kind(reader, lambda catalog: catalog.get(RULES.resource)):
         for rule in (await reader.open(Selection(RULES))).all():
             if is_policy(rule["spec"]):
                 target = RuleTarget(DynamicOperator.from_dict(rule | {"status": {}}))
                 targets[target.name] = target
-    if not targets:
-        raise KubewrightError(f"there is no policy in {place}; name some with -f")
-    say(f"Using the policies in {place}.")
+    if targets:
+        say(f"Using the policies in {place}.")
     return targets
-
-
-def _targets_of(manifests: Sequence[Manifest], namespace: str) -> dict[str, RuleTarget]:
-    """By where each is. Of two with one name the later counts, as it would if they were applied."""
-    by_name = {}
-    for manifest in filter(is_rule, manifests):
-        try:
-            target = target_of(manifest, namespace)
-        except KubewrightError as error:
-            raise KubewrightError(f"{where(manifest)}: {error}") from None
-        if is_policy(target.spec.to_dict()):
-            by_name[target.name] = where(manifest), target
-    return dict(by_name.values())
 
 
 async def _compiled(
@@ -143,6 +150,15 @@ async def _has_no_objects(target: RuleTarget, reader: Reader) -> bool:
         is_absent = isinstance(error, UnknownKind) and not catalog.is_typo(spelling)
         return is_absent and bool(spelling) and isinstance(reader, FileReader)
     return False
+
+
+async def _whole_namespaces(files: FileReader) -> set[str]:
+    """Those that the files make, with no custom resource for which an operator may add more."""
+    catalog = await files.catalog()
+    made = (await files.open(Selection(catalog.resolve("namespaces")))).all()
+    custom = (kind for kind in catalog if is_custom(kind) and kind != RULES)
+    operated = {namespace for kind in custom for namespace, _ in files.manifests_of(kind)}
+    return set() if "" in operated else set(map(name_of, made)) - operated
 
 
 async def _as_admitted(

@@ -96,7 +96,7 @@ def parse(
 def _compile(context: CompileContext) -> Program:
     for cluster_pass in _CLUSTER_PASSES:
         cluster_pass(context)
-    return replace(context.program, notices=context.notices)
+    return replace(context.program, notices=context.notices, tree=context.tree)
 
 
 def _needs_every_kind(statement: Statement) -> bool:

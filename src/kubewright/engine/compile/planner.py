@@ -83,6 +83,7 @@ class Planner:
             MappingProxyType(self._written_parts),
             tuple(self._usage.looked_up),
             plain_columns(self._at.tree, self._at.scope),
+            self._usage.tree(self._context.watched_kind),
         )
 
     def _block(self) -> Block:

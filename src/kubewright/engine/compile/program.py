@@ -14,8 +14,9 @@ from kubewright.engine.compile.steps import (
     SubqueryPlan,
     UnwindStep,
 )
+from kubewright.language.syntax.nodes import StatementTree
 from kubewright.language.syntax.statement import Statement
-from kubewright.model.fields import IDENTITY, Fields
+from kubewright.model.fields import IDENTITY, Fields, Tree
 from kubewright.model.kinds import Kind
 from kubewright.model.schema.sensitivity import is_sensitive, sensitive_fields
 
@@ -64,8 +65,12 @@ class Program:
     """The kinds that its functions read by themselves."""
     plain_columns: frozenset[str]
     """The columns that cannot hold a sensitive value, even if the statement handles some."""
+    watched_parts: Tree
+    """All that its expressions look at of `self`, which may leave out even its name."""
     notices: Sequence[str] = ()
     """What compiling it found that the user must be told."""
+    tree: StatementTree | None = None
+    """For the compiler only: the statement's, with the dots of each key joined."""
 
     def fields_of(self, kind: Kind) -> Fields:
         return self.fields.get(kind, IDENTITY)

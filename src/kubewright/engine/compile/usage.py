@@ -8,7 +8,7 @@ from typing import TypeAlias, assert_never
 from kubewright.engine.relationships.links import Keys
 from kubewright.language.syntax import nodes as s
 from kubewright.language.values.basic import SHORTHANDS
-from kubewright.model.fields import Fields, merge_trees, tree_of
+from kubewright.model.fields import IDENTITY, Fields, Tree, merge_trees, tree_of
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.schema.sensitivity import sensitive_fields
 
@@ -59,14 +59,14 @@ class Usage:
         self._paths: dict[Kind, dict[bool, set[Keys]]] = defaultdict(lambda: defaultdict(set))
 
     def fields(self) -> dict[Kind, Fields]:
-        return {
-            kind: Fields(
-                merge_trees(
-                    tree_of(sorted(paths[True])), tree_of(sorted(paths[False]), whole=False)
-                )
-            )
-            for kind, paths in self._paths.items()
-        }
+        return {kind: Fields(self.tree(kind)) for kind in self._paths}
+
+    def tree(self, kind: Kind | None) -> Tree:
+        """Unlike `fields`, it has a name or uid only if the statement looks at that."""
+        if kind not in self._paths:
+            return {}
+        paths = self._paths[kind]
+        return merge_trees(tree_of(sorted(paths[True])), tree_of(sorted(paths[False]), whole=False))
 
     def need(self, origins: Iterable[tuple[Kind, Keys]], *, whole: bool = True) -> None:
         """Notes that these parts must be fetched: whole, or just enough to see they are set."""
@@ -177,6 +177,9 @@ class Usage:
             self.need(origins, whole=False)
         else:
             origins = self._union(arguments, scope)
+        if isinstance(function.result, type):  # such as id() or ready()
+            kinds = object_kinds(origins) + tuple(kind for kind, _ in origins if function.parts)
+            self.need((kind, path) for kind in kinds for path in IDENTITY.paths())
         if function.result in ("an object", "a list of objects"):
             return whole(kind for kind, keys in origins if keys == (_ENDS,))
         if function.reads == "content":

@@ -30,7 +30,8 @@ _MAX_WEIGHT = 1 << 28
 _ELEMENT_WEIGHT = 16
 _MAX_DEPTH = 200
 
-_NUMBER = re.compile(r"[+-]?(?:(\d{1,19})|(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,2})?)", re.ASCII)
+NUMBER_PATTERN = r"[+-]?(?:(\d{1,19})|(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d{1,2})?)"
+_NUMBER = re.compile(NUMBER_PATTERN, re.ASCII)
 _NO_VALUE: Any = object()
 _JSON_SCALARS = frozenset((str, int, float, bool, type(None)))
 

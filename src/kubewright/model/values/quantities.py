@@ -9,10 +9,10 @@ _BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)
 _DECIMAL = {letter: 1000**power for power, letter in enumerate("kMGTPE", 1)}
 _SMALL = {letter: Fraction(1, 1000**power) for power, letter in enumerate("mun", 1)}
 _UNITS: dict[str, Fraction | int] = {"": 1, **_BINARY, **_DECIMAL, **_SMALL}
-_QUANTITY = re.compile(
-    r"([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30}))(?:([eE][+-]?\d{1,2})|([KMGTPE]i|[numkMGTPE])?)",
-    re.ASCII,
+QUANTITY_PATTERN = (
+    r"([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30}))(?:([eE][+-]?\d{1,2})|([KMGTPE]i|[numkMGTPE])?)"
 )
+_QUANTITY = re.compile(QUANTITY_PATTERN, re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)

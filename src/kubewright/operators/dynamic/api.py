@@ -188,6 +188,9 @@ class DynamicOperatorStatus(Status):
     findings: FindingCounts | None = None
     enforced_generation: int | None = None
     """The version of the policy that is in force: the last one that compiled."""
+    admission: Literal["APIServer", "Webhook"] | None = None
+    """What judges a write: the API server by itself, or the operator."""
+    admission_reason: str | None = None
     shard: str | None = None
     """The shard that runs the rule. Another takes over only once this is released."""
 

@@ -17,8 +17,9 @@ from kubewright.runtime.resources.crds import CRDS
 POLICY_NAME = f"{RULES.plural}.kubewright.dev"
 RULES_CRD = Ref(CRDS, "", RULES.resource)
 WEBHOOK_KINDS = {"mutate": admission.MUTATING_WEBHOOKS, "validate": admission.VALIDATING_WEBHOOKS}
+GENERATED_KINDS = (admission.POLICIES, admission.BINDINGS)
 WEBHOOKS_LABEL = "kubewright.dev/policies"
-"""On the webhook configurations that an operator writes, with its shard as the value."""
+"""On the objects of those kinds that an operator writes, with its shard as the value."""
 _INSTALL = "run: kubewright crds | kubectl apply --server-side --force-conflicts -f -"
 
 

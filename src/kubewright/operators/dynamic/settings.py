@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from kubewright.engine.execute.decision import MAX_ROWS
 from kubewright.engine.relationships.custom_file import CustomRelationship
+from kubewright.operators.dynamic.policies.policy import SPARED_NAMESPACES
 from kubewright.runtime.election.leases import Election
 
 
@@ -18,8 +19,6 @@ class WebhookEndpoint:
     """Where its certificates are kept."""
     service: str = ""
     url: str = ""
-    runs_in_namespace: bool = False
-    """Its own pods are in `namespace`, which no webhook may then cover."""
     drain_seconds: float = 0
     """How long it goes on answering after it is told to stop."""
 
@@ -45,7 +44,15 @@ class Settings:
     """The only ones that a rule may post to."""
     statement_delay: float = 0
     webhook: WebhookEndpoint | None = None
-    """With none, policies are only audited."""
+    generate_policies: bool = True
+    """Whether what compiles to CEL runs in the API server."""
+    namespace: str = ""
+    """Where its own pods are, if it has any."""
+
+    @property
+    def spared_namespaces(self) -> set[str]:
+        """Where no write is refused or changed."""
+        return {*SPARED_NAMESPACES, self.namespace} - {""}
 
 
 def lease_of(shard: str) -> str:

@@ -3,7 +3,7 @@
 Rules and ledgers stay, so an operator that is installed later carries on from here.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from kubewright.model.changes import Delete
@@ -15,7 +15,7 @@ from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.model.values.selectors import Requirement, Selector
 from kubewright.operators.dynamic.api import LEDGERS, RULES
 from kubewright.operators.dynamic.ha.shards import holder_of, shard_of
-from kubewright.operators.dynamic.installation import WEBHOOK_KINDS, WEBHOOKS_LABEL
+from kubewright.operators.dynamic.installation import GENERATED_KINDS, WEBHOOK_KINDS, WEBHOOKS_LABEL
 from kubewright.operators.dynamic.rule import identity_of
 from kubewright.operators.dynamic.state.finalizers import (
     RULE_FINALIZER,
@@ -37,11 +37,15 @@ _RULE_FIELDS = Fields.of(
 )
 
 
-async def disarm(cluster: ReadersAndWriters, shard: str | None = None) -> int:
-    """Deletes the policies' webhook configurations, or one shard's. Returns how many there were."""
+async def disarm(
+    cluster: ReadersAndWriters,
+    shard: str | None = None,
+    kinds: Iterable[Kind] = (*WEBHOOK_KINDS.values(), *GENERATED_KINDS),
+) -> int:
+    """Deletes the webhook configurations and generated policies, or one shard's. Counts them."""
     labelled = Requirement(WEBHOOKS_LABEL, "In" if shard else "Exists", (shard,) if shard else ())
     deleted = 0
-    for kind in WEBHOOK_KINDS.values():
+    for kind in kinds:
         selection = Selection(kind, labels=Selector((labelled,)), fields=IDENTITY)
         for listed in (await cluster.live().open(selection)).all():
             ref = Ref.to(kind, listed)

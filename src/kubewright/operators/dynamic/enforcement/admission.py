@@ -16,19 +16,18 @@ from kubewright.model.values.patches import leaves, merge_patch, nest, patch_bet
 from kubewright.operators.dynamic.enforcement.cached_policy import CachedPolicy
 from kubewright.operators.dynamic.enforcement.immutable import without_refused_changes
 from kubewright.operators.dynamic.policies.evaluation import Evaluation, Judged, Write, no_verdict
+from kubewright.operators.dynamic.policies.matching import CONTROLLERS
 from kubewright.operators.dynamic.policies.pod_templates import path_in, pod_of
 from kubewright.operators.dynamic.policies.policy import Policy, fields_read
-from kubewright.operators.dynamic.policies.rows import clipped
+from kubewright.operators.dynamic.policies.rows import MOST_SHOWN, clipped, first_texts
 from kubewright.operators.dynamic.problems import problem_from
 from kubewright.runtime.cache.tracking import differ
 from kubewright.runtime.webhook.reviews import AdmissionRequest, AdmissionResponse
 
 _LONGEST_SECONDS = 9
-_SHOWN = 10
 _TRIES = 3
 _CACHE_LAG = (0.005, 0.02, 0.075, 0.2, 0.5)
 """Pauses while an object that the API server has is not yet in the cache."""
-_CONTROLLERS = ("system:kube-controller-manager", "system:serviceaccount:kube-system:")
 _INDEX = re.compile(r"\[\d+\]")
 _REPLICAS = ("spec", "replicas")
 
@@ -135,7 +134,7 @@ class PolicyReview:
         built-in controller's counts.
         """
         policy, user = self._policy, self._request.user_info.username
-        if self.old or not user.startswith(_CONTROLLERS) or not policy.controller_of(judged.obj):
+        if self.old or not user.startswith(CONTROLLERS) or not policy.controller_of(judged.obj):
             return None
         for pause in _CACHE_LAG:
             if owner := await self._evaluation.owner_of(policy, judged.obj):
@@ -161,7 +160,7 @@ class PolicyReview:
         if not policy.spec.dry_run:
             return Answer(AdmissionResponse(mutated=mutated))
         paths = _paths_in(patch, policy.mutations)
-        warning = f"{policy.name} would change {', '.join(paths[:_SHOWN])} (dryRun)"
+        warning = f"{policy.name} would change {', '.join(paths[:MOST_SHOWN])} (dryRun)"
         return Answer(AdmissionResponse(warnings=[warning]), would_change=paths)
 
     async def _apply_scale(self) -> None:
@@ -189,11 +188,11 @@ class PolicyReview:
         refuses = {"fail": policy.denies, "error": policy.fails_closed(webhook)}
         refused = [self._shown(each) for each in fresh if refuses[each.result]]
         told = [each for each in fresh if not refuses[each.result]] + earlier
-        warnings = [f"{policy.name}: {text}" for text in _first(list(map(self._shown, told)))]
+        warnings = [f"{policy.name}: {text}" for text in first_texts(map(self._shown, told))]
         about = [clipped(policy.spec.description, 1024)] if policy.spec.description else []
         if warnings and not refused:
             warnings += (f"{policy.name}: {text}" for text in about)
-        refusal = ". ".join(["; ".join(_first(refused)), *about]) if refused else None
+        refusal = ". ".join(["; ".join(first_texts(refused)), *about]) if refused else None
         errors = [each for each in fresh if each.result == "error"]
         return Answer(AdmissionResponse(refusal, warnings), errors)
 
@@ -207,11 +206,11 @@ class PolicyReview:
 
 def _apart(found: list[Finding], had: list[Finding]) -> tuple[list[Finding], list[Finding]]:
     """The new ones and the others. If the old object got no verdict, neither does the write."""
-    left = Counter(_identity(each) for each in had if each.result == "fail")
+    more = Counter(map(_identity, found))
+    more.subtract(_identity(each) for each in had if each.result == "fail")
     fresh, earlier = list[Finding](), list[Finding]()
     for each in found:
-        left[_identity(each)] -= 1
-        (fresh if left[_identity(each)] < 0 else earlier).append(each)
+        (fresh if more[_identity(each)] > 0 else earlier).append(each)
     errors = [each for each in had if each.result == "error"]
     if errors and any(each.result == "fail" for each in fresh):
         return errors, [each for each in found if each.result == "fail"]
@@ -221,11 +220,6 @@ def _apart(found: list[Finding], had: list[Finding]) -> tuple[list[Finding], lis
 def _identity(finding: Finding) -> Hashable:
     """Without the indexes in its path, which change when an item is put before another."""
     return finding.message, _INDEX.sub("[]", finding.path), finding.properties
-
-
-def _first(texts: list[str]) -> list[str]:
-    more = len(texts) - _SHOWN
-    return [*texts[:_SHOWN], f"and {more:,} more"] if more > 0 else texts
 
 
 def _paths_in(patch: Obj, programs: Sequence[Program]) -> list[str]:

@@ -6,21 +6,17 @@ from dataclasses import replace
 from typing import Self
 
 from kubewright.model.errors import ApiError, Forbidden, KubewrightError
-from kubewright.model.fields import Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref
 from kubewright.model.overlay import Overlay
-from kubewright.model.reader import Reader, Selection, read_one
-from kubewright.model.values.patches import value_at
+from kubewright.model.reader import Reader, Selection
 from kubewright.operators.dynamic.enforcement.admitted import Admitted
 from kubewright.operators.dynamic.policies.evaluation import Evaluation
-from kubewright.operators.dynamic.policies.policy import Policy, fields_read, template_kinds
+from kubewright.operators.dynamic.policies.matching import replicas_path
+from kubewright.operators.dynamic.policies.policy import Policy, template_kinds
 from kubewright.operators.dynamic.rule import CompiledRule
 from kubewright.runtime.cache.caches import Caches, Subscription
-from kubewright.runtime.resources.crds import CRDS
 
-_SCALABLE = ("deployments.apps", "replicasets.apps", "statefulsets.apps", "replicationcontrollers")
-_SUBRESOURCES = Fields.of("spec.versions.name", "spec.versions.subresources")
 _REHEARSAL_SECONDS = 0.5
 
 
@@ -32,7 +28,6 @@ class CachedPolicy:
         self.generation = policy.target.resource.metadata.generation
         self.admitted = Admitted()
         self.replicas_path: tuple[str, ...] = ()
-        """What `scale` sets, if the kind has that and it could change a verdict."""
         self.unjudged: list[Kind] = []
         """The workloads that it may not list."""
         self._caches = caches
@@ -67,7 +62,11 @@ class CachedPolicy:
 
     @property
     def lacks_watches(self) -> bool:
-        return bool(self.unjudged) or any(each not in self._watches for each in self._reads())
+        return bool(self.unjudged) or self.lacks_reads
+
+    @property
+    def lacks_reads(self) -> bool:
+        return any(each not in self._watches for each in self._reads())
 
     async def may_judge_more(self) -> bool:
         """Tries again to open what it lacks. True if it must be opened anew, for a workload."""
@@ -104,7 +103,7 @@ class CachedPolicy:
     async def _watch_all(self) -> None:
         policy = self.policy
         if policy.webhooks:
-            self.replicas_path = await self._replicas_path()
+            self.replicas_path = await replicas_path(policy, self._caches.reader())
             joins = any(each.reads_other_objects for each in policy.programs)
             self._sees_admitted = set(policy.fields if joins else policy.templates)
             self._sees_admitted |= {policy.kind} if self.replicas_path else set()
@@ -147,18 +146,3 @@ class CachedPolicy:
         for obj in self._watches[policy.selection_of(policy.kind)].all()[:1]:
             with suppress(KubewrightError):
                 await evaluation.verdict(policy, policy.kind, obj)
-
-    async def _replicas_path(self) -> tuple[str, ...]:
-        kind = self.policy.kind
-        path: tuple[str, ...] = ()
-        if kind.resource in _SCALABLE:
-            path = ("spec", "replicas")
-        elif "." in kind.group:
-            crd = await read_one(self._caches.reader(), Ref(CRDS, "", kind.resource), _SUBRESOURCES)
-            for version in crd["spec"]["versions"] if crd else ():
-                stated = value_at(version, ("subresources", "scale", "specReplicasPath"))
-                if stated and version["name"] == kind.version:
-                    path = tuple(stated.split(".")[1:])
-        programs = self.policy.programs
-        names_request = any(each.statement.needs_admission for each in programs)
-        return path if names_request or fields_read(programs, kind).reaches(*path) else ()

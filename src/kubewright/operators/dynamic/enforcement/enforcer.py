@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
+from kubewright.engine.compile.cel.text import FALSE
 from kubewright.model.clock import clock
 from kubewright.model.errors import Forbidden, Stale
 from kubewright.model.objects import Obj, Ref, is_terminating, key_of, uid_of
@@ -15,17 +16,20 @@ from kubewright.operators.dynamic.controller.rule_controller import RuleControll
 from kubewright.operators.dynamic.enforcement.admission import Answer
 from kubewright.operators.dynamic.enforcement.audit import Audit
 from kubewright.operators.dynamic.enforcement.cached_policy import CachedPolicy
+from kubewright.operators.dynamic.enforcement.generated import GeneratedPolicies, Placement
 from kubewright.operators.dynamic.enforcement.metrics import PolicyMetrics
 from kubewright.operators.dynamic.enforcement.reports import delete_reports
 from kubewright.operators.dynamic.enforcement.reviewer import PolicyReviewer
 from kubewright.operators.dynamic.enforcement.versions import LAST_GOOD, PolicyVersions
 from kubewright.operators.dynamic.enforcement.webhook_entries import (
-    entry_name,
     entry_of,
-    why_audit_only,
+    for_some_pods,
+    sparing,
 )
 from kubewright.operators.dynamic.enforcement.webhooks import Wanted, Webhooks
 from kubewright.operators.dynamic.ha.shards import placement
+from kubewright.operators.dynamic.installation import WEBHOOK_KINDS
+from kubewright.operators.dynamic.policies.matching import entry_name, why_audit_only
 from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.operators.dynamic.uninstall import disarm
@@ -62,9 +66,10 @@ class Enforcer:
         )
         self._server = WebhookServer(self._reviewer.find)
         self._webhooks = None
-        if endpoint := settings.webhook:
-            changed = self._reviewer.changed
-            self._webhooks = Webhooks(context, endpoint, settings.shard, self._wanted, changed)
+        if settings.webhook:
+            self._webhooks = Webhooks(context, settings, self._wanted, self._reviewer.changed)
+        self._generated = GeneratedPolicies(context.caches, settings, wake)
+        self._spared = settings.spared_namespaces
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
@@ -81,11 +86,13 @@ class Enforcer:
             await self.stop_leading(uid)
         if self._webhooks:
             await self._webhooks.close()
+        await self._generated.close()
         for versions in self._versions.values():
             versions.close()
 
     async def start(self, rules: Iterable[Obj]) -> None:
         """Returns once this replica can answer for each of these that it may be asked about."""
+        self._context.leadership.when_leading(self._generated.sweep)
         if not (webhooks := self._webhooks):
             return
 
@@ -124,6 +131,8 @@ class Enforcer:
             return versions.retry_at and versions.retry_at - clock.monotonic()
         if versions or (rule and is_policy(rule["spec"])):
             self._reviewer.withdrawn(uid, rule["metadata"]["generation"] if rule else math.inf)
+        if versions and not rule and uid in self._reports:
+            self._generated.sweep()
         if versions:
             self._versions.pop(uid).close()
             self._changed(uid)
@@ -150,6 +159,8 @@ class Enforcer:
             self._reviewer.pod_mutators = mutators
             for audit in self._audits.values():
                 audit.use_mutators(list(mutators))
+            for each in self._reports:  # a generated policy cannot see what they would do
+                self._wake(each)
         cached = in_force.get(entry_name(*self._names[uid]))
         is_reviewing = bool(self._webhooks and cached and cached.policy.webhooks)
         self._metrics.reviewing("/".join(self._names[uid]), is_on=is_reviewing)
@@ -173,12 +184,15 @@ class Enforcer:
         if cached and cached.policy.of_state:
             ledger.note(_HAS_REPORTS, True)
         await ledger.flush()
-        report.show({"enforcedGeneration": cached and cached.generation})
-        report.notices(Ref.to(RULES, rule), "validate", _notices(cached))
-        report.policy_trouble("enforcement", self._trouble(versions))
         await self._audit(controller, versions)
+        placement = await self._place(uid, versions)
+        report.notices(Ref.to(RULES, rule), "validate", _notices(cached))
+        report.policy_trouble("enforcement", self._trouble(versions, placement))
         if self._webhooks or (cached and cached.policy.webhooks):
             await self._register()
+        if placement:
+            await self._generated.registered(uid)
+        report.show(_in_force(cached.generation if cached else None, placement))
         return None
 
     async def _audit(self, controller: RuleController, versions: PolicyVersions) -> None:
@@ -197,24 +211,36 @@ class Enforcer:
         elif policy and not policy.of_state:
             await self._delete_reports(controller)
 
-    def _trouble(self, versions: PolicyVersions) -> Problem | None:
+    async def _place(self, uid: str, versions: PolicyVersions) -> Placement | None:
+        """None for a rule that judges no write."""
+        cached = versions.in_force
+        if cached and cached.policy.webhooks and not why_audit_only(cached.policy, self._spared):
+            mutators = list(self._reviewer.pod_mutators)
+            return await self._generated.place(cached, mutators, self._conditions(cached))
+        if not versions.is_interrupted:  # like its webhook, an interrupted rule's policy stays
+            await self._generated.remove(uid)
+        return None
+
+    def _trouble(self, versions: PolicyVersions, placement: Placement | None) -> Problem | None:
         if (problem := versions.problem) and problem.reason not in _TOLD_BY_THE_CONTROLLER:
             return problem
         if not (versions.in_force and versions.in_force.policy.webhooks):
             return None
-        if not self._webhooks:
+        if not placement:
+            return Problem("AuditOnly", why_audit_only(versions.in_force.policy, self._spared))
+        if placement.place == "Webhook" and not self._webhooks:
             return Problem("NotEnforced", _NO_WEBHOOK)
-        why = why_audit_only(versions.in_force.policy, self._webhooks.endpoint)
-        return Problem("AuditOnly", why) if why else None
+        return None
 
     async def _register(self) -> None:
         if self._webhooks:
             await self._webhooks.now()
         else:
             with suppress(Forbidden):  # an earlier run's would refuse writes for ever
-                await disarm(self._context.caches, self._settings.shard)
+                await disarm(self._context.caches, self._settings.shard, WEBHOOK_KINDS.values())
 
     async def stop_leading(self, uid: str) -> None:
+        self._generated.forget(uid)
         if audit := self._audits.pop(uid, None):
             await audit.stop()
         if report := self._reports.pop(uid, None):
@@ -229,7 +255,8 @@ class Enforcer:
         # The rights to these may go before the rule does, and then so do the objects.
         with suppress(Forbidden):
             await self._register()
-        controller.report.show({"enforcedGeneration": None})
+            await self._generated.remove(controller.uid)
+        controller.report.show(_in_force(None, None))
         if not is_suspended:
             with suppress(Forbidden):
                 await self._delete_reports(controller)
@@ -243,16 +270,29 @@ class Enforcer:
             controller.report.show({"findings": None})
 
     def _wanted(self, webhook: str) -> dict[str, Wanted]:
-        assert self._webhooks
-        endpoint, secret = self._webhooks.endpoint, self._webhooks.certificates.watch.ref
         wanted: dict[str, Wanted] = {}
         for uid, versions in self._versions.items():
             name, cached = entry_name(*self._names[uid]), versions.in_force
-            if cached is None and (versions.is_interrupted or not versions.generation):
-                wanted.setdefault(name, Wanted(uid, 0, None))
-            elif cached and (body := entry_of(cached, webhook, endpoint, secret)):
+            if cached is None:
+                if versions.is_interrupted or not versions.generation:
+                    wanted.setdefault(name, Wanted(uid, 0, None))
+                continue
+            body = entry_of(cached, webhook, self._spared, self._conditions(cached))
+            if body and webhook == "validate":
+                if not (placement := self._generated.placement(uid)):
+                    wanted.setdefault(name, Wanted(uid, 0, None))
+                    continue
+                if placement.place == "APIServer":
+                    left = placement.pods_left
+                    body = None if left == FALSE else for_some_pods(body, left)
+            if body:
                 wanted[name] = Wanted(uid, cached.generation, body)
         return wanted
+
+    def _conditions(self, cached: CachedPolicy) -> list[Obj]:
+        return (
+            sparing(cached.policy, self._webhooks.certificates.watch.ref) if self._webhooks else []
+        )
 
     def _accepts(self, token: str) -> bool:
         return bool(self._webhooks and self._webhooks.accepts(token))
@@ -268,6 +308,11 @@ class Enforcer:
 
 def _wants_webhook(rule: Obj) -> bool:
     return bool(rule["spec"].get("mutate")) or rule["spec"].get("enforcement") in ("Warn", "Deny")
+
+
+def _in_force(generation: int | None, placement: Placement | None) -> Obj:
+    place, reason = placement[:2] if placement else (None, None)
+    return {"enforcedGeneration": generation, "admission": place, "admissionReason": reason}
 
 
 def _notices(cached: CachedPolicy | None) -> list[str]:

@@ -10,6 +10,7 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from secrets import token_hex
 from typing import NamedTuple, TypeAlias
 from urllib.parse import urlsplit
@@ -19,9 +20,9 @@ from kubewright.model.errors import Forbidden, Stale
 from kubewright.model.fields import IDENTITY
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, owner_reference, uid_of
-from kubewright.model.reader import read_one
+from kubewright.model.reader import Reader, read_one
 from kubewright.operators.dynamic.installation import RULES_CRD, WEBHOOK_KINDS, WEBHOOKS_LABEL
-from kubewright.operators.dynamic.settings import WebhookEndpoint
+from kubewright.operators.dynamic.settings import Settings
 from kubewright.runtime.cache.object_watch import ObjectWatch
 from kubewright.runtime.controller.batching import Batcher
 from kubewright.runtime.process.manager import OperatorContext
@@ -70,11 +71,12 @@ class Webhooks:
     def __init__(
         self,
         context: OperatorContext,
-        endpoint: WebhookEndpoint,
-        shard: str,
+        settings: Settings,
         wanted: WantedEntries,
         changed: Callable[[], None],
     ) -> None:
+        assert settings.webhook
+        endpoint, shard = settings.webhook, settings.shard
         name = "kubewright-policies" + f"-{shard}" * (shard != "default")
         secret = Ref(SECRETS, endpoint.namespace, f"{endpoint.service or name}-tls")
         self.certificates = CertificateSecret(context.client, secret, endpoint.host, self.soon)
@@ -84,7 +86,7 @@ class Webhooks:
         }
         self._context = context
         self.endpoint = endpoint
-        self._labels = {WEBHOOKS_LABEL: shard, "app.kubernetes.io/managed-by": "kubewright"}
+        self._metadata = partial(metadata_for, context.caches.live, settings)
         self._wanted = wanted
         self._changed = changed
         self._batcher = Batcher(self._write, _BATCH_SECONDS, "webhook configurations")
@@ -183,20 +185,23 @@ class Webhooks:
         service = {"namespace": endpoint.namespace, "name": endpoint.service, "port": 443}
         return {"caBundle": self._bundle, "service": service | {"path": path}}
 
-    async def _metadata(self) -> Obj:
-        """With an owner, so that an uninstall removes them even while no operator runs.
 
-        That is the ClusterRole that lets the operator write them, or without one the rules' CRD.
-        """
-        live, owner = self._context.caches.live(), None
-        if service := self.endpoint.service:
-            with suppress(Forbidden):
-                role = Ref(_CLUSTER_ROLES, "", f"{service}-admission")
-                owner = await read_one(live, role, IDENTITY)
-        owner = owner or await read_one(live, RULES_CRD, IDENTITY)
-        if owner is None:
-            raise Stale("the DynamicOperator CRD has gone")
-        return {"labels": self._labels, "ownerReferences": [owner_reference(owner, "")]}
+async def metadata_for(live: Callable[[], Reader], settings: Settings) -> Obj:
+    """With an owner, so that an uninstall removes the object even while no operator runs.
+
+    That is the ClusterRole that lets the operator write it, or without one the rules' CRD.
+    """
+    owner = None
+    if settings.webhook and (service := settings.webhook.service):
+        with suppress(Forbidden):
+            owner = await read_one(
+                live(), Ref(_CLUSTER_ROLES, "", f"{service}-admission"), IDENTITY
+            )
+    owner = owner or await read_one(live(), RULES_CRD, IDENTITY)
+    if owner is None:
+        raise Stale("the DynamicOperator CRD has gone")
+    labels = {WEBHOOKS_LABEL: settings.shard, "app.kubernetes.io/managed-by": "kubewright"}
+    return {"labels": labels, "ownerReferences": [owner_reference(owner, "")]}
 
 
 def _entries(watch: ObjectWatch) -> list[Obj]:

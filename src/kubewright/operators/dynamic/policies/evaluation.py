@@ -83,21 +83,25 @@ class Evaluation:
 
     async def verdict(self, policy: Policy, kind: Kind, obj: Obj) -> Verdict | None:
         """On a stored object. None if it is not selected, or its owner's verdict covers it."""
-        if kind != policy.kind and await self.owner_of(policy, obj):
+        return await self.verdict_on(policy, await self.judged(policy, kind, obj))
+
+    async def verdict_on(self, policy: Policy, judged: Judged) -> Verdict | None:
+        obj = judged.obj
+        is_controlled = bool(policy.controller_of(obj))
+        if is_controlled and obj is not judged.seen and await self.owner_of(policy, obj):
             return None  # such as a Deployment's old ReplicaSet, which runs nothing
-        judged = await self.judged(policy, kind, obj)
         if not policy.target.selects(judged.seen):
             return None
         findings = await self.findings(policy, judged, policy.of_state)
-        if not findings and policy.controller_of(obj):
-            return None
+        if not findings:
+            return None if is_controlled else Verdict(judged.ref, uid_of(obj), findings)
         # Pods are judged too, since they may be older than the template, or have gained a sidecar.
         about, top = await self.topmost_owner(policy, judged.ref, obj)
         if top is not obj:
             findings = [_renamed(each, name_of(obj), about.name) for each in findings]
         if about.kind != policy.kind:
             findings = [each._replace(path=path_in(about.kind, each.path)) for each in findings]
-        if findings and (exemption := self.exemption(policy, judged.seen, obj, top)):
+        if exemption := self.exemption(policy, judged.seen, obj, top):
             findings = [_skipped(each, exemption) for each in findings]
         return Verdict(about, uid_of(top), findings)
 
@@ -149,12 +153,16 @@ class Evaluation:
         def conclude(decision: Decision) -> list[Finding]:
             return findings_in(decision.result({}), decision.program, policy.severity)
 
+        key = policy.known.key_of(judged.seen) if programs is policy.of_state else None
+        if (known := policy.known.get(key)) is not None:
+            return list(known)
         found = []
         for program in programs:
             try:
                 found += await self._run(policy, program, judged, write, conclude)
             except Problem as problem:
                 found.append(no_verdict(policy, problem))
+        policy.known.put(key, found)
         return found
 
     async def mutated(self, policy: Policy, judged: Judged, write: Write | None = None) -> Obj:

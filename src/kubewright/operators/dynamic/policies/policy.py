@@ -13,6 +13,7 @@ from kubewright.model.objects import Obj, Ref, namespace_of
 from kubewright.model.reader import Selection
 from kubewright.model.workloads import POD_TEMPLATES
 from kubewright.operators.dynamic.api import LEDGERS, RULES
+from kubewright.operators.dynamic.policies.known_findings import KnownFindings
 from kubewright.operators.dynamic.policies.pod_templates import template_fields
 from kubewright.operators.dynamic.rule import CompiledRule
 
@@ -56,6 +57,7 @@ class Policy:
         """The statements that judge an object as it is."""
         self.of_request = [each for each in validations if each.statement.needs_admission]
         """Those that judge a write, and so run only at admission."""
+        self.known = KnownFindings(self.of_state)
         self.programs = [*validations, *self.mutations]
 
     @cached_property

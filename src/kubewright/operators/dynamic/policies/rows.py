@@ -1,5 +1,6 @@
 """From the rows that a `validate` returns to findings, which hold no Secret's value."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from kubewright.engine.compile.program import Program
@@ -13,14 +14,18 @@ from kubewright.model.values.text import printable
 
 HIDDEN = "(hidden)"
 LONGEST_MESSAGE = 1024
-_LONGEST_PROPERTY = 256
+LONGEST_PROPERTY = 256
 _LONGEST_KEY = 63
-_MOST_PROPERTIES = 16
+MOST_PROPERTIES = 16
+MOST_SHOWN = 10
+
+
+def hidden_columns(program: Program) -> set[str]:
+    return set(program.columns) - program.plain_columns if program.sensitive else set()
 
 
 def findings_in(result: Result, program: Program, default: Severity) -> list[Finding]:
-    hidden = set(result.columns) - program.plain_columns if program.sensitive else set()
-    findings = []
+    hidden, findings = hidden_columns(program), []
     for row in paced(result.rows):
         cells = dict(zip(result.columns, row, strict=True))
         message = cells.pop("message")
@@ -36,13 +41,20 @@ def findings_in(result: Result, program: Program, default: Severity) -> list[Fin
             for name, cell in cells.items()
             if cell is not None
         }
-        path, properties = texts.pop("path", ""), tuple(texts.items())[:_MOST_PROPERTIES]
+        path, properties = texts.pop("path", ""), tuple(texts.items())[:MOST_PROPERTIES]
         message = clipped(message, LONGEST_MESSAGE)
         findings.append(Finding("fail", severity, message, path, properties))
     return findings
 
 
-def clipped(value: Any, longest: int = _LONGEST_PROPERTY) -> str:
+def first_texts(texts: Iterable[str]) -> list[str]:
+    """For the answer to a write. They are sorted, since the API server knows no order of rows."""
+    found = sorted(texts)
+    more = len(found) - MOST_SHOWN
+    return [*found[:MOST_SHOWN], f"and {more} more"] if more > 0 else found
+
+
+def clipped(value: Any, longest: int = LONGEST_PROPERTY) -> str:
     """As one line of text."""
     text = printable(to_text(value)[: longest + 1])
     return text if len(text) <= longest else text[: longest - 3] + "..."

@@ -1,8 +1,10 @@
 """Judges all that a reader holds, once."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from kubewright.model.errors import Forbidden, KubewrightError
@@ -39,6 +41,10 @@ class Scan:
     findings: list[ScanFinding] = field(default_factory=list)
     passed: dict[Policy, list[Ref]] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
+    whole_namespaces: Container[str] | None = None
+    """Over files: those of which they hold everything."""
+    uncertain: int = 0
+    """How many findings were left out, since what they miss may be in the cluster."""
 
     async def mutated(self, mutators: Sequence[Policy], kind: Kind, obj: Obj) -> Obj:
         """As admission would store it. Like the server, it goes round again after a change."""
@@ -58,50 +64,70 @@ class Scan:
                 break
         return obj
 
-    async def judge(self, rule: CompiledRule, pod_mutators: Sequence[Policy]) -> None:
-        policy = Policy(rule, template_kinds(rule.kind, await self.reader.catalog()))
-        if not policy.of_state:
-            return
-        try:
-            objects = await self._objects(policy, pod_mutators)
-            policy = Policy(rule, [kind for kind in objects if kind != rule.kind])
-            await self._judge(policy, objects, pod_mutators)
-        except KubewrightError as error:
-            self.findings.append(ScanFinding(policy, None, no_verdict(policy, problem_from(error))))
+    async def judge(self, rules: Sequence[CompiledRule], pod_mutators: Sequence[Policy]) -> None:
+        """Rules that watch the same objects share one list of them, and each workload's pod."""
+        catalog, groups = await self.reader.catalog(), defaultdict(list)
+        for rule in rules:
+            policy = Policy(rule, template_kinds(rule.kind, catalog))
+            is_in_reach = policy.kind.namespaced and policy.target.covers(self.namespace)
+            if policy.of_state and (is_in_reach or not self.namespace):
+                groups[rule.kind, rule.selection.namespace].append(policy)
+        for group in groups.values():
+            try:
+                objects = await self._objects(group, pod_mutators)
+            except KubewrightError as error:
+                self.findings += (_unjudged(each, error) for each in group)
+                continue
+            templates = [kind for kind in objects if kind != group[0].kind]
+            await self._judge([Policy(e.rule, templates) for e in group], objects, pod_mutators)
 
     async def _judge(
-        self, policy: Policy, objects: dict[Kind, Sequence[Obj]], pod_mutators: Sequence[Policy]
+        self, group: list[Policy], objects: dict[Kind, Sequence[Obj]], mutators: Sequence[Policy]
     ) -> None:
-        by_object: dict[Ref, Counter[Finding]] = {}
-        for kind, found in objects.items():
-            for obj in found:
-                evaluation = self._evaluation(policy, pod_mutators=pod_mutators)
-                if verdict := await evaluation.verdict(policy, kind, obj):
+        verdicts: dict[Policy, dict[Ref, list[Finding]]] = {each: {} for each in group}
+        for kind, obj in ((kind, obj) for kind, found in objects.items() for obj in found):
+            first = self._evaluation(group[0], pod_mutators=mutators)
+            judged = await first.judged(group[0], kind, obj)
+            for policy, by_object in list(verdicts.items()):
+                try:
+                    verdict = await self._evaluation(policy).verdict_on(policy, judged)
+                except KubewrightError as error:
+                    self.findings.append(_unjudged(policy, error))
+                    del verdicts[policy]
+                    continue
+                if verdict and (known := by_object.get(verdict.about)):
                     # What a workload and each of its pods all have is listed once.
-                    known = by_object.setdefault(verdict.about, Counter())
-                    known |= Counter(verdict.findings)
-        self.passed[policy] = [ref for ref, found in by_object.items() if not found]
-        for ref, counted in by_object.items():
-            self.findings += (ScanFinding(policy, ref, each) for each in counted.elements())
+                    known += (Counter(verdict.findings) - Counter(known)).elements()
+                elif verdict:
+                    by_object[verdict.about] = verdict.findings
+        for policy, by_object in verdicts.items():
+            self.passed[policy] = []
+            for ref, found in by_object.items():
+                certain = found and list(filter(self._is_certain, found))
+                self.uncertain += len(found) - len(certain)
+                self.findings += [ScanFinding(policy, ref, each) for each in certain]
+                self.passed[policy] += [] if found else [ref]
+
+    def _is_certain(self, finding: Finding) -> bool:
+        namespace, whole = dict(finding.properties).get("missingIn"), self.whole_namespaces
+        return whole is None or namespace is None or namespace in whole
 
     async def _objects(
-        self, policy: Policy, pod_mutators: Sequence[Policy]
+        self, group: list[Policy], pod_mutators: Sequence[Policy]
     ) -> dict[Kind, Sequence[Obj]]:
-        if self.namespace and not (policy.kind.namespaced and policy.target.covers(self.namespace)):
-            return {}
-        objects = {}
-        for kind in policy.kinds:
-            selection = policy.selection_of(kind, self.namespace or None)
-            if kind != policy.kind:
+        objects, first = {}, group[0]
+        for kind in first.kinds:
+            fields = reduce(or_, (each.fields[kind] for each in group))
+            selection = replace(first.selection_of(kind, self.namespace or None), fields=fields)
+            if kind != first.kind:
                 selection = with_mutators_fields(selection, pod_mutators)
             try:
                 objects[kind] = (await self.reader.open(selection)).all()
             except Forbidden:
-                if kind == policy.kind:
+                if kind == first.kind:
                     raise
-                self.notes[f"you may not list {kind.resource}, so only their pods are judged"] = (
-                    None
-                )
+                note = f"you may not list {kind.resource}, so only their pods are judged"
+                self.notes[note] = None
         return objects
 
     def _evaluation(
@@ -114,3 +140,7 @@ class Scan:
             max_rows=self.max_rows,
             unstored=unstored,
         )
+
+
+def _unjudged(policy: Policy, error: KubewrightError) -> ScanFinding:
+    return ScanFinding(policy, None, no_verdict(policy, problem_from(error)))

@@ -1,0 +1,1 @@
+"""A policy as a ValidatingAdmissionPolicy, which the API server runs with no webhook."""
