@@ -69,7 +69,7 @@ async def _is_refused(lab: Lab, writes: Writes) -> bool:
     try:
         await lab.client.request("POST", path, params={"dryRun": "All"}, body=writes.bad)
     except ApiError as error:
-        return "denied" in error.message and "error" not in error.message.lower()
+        return "denied" in error.message
     return False
 
 

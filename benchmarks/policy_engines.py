@@ -74,7 +74,11 @@ class Engine(NamedTuple):
         return sum(each.cpu for each in self.daemons)
 
     async def settled(self, limit: float = 120) -> None:
-        await asyncio.gather(*(each.settled(limit) for each in self.daemons))
+        for _ in range(int(limit) * 2 if self.daemons else 0):
+            before = self.cpu
+            await asyncio.sleep(0.5)
+            if self.cpu - before <= 0.03:
+                return
 
     async def apply(self, policies: Sequence[Obj]) -> None:
         await asyncio.to_thread(apply, self.lab.sandbox, *policies)

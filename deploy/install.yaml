@@ -370,6 +370,14 @@ spec:
                 default: 0
                 description: 1 while the rule is watching its kind.
                 type: integer
+              admission:
+                description: 'What judges a write: the API server by itself, or the operator.'
+                enum:
+                - APIServer
+                - Webhook
+                type: string
+              admissionReason:
+                type: string
               changes:
                 default: 0
                 type: integer
@@ -875,6 +883,18 @@ rules:
   - mutatingwebhookconfigurations
   - validatingwebhookconfigurations
   verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - get
+  - list
+  - watch
   - create
   - patch
   - delete

@@ -54,8 +54,17 @@ def check_pods_are_well(cluster, home, count):
     assert [(each["ready"], each["restartCount"]) for each in statuses] == [(True, 0)] * count
 
 
+def check_the_library_is_quiet(cluster, home):
+    """About the cluster's own objects and the chart's. Earlier tests have left others."""
+    scanned = json.loads(kubewright(cluster, "scan", "--library=default", "-ojson").stdout)
+    found = [each for each in scanned["findings"] if each["result"] != "skip"]
+    own = [f for f in found if f["namespace"] in ("", "default", home) or "kube-" in f["namespace"]]
+    assert own == []
+
+
 def test_helm_installs_uninstalls_and_reinstalls(cluster, kubectl, home, namespace):
     helm_install(cluster, home, {})
+    check_the_library_is_quiet(cluster, home)
     check_the_guides_rules(cluster, namespace)
     check_pods_are_well(cluster, home, 1)
 
@@ -146,7 +155,8 @@ def test_a_cluster_with_a_deny_rule_on_all_pods_comes_back_from_losing_every_pod
         return kubectl(*create, input=json.dumps(pod(name, cluster.image)), check=False).stderr
 
     helm_install(cluster, home, {})
-    validate = 'WITH self WHERE self.name = "bad" RETURN "not that name" AS message'
+    # toLower() keeps it on the webhook.
+    validate = 'WITH self WHERE toLower(self.name) = "bad" RETURN "not that name" AS message'
     policy = rule("all-pods", resourceKind="pods", namespace="", enforcement="Deny")
     policy["spec"]["validate"] = validate
     apply(cluster, policy, namespace=home)

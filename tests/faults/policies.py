@@ -1,16 +1,18 @@
 """A policy's reports, webhook configurations and certificate."""
 
 from kubewright.model.errors import ApiError
+from kubewright.operators.dynamic.installation import GENERATED_KINDS as KINDS
 from kubewright.operators.dynamic.operator import dynamic_operator
 from kubewright.operators.dynamic.settings import Settings, WebhookEndpoint
 from tests.faults.rules import RuleScenario
-from tests.policies.lab import CONFIGURATION, WEBHOOK_KINDS, stored_reports
+from tests.policies.lab import CONFIGURATION, GENERATED_KINDS, WEBHOOK_KINDS, stored_reports
 from tests.support import free_port
 
 VALIDATE = """
 WITH self WHERE NOT EXISTS { MATCH (s:Secret) WHERE s.name = self.data.needs }
 RETURN "lacks " + self.data.needs AS message
 """
+IN_CEL = 'WITH self WHERE self.data.needs != "present" RETURN "lacks " + self.data.needs AS message'
 MUTATE = 'SET self.data.seen = "yes"'
 JUDGED = {"judged": "true"}
 ENFORCED = ["lacks other (medium)", "yes"]
@@ -91,3 +93,32 @@ class Policy(RuleScenario):
 
     async def end_state(self):
         return [await self.findings(), await self.registered(), await self.contents("configmap")]
+
+
+class GeneratedPolicy(Policy):
+    """It moves from the API server to the webhook and back."""
+
+    async def registered(self):
+        name = f"{self.namespace}.automation.kubewright.dev"
+        generated = [kind for kind in GENERATED_KINDS if await self.lab.get(kind, name)]
+        return generated + await super().registered()
+
+    async def story(self):
+        lab, reaches, refused = self.lab, self.trial.reaches, [ENFORCED[0], None]
+        name = f"{self.namespace}.automation.kubewright.dev"
+        self.may_delete |= self.configurations | {(e.plural, "", name) for e in KINDS}
+        await lab.create("secret", "present")
+        watched = {"namespace": self.namespace, "selector": {"matchLabels": JUDGED}}
+        await self.install(
+            resourceKind="configmaps", **watched, enforcement="Deny", validate=IN_CEL
+        )
+        await reaches(self.answers, refused)
+        for validate, where in ((VALIDATE, WEBHOOK_KINDS[:1]), (IN_CEL, GENERATED_KINDS)):
+            await lab.patch("dynamicoperator", self.rule, spec={"validate": validate})
+            await reaches(self._registered_with_no_gap, list(where))
+            await reaches(self.answers, refused)
+
+    async def _registered_with_no_gap(self):
+        if await self._answer("other") is None:
+            self.trial.failure = "a bad write was let in"
+        return await self.registered()

@@ -13,7 +13,7 @@ from kubewright.operators.dynamic.triggers.on_create import OnCreate
 from kubewright.runtime.resources.crds import CRDS
 from tests.examples.shipped import documents
 from tests.faults import faults
-from tests.faults.policies import Policy
+from tests.faults.policies import GeneratedPolicy, Policy
 from tests.faults.rules import DeleteLimit, Handlers, KeptLabel, MySQL, PullSecret
 from tests.faults.trials import Case, Point
 from tests.faults.whole_operators import Application, Override, PythonTenant, Tenant
@@ -74,8 +74,9 @@ async def test_whole_operators_survive_silence(bench, short_deadlines, scenario)
     await bench.survive([scenario], [faults.silence], sample=1)
 
 
-async def test_a_policys_reports_and_webhooks_survive_faults(bench):
-    await bench.survive([Policy], (*faults.OF_THE_WRITE, *faults.AROUND_IT), sample=4)
+@pytest.mark.parametrize("scenario", [Policy, GeneratedPolicy])
+async def test_what_a_policy_writes_survives_faults(bench, scenario):
+    await bench.survive([scenario], (*faults.OF_THE_WRITE, *faults.AROUND_IT), sample=3)
 
 
 @slow

@@ -19,12 +19,20 @@ KINDS = {"managedKinds": ["configmaps"]}
 def enforce(stage, namespace):
     spec = {"resourceKind": "configmaps", "namespace": namespace, "enforcement": "Deny"}
     spec |= {"validate": 'RETURN "never" AS message', "mutate": 'SET self.data.a = "b"'}
-    apply(stage, rule("policy", **spec), namespace=namespace)
-    until_watching(stage, namespace, 1)
+    apply(
+        stage,
+        rule("policy", **spec),
+        rule("in-cel", **spec | {"mutate": None}),
+        namespace=namespace,
+    )
+    until_watching(stage, namespace, 2)
+    wait_for(lambda: len(webhooks(stage)) == 4)
 
 
 def webhooks(stage):
-    return stage.get(WEBHOOKS)["items"]
+    """And the generated policies."""
+    generated = "validatingadmissionpolicies,validatingadmissionpolicybindings"
+    return stage.get(f"{WEBHOOKS},{generated}", "-l", "kubewright.dev/policies")["items"]
 
 
 def reports(stage, namespace):
@@ -40,7 +48,7 @@ def test_the_chart_lets_it_register_and_report_and_helm_uninstall_removes_them(
     with stage.process(home):
         enforce(stage, namespace)
         wait_for(lambda: reports(stage, namespace), PATIENCE)
-    services = [each["webhooks"][0]["clientConfig"]["service"] for each in webhooks(stage)]
+    services = [each["webhooks"][0]["clientConfig"]["service"] for each in webhooks(stage)[:2]]
     assert [(each["namespace"], each["name"]) for each in services] == [
         (home, "kw-kubewright-dynamic")
     ] * 2
@@ -59,7 +67,7 @@ def test_they_go_with_an_operator_that_is_down(stage, home, namespace, way):
         apply(stage, manifests)
     with stage.process(home):
         enforce(stage, namespace)
-    assert len(webhooks(stage)) == 2
+    assert len(webhooks(stage)) == 4
     if way == "--no-hooks":
         stage.helm("uninstall", "kw", "-n", home, way)
     elif way == "remove":
@@ -90,4 +98,4 @@ def test_they_go_when_an_upgrade_turns_admission_off(stage, home, namespace):
     wait_for(lambda: not names(stage, "pods", "-n", home))
     stage.kubectl("scale", "deployment", "kw-kubewright-dynamic", "--replicas=1", "-n", home)
     with stage.process(home):
-        wait_for(lambda: reasons(stage, namespace) == {"policy": "NotEnforced"}, PATIENCE)
+        wait_for(lambda: set(reasons(stage, namespace).values()) == {"NotEnforced"}, PATIENCE)

@@ -16,6 +16,10 @@ from kubewright.runtime.certificates import make_certificate
 from tests.examples.shipped import EXAMPLES
 
 CASES = yaml.safe_load(Path(__file__).with_name("library_cases.yaml").read_text())
+CERTIFICATES = {
+    mark: make_certificate("a.example", timedelta(days=days))
+    for mark, days in (("FRESH", 365), ("EXPIRING", 5))
+}
 NAMESPACE = {"Namespace/shop": {}}
 
 
@@ -32,10 +36,8 @@ def manifests(objects):
             obj = merge_patch(obj, {"spec": {"containers": [container]}})
         documents.append(json.dumps(obj))
     text = "\n".join(documents)
-    for mark, days in (("FRESH", 365), ("EXPIRING", 5)):
-        if mark in text:
-            pem = make_certificate("a.example", timedelta(days=days)).certificate.decode()
-            text = text.replace(f'"{mark}"', json.dumps(pem))
+    for mark, made in CERTIFICATES.items():
+        text = text.replace(f'"{mark}"', json.dumps(made.certificate.decode()))
     return text
 
 

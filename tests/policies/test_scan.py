@@ -124,6 +124,31 @@ def test_no_format_shows_a_secrets_value_or_a_control_character(scan, form):
         assert unwanted not in ran.out + ran.err
 
 
+@pytest.mark.parametrize(
+    "validate",
+    [
+        "UNWIND [self.data.password] AS x RETURN x AS message",
+        "UNWIND [self.data] AS x UNWIND [x.password] AS y RETURN y AS message",
+        "UNWIND [1] AS x WITH self.data.password AS x RETURN x AS message",
+        "UNWIND [1] AS x WITH 1 AS n UNWIND [self.data.password] AS x RETURN x AS message",
+        "UNWIND [1] AS x WITH 1 AS n MATCH (x:Secret) RETURN x.data.password AS message",
+        "UNWIND [1] AS x RETURN [x IN [self.data] | x.password] AS message",
+    ],
+)
+def test_nor_does_a_secrets_value_come_through_an_unwind(scan, validate):
+    ran = scan({"resourceKind": "secrets", "validate": validate}, "-ojson")
+    assert findings(ran, "message") == [("(hidden)",)]
+
+
+def test_objects_that_differ_only_in_name_each_get_their_own_findings(scan):
+    twins = "\n".join(
+        json.dumps({"apiVersion": "v1", "kind": "ConfigMap"} | configmap(n)) for n in "ab"
+    )
+    for named in ("self.name", "id(self)", "toString(self)", "[x IN [self] | x.metadata.name]"):
+        spec = {"resourceKind": "cm", "validate": f"RETURN {named} AS message"}
+        assert len(set(findings(scan(spec, "-ojson", shop=twins), "message"))) == 2, named
+
+
 def test_junit_has_a_case_for_each_object(scan):
     clean = {"resourceKind": "cm", "validate": NO_BAD_KEYS}
     broken = {"resourceKind": "cm", "validate": "RETURN 1 / 0 AS message"}

@@ -360,6 +360,14 @@
                   default: 0
                   description: 1 while the rule is watching its kind.
                   type: integer
+                admission:
+                  description: 'What judges a write: the API server by itself, or the operator.'
+                  enum:
+                  - APIServer
+                  - Webhook
+                  type: string
+                admissionReason:
+                  type: string
                 changes:
                   default: 0
                   type: integer

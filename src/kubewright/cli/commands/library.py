@@ -28,7 +28,7 @@ def library(
     """List the policies that ship with Kubewright, or print some to apply."""
     import asyncio
 
-    from kubewright.cli.output.library import listing, manifests_to_apply
+    from kubewright.cli.commands.library_sets import listing, manifests_to_apply
 
     if names:
         print(asyncio.run(manifests_to_apply(names, options.namespace, enforcement)), end="")
