@@ -17,7 +17,7 @@ from kubewright.model.objects import Obj
 from tests.support import eventually
 
 _NONE = "no policy"
-_WRITES = {1: 200, 50: 500}
+_WRITES = {1: 150, 50: 300}
 """By the number of clients."""
 _UNITS = [(clients, percentile) for clients in _WRITES for percentile in (50, 99)]
 
@@ -59,7 +59,8 @@ async def _latencies(engine: Engine, writes: Writes, clients: int) -> list[float
     await lab.create("ServiceAccount", [{"metadata": {"name": "app", "namespace": namespace}}])
     deadline = time.perf_counter() + lab.settings.limit / 3
     await asyncio.gather(*(write() for _ in range(clients)))
-    await lab.client.request("DELETE", path)
+    if writes.kind == "Ingress":  # or there would be more and more to join with
+        await lab.client.request("DELETE", path)
     await engine.settled()
     return times
 

@@ -59,7 +59,7 @@ async def first_audit(shared: Lab) -> Row:
                     done, correct = 1.0, await _failures(lab) == apps * _CONTROLS_BROKEN
                 else:  # a report for each pod, ReplicaSet and Deployment
                     reports = Selection(await lab.kind("PolicyReport"), fields=IDENTITY)
-                    async with lab.arrivals(reports, apps * (w.REPLICAS + 2), 10) as times:
+                    async with lab.arrivals(reports, apps * (w.REPLICAS + 2), 6) as times:
                         await engine.apply(policies)
                     ended, correct = time.monotonic(), bool(times)
                     done = len(times) / (apps * (w.REPLICAS + 2))

@@ -27,7 +27,11 @@ _TAKEN = "[?metadata.namespace != '{{request.namespace}}'].spec.rules[].host"
 
 def _kyvernos(name: str, kind: str, enforcement: str, validate: Obj, **more: object) -> Obj:
     action = {"failureAction": "Enforce" if enforcement == "Deny" else "Audit"}
-    only = {"name": name, "match": {"any": [{"resources": {"kinds": [kind]}}]}, **more}
+    only = {
+        "name": name,
+        "match": {"any": [{"resources": {"kinds": [kind], "operations": ["CREATE", "UPDATE"]}}]},
+        **more,
+    }
     spec = {"rules": [only | {"validate": validate | action}]}
     return {
         "apiVersion": "kyverno.io/v1",

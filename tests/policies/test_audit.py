@@ -2,6 +2,7 @@
 
 import json
 
+from kubewright.model.objects import owner_reference
 from kubewright.operators.dynamic.enforcement.report_kinds import (
     CLUSTER_REPORTS,
     REPORTS,
@@ -126,6 +127,27 @@ async def test_the_topmost_owner_is_reported_once(lab):
     await lab.patch("deploy", "web", spec=mended)
     await lab.reported(bare)
     await lab.counted(fail=1, pass_=2)
+
+
+async def test_a_pods_findings_follow_its_owners(lab):
+    def owned(obj, owner):
+        reference = owner_reference(owner, lab.namespace) | {"controller": True}
+        return obj | {"metadata": obj["metadata"] | {"ownerReferences": [reference]}}
+
+    async def template(name, owner=None):
+        """No controller acts on a PodTemplate."""
+        stated = {"metadata": {"name": name}, "template": {"spec": pod("")["spec"]}}
+        return await lab.create("podtemplate", owned(stated, owner) if owner else stated)
+
+    middle = await template("middle", await template("top"))
+    await lab.create("pod", owned(pod("p", image="app:latest"), middle))
+    exemptions = [{"selector": {"matchLabels": {"spared": "yes"}}}]
+    await lab.rule(resourceKind="pods", validate=NO_LATEST, exemptions=exemptions)
+    await lab.reported("fail PodTemplate top: main runs app:latest")
+    await lab.patch("podtemplate", "top", labels={"spared": "yes"})
+    await lab.reported("skip PodTemplate top: main runs app:latest")
+    await lab.patch("podtemplate", "middle", metadata={"ownerReferences": None})
+    await lab.reported("fail PodTemplate middle: main runs app:latest")
 
 
 async def test_reports_are_repaired_and_go_with_the_rule(lab):

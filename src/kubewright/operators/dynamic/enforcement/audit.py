@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -34,6 +35,7 @@ log = structlog.get_logger()
 
 _OBJECTS_AT_ONCE = 2
 """Judging never waits for the server, so more would only delay admission."""
+_QUEUED_AT_ONCE = 64
 _BATCH_SECONDS = 0.2
 _PASSES_SECONDS = 3
 """A count of passes changes with each pod that comes and goes, and nobody waits for it."""
@@ -71,7 +73,11 @@ class Audit:
         self._watches: dict[Kind, Subscription] = {}
         self._trackers: dict[Ref, Tracker] = {}
         self._first_pass: set[Ref] | None = set()
-        """The objects that existed at the start and have no verdict yet."""
+        """Of the objects that existed at the start, those that are queued."""
+        self._backlog: deque[Ref] = deque()
+        """The rest of them. A queue's entry for each would take far more memory."""
+        self._controlled: dict[Ref, set[Ref]] = {}
+        """By workload: the objects whose verdict names it. That is cheaper than a Tracker each."""
         self._unlisted: dict[Ref, None] = {}
         """The objects with a finding that the reports had no room for."""
         self._events = TokenBucket(_EVENTS)
@@ -121,10 +127,22 @@ class Audit:
     def _saw(self, kind: Kind, old: Obj | None, new: Obj | None, listed: bool) -> None:
         if old and new and not differ(old, new, self.policy.fields[kind]):
             return
-        ref, is_starting = Ref.to(kind, new or old or {}), self._deadline is None
-        if is_starting and self._first_pass is not None:
-            self._first_pass.add(ref)
-        self._queue.add(ref, backlog=is_starting)
+        ref = Ref.to(kind, new or old or {})
+        if new and self._deadline is None and self._first_pass is not None:
+            self._backlog.append(ref)
+            return
+        if old and (controller := self.policy.controller_of(old)):
+            self._release(controller[0], ref)
+        self._queue.add(ref)
+        for below in self._controlled.get(ref, ()):  # such as ReplicaSets, and then their pods
+            for each in (below, *self._controlled.get(below, ())):
+                self._queue.add(each, backlog=True)
+
+    def _release(self, workload: Ref, ref: Ref) -> None:
+        if controlled := self._controlled.get(workload):
+            controlled.discard(ref)
+            if not controlled:
+                del self._controlled[workload]
 
     async def _judge(self, ref: Ref) -> None:
         policy, caches = self.policy, self._context.caches
@@ -135,9 +153,13 @@ class Audit:
             policy.rule.timeout,
             pod_mutators=self._pod_mutators,
             max_rows=self._max_rows,
+            owners=caches.reader(policy.target.identity),
         )
         self._trackers[ref] = tracker
         obj = self._watches[ref.kind].get(ref.namespace, ref.name)
+        controller = policy.controller_of(obj) if obj else None
+        if controller:  # before it is read, so that no change to it is missed
+            self._controlled.setdefault(controller[0], set()).add(ref)
         try:
             with flow(self._uid):
                 verdict = await self._verdict(evaluation, ref, obj, tracker) if obj else None
@@ -146,6 +168,8 @@ class Audit:
                 log.exception("audit failed", rule=policy.name, object=str(ref))
             evaluation.may_pass_later = True
             verdict = Verdict(ref, uid_of(obj or {}), [no_verdict(policy, problem_from(error))])
+        if controller and not verdict and ref.kind == policy.kind:
+            self._release(controller[0], ref)
         if not tracker.reads:
             del self._trackers[ref]
         entries = []
@@ -198,6 +222,14 @@ class Audit:
         self._note_progress()
 
     def _note_progress(self) -> None:
+        while (
+            self._first_pass is not None
+            and self._backlog
+            and len(self._first_pass) < _QUEUED_AT_ONCE
+        ):
+            ref = self._backlog.popleft()
+            self._first_pass.add(ref)
+            self._queue.add(ref, backlog=True)
         if self._first_pass is not None and not self._first_pass:
             self._first_pass = None
             self._reports.keep_only(self._tally)

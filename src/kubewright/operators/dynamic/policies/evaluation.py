@@ -57,7 +57,8 @@ class Evaluation:
     """For one verdict: its statements share a present and a deadline.
 
     `pod_mutators` are applied to each workload's pod, as they will be to the real ones. With
-    `unstored`, the judged object stands in the graph in place of what the reader has.
+    `unstored`, the judged object stands in the graph in place of what the reader has. Workloads
+    that control it are read from `owners`, if that is given.
     """
 
     def __init__(
@@ -68,6 +69,7 @@ class Evaluation:
         pod_mutators: Sequence[Policy] = (),
         max_rows: int = MAX_ROWS,
         unstored: bool = False,
+        owners: Reader | None = None,
     ) -> None:
         self.wake_at = math.inf
         """The next second at which the same objects could get another verdict."""
@@ -79,6 +81,7 @@ class Evaluation:
         self._pod_mutators = pod_mutators
         self._max_rows = max_rows
         self._unstored = unstored
+        self._owners = owners
         self._now = int(clock.now())
 
     async def verdict(self, policy: Policy, kind: Kind, obj: Obj) -> Verdict | None:
@@ -122,7 +125,9 @@ class Evaluation:
         if not (controller := policy.controller_of(obj)):
             return None
         ref, uid = controller
-        owner = await read_one(self._reader_of(policy), ref, policy.fields[ref.kind])
+        owner = await read_one(
+            self._owners or self._reader_of(policy), ref, policy.fields[ref.kind]
+        )
         return (ref, owner) if owner and uid_of(owner) in ("", uid) else None
 
     async def topmost_owner(self, policy: Policy, ref: Ref, obj: Obj) -> tuple[Ref, Obj]:

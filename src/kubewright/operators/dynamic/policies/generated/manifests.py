@@ -7,6 +7,8 @@ from kubewright.engine.compile.cel.operands import Operand, stored
 from kubewright.engine.compile.cel.statements import rows_of, whole_object
 from kubewright.engine.compile.cel.text import (
     FALSE,
+    TRUE,
+    CelStep,
     Untranslatable,
     all_of,
     any_of,
@@ -80,6 +82,9 @@ class Translation:
         # Workloads have one version. With a wildcard, Kubernetes does not spend seconds on
         # checking the types of each expression against each of their schemas.
         own, *of_workloads = matching.resource_rules(policy, "validate")
+        # The server converts the whole object once for these, and three times for all the rest.
+        if (may_find := self._may_find(policy.programs)) != TRUE:
+            conditions = [*conditions, {"name": "has-findings", "expression": may_find}]
         spec = {
             "failurePolicy": "Fail" if policy.fails_closed("validate") else "Ignore",
             "matchConstraints": {
@@ -111,12 +116,17 @@ class Translation:
         policy = self._policy
         if not (policy.denies and policy.templates and policy.of_state):
             return FALSE
-        if any(each.reads_other_objects for each in policy.of_state):
-            return _is_made_by_a_controller(policy)  # a webhook's condition has no Namespace
-        pod = self._node("dyn(object)", "dyn(object)")
-        found = (row for each in policy.of_state for row in rows_of(each, pod))
-        has_findings = any_of(*(exists(row.steps, "true") for row in found))
-        return all_of(_is_made_by_a_controller(policy), has_findings)
+        return all_of(_is_made_by_a_controller(policy), self._may_find(policy.of_state))
+
+    def _may_find(self, programs: Sequence[Program]) -> str:
+        """For `matchConditions`, which have neither variables nor the Namespace."""
+        if any(each.reads_other_objects or each.statement.needs_admission for each in programs):
+            return TRUE
+        judged = self._node("dyn(object)", "pod")
+        rows = (row for each in programs for row in rows_of(each, judged))
+        found = any_of(*(exists(row.steps, TRUE) for row in rows))
+        pod = [CelStep(f"[{matching.template_in('dyn(object)')}]", "pod")]
+        return exists(pod, found) if self._policy.templates else found
 
     def _node(self, text: str, template: str, *, may_be_null: bool = False) -> Operand:
         whole = stored(text, self._schema, may_be_null=may_be_null)
