@@ -110,8 +110,9 @@ dynamic:
   allKinds: false
   # Namespaces whose rules may name a ServiceAccount. They must exist.
   impersonateIn: []
-  # Lets policies warn, deny and mutate. The operator may then write webhook configurations, which
-  # is as much as an administrator's rights. No webhook exists until a rule asks for one.
+  # Lets policies warn, deny and mutate. The operator may then write webhook configurations and
+  # admission policies, which is as much as an administrator's rights. None exists until a rule
+  # asks for one.
   admission:
     enabled: true
   # The hosts, or host:port, that rules may post to with spec.notify.

@@ -124,7 +124,7 @@ class GeneratedPolicies:
 
     async def _translated(self, cached: CachedPolicy, mutators: Sequence[Policy]) -> Translation:
         if not self._settings.generate_policies:
-            raise Untranslatable("the operator runs with --no-generate-policies")
+            raise Untranslatable("the operator runs with --generate-policies=false")
         translation = await Translation.of(cached.policy, self._caches.reader(), mutators)
         if cached.lacks_reads:
             raise Untranslatable("the rule may not list all that it reads")

@@ -221,4 +221,4 @@ def _is_made_by_a_controller(policy: Policy) -> str:
 def _share_fields(policy: Policy, mutator: Policy) -> bool:
     read = policy.fields[policy.kind]
     touched = (path for each in mutator.mutations for path in each.fields_of(policy.kind).paths())
-    return any(read.reaches(*path) for path in touched if not IDENTITY.reaches(*path))
+    return any(read.reaches(*path) for path in touched if path not in IDENTITY.paths())
