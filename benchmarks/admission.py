@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from benchmarks import workloads as w
 from benchmarks.lab import Lab, open_lab
-from benchmarks.policy_engines import KYVERNO, Engine, ours, restricted, running, unique_hosts
+from benchmarks.policy_engines import KYVERNO, Engine, restricted, running, unique_hosts
 from benchmarks.results import OURS, Row, Trial
 from kubewright.kube.api.paths import collection_path
 from kubewright.model.errors import ApiError
@@ -57,7 +57,7 @@ async def _latencies(engine: Engine, writes: Writes, clients: int) -> list[float
             times.append((time.perf_counter() - began) * 1000)
 
     await lab.create("ServiceAccount", [{"metadata": {"name": "app", "namespace": namespace}}])
-    deadline = time.perf_counter() + lab.settings.limit / 3
+    deadline = time.perf_counter() + lab.settings.limit / 6
     await asyncio.gather(*(write() for _ in range(clients)))
     if writes.kind == "Ingress":  # or there would be more and more to join with
         await lab.client.request("DELETE", path)
@@ -124,11 +124,9 @@ async def unique_host(lab: Lab) -> Row:
     most = lab.settings.sized(w.INGRESSES)
     row = Row(f"Latency added to an Ingress by a join among {most:,}")
     policies, few = unique_hosts(OURS, "Deny"), f"{OURS}, among {most // 10:,}"
-    no_join = "WITH self WHERE self.spec.rules[*].host = 'taken.example.com' RETURN 'x' AS message"
     contenders = {
         OURS: Contender(policies, most),
         few: Contender(policies, most // 10),
-        f"{OURS}, CEL with no join": Contender([ours("host", "ing", no_join, "Deny")], most),
     }
     if lab.settings.kyverno:
         contenders[KYVERNO] = Contender(unique_hosts(KYVERNO, "Deny"), most)

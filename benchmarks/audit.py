@@ -58,7 +58,8 @@ async def first_audit(shared: Lab) -> Row:
                     ended = await _last_busy(engine)
                     done, correct = 1.0, await _failures(lab) == apps * _CONTROLS_BROKEN
                 else:  # a report for each pod, ReplicaSet and Deployment
-                    reports = Selection(await lab.kind("PolicyReport"), fields=IDENTITY)
+                    kind = (await lab.client.catalog(refresh=True)).resolve("PolicyReport")
+                    reports = Selection(kind, fields=IDENTITY)
                     async with lab.arrivals(reports, apps * (w.REPLICAS + 2), 6) as times:
                         await engine.apply(policies)
                     ended, correct = time.monotonic(), bool(times)

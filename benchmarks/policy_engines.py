@@ -66,7 +66,9 @@ def unique_hosts(who: str, enforcement: str) -> list[Obj]:
     hosts = "{{ request.object.spec.rules[].host }}"
     clash = {"key": hosts, "operator": "AnyIn", "value": "{{ taken }}"}
     validate = {"message": "it belongs to another", "deny": {"conditions": {"any": [clash]}}}
-    return [entry, _kyvernos("unique-hosts", "Ingress", enforcement, validate, context=context)]
+    policy = _kyvernos("unique-hosts", "Ingress", enforcement, validate, context=context)
+    policy["spec"]["background"] = False  # it would hold a core for the whole run
+    return [entry, policy]
 
 
 class Engine(NamedTuple):
