@@ -17,8 +17,10 @@ from kubewright.model.objects import Obj
 from tests.support import eventually
 
 _NONE = "no policy"
-_WRITES = {1: 150, 50: 300}
+_WRITES = {1: 400, 50: 400}
 """By the number of clients."""
+_WARM_UP = 0.2
+"""The share of them that is not counted, since programs that were idle are slow at first."""
 _UNITS = [(clients, percentile) for clients in _WRITES for percentile in (50, 99)]
 
 
@@ -62,7 +64,7 @@ async def _latencies(engine: Engine, writes: Writes, clients: int) -> list[float
     if writes.kind == "Ingress":  # or there would be more and more to join with
         await lab.client.request("DELETE", path)
     await engine.settled()
-    return times
+    return times[int(len(times) * _WARM_UP) :]
 
 
 async def _is_refused(lab: Lab, writes: Writes) -> bool:

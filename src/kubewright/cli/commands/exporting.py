@@ -34,6 +34,8 @@ async def exported(files: Sequence[str], namespace: str) -> str:
 async def _translated(target: RuleTarget, reader: Reader) -> list[Obj]:
     rule = await prepare(target, reader, ())
     policy = Policy(rule, template_kinds(rule.kind, await reader.catalog()))
+    if not target.resource.name:
+        raise KubewrightError("it has no metadata.name")
     if target.spec.suspend:
         raise KubewrightError("it is suspended")
     if not policy.webhooks:
