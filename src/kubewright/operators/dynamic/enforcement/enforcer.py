@@ -16,7 +16,7 @@ from kubewright.operators.dynamic.controller.rule_controller import RuleControll
 from kubewright.operators.dynamic.enforcement.admission import Answer
 from kubewright.operators.dynamic.enforcement.audit import Audit
 from kubewright.operators.dynamic.enforcement.cached_policy import CachedPolicy
-from kubewright.operators.dynamic.enforcement.generated import GeneratedPolicies, Placement
+from kubewright.operators.dynamic.enforcement.generated import AdmissionPlace, GeneratedPolicies
 from kubewright.operators.dynamic.enforcement.metrics import PolicyMetrics
 from kubewright.operators.dynamic.enforcement.reports import delete_reports
 from kubewright.operators.dynamic.enforcement.reviewer import PolicyReviewer
@@ -92,9 +92,9 @@ class Enforcer:
 
     async def start(self, rules: Iterable[Obj]) -> None:
         """Returns once this replica can answer for each of these that it may be asked about."""
-        self._context.leadership.when_leading(self._generated.sweep)
         if not (webhooks := self._webhooks):
             return
+        self._context.leadership.when_leading(self._generated.sweep)
 
         async def open_policy(rule: Obj) -> None:
             for failures in range(_FIRST_TRIES):
@@ -211,7 +211,7 @@ class Enforcer:
         elif policy and not policy.of_state:
             await self._delete_reports(controller)
 
-    async def _place(self, uid: str, versions: PolicyVersions) -> Placement | None:
+    async def _place(self, uid: str, versions: PolicyVersions) -> AdmissionPlace | None:
         """None for a rule that judges no write."""
         cached = versions.in_force
         if cached and cached.policy.webhooks and not why_audit_only(cached.policy, self._spared):
@@ -221,7 +221,9 @@ class Enforcer:
             await self._generated.remove(uid)
         return None
 
-    def _trouble(self, versions: PolicyVersions, placement: Placement | None) -> Problem | None:
+    def _trouble(
+        self, versions: PolicyVersions, placement: AdmissionPlace | None
+    ) -> Problem | None:
         if (problem := versions.problem) and problem.reason not in _TOLD_BY_THE_CONTROLLER:
             return problem
         if not (versions.in_force and versions.in_force.policy.webhooks):
@@ -310,7 +312,7 @@ def _wants_webhook(rule: Obj) -> bool:
     return bool(rule["spec"].get("mutate")) or rule["spec"].get("enforcement") in ("Warn", "Deny")
 
 
-def _in_force(generation: int | None, placement: Placement | None) -> Obj:
+def _in_force(generation: int | None, placement: AdmissionPlace | None) -> Obj:
     place, reason = placement[:2] if placement else (None, None)
     return {"enforcedGeneration": generation, "admission": place, "admissionReason": reason}
 

@@ -38,7 +38,7 @@ _WATCHED = dict.fromkeys(GENERATED_KINDS, _MARKS) | {
 }
 
 
-class Placement(NamedTuple):
+class AdmissionPlace(NamedTuple):
     """Where a rule's `validate` runs, as `status.admission` tells it."""
 
     place: Literal["APIServer", "Webhook"]
@@ -49,7 +49,7 @@ class Placement(NamedTuple):
 
 @dataclass
 class _Placed:
-    placement: Placement
+    placement: AdmissionPlace
     overlap: Timer | None = None
     """Since it moved here. It is None until all that the place needs is written."""
     applied: tuple[object, ...] = ()
@@ -84,7 +84,7 @@ class GeneratedPolicies:
         if (placed := self._placed.pop(uid, None)) and placed.overlap:
             placed.overlap.cancel()
 
-    def placement(self, uid: str) -> Placement | None:
+    def placement(self, uid: str) -> AdmissionPlace | None:
         """None while the rule's webhook entry must stay as it is, or absent if it is."""
         placed = self._placed.get(uid)
         is_final = placed and (placed.placement.place == "Webhook" or placed.is_settled)
@@ -92,7 +92,7 @@ class GeneratedPolicies:
 
     async def place(
         self, cached: CachedPolicy, pod_mutators: Sequence[Policy], conditions: Sequence[Obj]
-    ) -> Placement:
+    ) -> AdmissionPlace:
         """Writes the rule's generated policy, if it can have one. Call `registered` next."""
         uid = cached.policy.target.resource.metadata.uid
         applied = self._placed[uid].applied if uid in self._placed else ()
@@ -101,9 +101,9 @@ class GeneratedPolicies:
             manifests = translation.manifests(self._settings.spared_namespaces, conditions)
             applied = await self._apply(uid, manifests, applied)
             left = translation.left_to_the_webhook() if await self._may_inject() else FALSE
-            placement = Placement("APIServer", "it compiles to CEL", left)
+            placement = AdmissionPlace("APIServer", "it compiles to CEL", left)
         except (Untranslatable, Forbidden, Invalid) as error:
-            placement = Placement("Webhook", clipped(str(error)))
+            placement = AdmissionPlace("Webhook", clipped(str(error)))
         if uid not in self._placed or self._placed[uid].placement.place != placement.place:
             self.forget(uid)
             self._placed[uid] = _Placed(placement)
@@ -194,6 +194,7 @@ class GeneratedPolicies:
                 self._wake(uid)
 
         if kind not in self._watches:
+            self.sweep()
             opened = await self._caches.subscribe(Selection(kind, fields=_WATCHED[kind]), saw, lost)
             if self._watches.setdefault(kind, opened) is not opened:
                 opened.close()  # another rule was quicker
