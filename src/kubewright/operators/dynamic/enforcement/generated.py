@@ -194,10 +194,10 @@ class GeneratedPolicies:
                 self._wake(uid)
 
         if kind not in self._watches:
-            self.sweep()
             opened = await self._caches.subscribe(Selection(kind, fields=_WATCHED[kind]), saw, lost)
             if self._watches.setdefault(kind, opened) is not opened:
                 opened.close()  # another rule was quicker
+            self.sweep()
         return self._watches[kind]
 
 
