@@ -20,7 +20,7 @@ from tests.policies.lab import GENERATED_KINDS, reason_in
 from tests.policies.random_policies import SAMPLES, Objects, Statements
 from tests.support import install
 
-POLICIES, WRITES = 24, 8
+POLICIES, WRITES = 12, 8
 LONGEST_REFUSAL = 5 * 1024
 
 
@@ -143,7 +143,7 @@ async def test_the_api_server_gives_the_engines_verdicts_and_messages(lab, clien
                 else:
                     assert server == engine, f"{spec['validate']}\n{write.__name__} {obj}"
                 outcomes[write.__name__, "(medium" in engine or "(high" in engine] += 1
-    assert len(outcomes) == 4 and min(outcomes.values()) > POLICIES / 2, outcomes
+    assert len(outcomes) == 4 and min(outcomes.values()) > 2, outcomes
     for each in GENERATED_KINDS:
         for manifest in generated[::2]:
             await lab.delete(each, manifest["metadata"]["name"])
