@@ -85,7 +85,7 @@ def test_each_shard_has_a_deployment_and_a_lease_and_the_extras_reach_them():
     shards, variable = ["default", "b" * 20], {"name": "A", "value": "1"}
     dynamic = {"shards": shards, "extraArgs": ["--max-rows=5", "a: #b"], "extraEnv": [variable]}
     objects = render({"dynamic": dynamic, "otlp": {"endpoint": "http://t:4318"}}, "r" * 53)
-    assert max(len(name) for _, name in objects) <= 63
+    assert max(len(name) for kind, name in objects if "Role" not in kind) <= 63  # RBAC takes 253
     deployments = [(n, each["spec"]) for (kind, n), each in objects.items() if kind == "Deployment"]
     for shard, (name, spec) in zip(shards, deployments, strict=True):
         assert spec["selector"]["matchLabels"]["kubewright.dev/shard"] == shard
