@@ -170,20 +170,29 @@ def test_a_cluster_with_a_deny_rule_on_all_pods_comes_back_from_losing_every_pod
     for each in (namespace, "kube-system"):
         apply(cluster, app, namespace=each)
         kubectl("rollout", "status", "deployment/app", "-n", each, "--timeout=1m")
-    try:
-        before = running()
-        assert {home, namespace, "kube-system"} <= set(before.values())
-        # The operator first, so that the webhook is down when the others are replaced.
-        kubectl("delete", "pods", "--all", "-n", home, "--force", "--grace-period=0")
-        wait_for(lambda: "failed calling webhook" in refusal("good"))
-        kubectl("delete", "pods", "--all", "-A", "--force", "--grace-period=0")
 
+    def comes_back(before):
         def is_back():
             now = running()
             assert not now.keys() & before.keys()
             return {home, namespace, "kube-system"} <= set(now.values())
 
         wait_for(is_back, 180)
+
+    kill = ["delete", "pods", "--all", "-A", "--force", "--grace-period=0"]
+    scale = ["scale", "deployment/kw-kubewright-dynamic", "-n", home]
+    try:
+        before = running()
+        kubectl(*kill)
+        comes_back(before)
+
+        # A stopping operator answers for a while. This time the webhook is surely down.
+        before = running()
+        kubectl(*scale, "--replicas=0")
+        wait_for(lambda: "failed calling webhook" in refusal("good"), 90)
+        kubectl(*kill)
+        kubectl(*scale, "--replicas=1")
+        comes_back(before)
     finally:
         kubectl("delete", "deployment/app", "-n", "kube-system")
     assert ("not that name" in refusal("bad"), refusal("good")) == (True, "")

@@ -90,7 +90,8 @@ def test_each_shard_has_a_deployment_and_a_lease_and_the_extras_reach_them():
     for shard, (name, spec) in zip(shards, deployments, strict=True):
         assert spec["selector"]["matchLabels"]["kubewright.dev/shard"] == shard
         (container,) = spec["template"]["spec"]["containers"]
-        assert container["args"][-3:] == [f"--shard={shard}", *dynamic["extraArgs"]]
+        own = [f"--shard={shard}", f"--admission-service={name}"]
+        assert container["args"][-4:] == [*own, *dynamic["extraArgs"]]
         endpoint = {"name": "OTEL_EXPORTER_OTLP_ENDPOINT", "value": "http://t:4318"}
         installation, grants, *others = container["env"]
         assert installation["value"].startswith(f"Deployment/ops/{name},")
