@@ -50,6 +50,7 @@ def operate(
         if limit := memory_limit():
             log.info("queries share a memory limit", bytes=limit)
         with asyncio.Runner(loop_factory=new_event_loop) as runner:
+            runner.get_loop().set_exception_handler(_log_unless_closed)
             runner.run(serve(operators, config, options))
     except Exception as error:
         log.critical("failed", error=str(error), exc_info=not isinstance(error, KubewrightError))
@@ -99,6 +100,13 @@ def _kanidm_parts(flags: KaniopFlags) -> list[tuple[Operator, str | None]]:
             )
         )
     return parts
+
+
+def _log_unless_closed(loop: asyncio.AbstractEventLoop, context: dict[str, object]) -> None:
+    """uvloop may finish a TLS read on a connection that was just closed, and calls that fatal."""
+    transport, error = context.get("transport"), context.get("exception")
+    if not (transport and isinstance(error, RuntimeError) and "handler is closed" in str(error)):
+        loop.default_exception_handler(context)
 
 
 def webhook_endpoint(
