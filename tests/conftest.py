@@ -13,7 +13,7 @@ from kubewright.kube.auth.config import load_config
 
 pytest_plugins = ["tests.server_guard"]
 
-FIRST_WORKER = ("operators/dynamic", "examples", "runtime", "sandbox", "faults")
+FIRST_WORKER = ("operators/dynamic", "examples", "runtime", "sandbox", "faults", "web")
 
 
 def pytest_configure():
