@@ -86,3 +86,8 @@ class Ref(NamedTuple):
     def __str__(self) -> str:
         place = f"{self.namespace}/{self.name}" if self.namespace else self.name
         return f"{self.kind.name} {place}"
+
+
+def uid_and_generation(obj: Obj | None) -> tuple[str, int]:
+    """They change when an object is deleted, made again or given another spec."""
+    return (uid_of(obj), obj["metadata"].get("generation", 0)) if obj else ("", 0)

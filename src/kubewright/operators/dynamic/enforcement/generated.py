@@ -15,7 +15,7 @@ from kubewright.model.clock import Timer, clock
 from kubewright.model.errors import ApiError, Forbidden, Invalid
 from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.kinds import Kind
-from kubewright.model.objects import Obj, Ref, labels_of, name_of, uid_of
+from kubewright.model.objects import Obj, Ref, labels_of, name_of, uid_and_generation, uid_of
 from kubewright.model.reader import Selection
 from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.enforcement.cached_policy import CachedPolicy
@@ -135,7 +135,7 @@ class GeneratedPolicies:
     ) -> tuple[object, ...]:
         name = name_of(manifests[0])
         stored = [(await self._watch(kind)).get("", name) for kind in GENERATED_KINDS]
-        if applied == (manifests, *map(_version, stored)):
+        if applied == (manifests, *map(uid_and_generation, stored)):
             return applied
         metadata = await metadata_for(self._caches.live, self._settings)
         metadata["labels"] |= {RULE_LABEL: uid}
@@ -144,7 +144,7 @@ class GeneratedPolicies:
             body = {"metadata": metadata, "spec": manifest["spec"]}
             change = Apply(ref=Ref(kind, "", name), body=body, before=before, manager="kubewright")
             written.append((await self._caches.writer().write(change)).after)
-        return manifests, *map(_version, written)
+        return manifests, *map(uid_and_generation, written)
 
     async def _delete(self, uid: str) -> None:
         for ref, stored in await self._ours():
@@ -184,7 +184,7 @@ class GeneratedPolicies:
     async def _watch(self, kind: Kind) -> Subscription:
         def saw(old: Obj | None, new: Obj | None, listed: bool) -> None:
             uid = labels_of(old or new or {}).get(RULE_LABEL)
-            if _version(old) != _version(new):
+            if uid_and_generation(old) != uid_and_generation(new):
                 for each in list(self._placed) if kind == _MUTATING else filter(None, [uid]):
                     self._wake(each)
 
@@ -199,7 +199,3 @@ class GeneratedPolicies:
                 opened.close()  # another rule was quicker
             self.sweep()
         return self._watches[kind]
-
-
-def _version(stored: Obj | None) -> tuple[str, int]:
-    return (uid_of(stored), stored["metadata"].get("generation", 0)) if stored else ("", 0)

@@ -19,7 +19,7 @@ from kubewright.model.objects import (
     Ref,
     labels_of,
     owner_reference,
-    uid_of,
+    uid_and_generation,
 )
 from kubewright.model.reader import Selection, read_one
 from kubewright.model.values.selectors import Selector
@@ -100,7 +100,7 @@ class Reports:
                     number, text = ids.next(entry)
                     self._put(chunk, number, _Listed(text, since))
             passes = (stored.get("summary") or {}).get("pass", 0)
-            chunk.stored = *_version(stored), passes
+            chunk.stored = *uid_and_generation(stored), passes
 
     def close(self) -> None:
         for watch in self._watches.values():
@@ -146,7 +146,7 @@ class Reports:
         for name, chunk in sorted(chunks.items()):
             stored = (await self._watch(chunk.ref.kind)).get(namespace, name)
             if chunk.entries:
-                if not stored or chunk.stored != (*_version(stored), passes):
+                if not stored or chunk.stored != (*uid_and_generation(stored), passes):
                     await self._apply(chunk, stored, passes)
                 passes = 0  # only the first counts them
                 continue
@@ -186,7 +186,7 @@ class Reports:
                 return
             raise
         if after and entries.keys() == chunk.entries.keys():
-            chunk.stored = *_version(after), passes
+            chunk.stored = *uid_and_generation(after), passes
 
     async def _watch(self, kind: Kind) -> Subscription:
         def saw(old: Obj | None, new: Obj | None, listed: bool) -> None:
@@ -244,7 +244,3 @@ async def _install_crds(caches: Caches) -> None:
             with suppress(Stale):
                 change = Apply(ref=ref, body=report_crd(kind), before=None, manager=SOURCE)
                 await caches.writer().write(change)
-
-
-def _version(report: Obj) -> tuple[str, int]:
-    return uid_of(report), report["metadata"].get("generation", 0)

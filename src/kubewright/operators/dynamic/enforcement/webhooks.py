@@ -19,7 +19,7 @@ from kubewright.model.clock import Timer, clock
 from kubewright.model.errors import Forbidden, Stale
 from kubewright.model.fields import IDENTITY
 from kubewright.model.kinds import Kind
-from kubewright.model.objects import Obj, Ref, owner_reference, uid_of
+from kubewright.model.objects import Obj, Ref, owner_reference, uid_and_generation
 from kubewright.model.reader import Reader, read_one
 from kubewright.operators.dynamic.installation import RULES_CRD, WEBHOOK_KINDS, WEBHOOKS_LABEL
 from kubewright.operators.dynamic.settings import Settings
@@ -162,9 +162,12 @@ class Webhooks:
             self._token, self._bundle = token_hex(16), certificates.bundle
         for webhook, watch in self._watches.items():
             entries = self._entries_for(webhook, watch)
-            if entries and self._written.get(webhook) != (entries, *_version(watch)):
+            if entries and self._written.get(webhook) != (
+                entries,
+                *uid_and_generation(watch.current),
+            ):
                 await watch.write(writer, {"metadata": await self._metadata(), "webhooks": entries})
-                self._written[webhook] = entries, *_version(watch)
+                self._written[webhook] = entries, *uid_and_generation(watch.current)
             elif not entries:
                 await watch.write(writer, None)
 
@@ -206,11 +209,6 @@ async def metadata_for(live: Callable[[], Reader], settings: Settings) -> Obj:
 
 def _entries(watch: ObjectWatch) -> list[Obj]:
     return (watch.current or {}).get("webhooks") or []
-
-
-def _version(watch: ObjectWatch) -> tuple[str, int]:
-    stored = watch.current
-    return (uid_of(stored), stored["metadata"].get("generation", 0)) if stored else ("", 0)
 
 
 def _path_of(entry: Obj) -> WebhookPath | None:
