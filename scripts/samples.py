@@ -50,7 +50,7 @@ SAMPLES = {
             "accessKey": _key("archive-login", "key"),
             "bucket": "bot-backups",
         },
-        {"prefix": "production"},
+        {"prefix": "production", "caBundle": "-----BEGIN CERTIFICATE----- ..."},
     ),
     "backupschedule": (
         "nightly",

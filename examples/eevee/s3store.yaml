@@ -33,3 +33,5 @@ spec:
   #region: us-east-1
   # Whether to sign requests in the old way, for a server that knows no other. Default: false.
   #signatureV2: false
+  # Certificates in PEM, to trust in place of the usual ones.
+  #caBundle: '-----BEGIN CERTIFICATE----- ...'

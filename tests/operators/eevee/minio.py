@@ -1,8 +1,13 @@
 """A real MinIO server on loopback."""
 
+import json
+import shutil
+import subprocess
 from contextlib import closing, contextmanager
-from http.client import HTTPConnection
+from functools import partial
+from http.client import HTTPConnection, HTTPSConnection
 from secrets import token_hex
+from ssl import create_default_context
 
 import boto3
 from botocore.config import Config
@@ -13,14 +18,17 @@ from kubewright.sandbox.processes import ProcessGroup
 from tests.support import free_port, wait_for
 
 VERSION = "2025.01.20.14.49.07"
+CLIENT = "2025.08.13.08.35.41"
+DOMAIN = "s3.test"
 
 
 class Minio:
     """`s3` is a boto3 client with all rights."""
 
-    def __init__(self, port):
+    def __init__(self, port, authority=None):
         self.port = port
-        self.endpoint = f"http://127.0.0.1:{port}"
+        self.endpoint = f"http{'s' * bool(authority)}://127.0.0.1:{port}"
+        self.authority = authority and str(authority.certificate)
         self.access_id = f"id-{token_hex(6)}"
         self.secret_key = token_hex(16)
         self.s3 = boto3.client(
@@ -29,6 +37,7 @@ class Minio:
             region_name="us-east-1",
             aws_access_key_id=self.access_id,
             aws_secret_access_key=self.secret_key,
+            verify=self.authority,
             config=Config(s3={"addressing_style": "path"}, defaults_mode="legacy"),
         )
 
@@ -46,8 +55,25 @@ class Minio:
         }
         return Bucket(bucket=bucket, **settings | changes)
 
+    def account(self, policy, folder):
+        """The settings of a `store` that has only these statements' rights."""
+        programs = cached_packages(f"minio-client-{CLIENT}", "its client", {"minio-client": CLIENT})
+        (folder / "policy").write_text(json.dumps({"Version": "2012-10-17", "Statement": policy}))
+        keys = {"access_id": token_hex(8), "secret_key": token_hex(16)}
+        login = self.endpoint.replace("//", f"//{self.access_id}:{self.secret_key}@")
+        command = [programs / "mc", "admin", "user", "svcacct", "add", "own", self.access_id]
+        command += ["--access-key", keys["access_id"], "--secret-key", keys["secret_key"]]
+        env = {"MC_HOST_own": login, "MC_CONFIG_DIR": str(folder), "HOME": str(folder)}
+        subprocess.run([*command, "--policy", folder / "policy"], env=env, check=True)
+        return keys
+
     def is_ready(self):
-        with closing(HTTPConnection("127.0.0.1", self.port, timeout=5)) as connection:
+        connect = HTTPConnection
+        if self.authority:
+            connect = partial(
+                HTTPSConnection, context=create_default_context(cafile=self.authority)
+            )
+        with closing(connect("127.0.0.1", self.port, timeout=5)) as connection:
             try:
                 connection.request("GET", "/minio/health/cluster")
                 return connection.getresponse().status == 200
@@ -60,10 +86,15 @@ def minio_binaries():
 
 
 @contextmanager
-def running_minio():
-    """The server and its data go when the block or this process ends."""
+def running_minio(authority=None):
+    """The server and its data go when the block or this process ends. With `authority`, HTTPS."""
     with closing(ProcessGroup(minio_binaries())) as group:
-        server = Minio(free_port())
+        server = Minio(free_port(), authority)
+        if authority:
+            (certificates := group.folder / ".minio/certs").mkdir(parents=True)
+            pair = authority.server(hosts=[f"*.{DOMAIN}"])
+            for source, name in zip(pair, ("public.crt", "private.key"), strict=True):
+                shutil.copy(source, certificates / name)
         group.run(
             "minio",
             {"address": f"127.0.0.1:{server.port}"},
@@ -72,6 +103,7 @@ def running_minio():
                 "HOME": str(group.folder),
                 "MINIO_ROOT_USER": server.access_id,
                 "MINIO_ROOT_PASSWORD": server.secret_key,
+                "MINIO_DOMAIN": DOMAIN,
                 "MINIO_UPDATE": "off",
                 "MINIO_BROWSER": "off",
             },

@@ -3,8 +3,11 @@ from datetime import timedelta
 
 from kubewright.kinds import CronJob, Job, Secret
 from kubewright.operators.eevee import names
-from kubewright.operators.eevee.api import BackupSchedule, BotModule, S3Store
-from kubewright.operators.eevee.storage import stores
+from kubewright.operators.eevee.api import BackupRestoreSpec, BackupSchedule, BotModule, S3Store
+from kubewright.operators.eevee.settings import EeveeSettings
+from kubewright.operators.eevee.storage import jobs, stores
+from kubewright.sandbox.credentials import Authority
+from tests.operators.eevee.minio import running_minio
 from tests.operators.eevee.world import (
     BOOTSTRAP,
     FIXTURES,
@@ -38,6 +41,22 @@ async def test_a_store_is_tested_again_and_again_and_says_what_is_wrong(stocked,
         await world.edit(S3Store, "store", spec={"accessKey": credential("key", namespace="other")})
         await world.says(S3Store, "store", "InvalidSpec")
     assert (await world.get(S3Store, "store")).status.last_connection_test > first
+
+
+async def test_a_store_with_a_private_authority_is_trusted_also_by_the_jobs(world, tmp_path):
+    authority = Authority(tmp_path / "authority")
+    with running_minio(authority) as minio:
+        await world.add_store(minio, minio.new_bucket())
+        async with world.running():
+            await world.says(S3Store, "store", "ConnectionFailed", message="TLS failed")
+            pem = authority.certificate.read_text()
+            await world.edit(S3Store, "store", spec={"caBundle": pem})
+            await world.says(S3Store, "store", "ConnectionSuccessful")
+            store = await world.get(S3Store, "store")
+    module = BotModule.from_dict({"metadata": {"name": "a"}, "spec": {"image": "a"}})
+    restore = BackupRestoreSpec(bot_module={"name": "a"}, s3_store={"name": "store"}, image="a")
+    job = jobs.restore_spec(restore, "b1", module, store, EeveeSettings())
+    assert {"name": "S3_CA_BUNDLE", "value": pem} in job["template"]["spec"]["containers"][0]["env"]
 
 
 async def test_an_unreachable_store_holds_up_what_needs_it_and_the_module_runs_on(stocked):

@@ -764,6 +764,10 @@
                 bucket:
                   minLength: 1
                   type: string
+                caBundle:
+                  description: Certificates in PEM, to trust in place of the usual ones.
+                  maxLength: 100000
+                  type: string
                 endpoint:
                   description: The server's URL, such as https://s3.example.com.
                   minLength: 1

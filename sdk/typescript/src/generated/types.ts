@@ -287,6 +287,8 @@ export interface S3StoreSpec {
   region?: string;
   /** Whether to sign requests in the old way, for a server that knows no other. @default false */
   signatureV2?: boolean;
+  /** Certificates in PEM, to trust in place of the usual ones. */
+  caBundle?: string;
 }
 export const toJson_S3StoreSpec: ToJson<S3StoreSpec> = toJson;
 

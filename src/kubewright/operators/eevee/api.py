@@ -258,6 +258,8 @@ class S3StoreSpec(kw.Model):
     region: str = "us-east-1"
     signature_v2: bool = False
     """Whether to sign requests in the old way, for a server that knows no other."""
+    ca_bundle: str | None = Field(default=None, max_length=100_000)
+    """Certificates in PEM, to trust in place of the usual ones."""
 
 
 class S3StoreStatus(kw.Status):

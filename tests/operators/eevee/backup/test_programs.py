@@ -6,17 +6,21 @@ import signal
 import socket
 import socketserver
 import subprocess
+import sys
 import threading
 from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 
 import pytest
 
+from tests.examples.shipped import EXAMPLES
 from tests.operators.eevee.backup.helpers import (
     PROGRAM,
+    contents,
     fill,
     packed,
     read_only,
+    restore,
     settings,
     state,
     unprivileged,
@@ -237,14 +241,64 @@ def test_a_restore_cut_off_while_unpacking_leaves_the_volume_as_it_was(
     assert state(volume) == before
 
 
-def test_a_full_disk_leaves_the_volume_as_it_was(start, give, volume, tmp_path):
+@pytest.fixture
+def restore_on_small(start, volume, tmp_path):
+    """Restores onto a copy of the volume that has this size. Also gives what that then holds."""
+
+    def run(size, **changes):
+        small, after = fill(tmp_path / "small", {}), tmp_path / "after"
+        prefix = with_mounts(
+            ["mount", "-t", "tmpfs", "-o", f"size={size},mode=755", "none", small],
+            ["cp", "-aT", volume, small],
+        )
+        keep = '"$@"; status=$?; cp -aT "$BACKUP_PVC_PATH" "$0"; exit $status'
+        command = [*prefix, "sh", "-c", keep, after]
+        return start("restore", command, BACKUP_PVC_PATH=small, **changes), after
+
+    return run
+
+
+def test_a_backup_that_is_larger_than_the_volume_touches_nothing(
+    restore_on_small, give, volume, stored
+):
     give({"big": NOISE, "a": b"new"})
-    small, after = fill(tmp_path / "small", {}), tmp_path / "after"
-    prefix = with_mounts(
-        ["mount", "-t", "tmpfs", "-o", "size=1m,mode=755", "none", small],
-        ["cp", "-aT", volume, small],
-    )
-    keep = ["sh", "-c", '"$@"; status=$?; cp -aT "$BACKUP_PVC_PATH" "$0"; exit $status', after]
-    line = failure(start("restore", prefix + keep, BACKUP_PVC_PATH=small, RESTORE_CLEAN="true"))
-    assert "cannot unpack big: No space left on device; the volume must have room" in line
+    process, after = restore_on_small("1m", RESTORE_CLEAN="true")
+    assert "the backup needs 9,437,187 bytes, and the volume has 1,048,576" in failure(process)
+    assert state(after) == state(volume) and len(stored()[0]) == 1
+
+
+@pytest.mark.parametrize("clean", [False, True])
+def test_a_volume_that_is_more_than_half_full_is_restored(
+    minio, bucket, restore_on_small, give, volume, stored, tmp_path, clean
+):
+    old, new = (random.Random(seed).randbytes(24 << 20) for seed in (2, 3))
+    give({"big": new})
+    before = state(fill(volume, {"big": old}))
+    process, after = restore_on_small("40m", RESTORE_CLEAN=str(clean))
+    assert success(process) == "given"
+    assert contents(after) == ({} if clean else contents(volume)) | {"big": new}
+    assert not any(after.glob(".kubewright*"))
+
+    (saved,) = (key for key in stored()[0] if "/before-restore-" in key)
+    archive = minio.s3.get_object(Bucket=bucket, Key=saved)["Body"].read()
+    assert state(restore(archive, tmp_path / "earlier")) == before
+    assert minio.store(bucket, prefix="prod/").latest("bot", "echo") == "given"
+
+
+def test_files_that_made_room_in_vain_are_put_back(restore_on_small, give, volume):
+    give({"big": NOISE, "file": b"new"})
+    fill(volume, {"other": NOISE})
+    process, after = restore_on_small("12m")
+    assert "cannot unpack big: No space left on device" in failure(process)
     assert state(after) == state(volume)
+
+
+@pytest.mark.parametrize("clean", ["false", "true"])
+def test_a_restore_that_makes_room_may_be_killed_at_any_write(minio, bucket, tmp_path, clean):
+    small = fill(tmp_path / "small", {})
+    prefix = with_mounts(["mount", "-t", "tmpfs", "-o", "size=256k,mode=755", "none", small])
+    command = [*prefix, sys.executable, "-m", "tests.operators.eevee.backup.killed_for_room"]
+    env = settings(minio, bucket, small, RESTORE_CLEAN=clean)
+    ran = subprocess.run(command, env=env, capture_output=True, text=True, cwd=EXAMPLES.parent)
+    assert ran.returncode == 0, ran.stderr
+    assert ran.stdout.count("it was displaced") > 10

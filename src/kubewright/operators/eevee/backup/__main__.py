@@ -6,13 +6,11 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
-from uuid import uuid4
 
 import kubewright as kw
-from kubewright.operators.eevee.backup.archive import members
 from kubewright.operators.eevee.backup.bucket import Bucket
-from kubewright.operators.eevee.backup.packing import pack
-from kubewright.operators.eevee.backup.restoring import restoring, take_back
+from kubewright.operators.eevee.backup.restoring import take_back
+from kubewright.operators.eevee.backup.transfers import ModuleBackups
 from kubewright.operators.eevee.backup.volume import BackupError
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False, "": False}
@@ -23,28 +21,17 @@ class _Stopped(BaseException):
 
 
 def backup() -> None:
-    namespace, module = _name("BACKUP_NAMESPACE"), _name("BACKUP_MODULE")
-    backup_id = str(uuid4())
-    with _store().upload(namespace, module, backup_id) as write:
-        pack(_volume(), write)
+    backups = _backups("BACKUP")
+    backup_id = backups.back_up()
     _on_stop(signal.SIG_IGN)
-    print(f"Stored backup {backup_id} of {namespace}/{module}")
+    print(f"Stored backup {backup_id} of {backups.namespace}/{backups.module}")
 
 
 def restore() -> None:
-    namespace, module = _name("RESTORE_NAMESPACE"), _name("RESTORE_MODULE")
-    backup_id, clean = _name("RESTORE_BACKUP_ID"), _flag("RESTORE_CLEAN")
-    with restoring(_volume()) as change:
-        store = _store()
-        # Downloaded twice: a copy would need as much scratch space as the archive is large.
-        with store.download(namespace, module, backup_id) as read:
-            count = sum(1 for _ in members(read))
-        print(f"Verified backup {backup_id}: {count} entries", flush=True)
-        with store.download(namespace, module, backup_id) as read:
-            change.stage(members(read))
-        _on_stop(signal.SIG_IGN)  # finishing is now as quick as going back
-        change.commit(clean)
-    print(f"Restored backup {backup_id} of {namespace}/{module}")
+    backups, backup_id = _backups("RESTORE"), _name("RESTORE_BACKUP_ID")
+    # From the commit on, finishing is as quick as going back.
+    backups.restore(backup_id, _flag("RESTORE_CLEAN"), lambda: _on_stop(signal.SIG_IGN))
+    print(f"Restored backup {backup_id} of {backups.namespace}/{backups.module}")
 
 
 def recover() -> None:
@@ -63,8 +50,9 @@ def main() -> None:
         _fail(f"The {'recovery' if sys.argv[1] == 'recover' else sys.argv[1]} failed: {error}")
 
 
-def _store() -> Bucket:
-    return Bucket(
+def _backups(program: str) -> ModuleBackups:
+    namespace, module = _name(f"{program}_NAMESPACE"), _name(f"{program}_MODULE")
+    bucket = Bucket(
         _required("S3_ENDPOINT"),
         _required("S3_BUCKET"),
         _required("S3_ACCESS_ID"),
@@ -73,7 +61,10 @@ def _store() -> Bucket:
         region=os.environ.get("S3_REGION", "").strip(),
         path_style=_flag("S3_PATH_STYLE"),
         signature_v2=_flag("S3_SIGNATURE_V2"),
+        ca_bundle=os.environ.get("S3_CA_BUNDLE"),
+        patient=True,
     )
+    return ModuleBackups(bucket, namespace, module, _volume())
 
 
 def _volume() -> Path:

@@ -1,12 +1,15 @@
 """The backups in an S3 bucket. Every call blocks, so an event loop must make it in a thread."""
 
 import os
+import random
 import re
+import ssl
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import boto3
@@ -22,9 +25,14 @@ if TYPE_CHECKING:
     from types_boto3_s3 import S3Client
     from types_boto3_s3.type_defs import CompletedPartTypeDef, ObjectTypeDef
 
+BEFORE_RESTORE = "before-restore-"
+"""Starts the id of a backup that a restore took to make room. It is never the latest."""
 _SUFFIX = ".tar.gz"
-_PART_BYTES = 8 << 20
+_LEAST_PART, _LARGEST_PART = 8 << 20, 41 << 20
 _MOST_PARTS = 10_000
+_BUSY = (429, 500, 502, 503, 504)
+_PATIENT_TRIES = 20
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15
 _WRONG_CREDENTIALS = ("InvalidAccessKeyId", "SignatureDoesNotMatch")
 _SESSION_LOCK = threading.Lock()
 
@@ -33,8 +41,19 @@ class BucketError(kw.KubewrightError):
     """The store could not be reached, or refused. The message holds no credential."""
 
 
+class _Denied(BucketError):
+    pass
+
+
+class _NoSuchUpload(BucketError):
+    pass
+
+
 class Bucket:
-    """One bucket, reached with the given credentials and never with any from the surroundings."""
+    """One bucket, reached with the given credentials and never with any from the surroundings.
+
+    A `patient` one keeps trying for minutes while the store is busy, or has stopped answering.
+    """
 
     def __init__(
         self,
@@ -46,10 +65,14 @@ class Bucket:
         region: str = "us-east-1",
         path_style: bool = False,
         signature_v2: bool = False,
+        ca_bundle: str | None = None,
+        patient: bool = False,
     ) -> None:
+        self._is_patient, self._has_answered = patient, False
         self._endpoint = _url(endpoint)
         self._bucket = bucket
         self._prefix = prefix
+        self._top = f"{prefix.strip('/')}/".lstrip("/")
         self._signature_v2 = signature_v2
         # A Secret that was made with `echo` ends in a newline.
         access_id, secret_key = access_id.strip(), secret_key.strip()
@@ -73,15 +96,18 @@ class Bucket:
                 region_name=region or "us-east-1",
                 aws_access_key_id=access_id,
                 aws_secret_access_key=secret_key,
+                verify=self._as_file(ca_bundle) if ca_bundle else None,
                 config=config,
             )
+        self._s3.meta.events.register_last("needs-retry.s3", self._pause_before_retry)
         if signature_v2:
             self._s3.meta.events.register("before-sign.s3", self._sign_the_path_that_is_sent)
 
     def check(self) -> None:
-        """Raises unless the bucket can be listed."""
+        """Raises unless the prefix can be listed. The rights may reach no further."""
         with self._translated():
-            _require_listing(self._s3.list_objects_v2(Bucket=self._bucket, MaxKeys=1))
+            listing = self._s3.list_objects_v2(Bucket=self._bucket, Prefix=self._top, MaxKeys=1)
+            _require_listing(listing)
 
     def latest(self, namespace: str, module: str) -> str | None:
         """The id of the module's newest backup. None means that it has none, never a failure."""
@@ -93,7 +119,8 @@ class Bucket:
             (each["LastModified"], each["Key"].removeprefix(folder).removesuffix(_SUFFIX))
             for folder in folders
             for each in self._objects(folder)
-            if each["Key"].endswith(_SUFFIX) and each["Key"] != folder + _SUFFIX
+            if each["Key"].endswith(_SUFFIX)
+            and not each["Key"].startswith((folder + _SUFFIX, folder + BEFORE_RESTORE))
         )
         newest = max(backups, default=None)
         return newest[1] if newest else None
@@ -122,11 +149,12 @@ class Bucket:
 
     @contextmanager
     def upload(
-        self, namespace: str, module: str, backup_id: str
+        self, namespace: str, module: str, backup_id: str, most_bytes: int = 0
     ) -> Iterator[Callable[[bytes], None]]:
         """Gives a function that adds bytes to a backup, which appears only if the block succeeds.
 
-        Success also drops what the module's earlier, killed uploads left.
+        Success also drops what the module's earlier, killed uploads left. The parts' size follows
+        from `most_bytes`, since their number is limited and some stores need them all to be equal.
         """
         folder = self._folder(namespace, module)
         key = folder + backup_id + _SUFFIX
@@ -134,26 +162,27 @@ class Bucket:
         unfinished = self._unfinished(folder)
         parts: list[CompletedPartTypeDef] = []
         pending = bytearray()
+        size = min(max(_LEAST_PART, most_bytes // _MOST_PARTS + 1), _LARGEST_PART)
 
         def send() -> None:
             number = len(parts) + 1
             if number > _MOST_PARTS:
-                raise BucketError("the backup is over the limit of 400 GiB, compressed")
+                limit = size * _MOST_PARTS >> 30
+                raise BucketError(f"the backup is over the limit of {limit} GiB, compressed")
             with self._translated():
                 sent = self._s3.upload_part(
                     Bucket=self._bucket,
                     Key=key,
                     UploadId=upload,
                     PartNumber=number,
-                    Body=bytes(pending),
+                    Body=bytes(memoryview(pending)[:size]),
                 )
             parts.append({"PartNumber": number, "ETag": sent["ETag"]})
-            pending.clear()
+            del pending[:size]
 
         def write(data: bytes) -> None:
             pending.extend(data)
-            # Parts grow, as their number is limited and the total is not known beforehand.
-            if len(pending) >= _PART_BYTES * (1 + len(parts) // 1000):
+            while len(pending) >= size:
                 send()
 
         with self._translated():
@@ -164,15 +193,41 @@ class Bucket:
             yield write
             if pending:
                 send()
-            with self._translated():
-                self._s3.complete_multipart_upload(
-                    Bucket=self._bucket, Key=key, UploadId=upload, MultipartUpload={"Parts": parts}
-                )
+            self._complete(key, upload, parts)
         except BaseException:
             self._abort(key, upload)
             raise
         for each in unfinished:
             self._abort(*each)
+
+    def _complete(self, key: str, upload: str, parts: list["CompletedPartTypeDef"]) -> None:
+        try:
+            with self._translated():
+                self._s3.complete_multipart_upload(
+                    Bucket=self._bucket, Key=key, UploadId=upload, MultipartUpload={"Parts": parts}
+                )
+        except _NoSuchUpload:  # also the answer to a second try, if the first one's was lost
+            if not self._holds(key):
+                raise
+
+    def _pause_before_retry(self, attempts: int, response: Any, **_: object) -> float | None:
+        """After botocore's own few tries. A store that never answered may be a wrong address."""
+        self._has_answered |= response is not None
+        may_pass = response[0].status_code in _BUSY if response else self._has_answered
+        if not (self._is_patient and may_pass and attempts < _PATIENT_TRIES):
+            return None
+        return random.uniform(0.5, 1) * min(_FIRST_PAUSE * 2.0**attempts, _LONGEST_PAUSE)
+
+    def _as_file(self, certificates: str) -> str:
+        """botocore takes only a path, and no folder need be writable."""
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=certificates)
+        except (ssl.SSLError, TypeError):
+            raise BucketError("the CA bundle must be certificates in PEM") from None
+        descriptor = os.memfd_create("ca-bundle")
+        weakref.finalize(self, os.close, descriptor)
+        os.write(descriptor, certificates.encode())
+        return f"/proc/self/fd/{descriptor}"
 
     def _sign_the_path_that_is_sent(self, request: AWSRequest, **_: object) -> None:
         """With the bucket in the path, botocore would sign `/bucket/` and ask for `/bucket`."""
@@ -180,19 +235,19 @@ class Bucket:
             request.auth_path = None
 
     def _folder(self, namespace: str, module: str) -> str:
-        return f"{self._prefix.strip('/')}/{namespace}/{module}/".lstrip("/")
+        return f"{self._top}{namespace}/{module}/"
 
     def _old_folder(self, namespace: str, module: str) -> str:
         """Where eevee's own backup image writes: it adds no slash to the prefix."""
         return f"{self._prefix.strip('/')}{namespace}/{module}/"
 
     def _find(self, namespace: str, module: str, backup_id: str) -> str | None:
-        for folder in (self._folder(namespace, module), self._old_folder(namespace, module)):
-            key = folder + backup_id + _SUFFIX
-            # A listing, since the answer to a HEAD has no body to say why it was refused.
-            if any(each["Key"] == key for each in self._objects(key)):
-                return key
-        return None
+        folders = self._folder(namespace, module), self._old_folder(namespace, module)
+        return next(filter(self._holds, (each + backup_id + _SUFFIX for each in folders)), None)
+
+    def _holds(self, key: str) -> bool:
+        # A listing, since the answer to a HEAD has no body to say why it was refused.
+        return any(each["Key"] == key for each in self._objects(key))
 
     def _objects(self, prefix: str) -> Iterator["ObjectTypeDef"]:
         # A server that predates version 4 signatures would give only the first page of a V2 list.
@@ -201,10 +256,14 @@ class Bucket:
             if self._signature_v2
             else self._s3.get_paginator("list_objects_v2")
         )
-        with self._translated():
-            for page in paginator.paginate(Bucket=self._bucket, Prefix=prefix, Delimiter="/"):
-                _require_listing(page)
-                yield from page.get("Contents", ())
+        try:
+            with self._translated():
+                for page in paginator.paginate(Bucket=self._bucket, Prefix=prefix, Delimiter="/"):
+                    _require_listing(page)
+                    yield from page.get("Contents", ())
+        except _Denied:  # rights to the prefix alone do not reach `_old_folder`
+            if prefix.startswith(self._top):
+                raise
 
     def _unfinished(self, folder: str) -> list[tuple[str, str]]:
         """Keys and upload ids. A user who may not list them can still back up."""
@@ -220,8 +279,10 @@ class Bucket:
         return []
 
     def _abort(self, key: str, upload: str) -> None:
+        was_patient, self._is_patient = self._is_patient, False
         with suppress(BucketError), self._translated():  # the next backup tries again
             self._s3.abort_multipart_upload(Bucket=self._bucket, Key=key, UploadId=upload)
+        self._is_patient = was_patient
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
@@ -229,7 +290,7 @@ class Bucket:
         try:
             yield
         except exceptions.ClientError as error:
-            raise BucketError(self._refusal(error)) from None
+            raise self._refusal(error) from None
         except exceptions.SSLError:
             raise BucketError(
                 f"cannot reach {self._endpoint}: TLS failed; check its scheme and certificate"
@@ -249,19 +310,19 @@ class Bucket:
         except (exceptions.BotoCoreError, ValueError) as error:
             raise BucketError(f"cannot use {self._endpoint}: {type(error).__name__}") from None
 
-    def _refusal(self, error: exceptions.ClientError) -> str:
-        code = error.response.get("Error", {}).get("Code", "")
+    def _refusal(self, error: exceptions.ClientError) -> BucketError:
+        code, asked = error.response.get("Error", {}).get("Code", ""), error.operation_name
         if code in _WRONG_CREDENTIALS:
-            return f"{self._endpoint} refused the credentials ({code})"
+            return BucketError(f"{self._endpoint} refused the credentials ({code})")
         if code == "AccessDenied":
-            return f"the credentials may not do {error.operation_name} in bucket {self._bucket}"
+            return _Denied(f"the credentials may not do {asked} in bucket {self._bucket}")
         if code == "NoSuchBucket":
-            return f"{self._endpoint} has no bucket {self._bucket}"
+            return BucketError(f"{self._endpoint} has no bucket {self._bucket}")
         if code == "NoSuchUpload":
-            return "the upload was cancelled, perhaps because a newer backup finished first"
+            return _NoSuchUpload("the upload was cancelled, perhaps as a newer backup finished")
         status = error.response["ResponseMetadata"]["HTTPStatusCode"]
         named = f" ({code})" if re.fullmatch(r"[A-Za-z]{1,60}", code) else ""
-        return f"{self._endpoint} answered {error.operation_name} with status {status}{named}"
+        return BucketError(f"{self._endpoint} answered {asked} with status {status}{named}")
 
 
 def _require_listing(answer: Mapping[str, object]) -> None:

@@ -14,6 +14,7 @@ from kubewright.operators.eevee.backup.volume import BackupError, opened
 
 _MEMORY_BYTES = 64 << 20
 _PAUSES = (0, 0.05, 0.1, 0.2, 0.4, 0.8)
+TRIES = len(_PAUSES)
 _PATIENT_TRIES = 3
 _SETTLING_SECONDS = 0.02
 _COARSEST_CLOCK_SECONDS = 2

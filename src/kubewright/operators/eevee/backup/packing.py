@@ -5,6 +5,7 @@ import os
 import stat
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from kubewright.operators.eevee.backup.archive import (
@@ -16,13 +17,14 @@ from kubewright.operators.eevee.backup.archive import (
     TarWriter,
 )
 from kubewright.operators.eevee.backup.attributes import Attributes
-from kubewright.operators.eevee.backup.copies import Copy
+from kubewright.operators.eevee.backup.copies import TRIES, Copy
 from kubewright.operators.eevee.backup.volume import (
     JOURNAL,
     NOT_DATA,
     BackupError,
     claimed,
     closing_descriptor,
+    displaced_to,
 )
 
 # What a restore can still reach below its own folder.
@@ -32,12 +34,28 @@ _LONGEST_PATH = 3500
 
 def pack(volume: Path, write: Callable[[bytes], object]) -> None:
     """Raises if anything cannot be read, and what was written is then no archive."""
-    archive = TarWriter(write)
-    with claimed(volume, fcntl.LOCK_SH) as root:
-        if os.path.lexists(volume / JOURNAL):
+    with claimed(volume, fcntl.LOCK_SH):
+        if os.path.lexists(volume / JOURNAL) or displaced_to(volume):
             raise BackupError("a restore of this volume was killed half-way; run a restore first")
+        pack_claimed(volume, write)
+
+
+def pack_claimed(volume: Path, write: Callable[[bytes], object]) -> None:
+    archive = TarWriter(write)
+    with closing_descriptor(os.open(volume, os.O_RDONLY | os.O_DIRECTORY)) as root:
         _Walk(archive).folder(root, PurePosixPath())
     archive.finish()
+
+
+def most_bytes(volume: Path) -> int:
+    """That its archive could have, if each file were read as often as one may be."""
+    total = 0
+    for folder, below, names in os.walk(volume):
+        below[:] = below if folder.count("/") < _DEEPEST else []
+        for name in names:
+            with suppress(OSError):
+                total += Path(folder, name).lstat().st_size
+    return total * TRIES
 
 
 class _Walk:

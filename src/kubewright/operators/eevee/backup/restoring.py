@@ -19,8 +19,9 @@ import msgspec
 from kubewright.operators.eevee.backup import sqlite
 from kubewright.operators.eevee.backup.archive import TarMember
 from kubewright.operators.eevee.backup.attributes import Attributes, open_up
-from kubewright.operators.eevee.backup.unpacking import unpack
+from kubewright.operators.eevee.backup.unpacking import reporting_no_room, unpack
 from kubewright.operators.eevee.backup.volume import (
+    DISPLACED,
     JOURNAL,
     LOST_AND_FOUND,
     NOT_DATA,
@@ -28,6 +29,7 @@ from kubewright.operators.eevee.backup.volume import (
     BackupError,
     claimed,
     closing_descriptor,
+    displaced_to,
     inside,
     is_folder,
     opened,
@@ -60,6 +62,7 @@ def restoring(volume: Path) -> Iterator["VolumeRestore"]:
         if restore.written_since_killed():
             restore.set_aside()
         restore.tidy()
+        restore.accept_if_used_since_displaced()
         try:
             yield restore
         finally:
@@ -77,6 +80,11 @@ def take_back(volume: Path) -> bool:
             )
         was_mixed = restore.is_unfinished()
         restore.tidy()
+        if saved := displaced_to(volume):
+            raise BackupError(
+                f"a restore removed files to make room, and did not end; they are in the backup"
+                f" {saved}, so restore that or another"
+            )
         return was_mixed
 
 
@@ -93,9 +101,11 @@ class VolumeRestore:
         self._committed = False
 
     def stage(self, members: Iterable[TarMember]) -> None:
-        self._work.mkdir(mode=0o700)
-        (self._volume / self._new).mkdir()
-        (self._volume / self._old).mkdir()
+        self.tidy()
+        self._committed = False
+        for folder in (self._work, self._volume / self._new, self._volume / self._old):
+            with reporting_no_room(WORK):
+                folder.mkdir(mode=0o700)
         self._folders = unpack(members, self._volume / self._new)
 
     def commit(self, clean: bool) -> None:
@@ -122,6 +132,36 @@ class VolumeRestore:
         self._root, self._committed = root, True
         with suppress(OSError):  # too late to report a failure
             _sync(self._work)
+        if displaced_to(self._volume):
+            (self._volume / DISPLACED).unlink()
+
+    def displace(self, saved: str, files: Iterable[PurePosixPath] | None) -> None:
+        """Removes these files, or with None all data. Until a commit, `saved` must hold them."""
+        self.tidy()
+        if not displaced_to(self._volume):
+            (self._volume / DISPLACED).symlink_to(saved)  # it takes no block, and is whole at once
+            _sync(self._volume)
+        if files is None:
+            for each in list(self._volume.iterdir()):
+                if each.name not in NOT_DATA:
+                    _remove(each)
+        for path in files or ():
+            with suppress(BackupError, FileNotFoundError, NotADirectoryError):
+                if stat.S_ISREG((place := inside(self._volume, path)).lstat().st_mode):
+                    open_up(place.parent)
+                    place.unlink()
+
+    def accept_if_used_since_displaced(self) -> None:
+        """Putting back what was removed would lose what a module has written since."""
+        if saved := displaced_to(self._volume):
+            marker = self._volume / DISPLACED
+            data = (each for each in self._volume.iterdir() if each.name not in NOT_DATA)
+            began = marker.lstat().st_mtime_ns
+            if any(path for each in data for path in _written_after(began, each)):
+                marker.unlink()
+                print(
+                    f"The volume was used after a restore was killed; its old files are in {saved}"
+                )
 
     def finish(self) -> None:
         try:

@@ -2,27 +2,48 @@
 
 import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from kubewright.operators.eevee.backup.archive import FOLDER, HARD_LINK, PIPE, SYMLINK, TarMember
 from kubewright.operators.eevee.backup.attributes import Attributes
-from kubewright.operators.eevee.backup.volume import BackupError, inside, is_folder, relative
+from kubewright.operators.eevee.backup.volume import (
+    BackupError,
+    NoRoom,
+    inside,
+    is_folder,
+    relative,
+)
 
 
 def unpack(members: Iterable[TarMember], root: Path) -> dict[PurePosixPath, Attributes]:
     """Returns the folders' attributes, which can be set only once nothing more moves in them."""
     folders = {}
     for member in members:
-        try:
+        with reporting_no_room(member.path):
             _create(member, root)
-        except OSError as error:
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            hint = "; the volume must have room for the backup beside its present files" * full
-            raise BackupError(f"cannot unpack {member.path}: {error.strerror}{hint}") from None
         if member.type == FOLDER:
             folders[member.path] = member.attributes
     return folders
+
+
+@contextmanager
+def reporting_no_room(path: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        failure = NoRoom if error.errno in (errno.ENOSPC, errno.EDQUOT) else BackupError
+        raise failure(f"cannot unpack {path}: {error.strerror}") from None
+
+
+def stored_bytes(member: TarMember) -> int:
+    """How much of the volume it will take, at the least. This uses up its content."""
+    return sum(len(chunk) for chunk in member.content if not _is_hole(chunk))
+
+
+def _is_hole(chunk: bytes) -> bool:
+    return chunk == bytes(len(chunk))
 
 
 def _create(member: TarMember, root: Path) -> None:
@@ -51,7 +72,7 @@ def _create(member: TarMember, root: Path) -> None:
 def _write(path: Path, content: Iterable[bytes]) -> None:
     with path.open("xb") as file:
         for chunk in content:
-            if chunk == bytes(len(chunk)):  # a sparse file may be larger than its volume
+            if _is_hole(chunk):  # a sparse file may be larger than its volume
                 file.seek(len(chunk), os.SEEK_CUR)
             else:
                 file.write(chunk)

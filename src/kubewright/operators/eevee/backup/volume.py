@@ -14,13 +14,23 @@ WORK = ".kubewright-restore"
 """A restore's own folder, at the root of the volume so that renames reach everywhere."""
 JOURNAL = f"{WORK}/journal"
 """Exists only while a restore is exchanging files."""
+DISPLACED = ".kubewright-displaced"
+"""While a restore has removed files to make room: a link whose text is the backup that has them."""
 LOST_AND_FOUND = "lost+found"
-NOT_DATA = (LOST_AND_FOUND, WORK)
+NOT_DATA = (LOST_AND_FOUND, WORK, DISPLACED)
 """Names at the root that are never backed up, restored or cleaned."""
 
 
 class BackupError(kw.KubewrightError):
     """The volume or the archive does not allow the backup or the restore."""
+
+
+class NoRoom(BackupError):
+    pass
+
+
+def displaced_to(volume: Path) -> str | None:
+    return str((volume / DISPLACED).readlink()) if (volume / DISPLACED).is_symlink() else None
 
 
 @contextmanager

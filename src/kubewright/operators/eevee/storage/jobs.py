@@ -144,6 +144,7 @@ def _container(
         "S3_REGION": store.spec.region,
         "S3_PATH_STYLE": store.spec.path_style,
         "S3_SIGNATURE_V2": store.spec.signature_v2,
+        "S3_CA_BUNDLE": store.spec.ca_bundle or "",
         "S3_ACCESS_ID": credential(store.spec.access_id),
         "S3_SECRET_KEY": credential(store.spec.access_key),
         "BACKUP_PVC_PATH": module.spec.volume_mount_path,
