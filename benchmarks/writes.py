@@ -14,6 +14,8 @@ import yaml
 from benchmarks.lab import Lab
 from benchmarks.operators import KOPF, PLAIN, Job, Loaded, baseline, cyphernetes, loaded, rule
 from benchmarks.results import BASELINE, OURS, Row, Trial
+from kubewright.cli.commands.granting import rbac_for
+from kubewright.cli.options import GlobalFlags
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, name_of
 from kubewright.model.reader import Selection
@@ -168,9 +170,11 @@ def _in_own_shard(example: Obj, name: str) -> Obj:
 
 async def pull_secret(lab: Lab) -> Row:
     size = lab.settings.sized(_NAMESPACES)
-    *rights, example = yaml.safe_load_all(_PULL_SECRET.read_text("utf-8"))
+    example = yaml.safe_load(_PULL_SECRET.read_text("utf-8"))
+    rights = list(yaml.safe_load_all(await rbac_for(GlobalFlags(), [str(_PULL_SECRET)])))
     (role,) = (each for each in rights if each["kind"] == "ClusterRole")
     role["rules"][-1]["resourceNames"] += ["applied", BASELINE]
+    role["rules"][-1]["verbs"].append("get")  # a baseline may need it
     apply(
         lab.sandbox, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "automation"}}
     )

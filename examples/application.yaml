@@ -6,27 +6,6 @@
 #   spec: {image: example.com/shop:1}
 # `kubectl wait application/shop --for=condition=Ready` returns once all three are ready.
 # A new image is migrated before it is rolled out. While the database is down, nothing is deleted.
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: application, namespace: automation}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: automation-application}
-rules:
-  - {apiGroups: [example.com], resources: [applications], verbs: [get, list, watch]}
-  - {apiGroups: [example.com], resources: [applications/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create]}
-  - {apiGroups: [""], resources: [services], verbs: &own [get, list, watch, create, patch, delete]}
-  - {apiGroups: [apps], resources: [statefulsets, deployments], verbs: *own}
-  - {apiGroups: [batch], resources: [jobs], verbs: *own}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: automation-application}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automation-application}
-subjects: [{kind: ServiceAccount, name: application, namespace: automation}]
----
 apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator
 metadata: {name: application, namespace: automation}

@@ -1,24 +1,6 @@
 # Scales a Deployment to zero when a container has crashed ten times and no replica is available:
 #   kubectl label deployment worker example.com/stop-crash-loops=true
 # An annotation tells why, and the earlier size. Scale it up again once it is fixed.
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: crash-loops, namespace: automation}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: automation-crash-loops}
-rules:
-  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, patch]}
-  - {apiGroups: [apps], resources: [replicasets], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: automation-crash-loops}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automation-crash-loops}
-subjects: [{kind: ServiceAccount, name: crash-loops, namespace: automation}]
----
 apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator
 metadata: {name: crash-loops, namespace: automation}

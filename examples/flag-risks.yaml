@@ -3,28 +3,6 @@
 #   kubectl get reports -A
 #   kubewright scan
 # To refuse new ones, add `enforcement: Deny`.
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: flag-risks, namespace: automation}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: automation-flag-risks}
-rules:
-  - apiGroups: [""]
-    resources: [pods, podtemplates, replicationcontrollers]
-    verbs: [get, list, watch]
-  - apiGroups: [apps]
-    resources: [daemonsets, deployments, replicasets, statefulsets]
-    verbs: [get, list, watch]
-  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get, list, watch]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: automation-flag-risks}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automation-flag-risks}
-subjects: [{kind: ServiceAccount, name: flag-risks, namespace: automation}]
----
 apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator
 metadata: {name: flag-risks, namespace: automation}

@@ -2,25 +2,6 @@
 #   kubectl annotate service web example.com/host=shop.example.com
 # The Ingress follows the Service, and goes with the annotation.
 # A host that another namespace already routes gets no Ingress, so nobody can take its traffic.
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: ingress, namespace: automation}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: automation-ingress}
-rules:
-  - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
-  - apiGroups: [networking.k8s.io]
-    resources: [ingresses]
-    verbs: [get, list, watch, create, patch, delete]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: automation-ingress}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automation-ingress}
-subjects: [{kind: ServiceAccount, name: ingress, namespace: automation}]
----
 apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator
 metadata: {name: ingress, namespace: automation}

@@ -5,28 +5,6 @@
 #   spec: {version: "8.4", backupSchedule: "0 3 * * *"}
 # Deleting a MySQL keeps its data, its backups and its password; one of the same name gets them.
 # The servers do not replicate: the endpoint and the backups are those of the first.
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: mysql, namespace: automation}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: automation-mysql}
-rules:
-  - {apiGroups: [example.com], resources: [mysqls], verbs: [get, list, watch]}
-  - {apiGroups: [example.com], resources: [mysqls/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, create]}
-  - {apiGroups: [""], resources: [services], verbs: &own [get, list, watch, create, patch, delete]}
-  - {apiGroups: [apps], resources: [statefulsets], verbs: *own}
-  - {apiGroups: [batch], resources: [cronjobs], verbs: *own}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: automation-mysql}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automation-mysql}
-subjects: [{kind: ServiceAccount, name: mysql, namespace: automation}]
----
 apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator
 metadata: {name: mysql, namespace: automation}

@@ -1,28 +1,6 @@
 # Keeps a default NetworkPolicy and ResourceQuota in each namespace that has this label:
 #   kubectl label namespace shop example.com/defaults=true
 # The policy admits traffic from the same namespace only. Both go with the label.
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: namespace-defaults, namespace: automation}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: automation-namespace-defaults}
-rules:
-  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-  - apiGroups: [networking.k8s.io]
-    resources: [networkpolicies]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [""]
-    resources: [resourcequotas]
-    verbs: [get, list, watch, create, patch, delete]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: automation-namespace-defaults}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automation-namespace-defaults}
-subjects: [{kind: ServiceAccount, name: namespace-defaults, namespace: automation}]
----
 apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator
 metadata: {name: namespace-defaults, namespace: automation}

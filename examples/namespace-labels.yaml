@@ -1,25 +1,6 @@
 # Copies the labels team and cost-center from each namespace to its workloads, and removes the
 # copies when the namespace loses them. A value that a workload sets for itself stays.
 # Pod templates are not touched, so nothing restarts.
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: namespace-labels, namespace: automation}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: automation-namespace-labels}
-rules:
-  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-  - apiGroups: [apps]
-    resources: [deployments, statefulsets, daemonsets]
-    verbs: [get, list, watch, patch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: automation-namespace-labels}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automation-namespace-labels}
-subjects: [{kind: ServiceAccount, name: namespace-labels, namespace: automation}]
----
 apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator
 metadata: {name: namespace-labels, namespace: automation}

@@ -6,27 +6,6 @@
 #   metadata: {name: pr-42}
 #   spec: {template: staging, images: {web: example.com/shop:pr-42}}
 # `images` gives the first container of a Deployment another image. Secrets are not copied.
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: previews, namespace: automation}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: automation-previews}
-rules:
-  - {apiGroups: [example.com], resources: [previews], verbs: [get, list, watch]}
-  - {apiGroups: [example.com], resources: [previews/status], verbs: [patch]}
-  - apiGroups: [""]
-    resources: [namespaces, configmaps, services]
-    verbs: &own [get, list, watch, create, patch, delete]
-  - {apiGroups: [apps], resources: [deployments], verbs: *own}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: automation-previews}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automation-previews}
-subjects: [{kind: ServiceAccount, name: previews, namespace: automation}]
----
 apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator
 metadata: {name: previews, namespace: automation}

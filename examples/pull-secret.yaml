@@ -3,27 +3,6 @@
 #   kubectl label namespace shop example.com/pull-secret=true
 # A copy follows the source, is repaired when edited or deleted, and goes with the label.
 # A Secret of that name that a namespace already has is left alone, and reported in the status.
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: pull-secret, namespace: automation}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: automation-pull-secret}
-rules:
-  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-  # Secrets of this one name only.
-  - apiGroups: [""]
-    resources: [secrets]
-    resourceNames: [pull-secret]
-    verbs: [get, list, watch, create, patch, delete]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: automation-pull-secret}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automation-pull-secret}
-subjects: [{kind: ServiceAccount, name: pull-secret, namespace: automation}]
----
 apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator
 metadata: {name: pull-secret, namespace: automation}

@@ -1,27 +1,11 @@
 # Restarts a Deployment when ConfigMap or Secret data that its containers read has changed:
 #   kubectl label deployment web example.com/restart-on-change=true
 # Installing the rule restarts nothing, and neither does deleting a ConfigMap or Secret.
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: restart-on-change, namespace: automation}
----
+
 # Its uid salts the hashes, so that whoever reads a Deployment cannot guess a short secret from one.
 apiVersion: v1
 kind: Secret
 metadata: {name: restart-on-change, namespace: automation}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: automation-restart-on-change}
-rules:
-  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, patch]}
-  - {apiGroups: [""], resources: [configmaps, secrets], verbs: [get, list, watch]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: automation-restart-on-change}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automation-restart-on-change}
-subjects: [{kind: ServiceAccount, name: restart-on-change, namespace: automation}]
 ---
 apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator

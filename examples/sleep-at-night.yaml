@@ -3,22 +3,6 @@
 # A size that someone sets during the night is the one that it wakes to.
 # One that loses the label during the night wakes at once. So do all when the rule is deleted:
 # delete the rule before its account.
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: sleep-at-night, namespace: automation}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: automation-sleep-at-night}
-rules:
-  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, patch]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: automation-sleep-at-night}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automation-sleep-at-night}
-subjects: [{kind: ServiceAccount, name: sleep-at-night, namespace: automation}]
----
 apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator
 metadata: {name: sleep-at-night, namespace: automation}

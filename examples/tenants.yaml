@@ -6,33 +6,6 @@
 # An environment that is taken off the list keeps its namespace until the Tenant is deleted.
 # Put the image of your own archiver into onDelete. If it fails, the namespaces stay.
 # python/tenants.py is the same operator in Python.
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: tenants, namespace: automation}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: automation-tenants}
-rules:
-  - {apiGroups: [example.com], resources: [tenants], verbs: [get, list, watch, patch]}
-  - {apiGroups: [example.com], resources: [tenants/status], verbs: [patch]}
-  - apiGroups: [""]
-    resources: [namespaces, resourcequotas]
-    verbs: &own [get, list, watch, create, patch, delete]
-  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: *own}
-  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: *own}
-  - apiGroups: [rbac.authorization.k8s.io]
-    resources: [clusterroles]
-    resourceNames: [edit]
-    verbs: [bind]
-  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: automation-tenants}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automation-tenants}
-subjects: [{kind: ServiceAccount, name: tenants, namespace: automation}]
----
 apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator
 metadata: {name: tenants, namespace: automation}

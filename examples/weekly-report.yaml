@@ -2,34 +2,6 @@
 # operator with the channel's host in `dynamic.notifyHosts`, and then:
 #   kubectl -n automation create secret generic weekly-report --from-literal=url=https://...
 # The rows also go to the operator's log.
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: weekly-report, namespace: automation}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: automation-weekly-report}
-rules:
-  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: automation-weekly-report}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: automation-weekly-report}
-subjects: [{kind: ServiceAccount, name: weekly-report, namespace: automation}]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata: {name: weekly-report, namespace: automation}
-rules:
-  - {apiGroups: [""], resources: [secrets], resourceNames: [weekly-report], verbs: [get]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata: {name: weekly-report, namespace: automation}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: weekly-report}
-subjects: [{kind: ServiceAccount, name: weekly-report, namespace: automation}]
----
 apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator
 metadata: {name: weekly-report, namespace: automation}

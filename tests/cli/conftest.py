@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+import structlog
 import yaml
 
 from kubewright.cli.main import main
@@ -61,7 +62,9 @@ def cli(monkeypatch, capsys):
             main()
         return Ran(ended.value.code or 0, *capsys.readouterr())
 
-    return run
+    logging = structlog.get_config()
+    yield run
+    structlog.configure(**logging)
 
 
 @pytest.fixture

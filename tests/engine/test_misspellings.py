@@ -35,7 +35,7 @@ TEXTS += [
 MANIFESTS = [
     manifest
     for text in (
-        *(path.read_text() for path in sorted(ROOT.glob("examples/**/*.yaml"))),
+        *(e.read_text() for e in sorted(ROOT.glob("examples/**/*.yaml")) if ".test" not in e.name),
         *(
             block
             for page in PAGES

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -9,8 +10,10 @@ from pathlib import Path
 
 import yaml
 
+from kubewright.cli.commands.granting import rbac_for
+from kubewright.cli.options import GlobalFlags
 from tests.operators.dynamic.lab import WRITES, workload
-from tests.support import apply, eventually, install
+from tests.support import apply, install
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 READS = {"get", "list", "watch"}
@@ -22,6 +25,14 @@ OWN_KINDS |= {"clusterrole", "clusterrolebinding", "role", "rolebinding"}
 def documents(name, kind):
     found = yaml.safe_load_all((EXAMPLES / f"{name}.yaml").read_text())
     return [each for each in found if each["kind"] == kind]
+
+
+@cache
+def rights(name):
+    """What `kubewright rbac` prints for it."""
+    files = [EXAMPLES / f"{name}.yaml", EXAMPLES / "crds"]
+    with ThreadPoolExecutor() as pool:  # its caller may have an event loop of its own
+        return pool.submit(asyncio.run, rbac_for(GlobalFlags(), list(map(str, files)))).result()
 
 
 def ago(**length):
@@ -82,30 +93,12 @@ class Example:
         assert self.writes() == before
 
     def check_nothing_refused(self):
-        """The cache asks for a wide watch first, and then makes do with a narrower one."""
+        """The cache asks for a wide watch first, and a live read for a get, and both make do."""
         made = self.requests()
         listed = {each.resource for each in made if (each.verb, each.code) == ("list", 200)}
         refused = [each for each in made if each.code == 403]
-        assert not [r for r in refused if r.verb != "list" or r.name or r.resource not in listed]
-        return True
-
-    def check_every_right_used(self):
-        granted = {
-            (resource, verb)
-            for role in documents(self._name, "ClusterRole")
-            for rule in role["rules"]
-            for resource in rule["resources"]
-            for verb in rule["verbs"]
-            if verb != "bind"  # it is asked for within another request
-        }
-        used = set()
-        for each in self.requests():
-            if each.code < 300:
-                verbs = READS if each.verb in READS else {each.verb}
-                verbs = verbs | {"create"} if each.code == 201 else verbs  # an apply that creates
-                resource = "/".join(filter(None, (each.resource, each.subresource)))
-                used |= {(resource, verb) for verb in verbs}
-        assert not granted - used
+        tried = [r for r in refused if r.verb == "get" or (r.verb == "list" and not r.name)]
+        assert refused == [r for r in tried if r.resource in listed]
         return True
 
 
@@ -115,7 +108,7 @@ def install_crd(sandbox, name):
 
 @asynccontextmanager
 async def shipped(lab, name):
-    """The block must give the rule cause to use each of its rights, and leave it settled.
+    """With the rights that `kubewright rbac` prints. The block must leave the rule settled.
 
     Then the example is deleted, which must remove only the rule and its account.
     """
@@ -124,17 +117,16 @@ async def shipped(lab, name):
         lab.sandbox, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "automation"}}
     )
     file = ["--filename", str(EXAMPLES / f"{name}.yaml")]
-    lab.sandbox.kubectl("apply", *file)
+    lab.sandbox.kubectl("apply", "--filename=-", *file, input=rights(name))
     await lab.judged(example.rule)
     yield example
     await example.check_settled()
-    await eventually(example.check_every_right_used, timeout=2)
     example.check_nothing_refused()
 
     await lab.at_rest()
     before = example.writes()
     deleted = await asyncio.to_thread(
-        lab.sandbox.kubectl, "delete", *file, "--timeout=30s", "-oname"
+        lab.sandbox.kubectl, "delete", *file, "-f-", "--timeout=30s", "-oname", input=rights(name)
     )
     assert {re.split("[./]", line)[0] for line in deleted.stdout.split()} <= OWN_KINDS
     assert all(line.endswith(name) for line in deleted.stdout.split())

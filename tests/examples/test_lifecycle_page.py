@@ -19,6 +19,8 @@ CRDS = [
 @pytest.mark.parametrize("spec", re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
 async def test_it_compiles(spec):
     rule = {"metadata": {"name": "a", "namespace": "default"}, "spec": yaml.safe_load(spec)}
-    compiled = await prepare(RuleTarget(DynamicOperator.from_dict(rule)), checked_files(CRDS), ())
+    (compiled,) = await prepare(
+        RuleTarget(DynamicOperator.from_dict(rule)), checked_files(CRDS), ()
+    )
     assert compiled.programs
     assert not compiled.warnings

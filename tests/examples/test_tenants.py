@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 import kubewright as kw
-from tests.examples.shipped import EXAMPLES, install_crd
+from tests.examples.shipped import EXAMPLES, install_crd, rights
 from tests.examples.tenants import archive_of, environments, tenants, whole
 from tests.harness.kubelet import end_job
 from tests.support import apply, eventually
@@ -13,7 +13,7 @@ from tests.support import apply, eventually
 
 @asynccontextmanager
 async def as_a_rule(lab):
-    lab.sandbox.kubectl("apply", "--filename", str(EXAMPLES / "tenants.yaml"))
+    apply(lab.sandbox, rights("tenants"), (EXAMPLES / "tenants.yaml").read_text())
     await lab.judged("automation/tenants", "Watching")
     yield
     await lab.judged("automation/tenants", "Watching")

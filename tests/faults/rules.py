@@ -3,12 +3,13 @@
 import base64
 from abc import abstractmethod
 
+from kubewright.model.values.patches import merge_patch
 from kubewright.operators.dynamic.api import SHARD_LABEL
 from kubewright.operators.dynamic.operator import dynamic_operator
 from kubewright.operators.dynamic.settings import Settings
 from tests.examples.shipped import documents
 from tests.faults.trials import Scenario
-from tests.operators.dynamic.lab import ready_condition
+from tests.operators.dynamic.lab import job, ready_condition, workload
 
 
 class RuleScenario(Scenario):
@@ -137,6 +138,38 @@ class KeptLabel(RuleScenario):
 def shipped_spec(example):
     (rule,) = documents(example, "DynamicOperator")
     return rule["spec"]
+
+
+class TimeToLive(RuleScenario):
+    """Each kind has an object of each name, so that a mix-up of kinds would show."""
+
+    BODIES = (
+        ("deployments", workload("a", 0)),
+        ("statefulsets", workload("a", 0)),
+        ("jobs", merge_patch(job("a"), {"spec": {"suspend": True}})),
+        ("services", {"spec": {"clusterIP": "None"}}),
+        ("configmaps", {}),
+    )
+
+    async def left(self):
+        return [sorted(await self.objects(kind)) for kind, _ in self.BODIES]
+
+    async def story(self):
+        lab, key = self.lab, "example.com/ttl"
+        for kind, body in self.BODIES:
+            self.may_delete.add((kind, self.namespace, "brief"))
+            for name, ttl in (("brief", "1s"), ("lasting", "7d")):
+                await lab.create(
+                    kind, body | {"metadata": {"name": name, "annotations": {key: ttl}}}
+                )
+        await self.install(**shipped_spec("ttl"), namespace=self.namespace)
+        await self.trial.reaches(self.left, [["lasting"]] * 5)
+        self.may_delete = {("services", self.namespace, "lasting")}
+        await lab.patch("services", "lasting", annotations={key: "1s"})
+        await self.trial.reaches(self.left, [["lasting"]] * 3 + [[], ["lasting"]])
+
+    async def end_state(self):
+        return await self.left()
 
 
 class PullSecret(RuleScenario):

@@ -2,19 +2,14 @@
 
 import pytest
 
-from kubewright.operators.dynamic.enforcement.report_kinds import (
-    CLUSTER_REPORTS,
-    REPORTS,
-    report_crd,
-)
+from kubewright.operators.dynamic.enforcement.report_kinds import report_crds
 from kubewright.operators.dynamic.installation import manifests
 from kubewright.operators.dynamic.state.ledger import Ledger
 from kubewright.operators.dynamic.triggers.on_create import OnCreate
-from kubewright.runtime.resources.crds import CRDS
-from tests.examples.shipped import documents
+from tests.examples.shipped import documents, rights
 from tests.faults import faults
 from tests.faults.policies import GeneratedPolicy, Policy
-from tests.faults.rules import DeleteLimit, Handlers, KeptLabel, MySQL, PullSecret
+from tests.faults.rules import DeleteLimit, Handlers, KeptLabel, MySQL, PullSecret, TimeToLive
 from tests.faults.trials import Case, Point
 from tests.faults.whole_operators import Application, Override, PythonTenant, Tenant
 from tests.support import apply
@@ -25,17 +20,13 @@ slow = pytest.mark.skipif("not config.getoption('--all-faults')", reason="needs 
 
 @pytest.fixture(scope="module", autouse=True)
 def prepared(sandbox):
-    """The examples without their rules, of which each trial installs a copy."""
-    kinds = ("ServiceAccount", "ClusterRole", "ClusterRoleBinding")
+    """The examples' rights and CRDs. Each trial installs a copy of its rule."""
     home = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "automation"}}
     with_crds = ("mysql", "tenants", "application")
     crds = [d for e in with_crds for d in documents(f"crds/{e}", "CustomResourceDefinition")]
-    examples = ("pull-secret", "sleep-at-night", *with_crds)
-    needed = [d for kind in kinds for e in examples for d in documents(e, kind)]
-    head = {"apiVersion": CRDS.api_version, "kind": CRDS.name}
-    for kind in (REPORTS, CLUSTER_REPORTS):  # or only the first trial would make them
-        crds.append(head | report_crd(kind) | {"metadata": {"name": kind.resource}})
-    apply(sandbox, *manifests(), home, *crds, *needed)
+    examples = ("pull-secret", "sleep-at-night", "ttl", *with_crds)
+    crds += report_crds()  # or only the first trial would make them
+    apply(sandbox, *manifests(), home, *crds, *map(rights, examples))
     sandbox.kubectl("wait", "--for=condition=Established", "crd", "--all")
 
 
@@ -72,6 +63,15 @@ async def test_whole_operators_survive_faults(bench, scenario):
 @pytest.mark.parametrize("scenario", [Tenant, Application, Override])
 async def test_whole_operators_survive_silence(bench, short_deadlines, scenario):
     await bench.survive([scenario], [faults.silence], sample=1)
+
+
+async def test_a_rule_for_five_kinds_survives_faults(bench):
+    await bench.survive([TimeToLive], (*faults.OF_THE_WRITE, *faults.AROUND_IT), sample=2)
+
+
+@slow
+async def test_a_rule_for_five_kinds_survives_silence(bench, short_deadlines):
+    await bench.survive([TimeToLive], [faults.silence], sample=1)
 
 
 @pytest.mark.parametrize("scenario", [Policy, GeneratedPolicy])
@@ -131,6 +131,11 @@ async def test_rules_survive_a_restart_of_the_api_server(bench):
 @slow
 async def test_whole_operators_survive_a_restart_of_the_api_server(bench):
     await bench.survive_restarts([Tenant, Application, Override], sample=3)
+
+
+@slow
+async def test_a_rule_for_five_kinds_survives_a_restart_of_the_api_server(bench):
+    await bench.survive_restarts([TimeToLive], sample=1)
 
 
 @slow

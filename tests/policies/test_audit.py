@@ -6,7 +6,7 @@ from kubewright.model.objects import owner_reference
 from kubewright.operators.dynamic.enforcement.report_kinds import (
     CLUSTER_REPORTS,
     REPORTS,
-    report_crd,
+    report_crds,
 )
 from kubewright.operators.dynamic.enforcement.reports import MOST_LISTED
 from tests.operators.dynamic.lab import pod, workload
@@ -180,10 +180,9 @@ async def test_reports_are_repaired_and_go_with_the_rule(lab):
 
 async def test_another_tools_crd_is_used_as_it_is(lab):
     await lab.kubectl("delete", "crd", REPORTS.resource, CLUSTER_REPORTS.resource)
-    theirs = report_crd(REPORTS)
+    theirs = report_crds()[0]
     theirs["spec"]["names"]["categories"] = ["theirs"]
-    head = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
-    install(lab.sandbox, head | theirs | {"metadata": {"name": REPORTS.resource}})
+    install(lab.sandbox, theirs)
     before = await lab.get("crd", REPORTS.resource)
     await lab.create("cm", configmap("a", "bad"))
     await lab.rule(**KEYS)

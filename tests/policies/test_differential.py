@@ -13,7 +13,7 @@ from kubewright.kube.api.live import LiveReader
 from kubewright.kube.api.paths import object_path
 from kubewright.model.errors import ApiError, KubewrightError
 from kubewright.operators.dynamic.api import DynamicOperator
-from kubewright.operators.dynamic.policies.generated.manifests import Translation
+from kubewright.operators.dynamic.policies.generated.manifests import Translation, manifests_of
 from kubewright.operators.dynamic.policies.policy import Policy, template_kinds
 from kubewright.operators.dynamic.rule import RuleTarget, prepare
 from tests.policies.lab import GENERATED_KINDS, reason_in
@@ -37,9 +37,9 @@ async def translated(client, namespace, name, spec):
         DynamicOperator.from_dict(resource | {"spec": spec | {"namespace": namespace}})
     )
     try:
-        rule = await prepare(target, reader, ())
+        (rule,) = await prepare(target, reader, ())
         policy = Policy(rule, template_kinds(rule.kind, await reader.catalog()))
-        return (await Translation.of(policy, reader)).manifests(["kube-system"])
+        return manifests_of([await Translation.of(policy, reader)], ["kube-system"])
     except KubewrightError:
         return None
 

@@ -1,31 +1,21 @@
-"""The library over files. test_pod_security.py has the cases of the two standards."""
+"""The library over files. Each rule has its cases beside it, which tests/cases runs."""
 
 import json
-from datetime import timedelta
-from pathlib import Path
 
 import pytest
 import yaml
 
-from kubewright.cli.input.rule_files import library_rules
 from kubewright.kube.manifests.builtin import builtin
 from kubewright.model.objects import name_of
 from kubewright.model.values.patches import merge_patch
 from kubewright.operators.dynamic.policies.library import SETS
-from kubewright.runtime.certificates import make_certificate
 from tests.examples.shipped import EXAMPLES
 
-CASES = yaml.safe_load(Path(__file__).with_name("library_cases.yaml").read_text())
-CERTIFICATES = {
-    mark: make_certificate("a.example", timedelta(days=days))
-    for mark, days in (("FRESH", 365), ("EXPIRING", 5))
-}
 NAMESPACE = {"Namespace/shop": {}}
 
 
 def manifests(objects):
     versions = {kind.name: kind.api_version for kind in builtin().kinds}
-    versions["HTTPRoute"] = "gateway.networking.k8s.io/v1"
     documents = []
     for place, stated in objects.items():
         kind, _, name = place.partition("/")
@@ -35,10 +25,7 @@ def manifests(objects):
             container = {"name": "main", "image": "app:1"} | obj.pop("container", {})
             obj = merge_patch(obj, {"spec": {"containers": [container]}})
         documents.append(json.dumps(obj))
-    text = "\n".join(documents)
-    for mark, made in CERTIFICATES.items():
-        text = text.replace(f'"{mark}"', json.dumps(made.certificate.decode()))
-    return text
+    return "\n".join(documents)
 
 
 @pytest.fixture
@@ -48,24 +35,6 @@ def scan(cli):
         return [(each["rule"], each["message"]) for each in ran.json["findings"]]
 
     return run
-
-
-@pytest.mark.parametrize("rule", CASES)
-def test_a_rule_passes_one_case_and_fails_the_other(scan, clock, rule):
-    objects, change, says = CASES[rule].values()
-    (shipped,) = [e for e in library_rules(SETS, for_files=True) if name_of(e.obj) == rule]
-    if rule == "expiring-certificate":
-        clock.advance(4.5 * 86400)
-    passing, failing = (
-        [said for by, said in scan(NAMESPACE | each, f"--library={shipped.origin}") if by == rule]
-        for each in (objects, merge_patch(objects, change))
-    )
-    assert passing == []
-    assert says in failing
-
-
-def test_every_rule_has_its_cases():
-    assert {name_of(each.obj) for each in library_rules(SETS[2:], for_files=True)} == set(CASES)
 
 
 def test_what_the_files_lack_is_a_finding_only_where_they_make_the_namespace(scan):

@@ -7,9 +7,9 @@ from collections import Counter
 import pytest
 import yaml
 
-from kubewright.cli.input.rule_files import library_rules
 from kubewright.model.objects import name_of
 from kubewright.model.values.patches import merge_patch, nest
+from kubewright.operators.dynamic.rule_files import library_rules
 from tests.policies.lab import GENERATED_KINDS
 from tests.support import apply
 

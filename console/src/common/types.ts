@@ -51,7 +51,7 @@ export type ChangeRecord = {
 export type Rule = Ref &
   Health & {
     message: string;
-    spec: { resourceKind?: string; [field: string]: unknown };
+    spec: { resourceKind?: string; resourceKinds?: string[]; [field: string]: unknown };
     status: {
       runs?: number;
       changes?: number;

@@ -19,7 +19,7 @@ const entryOf = ({ action, fields, ...change }: ChangeRecord): Entry => ({
 export function RuleDetails({ rule }: { rule: Rule }) {
   const { spec, status } = rule;
   const facts = {
-    Watches: `${spec.resourceKind ?? "only its schedule"}${spec.namespace ? ` in ${spec.namespace}` : ""}`,
+    Watches: `${spec.resourceKinds?.join(", ") ?? spec.resourceKind ?? "only its schedule"}${spec.namespace ? ` in ${spec.namespace}` : ""}`,
     "Runs as": String(spec.serviceAccountName || "the operator"),
     Runs: figure(status.runs ?? 0),
     Changes: figure(status.changes ?? 0),

@@ -50,7 +50,8 @@ export function RulesPage({ namespace }: { namespace: string }) {
                 <strong>{each.name}</strong>
                 <Badge {...each} />
                 <small>
-                  {each.namespace} · {each.spec.resourceKind ?? "on a schedule"}
+                  {each.namespace} ·{" "}
+                  {each.spec.resourceKinds?.join(", ") ?? each.spec.resourceKind ?? "on a schedule"}
                 </small>
               </button>
             ))}

@@ -1,5 +1,6 @@
 """What a policy finds in an object."""
 
+from collections import Counter
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 Severity: TypeAlias = Literal["info", "low", "medium", "high", "critical"]
@@ -21,3 +22,8 @@ class Finding(NamedTuple):
     properties: tuple[tuple[str, str], ...] = ()
     cause: str = ""
     """Of an error, for the policy's owner. It may name objects that the writer cannot read."""
+
+
+def united(earlier: list[Finding], more: list[Finding]) -> list[Finding]:
+    """What both have is listed once."""
+    return [*earlier, *(Counter(more) - Counter(earlier)).elements()] if earlier else more

@@ -45,13 +45,14 @@ def make_certificate(host: str, lifetime: timedelta) -> CertifiedKey:
     key = ec.generate_private_key(ec.SECP256R1())
     # A name of its own, since a client may trust several at once and looks them up by name.
     name = x509.Name.from_rfc4514_string(f"CN=kubewright-{token_hex(4)}")
+    times = now(), datetime.now(UTC)  # a test may have set the clock, but not that of a client
     builder = x509.CertificateBuilder(
         issuer_name=name,
         subject_name=name,
         public_key=key.public_key(),
         serial_number=x509.random_serial_number(),
-        not_valid_before=datetime.now(UTC) - timedelta(hours=1),
-        not_valid_after=now() + lifetime,
+        not_valid_before=min(times) - timedelta(hours=1),
+        not_valid_after=max(times) + lifetime,
     ).add_extension(x509.SubjectAlternativeName([_as_name(host)]), critical=False)
     return CertifiedKey(
         builder.sign(key, hashes.SHA256()).public_bytes(Encoding.PEM),

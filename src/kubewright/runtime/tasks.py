@@ -6,6 +6,7 @@ from contextvars import Context
 from typing import Any
 
 _unfinished: set[asyncio.Task[None]] = set()
+_pauses: set[asyncio.Future[None]] = set()
 
 
 def start_work(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -14,6 +15,20 @@ def start_work(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
     _unfinished.add(task)
     task.add_done_callback(_unfinished.discard)
     return task
+
+
+async def pause(seconds: float) -> None:
+    """A sleep that only spares the server, and that `end_pauses` may cut short."""
+    _pauses.add(ended := asyncio.get_running_loop().create_future())
+    try:
+        await asyncio.wait([ended], timeout=seconds)
+    finally:
+        _pauses.discard(ended)
+
+
+def end_pauses() -> None:
+    while _pauses:
+        _pauses.pop().set_result(None)
 
 
 def is_idle() -> bool:

@@ -67,10 +67,10 @@ class Sandbox:
             self.server = f"https://{LOOPBACK}:{self._port}"
             self.kubeconfig = self.kubeconfig_for(ADMIN, ALL_RIGHTS)
             self._tls = _tls(self._authority, self._authority.client(_PROBE, ALL_RIGHTS))
-            token_keys = self._authority.client("service-accounts")
-            self._api_flags = self._start_etcd() | self._serving_flags(token_keys)
+            self._token_keys = self._authority.client("service-accounts")
+            self._api_flags = self._start_etcd() | self._serving_flags(self._token_keys)
             self.restart_api_server()
-            self._start_controllers(token_keys)
+            self.restart_controllers()
         except BaseException:
             self.stop()
             raise
@@ -187,7 +187,8 @@ class Sandbox:
         self._audit_log = AuditLog(self._group.folder, ["system:apiserver", _CONTROLLERS, _PROBE])
         return flags | self._audit_log.flags
 
-    def _start_controllers(self, token_keys: KeyPair) -> None:
+    def restart_controllers(self) -> None:
+        """The garbage collector then knows of a new CRD, which otherwise takes half a minute."""
         flags = {
             "kubeconfig": self.kubeconfig_for(_CONTROLLERS, ALL_RIGHTS),
             "controllers": self._controllers,
@@ -196,7 +197,7 @@ class Sandbox:
             "kube-api-qps": 1000,
             "kube-api-burst": 2000,
             "root-ca-file": self._authority.certificate,
-            "service-account-private-key-file": token_keys.key,
+            "service-account-private-key-file": self._token_keys.key,
             # It creates this folder, by default under /usr.
             "flex-volume-plugin-dir": self._group.folder / "volume-plugins",
         }

@@ -10,7 +10,6 @@ from aiohttp import web
 
 from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.kube.api.client import Client
-from kubewright.kube.api.writer import ApiWriter
 from kubewright.model.preview import Preview
 from kubewright.runtime.cache.caches import Caches
 from kubewright.web.messages import Refusal
@@ -73,5 +72,5 @@ def context_of(cluster: Caches) -> str:
 
 
 def preview_in(cluster: Caches, identity: str = "") -> Preview:
-    server = ApiWriter(cluster.client(identity), dry_run=True)
+    server = cluster.client(identity).writer(dry_run=True)
     return Preview(lambda: cluster.live(identity), server)

@@ -127,7 +127,7 @@ async def test_a_schedule_needs_no_kind_and_shows_its_ticks(lab, clock):
     rule = await lab.edit(onSchedule="RETURN self.name", reason="InvalidSpec")
     assert "no self" in ready_condition(rule)["message"]
     assert "nextScheduleTime" not in rule["status"]
-    with pytest.raises(Invalid, match="resourceKind is required"):
+    with pytest.raises(Invalid, match="resourceKind or resourceKinds is required"):
         await lab.edit(onCreate="RETURN 1")
 
 

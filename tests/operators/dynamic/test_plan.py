@@ -51,7 +51,8 @@ async def plan(lab, tmp_path):
             subprocess.run, command, input=json.dumps(rule), text=True, capture_output=True
         )
         real = [r for r in lab.sandbox.requests(user) if r.verb in WRITES and r.verb != "delete"]
-        assert all("dryRun=All" in request.uri for request in real)
+        stored = [r for r in real if r.resource != "selfsubjectaccessreviews"]
+        assert all("dryRun=All" in request.uri for request in stored)
         assert VALUE not in ran.stdout + ran.stderr
         assert ENCODED not in ran.stdout + ran.stderr
         return ran

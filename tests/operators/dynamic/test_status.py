@@ -45,6 +45,7 @@ async def test_status_tells_what_ran_and_what_changed(lab):
         "action": "patched",
         "object": secret,
         "trigger": secret,
+        "query": "onCreate",
         "fields": ["metadata.labels.seen"],
     }
     assert [(c["type"], c["status"], c["observedGeneration"]) for c in status["conditions"]] == [

@@ -112,6 +112,10 @@
       - jsonPath: .spec.resourceKind
         name: ResourceKind
         type: string
+      - jsonPath: .spec.resourceKinds
+        name: ResourceKinds
+        priority: 1
+        type: string
       - jsonPath: .spec.namespace
         name: Namespace
         type: string
@@ -139,7 +143,7 @@
       name: v1
       schema:
         openAPIV3Schema:
-          description: 'A rule: queries that run for the objects of one kind.'
+          description: 'A rule: queries that run for the objects of the kinds that it watches.'
           properties:
             apiVersion:
               type: string
@@ -285,6 +289,13 @@
                 resourceKind:
                   description: 'The kind to watch: pods, Deployment, svc, backups.acme.io. Only onSchedule can do without.'
                   type: string
+                resourceKinds:
+                  description: Several kinds to watch, in place of resourceKind.
+                  items:
+                    type: string
+                  maxItems: 64
+                  minItems: 1
+                  type: array
                 schedule:
                   description: A cron expression.
                   type: string
@@ -351,14 +362,16 @@
                 rule: (has(self.onCreate) && size(self.onCreate) > 0) || (has(self.onUpdate) && size(self.onUpdate) > 0) || (has(self.onDelete) && size(self.onDelete) > 0) || (has(self.reconcile) && size(self.reconcile) > 0) || (has(self.onSchedule) && size(self.onSchedule) > 0) || (has(self.validate) && size(self.validate) > 0) || (has(self.mutate) && size(self.mutate) > 0)
               - message: onSchedule and schedule go together
                 rule: has(self.onSchedule) == has(self.schedule)
-              - message: resourceKind is required, unless onSchedule is the only query
-                rule: has(self.resourceKind) || !has(self.onCreate) && !has(self.onUpdate) && !has(self.onDelete) && !has(self.reconcile) && !has(self.validate) && !has(self.mutate)
+              - message: give resourceKind or resourceKinds, and not both
+                rule: '!has(self.resourceKind) || !has(self.resourceKinds)'
+              - message: resourceKind or resourceKinds is required, unless onSchedule is the only query
+                rule: has(self.resourceKind) || has(self.resourceKinds) || !has(self.onCreate) && !has(self.onUpdate) && !has(self.onDelete) && !has(self.reconcile) && !has(self.validate) && !has(self.mutate)
             status:
               default: {}
               properties:
                 activeWatchers:
                   default: 0
-                  description: 1 while the rule is watching its kind.
+                  description: 1 while the rule is watching.
                   type: integer
                 admission:
                   description: 'What judges a write: the API server by itself, or the operator.'
@@ -479,6 +492,9 @@
                         type: array
                       object:
                         type: string
+                      query:
+                        description: The field of the spec that ran, such as onCreate.
+                        type: string
                       time:
                         format: date-time
                         type: string
@@ -533,6 +549,9 @@
                           type: string
                         type: array
                       object:
+                        type: string
+                      query:
+                        description: The field of the spec that ran, such as onCreate.
                         type: string
                       time:
                         format: date-time

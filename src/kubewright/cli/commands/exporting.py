@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 
 from kubewright.cli.input.manifest_files import read_manifests
-from kubewright.cli.input.rule_files import policies_in, with_caret
 from kubewright.kube.manifests import FileReader
 from kubewright.model.documents.yaml_text import to_yaml
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import Obj
 from kubewright.model.reader import Reader
-from kubewright.operators.dynamic.policies.generated.manifests import Translation
+from kubewright.operators.dynamic.policies.generated.manifests import Translation, manifests_of
 from kubewright.operators.dynamic.policies.matching import why_audit_only
 from kubewright.operators.dynamic.policies.policy import SPARED_NAMESPACES, Policy, template_kinds
 from kubewright.operators.dynamic.rule import RuleTarget, prepare
+from kubewright.operators.dynamic.rule_files import policies_in, with_caret
 
 
 async def exported(files: Sequence[str], namespace: str) -> str:
@@ -32,14 +32,16 @@ async def exported(files: Sequence[str], namespace: str) -> str:
 
 
 async def _translated(target: RuleTarget, reader: Reader) -> list[Obj]:
-    rule = await prepare(target, reader, ())
-    policy = Policy(rule, template_kinds(rule.kind, await reader.catalog()))
+    catalog, rules = await reader.catalog(), await prepare(target, reader, ())
+    policies = [Policy(rule, template_kinds(rule.kind, catalog)) for rule in rules]
     if not target.resource.name:
         raise KubewrightError("it has no metadata.name")
     if target.spec.suspend:
         raise KubewrightError("it is suspended")
-    if not policy.webhooks:
+    if not policies[0].webhooks:
         raise KubewrightError("it only audits; give it the enforcement Warn or Deny")
-    if why := why_audit_only(policy, SPARED_NAMESPACES):
-        raise KubewrightError(why)
-    return (await Translation.of(policy, reader)).manifests(SPARED_NAMESPACES)
+    for policy in policies:
+        if why := why_audit_only(policy, SPARED_NAMESPACES):
+            raise KubewrightError(why)
+    translations = [await Translation.of(each, reader) for each in policies]
+    return manifests_of(translations, SPARED_NAMESPACES)

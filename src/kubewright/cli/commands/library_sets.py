@@ -4,7 +4,6 @@ import sys
 import textwrap
 from collections.abc import Sequence
 
-from kubewright.cli.input.rule_files import library_rules, target_of
 from kubewright.cli.output.formats import table
 from kubewright.cli.output.terminal import has_colour
 from kubewright.kube.manifests import FileReader, Manifest
@@ -13,7 +12,8 @@ from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import name_of
 from kubewright.operators.dynamic.policies import library
 from kubewright.operators.dynamic.policies.policy import Policy, template_kinds
-from kubewright.operators.dynamic.rule import prepare
+from kubewright.operators.dynamic.rule import kinds_used, prepare
+from kubewright.operators.dynamic.rule_files import library_rules, target_of
 
 
 def listing() -> str:
@@ -42,12 +42,13 @@ async def manifests_to_apply(
 
 
 async def _kinds_read(rule: Manifest) -> list[str]:
-    reader = FileReader([], "")
+    reader, target = FileReader([], ""), target_of(rule, "default")
     try:
-        compiled = await prepare(target_of(rule, "default"), reader, ())
+        compiled = await prepare(target, reader, ())
     except KubewrightError:  # its kind is a CRD's
-        return [rule.obj["spec"]["resourceKind"]]
-    policy = Policy(compiled, template_kinds(compiled.kind, await reader.catalog()))
-    if compiled.matches_any_kind:
+        return target.spellings
+    if kinds_used(compiled) is None:
         return ["every kind"]
-    return [kind.resource for kind in policy.fields]
+    catalog = await reader.catalog()
+    policies = (Policy(each, template_kinds(each.kind, catalog)) for each in compiled)
+    return [kind.resource for policy in policies for kind in policy.fields]

@@ -1,21 +1,26 @@
 """Prints what rules would change."""
 
+import shlex
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 
 from kubewright.cli.input.manifest_files import read_manifests
 from kubewright.cli.input.query_source import QuerySource, open_source
 from kubewright.cli.input.relationships import load_custom_relationships
-from kubewright.cli.input.rule_files import is_rule, target_of, where, with_caret
 from kubewright.cli.options import GlobalFlags
 from kubewright.cli.output.diffs import print_differences
 from kubewright.cli.output.terminal import Style, say, say_error
 from kubewright.engine.execute.decision import MAX_ROWS
+from kubewright.kube.manifests import Manifest
+from kubewright.kube.manifests.documents import STDIN, origin_of
 from kubewright.model.errors import KubewrightError
 from kubewright.operators.dynamic.api import is_policy
 from kubewright.operators.dynamic.plan import Forecast, forecast, progress_so_far
-from kubewright.operators.dynamic.rule import RuleTarget, prepare
+from kubewright.operators.dynamic.rights import RuleRights, missing_rights
+from kubewright.operators.dynamic.rule import CompiledRule, RuleTarget, prepare
+from kubewright.operators.dynamic.rule_files import is_rule, target_of, where, with_caret
 from kubewright.operators.dynamic.state.records import Records
 
 _VERBS = {"created": "create", "patched": "change", "deleted": "delete"}
@@ -43,22 +48,48 @@ async def print_plans(
                 records = await _progress(target, source)
                 acting = source.impersonating(target.identity)
                 preview, limit = acting.preview(), max_rows or MAX_ROWS
-                rule = await prepare(target, acting.fresh_reader(), custom)
+                compiled = await prepare(target, acting.fresh_reader(), custom)
+                await _tell_missing_rights(compiled, acting, manifest)
                 found = await forecast(
-                    rule, acting.fresh_reader, preview, records, event, limit, source.fresh_reader()
+                    compiled,
+                    acting.fresh_reader,
+                    preview,
+                    records,
+                    event,
+                    limit,
+                    source.fresh_reader(),
                 )
             except KubewrightError as error:
                 raise KubewrightError(f"{where(manifest)}: {with_caret(error)}") from None
             print_differences(preview.differences, sys.stdout)
             sys.stdout.flush()
             _summarise(target, found, Counter(each.action for each in preview.differences))
-            later = [t.field for t in rule.triggers if not (t.reconciles or t.outlives_object)]
+            later = [
+                t.field for t in compiled[0].triggers if not (t.reconciles or t.outlives_object)
+            ]
             if later and not event:
                 say(f"{' and '.join(later)} would run later; see that with --event {later[0]}")
             if is_policy(target.spec.to_dict()):
                 say("validate and mutate change no stored object; see them with `kubewright scan`")
             succeeds &= not found.failures
     return succeeds
+
+
+async def _tell_missing_rights(
+    rules: Sequence[CompiledRule], acting: QuerySource, manifest: Manifest
+) -> None:
+    """Also those for which today's objects would give no cause."""
+    target = rules[0].target
+    if not (acting.client and target.identity):
+        return
+    needed = RuleRights(rules, await acting.client.catalog()).needed
+    missing = await missing_rights(acting.client, needed)
+    for subject, rights in groupby(missing, lambda each: each.subject):
+        verbs = ", ".join(each.verb for each in rights)
+        say(f"warning: {target.spec.service_account_name} may not {verbs} {subject}", Style.YELLOW)
+    if missing:
+        file = "-" if manifest.origin == origin_of(STDIN) else manifest.origin
+        say(f"To grant that: kubewright rbac -f {shlex.quote(file)} | kubectl apply -f -")
 
 
 async def _progress(target: RuleTarget, source: QuerySource) -> Records:

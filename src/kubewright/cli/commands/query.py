@@ -1,10 +1,10 @@
 """`kubewright query`."""
 
-import gc
 from typing import Annotated
 
 import typer
 
+from kubewright.cli import collect_rarely
 from kubewright.cli.options import (
     Format,
     FormatFlag,
@@ -17,8 +17,6 @@ from kubewright.cli.options import (
 from kubewright.model.errors import KubewrightError
 
 MATCHED = 1
-_OBJECTS_PER_COLLECTION = 200_000
-"""A small query ends before the first."""
 
 
 @with_options
@@ -56,7 +54,7 @@ def query(
 ) -> None:
     """Run a query against a cluster, or against manifest files."""
     if not watch:
-        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        collect_rarely()
     import asyncio
 
     from kubewright.cli.input.parameters import parse_parameters

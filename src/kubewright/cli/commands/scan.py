@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from kubewright.cli import collect_rarely
 from kubewright.cli.options import FromFlag, GlobalFlags, MaxRowsFlag, with_options
 
 
@@ -55,6 +56,7 @@ def scan(
     max_rows: MaxRowsFlag = None,
 ) -> None:
     """Judge manifests, or the cluster, by policies. Writes nothing."""
+    collect_rarely()
     import asyncio
 
     from kubewright.cli.commands.scanning import print_scan

@@ -7,25 +7,28 @@ from collections.abc import Sequence
 from kubewright.cli.input.manifest_files import read_manifests
 from kubewright.cli.input.query_source import QuerySource, open_source
 from kubewright.cli.input.relationships import load_custom_relationships
-from kubewright.cli.input.rule_files import library_rules, policies_in, with_caret
 from kubewright.cli.options import GlobalFlags
 from kubewright.cli.output.findings import ScanResults
 from kubewright.cli.output.terminal import Style, say, say_error
 from kubewright.engine.execute.decision import MAX_ROWS
 from kubewright.engine.relationships.custom_file import CustomRelationship
-from kubewright.engine.relationships.links import is_custom
 from kubewright.kube.manifests import FileReader
-from kubewright.model.errors import KubewrightError, UnknownKind
+from kubewright.model.errors import KubewrightError
 from kubewright.model.findings import SEVERITIES
-from kubewright.model.kinds import Kind
-from kubewright.model.objects import Obj, name_of
 from kubewright.model.reader import Reader, Selection, find_kind
 from kubewright.operators.dynamic.api import RULES, DynamicOperator, is_policy
 from kubewright.operators.dynamic.policies import library
-from kubewright.operators.dynamic.policies.pod_templates import with_account
+from kubewright.operators.dynamic.policies.manifest_scan import run_scan
 from kubewright.operators.dynamic.policies.policy import Policy
 from kubewright.operators.dynamic.policies.scan import Scan, ScanFinding
+from kubewright.operators.dynamic.problems import Problem
 from kubewright.operators.dynamic.rule import RuleTarget, prepare
+from kubewright.operators.dynamic.rule_files import (
+    library_rules,
+    policies_in,
+    target_of,
+    with_caret,
+)
 
 FOUND, NO_VERDICT = 1, 2
 
@@ -50,12 +53,7 @@ async def print_scan(
         # Over files, -n is where objects with no namespace go, as it is for kubectl apply.
         only = "" if sources or options.all_namespaces else options.namespace or ""
         scan = Scan(reader, max_rows or MAX_ROWS, only)
-        mutators = [each for each in policies if each.mutations and not each.spec.dry_run]
-        if isinstance(reader, FileReader):
-            scan.whole_namespaces = await _whole_namespaces(reader)
-            scan.reader = await _as_admitted(scan, reader, policies, mutators)
-        rules = [each.rule for each in policies]
-        await scan.judge(rules, [each for each in mutators if each.mutates_pods])
+        await run_scan(scan, policies)
     results = ScanResults(
         scan, policies, faults, reader if isinstance(reader, FileReader) else None
     )
@@ -69,8 +67,9 @@ async def print_scan(
         say_error(fault)
     counts = Counter(each.finding.result for each in scan.findings)
     passed = sum(map(len, scan.passed.values()))
+    used = len({each.name for each in policies})
     say(
-        f"{len(policies):,} {'policy' if len(policies) == 1 else 'policies'}: {counts['fail']:,} "
+        f"{used:,} {'policy' if used == 1 else 'policies'}: {counts['fail']:,} "
         f"failed, {counts['skip']:,} exempt, {counts['error']:,} with no verdict, {passed:,} passed"
     )
     if faults or counts["error"]:
@@ -101,7 +100,7 @@ async def _chosen(
     shipped = [
         each
         for each in library_rules(sets, for_files=isinstance(reader, FileReader))
-        if "." not in (kind := each.obj["spec"]["resourceKind"]) or catalog.get(kind)
+        if any("." not in kind or catalog.get(kind) for kind in target_of(each, "").spellings)
     ]
     return policies_in([*shipped, *written], namespace)
 
@@ -125,51 +124,21 @@ async def _compiled(
     targets: dict[str, RuleTarget], reader: Reader, custom: Sequence[CustomRelationship]
 ) -> tuple[list[Policy], list[str]]:
     """Also the faults of those that do not compile, which stop no other."""
-    policies, faults = [], []
+    policies, faults = list[Policy](), []
     for place, target in targets.items():
         if target.spec.suspend:
             say(f"warning: {place} is suspended, and so is left out", Style.YELLOW)
-        elif await _has_no_objects(target, reader):
-            kind = target.spec.resource_kind
-            say(f"warning: {place} is left out, since there is no kind {kind} here", Style.YELLOW)
-        else:
-            try:
-                policies.append(Policy(await prepare(target, reader, custom)))
-            except KubewrightError as error:
+            continue
+        # Files may well hold no object of a custom kind, and so not tell of it.
+        absent: list[Problem] = []
+        try:
+            allowed = absent if isinstance(reader, FileReader) else None
+            policies += map(Policy, await prepare(target, reader, custom, allowed))
+        except KubewrightError as error:
+            if error in absent:
+                kinds = " or ".join(target.spellings)
+                warning = f"warning: {place} is left out, since there is no kind {kinds} here"
+                say(warning, Style.YELLOW)
+            else:
                 faults.append(f"{place}: {with_caret(error)}")
-    # As the API server orders their webhooks.
     return sorted(policies, key=lambda each: each.name.split("/")[::-1]), faults
-
-
-async def _has_no_objects(target: RuleTarget, reader: Reader) -> bool:
-    """Whether it is for a custom kind that the files do not hold, as against a misspelt one."""
-    catalog, spelling = await reader.catalog(), (target.spec.resource_kind or "").strip()
-    try:
-        catalog.resolve(spelling)
-    except KubewrightError as error:
-        is_absent = isinstance(error, UnknownKind) and not catalog.is_typo(spelling)
-        return is_absent and bool(spelling) and isinstance(reader, FileReader)
-    return False
-
-
-async def _whole_namespaces(files: FileReader) -> set[str]:
-    """Those that the files make, with no custom resource for which an operator may add more."""
-    catalog = await files.catalog()
-    made = (await files.open(Selection(catalog.resolve("namespaces")))).all()
-    custom = (kind for kind in catalog if is_custom(kind) and kind != RULES)
-    operated = {namespace for kind in custom for namespace, _ in files.manifests_of(kind)}
-    return set() if "" in operated else set(map(name_of, made)) - operated
-
-
-async def _as_admitted(
-    scan: Scan, files: FileReader, policies: Sequence[Policy], mutators: Sequence[Policy]
-) -> FileReader:
-    changed: dict[Kind, list[Obj]] = {}
-    for kind in dict.fromkeys(each.kind for each in policies):
-        own, is_pod = [each for each in mutators if each.kind == kind], kind.resource == "pods"
-        if own or is_pod:
-            changed[kind] = [
-                await scan.mutated(own, kind, with_account(obj) if is_pod else obj)
-                for obj in (await files.open(Selection(kind))).all()
-            ]
-    return files.with_objects(changed) if changed else files

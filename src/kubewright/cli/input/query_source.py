@@ -35,9 +35,8 @@ class QuerySource(Struct, frozen=True):
         """None for files, whose writes can only be previewed."""
         if self.client is None:
             return None
-        from kubewright.kube.api.writer import ApiWriter
 
-        return ApiWriter(self.client, dry_run=dry_run)
+        return self.client.writer(dry_run=dry_run)
 
     def preview(self) -> Preview:
         """A writer that changes nothing. A cluster checks each change as a dry run."""

@@ -7,7 +7,6 @@ from contextlib import suppress
 from kubewright.cli.options import GlobalFlags
 from kubewright.kube.api.client import Client
 from kubewright.kube.api.live import LiveReader
-from kubewright.kube.api.writer import ApiWriter
 from kubewright.kube.auth.config import load_config
 from kubewright.model.changes import Apply, Change, Delete, Writer, Written
 from kubewright.model.errors import KubewrightError, Stale
@@ -30,7 +29,7 @@ class Installer:
 
     def writer(self, identity: str = "", manager: str = "kubewright") -> Writer:
         client = self._client_for(identity)
-        return _Announced(ApiWriter(client, dry_run=self.dry_run, manager=manager), self)
+        return _Announced(client.writer(dry_run=self.dry_run, manager=manager), self)
 
     def _client_for(self, identity: str) -> Client:
         return self.client.impersonating(identity) if identity else self.client

@@ -9,10 +9,11 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from xml.etree.ElementTree import Element, SubElement
 
 from kubewright.cli.options import version_text
 from kubewright.cli.output.formats import table
+from kubewright.cli.output.junit import in_xml, junit_text
 from kubewright.cli.output.terminal import has_colour
 from kubewright.kube.manifests import FileReader
 from kubewright.kube.manifests.documents import STDIN, origin_of
@@ -24,7 +25,6 @@ from kubewright.operators.dynamic.policies.policy import Policy
 from kubewright.operators.dynamic.policies.scan import Scan
 
 _SARIF_LEVELS = {"info": "note", "low": "note", "medium": "warning"}
-_NOT_IN_XML = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
 
 
 class _Located(NamedTuple):
@@ -59,13 +59,16 @@ class ScanResults:
         faults: Sequence[str],
         files: FileReader | None,
     ) -> None:
-        uses = Counter(each.target.resource.name for each in policies)
         short = {each.name: each.target.resource.name for each in policies}
+        uses = Counter(short.values())
         self._names = {full: full if uses[name] > 1 else name for full, name in short.items()}
         """A policy goes by its name alone, unless another namespace has one of that name."""
-        self._policies = policies
+        self._policies = {each.name: each for each in policies}.values()
+        """One for each rule, whatever its kinds."""
         self._faults = faults
-        self._passed = {policy.name: refs for policy, refs in scan.passed.items()}
+        self._passed: dict[str, list[Ref]] = defaultdict(list)
+        for policy, refs in scan.passed.items():
+            self._passed[policy.name] += refs
         self._has_files = files is not None
         self._found: list[_Located] = []
         origins = cache(files.manifests_of) if files else None
@@ -167,24 +170,18 @@ class ScanResults:
         root = Element("testsuites", name="kubewright")
         for policy in self._policies:
             name = self._names[policy.name]
-            suite = SubElement(root, "testsuite", name=_in_xml(name))
+            suite = SubElement(root, "testsuite", name=in_xml(name))
             for ref in self._passed.get(policy.name, ()):
                 cases[policy.name].setdefault(ref, [])
             for ref, found in cases[policy.name].items():
                 _junit_case(suite, name, ref, found)
         for fault in self._faults:
-            title = _in_xml(fault.partition("\n")[0])
+            title = in_xml(fault.partition("\n")[0])
             case = SubElement(
                 SubElement(root, "testsuite", name=title), "testcase", name="compiles"
             )
             SubElement(case, "error", message=title)
-        for holder in (root, *root):
-            tags = Counter(each.tag for each in holder.iter())
-            counted = {"tests": "testcase", "failures": "failure", "errors": "error"}
-            for attribute, tag in (counted | {"skipped": "skipped"}).items():
-                holder.set(attribute, str(tags[tag]))
-        indent(root)
-        return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
+        return junit_text(root)
 
 
 def _sarif_entry(found: _Located) -> Obj:
@@ -202,17 +199,13 @@ def _sarif_entry(found: _Located) -> Obj:
 
 
 def _junit_case(suite: Element, rule: str, ref: Ref, found: list[_Located]) -> None:
-    case = SubElement(suite, "testcase", classname=_in_xml(rule), name=_in_xml(str(ref)))
+    case = SubElement(suite, "testcase", classname=in_xml(rule), name=in_xml(str(ref)))
     if not found:
         return
     if found[0].file:
-        case.attrib |= {"file": _in_xml(found[0].file), "line": str(found[0].line)}
+        case.attrib |= {"file": in_xml(found[0].file), "line": str(found[0].line)}
     results = {each.finding.result for each in found}
     tag = "error" if "error" in results else "failure" if "fail" in results else "skipped"
     lines = [f"{each.finding.severity}: {each.text}" for each in found]
     lines += filter(None, [found[0].policy.spec.description])
-    SubElement(case, tag, message=_in_xml(found[0].text)).text = "\n".join(map(_in_xml, lines))
-
-
-def _in_xml(text: str) -> str:
-    return printable(text).translate(_NOT_IN_XML)
+    SubElement(case, tag, message=in_xml(found[0].text)).text = "\n".join(map(in_xml, lines))

@@ -11,7 +11,12 @@ from kubewright.engine.compile.patterns import PatternPlanner
 from kubewright.engine.compile.plain_columns import plain_columns
 from kubewright.engine.compile.program import KindWrite, Program, WriteVerb
 from kubewright.engine.compile.projections import project_step
-from kubewright.engine.compile.properties import fixed_name, naming_values
+from kubewright.engine.compile.properties import (
+    fixed_name,
+    namespace_value,
+    naming_values,
+    spelt_out,
+)
 from kubewright.engine.compile.steps import (
     AssignStep,
     Block,
@@ -124,7 +129,7 @@ class Planner:
             case s.CreateClause():
                 return [self._create(chain, scope, merge=clause.merge) for chain in clause.chains]
             case s.SetClause():
-                return [self._assign(each, scope, clause.verb) for each in clause.assignments]
+                return [self._assign(each, scope, clause) for each in clause.assignments]
             case s.DeleteClause():
                 return [self._delete(each, scope, evict=clause.evict) for each in clause.variables]
             case s.WaitClause():
@@ -174,8 +179,8 @@ class Planner:
         self._write("EVICT" if evict else "DELETE", kinds)
         return DeleteStep(Expression(variable), {variable.name}, evict)
 
-    def _assign(self, assignment: s.Assignment, scope: Scope, verb: WriteVerb) -> AssignStep:
-        usage, target, value = self._usage, assignment.target, assignment.value
+    def _assign(self, assignment: s.Assignment, scope: Scope, clause: s.SetClause) -> AssignStep:
+        usage, target, value, verb = self._usage, assignment.target, assignment.value, clause.verb
         computed = [step for step in target.steps if isinstance(step, s.Expr)]
         origins = scope.get(assignment.variable, NOWHERE)
         # A computed key shows even in a diff that hides values, so it is not a mere copy.
@@ -295,6 +300,9 @@ class Planner:
             Expression.of(beside.variable if beside else None),
             links,
             _variables_of(chain),
+            name,
+            Expression.of(namespace_value(new.properties)),
+            spelt_out(new.properties) or {},
         )
 
 

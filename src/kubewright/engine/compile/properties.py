@@ -1,6 +1,7 @@
 """Reads the map in a node, as in `(:Pod {name: "a", app: "web"})`, without evaluating it."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from kubewright.language import messages as m
 from kubewright.language.syntax import nodes as s
@@ -44,6 +45,22 @@ def fixed_name(properties: s.MapOf | None, default: str | None) -> str | None:
         return None
     name = s.constant(given["name"]) if "name" in given else default
     return name if isinstance(name, str) else None
+
+
+def namespace_value(properties: s.MapOf | None) -> s.Expr | None:
+    """What gives a new object its namespace, or a computed map or key that may."""
+    given = {s.constant(key): value for key, value in properties.entries} if properties else {}
+    if "namespace" in given or None in given:
+        return given.get("namespace") or properties
+    metadata = given.get("metadata")
+    return namespace_value(metadata) if isinstance(metadata, s.MapOf) else metadata
+
+
+def spelt_out(value: s.Expr | None) -> Any:
+    """A map's constants at any depth, with None for all else."""
+    if isinstance(value, s.MapOf):
+        return {s.constant(key): spelt_out(below) for key, below in value.entries}
+    return s.constant(value)
 
 
 def spanning(a: Span, b: Span) -> Span:

@@ -16,6 +16,7 @@ from kubewright.language.evaluator import Evaluator, Expression
 from kubewright.language.syntax.source import QueryError, Span
 from kubewright.language.values.basic import Wildcard
 from kubewright.model.kinds import Kind
+from kubewright.model.objects import Obj
 
 
 class Hops(Struct, eq=False):
@@ -165,6 +166,11 @@ class CreateStep(Struct, frozen=True):
     links: dict[Kind, Link]
     """By the kind of that object."""
     variables: set[str] | None
+    fixed_name: str | None
+    namespace: Expression | None
+    """That which gives its namespace, or a map that may hold one."""
+    spelt_out: Obj
+    """Its map, with None for each value that is computed."""
 
 
 class AssignStep(Struct, frozen=True):
@@ -174,7 +180,7 @@ class AssignStep(Struct, frozen=True):
     target: Expression
     path: list[str | int | Wildcard | Evaluator]
     value: Expression | None
-    verb: str
+    verb: Literal["SET", "KEEP", "OVERRIDE"]
     adds: bool
     """It sets each key of a map, and leaves the others."""
     variables: set[str]

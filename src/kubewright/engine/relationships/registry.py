@@ -27,6 +27,9 @@ from kubewright.model.limits.pacing import paced, wait
 from kubewright.model.reader import Reader
 from kubewright.model.schema.types import ANY, Schema
 
+_REPORT_GROUPS = ("openreports.io", "wgpolicyk8s.io")
+"""Like an Event, a report names what it is about. The finding "unused" must not count as a use."""
+
 
 class Relationships:
     """Tells how the kinds of one catalog are related. It reads schemas, so it needs `run_paced`."""
@@ -126,7 +129,9 @@ class Relationships:
         One that cannot be watched is not stored either, and would fail every rule that read it.
         """
         stored = (kind for kind in self._catalog if kind.listable and kind.watchable)
-        others = (kind for kind in stored if not _is_event(kind))
+        others = (
+            kind for kind in stored if not _is_event(kind) and kind.group not in _REPORT_GROUPS
+        )
         return list(dict.fromkeys((*others, *named)))
 
     def links_among(

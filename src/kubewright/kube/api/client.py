@@ -5,9 +5,9 @@ import copy
 import json
 import re
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, Unpack
 
 import msgspec
 
@@ -16,12 +16,14 @@ from kubewright.kube.api.errors import Absent, Expired, error_from
 from kubewright.kube.api.paths import collection_path, is_addressable, object_path, selector_params
 from kubewright.kube.api.schema_cache import SchemaCache
 from kubewright.kube.api.transport import JSON, ApiRequest, Fence, OnRequest, Transport
+from kubewright.kube.api.writer import ApiWriter, WriterOptions
 from kubewright.kube.auth.config import Config
 from kubewright.kube.auth.credentials import impersonation
 from kubewright.kube.auth.kubeconfig import User
 from kubewright.kube.decoding import decode, decode_objects, stamp
 from kubewright.kube.storage import DiskCache
-from kubewright.model.errors import Invalid, KubewrightError
+from kubewright.model.changes import Writer
+from kubewright.model.errors import Forbidden, Invalid, KubewrightError
 from kubewright.model.fields import EVERYTHING, Fields
 from kubewright.model.kinds import Catalog, Kind
 from kubewright.model.objects import Obj, Ref, version_of
@@ -31,6 +33,7 @@ from kubewright.model.schema.types import Schema
 PAGE_SIZE = 500
 WATCH_GRACE_SECONDS = 5
 _LIST_RESTARTS = 3
+_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _SPECIAL_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=msgspec.to_builtins)
 """msgspec would write NaN as null, which in a patch removes the field."""
@@ -82,6 +85,8 @@ class Client:
         self._transport = Transport(config, on_request, fence)
         self._identity = impersonation(config.user)
         self._is_borrowed = False
+        self._only_listed: set[tuple[Kind, str]] = set()
+        """Where this identity may list and may not get."""
         # Local clusters come and go at one address, each with its own authority.
         server = f"{config.server} {config.cluster.certificate_authority_data}"
         disk = DiskCache(cache_dir, server)
@@ -101,8 +106,19 @@ class Client:
             raise KubewrightError("cannot impersonate a user with no name")
         other = copy.copy(self)
         other._identity = impersonation(User(as_user=user, as_groups=list(groups)))
-        other._is_borrowed = True
+        other._is_borrowed, other._only_listed = True, set()
         return other
+
+    def writer(self, **options: Unpack[WriterOptions]) -> Writer:
+        return ApiWriter(self, **options)
+
+    async def is_allowed(self, verb: str, ref: Ref, subresource: str = "") -> bool:
+        """As `kubectl auth can-i`. An empty name or namespace means all of them."""
+        kind, namespace, name = ref
+        asked = {"group": kind.group, "resource": kind.plural, "subresource": subresource}
+        asked |= {"namespace": namespace, "name": name, "verb": verb}
+        answer = await self.request("POST", _REVIEWS, body={"spec": {"resourceAttributes": asked}})
+        return bool(answer["status"]["allowed"])
 
     async def catalog(self, refresh: bool = False) -> Catalog:
         """The kinds on offer. After a refresh, each schema is confirmed before its next use."""
@@ -136,11 +152,24 @@ class Client:
         """None if the object is absent. Raises NotFound if its whole resource is."""
         if not is_addressable(ref):
             return None
+        if ref[:2] in self._only_listed:
+            with suppress(Forbidden):
+                return await self._get_by_list(ref, fields)
         try:
             answer = await self._get_bytes(object_path(ref), _accept(fields))
         except Absent:
             return None
+        except Forbidden:
+            with suppress(Forbidden):  # a rule lists what it reads, and need not be given get too
+                if self._is_borrowed and ref.kind.listable:
+                    return await self._get_by_list(ref, fields)
+            raise
         return stamp(decode_objects(answer, fields), ref.kind)
+
+    async def _get_by_list(self, ref: Ref, fields: Fields) -> Obj | None:
+        found = await self.list(Selection.one(ref, fields))
+        self._only_listed.add(ref[:2])
+        return next(iter(found.items), None)
 
     async def list(
         self, selection: Selection, on_page: Callable[[int], None] | None = None

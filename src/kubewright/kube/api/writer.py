@@ -1,12 +1,11 @@
 """The Writer that carries out changes on the API server."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol, TypedDict
 
-from kubewright.kube.api.client import Client
 from kubewright.kube.api.errors import Absent, concealed
 from kubewright.kube.api.paths import collection_path, is_addressable, is_segment, object_path
 from kubewright.model.changes import (
@@ -49,24 +48,43 @@ _STATUS_TRIES = 5
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?")
 
 
+class _Requests(Protocol):
+    """What it needs of a Client, which makes writers and so cannot be imported here."""
+
+    @property
+    def request(self) -> Callable[..., Awaitable[Any]]: ...
+
+    async def get(self, ref: Ref) -> Obj | None: ...
+
+
+class WriterOptions(TypedDict, total=False):
+    dry_run: bool
+    observe: Callable[[Written], None] | None
+    manager: str
+    conceals: bool
+
+
 class ApiWriter:
     """Writes with guards, and refuses fields that the kind does not have.
 
     `observe` hears of each change that the server carried out, also of the first half of one
-    whose status was then refused. It never hears of a dry run.
+    whose status was then refused. It never hears of a dry run. Without `conceals`, an error may
+    quote a secret.
     """
 
     def __init__(
         self,
-        client: Client,
+        client: _Requests,
         *,
         dry_run: bool = False,
         observe: Callable[[Written], None] | None = None,
         manager: str = "kubewright",
+        conceals: bool = True,
     ) -> None:
         self._client = client
         self._dry_run = dry_run
         self._observe = observe
+        self._conceals = conceals
         self._manager = manager
 
     async def write(self, change: Change) -> Written:
@@ -76,7 +94,8 @@ class ApiWriter:
             written = await attempt.run()
             return Written(change, "unchanged", None) if only_asks else written
         except ApiError as error:
-            if not change.conceals or error is attempt.stale or isinstance(error, EvictionRefused):
+            conceals = self._conceals and change.conceals
+            if not conceals or error is attempt.stale or isinstance(error, EvictionRefused):
                 raise
             safe = concealed(_naming_bad_base64(error, change), change.ref)
         finally:
@@ -88,7 +107,7 @@ class ApiWriter:
 class _Attempt:
     """The one or two requests that make up a change."""
 
-    def __init__(self, client: Client, change: Change, dry_run: bool, manager: str) -> None:
+    def __init__(self, client: _Requests, change: Change, dry_run: bool, manager: str) -> None:
         self._client = client
         self._change = change
         self._ref = _address(change)

@@ -10,6 +10,8 @@ from kubewright.model.kinds import Kind
 from kubewright.model.schema.types import PackedSchemas, Schema
 
 DATA_FILE = Path(__file__).with_name("builtin.json")
+DESCRIPTIONS_FILE = DATA_FILE.with_name("descriptions.json")
+"""By definition and field: the Kubernetes Authors' texts, under the Apache License 2.0."""
 
 
 class Saved(msgspec.Struct):

@@ -14,6 +14,7 @@ from kubewright.model.errors import KubewrightError, LimitExceeded
 
 STDIN = "-"
 _JSON_START = re.compile(r'\s*\{\s*"')
+_SMALL_FILE = 1 << 16
 _SURELY_JSON = 1 << 20
 """Text that is good JSON this far is not worth a second, far slower, try as YAML."""
 
@@ -42,7 +43,9 @@ def read_text(path: str | Path) -> str:
 
 
 def _read_within_limit(stream: BinaryIO, origin: str) -> bytes:
-    content = stream.read(MAX_BYTES + 1)
+    content = stream.read(_SMALL_FILE)  # a read allocates all that it asks for
+    if len(content) == _SMALL_FILE:
+        content += stream.read(MAX_BYTES + 1 - _SMALL_FILE)
     if len(content) > MAX_BYTES:
         raise LimitExceeded(f"{origin}: {TOO_LARGE}")
     return content

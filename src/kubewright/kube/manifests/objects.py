@@ -82,6 +82,11 @@ def manifests_in(text: str, origin: str) -> list[Manifest]:
     return [found for each in documents for found in _manifests(each.value, origin, each)]
 
 
+def manifests_of(value: Any, origin: str, line: int) -> Iterator[Manifest]:
+    """For an object that stands inside another file."""
+    return _manifests(value, origin, Document(value, line, {}))
+
+
 def _manifests(value: Any, origin: str, document: Document, place: str = "") -> Iterator[Manifest]:
     line = document.line
     if _is_list(value):

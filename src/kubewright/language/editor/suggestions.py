@@ -1,7 +1,7 @@
 """What could come next in a query: keywords, kinds, variables, functions and fields."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kubewright.language.editor.tokens import significant, tokens
@@ -39,30 +39,62 @@ def starting_with(typed: str, candidates: Iterable[str]) -> Suggestions:
     return Suggestions(typed, list(dict.fromkeys(fitting)))
 
 
-async def suggest(before: str, after: str, reader: Reader) -> Suggestions:
-    """For the cursor between two pieces of text. Raises what the reader raises."""
+class Cursor(NamedTuple):
+    """A place at which a word stands, or could begin."""
+
+    head: str
+    """Its statement, up to that word."""
+    typed: str
+    role: str
+    bindings: dict[str, str]
+    """Of the whole statement, as `_bindings` gives them."""
+
+
+def cursor_in(before: str, after: str) -> Cursor | None:
     # One more letter shows what a word at the cursor would be, even if none is begun.
     *_, (token, role) = tokens(f"{before}x")
     if token.lastgroup != "word":
+        return None
+    head = before[: token.start()]
+    head = head[max((each.end() for each in significant(head) if each[0] == ";"), default=0) :]
+    return Cursor(head, token[0][:-1], role, _bindings(f"{head} {after.partition(';')[0]}"))
+
+
+async def suggest(
+    before: str, after: str, reader: Reader, watched: Sequence[Kind] = ()
+) -> Suggestions:
+    """For the cursor between two pieces of text. Raises what the reader raises.
+
+    In a rule, `watched` are the kinds of `self`.
+    """
+    if not (cursor := cursor_in(before, after)):
         return Suggestions("", [])
-    head, typed = before[: token.start()], token[0][:-1]
-    start = max((each.end() for each in significant(head) if each[0] == ";"), default=0)
-    statement = head[start:] + " " + after.partition(";")[0]
+    head, typed, role, bindings = cursor
     if role == "kind":
-        spelled = _KIND_BEFORE.findall(before[-_LOOK_BACK:])[0]
-        return _kinds(spelled, await reader.catalog())
+        return kinds_starting_with(kind_before(before), await reader.catalog())
     if role == "edge":
         return starting_with(typed, EDGE_TYPES)
     if role == "field":
-        path = _PATH_BEFORE.search(head[-_LOOK_BACK:])
-        fields = await _fields_at(path[1], _bindings(statement), reader) if path else {}
-        return starting_with(typed, sorted(fields))
-    keywords = next_keywords(head[start:])
+        return starting_with(typed, sorted(await fields_before(cursor, reader, watched)))
+    keywords, names = next_keywords(head), [*bindings, *["self"] * bool(watched)]
     if "TRUE" not in keywords:  # no value can stand here
-        names = _bindings(statement) if _wants_variable(head) else {}
-        return starting_with(typed, [*names, *keywords])
+        return starting_with(typed, [*(names if _wants_variable(head) else ()), *keywords])
     calls = sorted(f"{function.name}(" for function in FUNCTIONS.values())
-    return starting_with(typed, [*_bindings(statement), *keywords, *calls])
+    return starting_with(typed, [*names, *keywords, *calls])
+
+
+def kind_before(before: str) -> str:
+    return str(_KIND_BEFORE.findall(before[-_LOOK_BACK:])[0])
+
+
+async def fields_before(
+    cursor: Cursor, reader: Reader, watched: Sequence[Kind]
+) -> dict[str, Schema]:
+    """Those of the path that leads up to the cursor's word."""
+    path, bindings = _PATH_BEFORE.search(cursor.head[-_LOOK_BACK:]), dict(cursor.bindings)
+    for name in ("self", "oldSelf") if watched else ():
+        bindings[name] = bindings.get(name) or ":" + "|".join(kind.qualified for kind in watched)
+    return await _fields_at(path[1], bindings, reader) if path else {}
 
 
 def _wants_variable(head: str) -> bool:
@@ -70,11 +102,11 @@ def _wants_variable(head: str) -> bool:
         head[-_LOOK_BACK:]
         .rstrip()
         .lower()
-        .endswith(("set", "remove", "delete", "evict", ",", "and"))
+        .endswith(("set", "remove", "keep", "override", "delete", "evict", ",", "and"))
     )
 
 
-def _kinds(typed: str, catalog: Catalog) -> Suggestions:
+def kinds_starting_with(typed: str, catalog: Catalog) -> Suggestions:
     """Kinds by their own names if any fits, else by their plural, short and qualified ones."""
     named = starting_with(typed, sorted(kind.name for kind in catalog))
     if named.choices:

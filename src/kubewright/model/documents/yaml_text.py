@@ -28,5 +28,14 @@ def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
 _Dumper.add_representer(str, _represent_text)
 
 
-def to_yaml(value: Any) -> str:
-    return escape_unsafe(yaml.dump(value, Dumper=_Dumper, allow_unicode=True, width=_NEVER_FOLD))
+def to_yaml(value: Any, *, compact: bool = False) -> str:
+    """`compact` keeps the order of keys, and puts each innermost list or map on one line."""
+    text = yaml.dump(
+        value,
+        Dumper=_Dumper,
+        allow_unicode=True,
+        width=_NEVER_FOLD,
+        default_flow_style=None if compact else False,
+        sort_keys=not compact,
+    )
+    return escape_unsafe(text)

@@ -1,8 +1,11 @@
 """What a kind's objects may hold: the part of an OpenAPI schema that queries are checked by."""
 
+from collections.abc import Iterator
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 import msgspec
+
+from kubewright.model.errors import did_you_mean
 
 FieldType: TypeAlias = Literal[
     "any", "object", "array", "string", "integer", "number", "boolean", "int-or-string", "quantity"
@@ -33,6 +36,8 @@ class _Described(msgspec.Struct, Generic[Below], eq=False, omit_defaults=True):
     """Whether a written null stays, in place of the default."""
     name: str = ""
     """The name of a built-in definition, such as `core.v1.Container`."""
+    description: str = ""
+    """Only an editor's schemas have them."""
 
 
 class Schema(_Described["Schema"], eq=False):
@@ -82,6 +87,18 @@ def either(a: Schema, b: Schema) -> Schema:
         tuple(dict.fromkeys(a.enum + b.enum)) if a.enum and b.enum else (),
         a.format if a.format == b.format else "",
     )
+
+
+def unknown_fields(value: Any, schema: Schema, path: str = "") -> Iterator[str]:
+    """A message for each."""
+    schema = schema.element
+    for item in value if isinstance(value, list) else [value]:
+        for key, below in item.items() if schema.fields and isinstance(item, dict) else ():
+            place = f"{path}.{key}".removeprefix(".")
+            if field := schema.field(key):
+                yield from unknown_fields(below, field, place)
+            else:
+                yield f"unknown field {place}{did_you_mean(key, schema.fields)}"
 
 
 class PackedSchemas(msgspec.Struct):

@@ -12,7 +12,8 @@ from kubewright.runtime.resources.models import LabelSelector, Model, Resource, 
 
 SHARD_LABEL = "kubewright.dev/shard"
 NEEDS_A_SCHEDULE = "onSchedule and schedule go together"
-NEEDS_A_KIND = "resourceKind is required, unless onSchedule is the only query"
+NEEDS_A_KIND = "resourceKind or resourceKinds is required, unless onSchedule is the only query"
+ONE_WAY_TO_NAME_KINDS = "give resourceKind or resourceKinds, and not both"
 
 _IS_QUERY = object()
 Query: TypeAlias = Annotated[str | None, _IS_QUERY]
@@ -51,6 +52,8 @@ class DynamicOperatorSpec(Model):
 
     resource_kind: str | None = None
     """The kind to watch: pods, Deployment, svc, backups.acme.io. Only onSchedule can do without."""
+    resource_kinds: list[str] | None = Field(None, min_length=1, max_length=64)
+    """Several kinds to watch, in place of resourceKind."""
     namespace: str | None = None
     """The namespace to watch. Empty means all of them."""
     selector: LabelSelector | None = None
@@ -104,6 +107,7 @@ class DynamicOperatorSpec(Model):
     """Accepted for Cyphernetes' manifests, and ignored."""
 
 
+SPEC_FIELDS = [field.alias or name for name, field in DynamicOperatorSpec.model_fields.items()]
 QUERY_FIELDS = {
     field.alias or name: name
     for name, field in DynamicOperatorSpec.model_fields.items()
@@ -119,8 +123,9 @@ DynamicOperatorSpec.rules = (
         NEEDS_A_QUERY,
     ),
     Rule("has(self.onSchedule) == has(self.schedule)", NEEDS_A_SCHEDULE),
+    Rule("!has(self.resourceKind) || !has(self.resourceKinds)", ONE_WAY_TO_NAME_KINDS),
     Rule(
-        "has(self.resourceKind) || "
+        "has(self.resourceKind) || has(self.resourceKinds) || "
         + " && ".join(f"!has(self.{name})" for name in STATEMENT_FIELDS if name != "onSchedule"),
         NEEDS_A_KIND,
     ),
@@ -135,6 +140,8 @@ class ChangeRecord(Model):
     """The paths that a patch changed. Values are never shown."""
     trigger: str
     """The watched object whose run made the change."""
+    query: str | None = None
+    """The field of the spec that ran, such as onCreate."""
 
 
 class FailureRecord(Model):
@@ -166,7 +173,7 @@ class FindingCounts(Model):
 
 class DynamicOperatorStatus(Status):
     active_watchers: int = 0
-    """1 while the rule is watching its kind."""
+    """1 while the rule is watching."""
     last_executed_query: str | None = None
     """As written in the spec, with no value filled in."""
     last_execution_time: datetime | None = None
@@ -203,6 +210,7 @@ class DynamicOperator(
     api="cyphernetes-operator.cyphernet.es/v1",
     columns=[
         Column("ResourceKind", ".spec.resourceKind"),
+        Column("ResourceKinds", ".spec.resourceKinds", priority=1),
         Column("Namespace", ".spec.namespace"),
         Column("ActiveWatchers", ".status.activeWatchers", "integer"),
         Column("Ready", f"{_READY}.status"),
@@ -213,7 +221,7 @@ class DynamicOperator(
         Column("Message", f"{_READY}.message"),
     ],
 ):
-    """A rule: queries that run for the objects of one kind."""
+    """A rule: queries that run for the objects of the kinds that it watches."""
 
 
 class RuleLedgerSpec(Model):

@@ -1,13 +1,15 @@
 """What must be in a cluster before any rule may run: our CRDs and the admission policy."""
 
+from functools import cache
+
 from kubewright.model.fields import Fields
 from kubewright.model.objects import Obj, Ref
 from kubewright.model.reader import Reader, read_one
 from kubewright.operators.dynamic.api import (
     LEDGERS,
     RULES,
+    SPEC_FIELDS,
     DynamicOperator,
-    DynamicOperatorSpec,
     RuleLedger,
 )
 from kubewright.operators.dynamic.problems import Problem
@@ -45,7 +47,12 @@ _WEBHOOK_CHECKS = [
 
 def manifests() -> list[Obj]:
     """The policy comes first, so that no rule can be created ahead of it."""
-    return [*_policy(), RuleLedger.crd(), DynamicOperator.crd()]
+    return [*_policy(), *crds()]
+
+
+@cache
+def crds() -> tuple[Obj, ...]:
+    return RuleLedger.crd(), DynamicOperator.crd()
 
 
 def _policy() -> list[Obj]:
@@ -112,11 +119,10 @@ def _checks_webhooks(policy: Obj) -> bool:
 
 
 _SPEC_SCHEMA = ("schema", "openAPIV3Schema", "properties", "spec", "properties")
-_SPEC_FIELDS = [field.alias or name for name, field in DynamicOperatorSpec.model_fields.items()]
-_OUR_FIELDS = Fields.of(*(("spec", "versions", *_SPEC_SCHEMA, f, "type") for f in _SPEC_FIELDS))
+_OUR_FIELDS = Fields.of(*(("spec", "versions", *_SPEC_SCHEMA, f, "type") for f in SPEC_FIELDS))
 
 
 def _keeps_our_fields(version: Obj) -> bool:
     for key in _SPEC_SCHEMA:
         version = version.get(key, {})
-    return all(field in version for field in _SPEC_FIELDS)
+    return all(field in version for field in SPEC_FIELDS)

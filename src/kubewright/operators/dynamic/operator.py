@@ -56,7 +56,7 @@ _RULES = Selection(RULES, fields=Fields.of("spec", "status", *(("metadata", k) f
 
 
 @asynccontextmanager
-async def dynamic_operator(context: OperatorContext, settings: Settings) -> AsyncIterator[None]:
+async def dynamic_operator(context: OperatorContext, settings: Settings) -> AsyncIterator[Enforcer]:
     parse("")  # with no folder to keep them in, building the parser's tables stalls the first rule
     shared = SharedState(
         context, settings, RuleMetrics(context.registry), OwnFinalizerWrites(), set()
@@ -67,7 +67,7 @@ async def dynamic_operator(context: OperatorContext, settings: Settings) -> Asyn
     async with operator.policies.serving():
         try:
             await operator.start()
-            yield
+            yield operator.policies
             await operator.policies.drain()
         finally:
             await operator.stop()

@@ -1,7 +1,7 @@
 """What a rule would change now. It runs the operator's own code against a Preview."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -53,7 +53,7 @@ async def progress_so_far(target: RuleTarget, reader: Reader) -> Records | None:
 
 
 async def forecast(
-    rule: CompiledRule,
+    rules: Sequence[CompiledRule],
     fresh_reader: Callable[[], Reader],
     preview: Preview,
     records: Records,
@@ -65,39 +65,39 @@ async def forecast(
 
     `fresh_reader` has the rule's rights, and `own_reader` the caller's.
     """
-    target, reader = rule.target, fresh_reader()
-    context = rule.trigger_context(records, fresh_reader, OwnFinalizerWrites())
-    triggers = [each(context) for each in rule.triggers]
-    forced = [each for each in triggers if event and each.field.lower() == event.lower()]
-    if event and not forced:
+    target, reader, found = rules[0].target, fresh_reader(), Forecast(0, list(rules[0].warnings))
+    if event and event.lower() not in (each.field.lower() for each in rules[0].triggers):
         raise Problem("InvalidSpec", f"the rule has no {event}")
-    if target.watches_itself:
-        objects, found = [target.resource.to_dict()], Forecast(0)
-    else:
-        objects = list(filter(target.selects, (await reader.open(rule.selection)).all()))
-        found = Forecast(len(objects))
-    found.notes += rule.warnings
-    if not event and (warning := await stall_warning(rule, records, fresh_reader, max_rows)):
+    if not event and (warning := await stall_warning(rules, records, fresh_reader, max_rows)):
         found.failures.append(warning)
+    records.watch_only([each.kind for each in rules])
     previewed = RunContext.previewing(preview, reader, records)._replace(
         writer=LimitedWriter(preview, target, records),
         max_rows=max_rows,
         announce=lambda reason, note: found.notes.append(note),
         rule_exists=partial(_may_exist, own_reader),
     )
-    for obj in objects:
-        progress, deleted = context.progress.of(obj) or {}, is_terminating(obj)
-        due = [each for each in triggers if each.is_due_now(obj, progress, deleted=deleted)]
-        for trigger in forced or due:
-            run = Run(rule, type(trigger), obj, previewed)
-            if not await _attempt(run, run.run, Ref.to(rule.kind, obj), found):
-                break
-    if not event and rule.reconciles:
-        owners = set(records.watched(rule.kind.resource, *SECTIONS))
-        for key in sorted(owners - set(map(key_of, objects))):
-            ref = Ref(rule.kind, *key)
-            run = Run.for_departed(rule, ref, previewed)
-            await _attempt(run, run.abandon, ref, found)
+    for rule in rules:
+        objects = [target.resource.to_dict()]
+        if not target.watches_itself:
+            objects = list(filter(target.selects, (await reader.open(rule.selection)).all()))
+            found.watched += len(objects)
+        context = rule.trigger_context(records, fresh_reader, OwnFinalizerWrites())
+        triggers = [each(context) for each in rule.triggers]
+        forced = [each for each in triggers if event and each.field.lower() == event.lower()]
+        for obj in objects:
+            progress, deleted = context.progress.of(obj) or {}, is_terminating(obj)
+            due = [each for each in triggers if each.is_due_now(obj, progress, deleted=deleted)]
+            for trigger in forced or due:
+                run = Run(rule, type(trigger), obj, previewed)
+                if not await _attempt(run, run.run, Ref.to(rule.kind, obj), found):
+                    break
+        if not event and rule.reconciles:
+            owners = set(records.watched(rule.kind.resource, *SECTIONS))
+            for key in sorted(owners - set(map(key_of, objects))):
+                ref = Ref(rule.kind, *key)
+                run = Run.for_departed(rule, ref, previewed)
+                await _attempt(run, run.abandon, ref, found)
     return found
 
 

@@ -16,15 +16,16 @@ from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.engine.relationships.links import is_custom
 from kubewright.language.syntax.statement import Dialect, Statement
 from kubewright.language.values.times import Duration
-from kubewright.model.errors import KubewrightError, did_you_mean
+from kubewright.model.errors import KubewrightError, UnknownKind, did_you_mean
 from kubewright.model.fields import EVERYTHING, IDENTITY, Fields
 from kubewright.model.kinds import Catalog, Kind
-from kubewright.model.objects import Obj, labels_of, namespace_of
+from kubewright.model.objects import Obj, labels_of, name_of, namespace_of
 from kubewright.model.reader import Reader, Selection, find_kind
 from kubewright.model.values.selectors import Selector
 from kubewright.operators.dynamic.api import (
     NEEDS_A_KIND,
     NEEDS_A_QUERY,
+    ONE_WAY_TO_NAME_KINDS,
     POLICY_FIELDS,
     QUERY_FIELDS,
     RULES,
@@ -72,7 +73,10 @@ class RuleTarget:
         self.identity = identity_of(resource.namespace, spec.service_account_name)
         self.manager = f"kubewright/{self.name}"[:128]
         """The field manager of its writes that own nothing."""
-        self.watches_itself = spec.resource_kind is None
+        single = [] if spec.resource_kind is None else [spec.resource_kind]
+        self.spellings = [each.strip() for each in spec.resource_kinds or single]
+        """Of the kinds that it watches."""
+        self.watches_itself = not self.spellings
         """It only has a schedule. So that it runs once for each tick, it is its own one object."""
         self.watch_identity = "" if self.watches_itself else self.identity
         self._namespace = "" if self.watches_itself else spec.namespace or ""
@@ -103,7 +107,7 @@ class RuleTarget:
 
 @dataclass(frozen=True)
 class CompiledRule:
-    """One version of a rule, compiled against the cluster's kinds."""
+    """One version of a rule, compiled for one of the kinds that it watches."""
 
     target: RuleTarget
     kind: Kind
@@ -129,6 +133,13 @@ class CompiledRule:
     @property
     def handles_deletion(self) -> bool:
         return any(each.on_deletion for each in self.triggers)
+
+    def namespace_for(self, trigger: type[Trigger], watched: Obj) -> str:
+        """That in which its query runs. Empty for all."""
+        if self.kind.resource == "namespaces" and trigger.dialect is not Dialect.HANDLER:
+            return name_of(watched)
+        own = "" if self.target.watches_itself else namespace_of(watched)
+        return own or self.target.spec.namespace or ""
 
     def trigger_context(
         self,
@@ -229,9 +240,15 @@ def _parse_queries(target: RuleTarget) -> dict[str, list[Statement]]:
 
 
 async def prepare(
-    target: RuleTarget, reader: Reader, custom: Sequence[CustomRelationship]
-) -> CompiledRule:
-    """Raises a Problem for the first fault. Faults of spelling come before missing kinds."""
+    target: RuleTarget,
+    reader: Reader,
+    custom: Sequence[CustomRelationship],
+    absent: list[Problem] | None = None,
+) -> list[CompiledRule]:
+    """For each watched kind. Raises a Problem for the first fault, those of spelling first.
+
+    With `absent`, a kind whose CRD may be missing is noted there, as long as another is served.
+    """
     spec = target.spec
     queries = _parse_queries(target)
     with checking("timeZone"):
@@ -247,32 +264,63 @@ async def prepare(
     if not queries.keys().isdisjoint(POLICY_FIELDS):
         with checking("spec"):
             check_scope(spec.namespace or "", target.selector)
-    with checking("resourceKind"):
-        kind = await _watched_kind(target, queries, reader)
-    if spec.report_status and not (is_custom(kind) and kind.has_status and kind != RULES):
-        message = "reportStatus needs a custom resource that has the status subresource"
-        raise Problem("InvalidSpec", message, lasting=True)
-    programs = {}
-    for field, statements in queries.items():
-        for statement in statements:
-            try:
-                with checking(field):
-                    programs[statement] = await compile_statement(statement, reader, custom, kind)
-            except NeedsWatched:
-                continue
-    return CompiledRule(target, kind, queries, programs, custom, zone, timeout, exemptions)
+    compiled = []
+    for kind in await _watched_kinds(target, queries, reader, absent):
+        if spec.report_status and not (is_custom(kind) and kind.has_status and kind != RULES):
+            message = "reportStatus needs a custom resource that has the status subresource"
+            raise Problem("InvalidSpec", message, lasting=True)
+        programs = {}
+        for field, statements in queries.items():
+            for each in statements:
+                with suppress(NeedsWatched), checking(field):
+                    programs[each] = await compile_statement(each, reader, custom, kind)
+        compiled.append(
+            CompiledRule(target, kind, queries, programs, custom, zone, timeout, exemptions)
+        )
+    return compiled
 
 
-async def _watched_kind(
-    target: RuleTarget, queries: dict[str, list[Statement]], reader: Reader
-) -> Kind:
+def kinds_used(rules: Sequence[CompiledRule]) -> set[Kind] | None:
+    """None if a new CRD may give them more to match."""
+    if any(each.matches_any_kind for each in rules):
+        return None
+    return {kind for each in rules for kind in each.kinds}
+
+
+async def _watched_kinds(
+    target: RuleTarget,
+    queries: dict[str, list[Statement]],
+    reader: Reader,
+    absent: list[Problem] | None,
+) -> list[Kind]:
+    spec, kinds = target.spec, list[Kind]()
+    if spec.resource_kinds and spec.resource_kind is not None:
+        raise Problem("InvalidSpec", ONE_WAY_TO_NAME_KINDS, lasting=True)
     if target.watches_itself:
-        if set(queries) != {"onSchedule"} or target.spec.selector:
+        if set(queries) != {"onSchedule"} or spec.selector:
             raise Problem("InvalidSpec", NEEDS_A_KIND, lasting=True)
         if any(each.uses_watched for each in queries["onSchedule"]):
-            raise KubewrightError("there is none, and so onSchedule has no self")
-        return RULES
-    spelling = (target.spec.resource_kind or "").strip()
+            message = "resourceKind: there is none, and so onSchedule has no self"
+            raise Problem("InvalidSpec", message, lasting=True)
+        return [RULES]
+    for spelling in target.spellings:
+        try:
+            with checking("resourceKinds" if spec.resource_kinds else "resourceKind"):
+                kinds.append(await _watchable(spelling, reader))
+        except Problem as problem:
+            is_unknown = isinstance(problem.__cause__, UnknownKind)
+            may_be_custom = (
+                is_unknown and spelling and not (await reader.catalog()).is_typo(spelling)
+            )
+            if absent is None or not may_be_custom:
+                raise
+            absent.append(problem)
+    if absent and not kinds:
+        raise absent[0]
+    return list(dict.fromkeys(kinds))
+
+
+async def _watchable(spelling: str, reader: Reader) -> Kind:
     kind = await find_kind(reader, lambda catalog: catalog.resolve(spelling))
     if not kind.listable:
         raise KubewrightError(f"{kind.resource} cannot be watched")

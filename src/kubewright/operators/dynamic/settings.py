@@ -1,11 +1,12 @@
 """What the operator's flags set, for all rules."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from kubewright.engine.execute.decision import MAX_ROWS
 from kubewright.engine.relationships.custom_file import CustomRelationship
+from kubewright.model.objects import Obj
 from kubewright.operators.dynamic.policies.policy import SPARED_NAMESPACES
 from kubewright.runtime.election.leases import Election
 
@@ -42,6 +43,8 @@ class Settings:
     """Seconds for which a finalizer may keep a deleted object, unless its rule says otherwise."""
     notify_hosts: Sequence[str] = ()
     """The only ones that a rule may post to."""
+    post: Callable[[Obj, Obj, Sequence[str]], Awaitable[None]] | None = None
+    """Takes notifications in place of the network, as `kubewright test` does."""
     statement_delay: float = 0
     webhook: WebhookEndpoint | None = None
     generate_policies: bool = True

@@ -8,7 +8,6 @@ from typing import Self
 
 from kubewright.kube.api.client import Client
 from kubewright.kube.api.live import LiveReader
-from kubewright.kube.api.writer import ApiWriter
 from kubewright.model.changes import Create, Writer, Written
 from kubewright.model.errors import Forbidden, Unavailable
 from kubewright.model.fields import Fields
@@ -67,12 +66,12 @@ class Caches:
 
     def writer(self, identity: str = "", manager: str = "kubewright") -> Writer:
         """A read after one of its writes sees that write."""
-        writer = ApiWriter(self.client(identity), observe=self._observe, manager=manager)
+        writer = self.client(identity).writer(observe=self._observe, manager=manager)
         return self._order.writer(writer)
 
     def preview(self, identity: str = "") -> Preview:
         """A writer for a dry run: the API server checks each change, and stores none."""
-        return Preview(partial(self.live, identity), ApiWriter(self.client(identity), dry_run=True))
+        return Preview(partial(self.live, identity), self.client(identity).writer(dry_run=True))
 
     def _last_known(self, ref: Ref) -> Iterator[tuple[Obj, Fields]]:
         for cache in self._caches.get(ref.kind, {}).values():
@@ -111,7 +110,16 @@ class Caches:
                     table = await self._cache(kind, identity, name).open(selection, tracker)
                     cache.hand_over(name)
                     return table
-        return await self._cache(kind, identity).open(selection, tracker)
+        try:
+            return await self._cache(kind, identity).open(selection, tracker)
+        except Forbidden:
+            if not name or namespace or not kind.namespaced:
+                raise
+        return await self._cache(kind, identity, name).open(selection, tracker)
+
+    async def are_current(self) -> bool:
+        """Whether every watch has caught up with the server. It costs a list for each."""
+        return all([await cache.is_current() for cache in list(self.kinds())])
 
     def _cache(self, kind: Kind, identity: str, only: str | None = None) -> KindCache:
         caches, key = self._caches.setdefault(kind, {}), (identity, kind.version, only)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from kubewright.kube.api.client import Client
 from kubewright.model.errors import ApiError, Forbidden, KubewrightError, Unavailable
-from kubewright.model.fields import Fields
+from kubewright.model.fields import IDENTITY, Fields
 from kubewright.model.kinds import Kind
-from kubewright.model.objects import Obj, key_of
+from kubewright.model.objects import Obj, key_of, version_of
 from kubewright.model.reader import Selection
 from kubewright.runtime.cache.reflector import CLUSTER, Reflector, Scope, as_number
 from kubewright.runtime.cache.store import Store, version_number
@@ -82,6 +82,17 @@ class KindCache:
         """The object with this namespace and name, and the fields held of it. Starts no watch."""
         reflector, obj = self._reflector_at(*key), self._store.objects.by_key.get(key)
         return (obj, reflector.fields) if reflector and obj else None
+
+    async def is_current(self) -> bool:
+        for scope in [scope for scope, each in self._reflectors.items() if not each.failure]:
+            name, held = self._only or scope.name, self._store.objects.by_key
+            listing = await self._client.list(
+                Selection(self.kind, scope.namespace, name, fields=IDENTITY)
+            )
+            stored = {key_of(obj): version_of(obj) for obj in listing.items}
+            if stored != {key: version_of(obj) for key, obj in held.items() if scope.holds(key)}:
+                return False
+        return True
 
     def watches_all_of(self, namespace: str) -> bool:
         return CLUSTER in self._reflectors or Scope(namespace) in self._reflectors

@@ -7,7 +7,7 @@ import structlog
 
 from kubewright.model.errors import KubewrightError
 from kubewright.runtime.rate_limits import backoff
-from kubewright.runtime.tasks import start_work
+from kubewright.runtime.tasks import pause, start_work
 
 log = structlog.get_logger()
 
@@ -61,7 +61,7 @@ class Batcher:
         try:
             # Also while `now` is writing for someone else, since that may fail.
             while self._due or self._lock.locked():
-                await asyncio.sleep(backoff(failures + 1, self._seconds, 30))
+                await pause(backoff(failures + 1, self._seconds, 30))
                 failures = 0 if await self._attempt() else failures + 1
         finally:
             self._task = None

@@ -44,8 +44,6 @@ class ControlLoop(ABC):
     to what its last run read under `tracking`, and by `run_again_at`.
     """
 
-    longest_timer = math.inf
-    """Seconds. A timer does not follow the wall clock, so a long wait can be made in parts."""
     stores_lineage = False
     """Whether new objects carry their lineage in an annotation, for want of another place."""
 
@@ -152,7 +150,7 @@ class ControlLoop(ABC):
         """After a run under `tracking`. `when` is in seconds since 1970."""
         last = self._last_runs[key]
         last.due = min(last.due, when)
-        self._set_timer(key, when)
+        self.queue.add_at(key, when)
 
     def stop_tracking(self, key: Key) -> None:
         """The object has gone, or is no longer selected."""
@@ -179,9 +177,6 @@ class ControlLoop(ABC):
             self.queue.add_after(key, pause)
             return
         if (last := self._last_runs.get(key)) and clock.now() < last.due < math.inf:
-            self._set_timer(key, last.due)
+            self.queue.add_at(key, last.due)
         with flow(self.maker.uid or self.maker.name):
             await self.sync(key, self.watch.get(*key))
-
-    def _set_timer(self, key: Key, when: float) -> None:
-        self.queue.add_after(key, min(when - clock.now(), self.longest_timer))

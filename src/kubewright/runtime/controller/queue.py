@@ -87,6 +87,10 @@ class WorkQueue(Generic[K]):
         """Nothing is running or due. Timers and retries may still be pending."""
         return not self._running and not len(self)
 
+    def is_failing(self, key: K) -> bool:
+        """Its last run failed, and another is to come."""
+        return key in self._retries
+
     def add(self, key: K, backlog: bool = False) -> None:
         """Runs the key soon, without waiting out a backoff. The backlog yields to all others."""
         if self._stopped:
@@ -103,11 +107,21 @@ class WorkQueue(Generic[K]):
 
     def add_after(self, key: K, seconds: float) -> None:
         """Of several times for one key, the earliest holds."""
+        if self._is_earliest(key, seconds):
+            self._timers[key] = clock.call_later(seconds, partial(self._timer_fired, key))
+
+    def add_at(self, key: K, when: float) -> None:
+        """The same, for a time in seconds since 1970."""
+        if self._is_earliest(key, when - clock.now()):
+            self._timers[key] = clock.call_at(when, partial(self._timer_fired, key))
+
+    def _is_earliest(self, key: K, seconds: float) -> bool:
+        """If so, it cancels the key's timer."""
         timer = self._timers.get(key)
-        if self._stopped or (timer and timer.due <= clock.monotonic() + seconds):
-            return
+        if self._stopped or (timer and timer.remaining <= seconds):
+            return False
         _cancel(self._timers, key)
-        self._timers[key] = clock.call_later(max(seconds, 0.001), partial(self._timer_fired, key))
+        return True
 
     def forget(self, key: K) -> None:
         """Drops the key's timer and backoff. A run that is due or under way is left alone."""

@@ -127,12 +127,19 @@ async def connected(
 ) -> AsyncIterator[OperatorContext]:
     """A context for the length of the block. Leaving raises what a background task raised."""
     fence = leadership.check if leadership else None
-    flush_seconds = 0.25 if leadership else 3  # a standby must not wait for a backlog of Events
     async with (
         Client(config, on_request=partial(_observe, log.bind()), fence=fence) as client,
-        Events(client, "kubewright", flush_seconds) as events,
-        Caches(client) as caches,
+        context_for(client, leadership, registry) as context,
     ):
+        yield context
+
+
+@asynccontextmanager
+async def context_for(
+    client: Client, leadership: Leadership | None = None, registry: CollectorRegistry | None = None
+) -> AsyncIterator[OperatorContext]:
+    flush_seconds = 0.25 if leadership else 3  # a standby must not wait for a backlog of Events
+    async with Events(client, "kubewright", flush_seconds) as events, Caches(client) as caches:
         context = OperatorContext(
             client, caches, events, leadership or Leadership(), registry or CollectorRegistry()
         )

@@ -9,7 +9,6 @@ from typing import Self, TypeVar
 import structlog
 
 from kubewright.kube.api.exec import run_in
-from kubewright.kube.api.writer import ApiWriter
 from kubewright.model.changes import Change, Writer, Written
 from kubewright.model.objects import Obj, Ref
 from kubewright.runtime.process.manager import OperatorContext
@@ -53,7 +52,7 @@ class EffectWriter:
 
     async def rehearse(self, change: Change) -> None:
         """Raises what the server would, and changes nothing."""
-        await ApiWriter(self._client, dry_run=True).write(change)
+        await self._client.writer(dry_run=True).write(change)
 
     async def perform(self, name: str, action: Callable[[], Awaitable[R]]) -> R:
         log.info("effect", effect=name, **self._marks)

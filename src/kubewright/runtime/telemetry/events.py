@@ -11,7 +11,6 @@ from typing import Self
 import structlog
 
 from kubewright.kube.api.client import Client
-from kubewright.kube.api.writer import ApiWriter
 from kubewright.model.changes import Create, Patch
 from kubewright.model.clock import timestamp
 from kubewright.model.errors import ApiError, NotFound, Stale
@@ -62,7 +61,7 @@ class Events:
 
     def __init__(self, client: Client, component: str, flush_seconds: float = 3) -> None:
         self._flush_seconds = flush_seconds
-        self._writer = ApiWriter(client)
+        self._writer = client.writer()
         self._component = component
         self._topics: OrderedDict[tuple[str, ...], _Topic] = OrderedDict()
         self._unsent: OrderedDict[_Series, None] = OrderedDict()

@@ -42,7 +42,8 @@ class CertificateSecret:
         self._changed = changed
         self._known: _Certificates | None = None
         """The last usable ones, which outlast the Secret."""
-        self._renew_at = 0.0
+        self.renew_at = 0.0
+        """In seconds since 1970. It is 0 while the Secret is missing or damaged."""
 
     @property
     def bundle(self) -> str:
@@ -50,10 +51,6 @@ class CertificateSecret:
         assert self._known
         previous, in_use, following = self._known
         return b64encode(previous + in_use.certificate + following.certificate).decode()
-
-    def seconds_until_renewal(self) -> float:
-        """It is due at once if the Secret is missing or damaged."""
-        return self._renew_at - clock.now()
 
     async def renew(self, writer: Writer, metadata: Obj) -> None:
         """For the leader."""
@@ -74,9 +71,9 @@ class CertificateSecret:
         previous, *pem = (b64decode(data.get(key) or "") for key in _KEYS)
         found = _Certificates(previous, CertifiedKey(*pem[:2]), CertifiedKey(*pem[2:]))
         lives = [each.seconds_left_for(self._host) for each in (found.in_use, found.next)]
-        self._renew_at = 0
+        self.renew_at = 0
         if all(lives):
             self._known = found
-            self._renew_at = clock.now() + lives[1] - (_LIFETIME - _IN_USE).total_seconds()
+            self.renew_at = clock.now() + lives[1] - (_LIFETIME - _IN_USE).total_seconds()
             found.in_use.load_into(self.tls)
         self._changed()

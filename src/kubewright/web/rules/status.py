@@ -48,9 +48,9 @@ async def plan_of(console: Console, manifest: Obj, *, reveal: bool) -> Obj:
     cluster, target = console.home, RuleTarget(DynamicOperator.from_dict(manifest))
     records = await progress_so_far(target, cluster.live())
     preview = preview_in(cluster, target.identity)
-    rule = await prepare(target, cluster.live(target.identity), console.custom)
+    rules = await prepare(target, cluster.live(target.identity), console.custom)
     found = await forecast(
-        rule,
+        rules,
         lambda: cluster.live(target.identity),
         preview,
         records or Records(),

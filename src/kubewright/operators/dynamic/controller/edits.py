@@ -6,7 +6,7 @@ made, or how many came before it, and an edit that is undone needs no check.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from kubewright.model.changes import Change, Delete, Written
@@ -57,20 +57,21 @@ class EditCheck:
     keeps the edit as pending.
     """
 
-    def __init__(self, rule: CompiledRule, records: Records) -> None:
-        spec = rule.target.spec.to_dict()
-        self._rule = rule
+    def __init__(self, rules: Sequence[CompiledRule], records: Records) -> None:
+        spec = rules[0].target.spec.to_dict()
+        self._rules = {each.kind: each for each in rules}
+        self._resource = rules[0].target.resource
+        self._reconciles = rules[0].reconciles
         self._records = records
         self._spec = digest([spec.get(field) or None for field in _DECIDES_PRUNES])
-        self._counted = _COUNTED, rule.kind.resource
         self._owned = 0
-        self._pruned: dict[Key, int] = {}
-        self.undecided: dict[Key, int] = {}
+        self._pruned: dict[Ref, int] = {}
+        self.undecided: dict[Ref, int] = {}
         """By watched object: how much is owned for it."""
 
     @property
     def token(self) -> str:
-        metadata = self._rule.target.resource.metadata
+        metadata = self._resource.metadata
         return token_for(metadata.uid, metadata.generation)
 
     @property
@@ -82,24 +83,31 @@ class EditCheck:
         return f"{sum(self._pruned.values())} of the {self._owned} objects that it owns"
 
     def stall(self) -> Problem:
-        resource, pruned = self._rule.target.resource, sum(self._pruned.values())
+        resource, pruned = self._resource, sum(self._pruned.values())
         ref = Ref(RULES, resource.namespace, resource.name)
         message = ask_to_confirm("this edit of the rule", pruned, self._owned, ref, self.token)
         return Problem(UNCONFIRMED, message, lasting=True)
 
     async def count(self, cached: Reader, live: Callable[[], Reader], max_rows: int) -> None:
         """Makes a trial run for each watched object that has anything owned for it."""
-        rule, records = self._rule, self._records
-        if records.fact(_ACCEPTED) == self._spec or not rule.reconciles:
+        records = self._records
+        if records.fact(_ACCEPTED) == self._spec or not self._reconciles:
             return
-        owners: list[Key] = [*records.watched(rule.kind.resource, OWNS, KEEPS)]
-        owned = {key: len(self._owned_for(key, records)) for key in owners}
+        owners = {kind: records.watched(kind.resource, OWNS, KEEPS) for kind in self._rules}
+        refs = (Ref(kind, *key) for kind, keys in owners.items() for key in keys)
+        owned = {ref: len(self._owned_for(ref, records)) for ref in refs}
         spec, before = records.fact(_PENDING) or (None, 0)
-        counted = records.group(self._counted) if spec == self._spec else {}
+        counted = {
+            Ref(kind, *key): pruned
+            for kind in (self._rules if spec == self._spec else ())
+            for key, pruned in records.group((_COUNTED, kind.resource)).items()
+        }
         self._pruned = {key: pruned for key, pruned in counted.items() if pruned}
         if not is_mass_prune(sum(owned.values()) + sum(counted.values()), 0):
             return
-        watched = await self._watched(list(owned), cached, live())
+        watched: dict[Ref, Obj | None] = {}
+        for kind in filter(owners.get, self._rules):
+            watched |= await _watched(self._rules[kind], owners[kind], cached, live())
         self.undecided = {key: owned[key] for key in watched if key not in self._pruned}
         self._owned = sum(self.undecided.values())
         if spec:  # what a pending edit has made must not dilute the count
@@ -124,29 +132,13 @@ class EditCheck:
         for key in counted.keys() & self.undecided.keys():
             self._pruned[key] = self.undecided.pop(key)  # no try can tell, so it may be all
 
-    async def _watched(
-        self, owners: list[Key], cached: Reader, live: Reader
-    ) -> dict[Key, Obj | None]:
-        """The object for each key: None if it is no longer selected, left out if deleted."""
-        rule, target = self._rule, self._rule.target
-        found = {key_of(obj): obj for obj in (await cached.open(rule.selection)).all()}
-        existing: set[Key] = set(found)
-        if outside := {namespace for namespace, _ in owners if not target.covers(namespace)}:
-            existing |= await _existing(rule, outside, owners, live)
-        watched: dict[Key, Obj | None] = {}
-        for namespace, name in owners:
-            obj = found.get((namespace, name))
-            if (namespace, name) in existing and not (obj and is_terminating(obj)):
-                watched[namespace, name] = obj if obj and target.selects(obj) else None
-        return watched
-
     async def _try(
-        self, key: Key, obj: Obj | None, cached: Reader, live: Callable[[], Reader], max_rows: int
+        self, ref: Ref, obj: Obj | None, cached: Reader, live: Callable[[], Reader], max_rows: int
     ) -> int | None:
         """How much a run would prune for one watched object; None if it waits."""
-        ref, preview = Ref(self._rule.kind, *key), _NotingPreview(live, None)
+        rule, preview = self._rules[ref.kind], _NotingPreview(live, None)
         records = trial_records(self._records, ref)
-        before = self._owned_for(key, records)
+        before = self._owned_for(ref, records)
         context = RunContext.previewing(preview, cached, records)._replace(
             live=lambda: preview.over(_CachedWherePossible(cached, live())),
             max_rows=max_rows,
@@ -154,22 +146,22 @@ class EditCheck:
         )
         if obj is None:
             preview.begin_pruning()
-            await Run.for_departed(self._rule, ref, context).abandon()
+            await Run.for_departed(rule, ref, context).abandon()
         else:
-            run = Run(self._rule, Reconcile, obj, context)
+            run = Run(rule, Reconcile, obj, context)
             await run.run()
             if run.is_waiting:
                 return None
-        after = self._owned_for(key, records)
+        after = self._owned_for(ref, records)
         # A record is also dropped for an object that is gone, or of a kind that is never pruned.
         return sum(
             each in preview.touched and not paths <= after.get(each, set())
             for each, paths in before.items()
         )
 
-    def _owned_for(self, watched: Key, records: Records) -> dict[Key, set[Key]]:
+    def _owned_for(self, watched: Ref, records: Records) -> dict[Key, set[Key]]:
         """Each object, with the paths that are kept in it; the empty path for all of it."""
-        owns, keeps, *_ = groups_for(Ref(self._rule.kind, *watched))
+        owns, keeps, *_ = groups_for(watched)
         owned: dict[Key, set[Key]] = {
             (OWNS, *key): {()}
             for key, (uid, *_) in records.group(owns).items()
@@ -186,17 +178,17 @@ class EditCheck:
                 if not uid or is_from_loop(uid):  # with no uid, its creation was refused
                     self._records.put(_MADE_IN_LOOP, (uid,), True)
 
-    def may_prune(self, key: Key) -> bool:
+    def may_prune(self, ref: Ref) -> bool:
         """Whether a real run may prune for this object. If not, stop the rule and `count` again."""
-        if key in self.undecided:
-            self._records.put(self._counted, key, 0)
-        return key not in self.undecided
+        if ref in self.undecided:
+            self._records.put((_COUNTED, ref.kind.resource), ref[1:], 0)
+        return ref not in self.undecided
 
-    def prunes_nothing(self, key: Key) -> None:
+    def prunes_nothing(self, ref: Ref) -> None:
         """A real run has shown that nothing is pruned for this object, which its trial run could
         not.
         """
-        if self.undecided.pop(key, None) is not None and not self._may_be_mass_prune():
+        if self.undecided.pop(ref, None) is not None and not self._may_be_mass_prune():
             self.accept()
 
     def _may_be_mass_prune(self) -> bool:
@@ -205,27 +197,34 @@ class EditCheck:
     def accept(self, *, confirmed: bool = False) -> None:
         """Notes the outcome in the ledger, which must be stored before anything is pruned."""
         records = self._records
-        if not self._rule.reconciles:
+        if not self._reconciles:
             return
         if confirmed or not self._may_be_mass_prune():
             self.undecided.clear()
-            records.drop(self._counted)
+            self._drop_counts()
             records.drop(_MADE_IN_LOOP)
             records.note(_PENDING, None)
             records.note(_ACCEPTED, self._spec)
             return
         if records.fact(_PENDING) != [self._spec, self._owned]:
-            records.drop(self._counted)
+            self._drop_counts()
             records.note(_PENDING, [self._spec, self._owned])
-        for key, pruned in self._pruned.items():
-            records.put(self._counted, key, pruned or None)
+        for ref, pruned in self._pruned.items():
+            records.put((_COUNTED, ref.kind.resource), ref[1:], pruned or None)
+
+    def _drop_counts(self) -> None:
+        for group in self._records.groups(_COUNTED):
+            self._records.drop(group)
 
 
 async def stall_warning(
-    rule: CompiledRule, records: Records, fresh_reader: Callable[[], Reader], max_rows: int
+    rules: Sequence[CompiledRule],
+    records: Records,
+    fresh_reader: Callable[[], Reader],
+    max_rows: int,
 ) -> str | None:
     """For `plan`: what to say if the operator would not run this spec unconfirmed."""
-    check = EditCheck(rule, records)
+    check = EditCheck(rules, records)
     await check.count(fresh_reader(), fresh_reader, max_rows)
     if not check.is_mass_prune:
         return None
@@ -268,8 +267,25 @@ class _NotingPreview(Preview):
         return await super().write(change)
 
 
+async def _watched(
+    rule: CompiledRule, owners: Sequence[Key], cached: Reader, live: Reader
+) -> dict[Ref, Obj | None]:
+    """The object for each key: None if it is no longer selected, left out if deleted."""
+    target = rule.target
+    found = {key_of(obj): obj for obj in (await cached.open(rule.selection)).all()}
+    existing: set[Key] = set(found)
+    if outside := {namespace for namespace, _ in owners if not target.covers(namespace)}:
+        existing |= await _existing(rule, outside, owners, live)
+    watched: dict[Ref, Obj | None] = {}
+    for namespace, name in owners:
+        obj = found.get((namespace, name))
+        if (namespace, name) in existing and not (obj and is_terminating(obj)):
+            watched[Ref(rule.kind, namespace, name)] = obj if obj and target.selects(obj) else None
+    return watched
+
+
 async def _existing(
-    rule: CompiledRule, namespaces: set[str], owners: list[Key], live: Reader
+    rule: CompiledRule, namespaces: set[str], owners: Sequence[Key], live: Reader
 ) -> set[Key]:
     """Those `owners` that still exist in `namespaces`, which the rule no longer watches.
 

@@ -1,11 +1,11 @@
-"""The control loop of one version of one rule: it runs the queries that are due for each object."""
+"""The control loop of one rule for one kind: it runs the queries that are due for each object."""
 
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
+from typing import NamedTuple
 
 from kubewright.model.changes import Change
-from kubewright.model.clock import clock
 from kubewright.model.errors import ApiError, NotFound, Stale
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, Ref, finalizers_of, is_terminating, key_of, uid_of
@@ -17,11 +17,10 @@ from kubewright.operators.dynamic.controller.edits import EditCheck
 from kubewright.operators.dynamic.controller.limits import (
     LimitedWriter,
     limit_reached,
-    note_loop,
     pause_after,
 )
 from kubewright.operators.dynamic.controller.object_report import ObjectReport
-from kubewright.operators.dynamic.controller.outbox import OUTBOX, Outbox
+from kubewright.operators.dynamic.controller.outbox import Outbox
 from kubewright.operators.dynamic.controller.report import Report
 from kubewright.operators.dynamic.controller.run import Run
 from kubewright.operators.dynamic.problems import Problem, problem_from
@@ -37,7 +36,7 @@ from kubewright.runtime.cache.indexes import Key
 from kubewright.runtime.cache.tracking import Tracker, Transition
 from kubewright.runtime.controller.fights import UNDOING
 from kubewright.runtime.controller.finalizers import deletion_began, remove_finalizers
-from kubewright.runtime.controller.lineage import Causes, Lineage, LoopError, Maker
+from kubewright.runtime.controller.lineage import Causes, Lineage, Maker
 from kubewright.runtime.controller.loop import ControlLoop
 from kubewright.runtime.health import bounded
 from kubewright.runtime.process.manager import OperatorContext
@@ -47,32 +46,33 @@ _OBJECTS_AT_ONCE = 16
 _GRACE_SECONDS = 3
 
 
+class LoopContext(NamedTuple):
+    """What the loops of one version of a rule share."""
+
+    maker: Maker
+    edit: EditCheck
+    """Says whether an object's prunes were counted after the rule's last edit."""
+    records: Records
+    finalizers: Finalizers
+    report: Report
+    operator: OperatorContext
+    settings: Settings
+    restart: Callable[[], None]
+    outbox: Outbox | None
+    looping: list[Maker]
+    """The rules that feed each other, once this one is found to be among them."""
+
+
 class RuleLoop(ControlLoop):
-    """For each object: puts on the finalizer, delivers the events that are due, then reconciles.
+    """For each object: puts on the finalizer, delivers the events that are due, then reconciles."""
 
-    `edit` says whether an object's prunes were counted after the rule's last edit. `restart` asks
-    for this loop to be stopped and the rule to be compiled and checked again.
-    """
-
-    longest_timer = 3600
-
-    def __init__(
-        self,
-        rule: CompiledRule,
-        edit: EditCheck,
-        records: Records,
-        finalizers: Finalizers,
-        report: Report,
-        operator: OperatorContext,
-        settings: Settings,
-        restart: Callable[[], None],
-    ) -> None:
-        target, metadata = rule.target, rule.target.resource.metadata
-        caches = operator.caches
+    def __init__(self, rule: CompiledRule, context: LoopContext) -> None:
+        maker, edit, records, finalizers, report, operator, settings, *_ = context
+        target, caches = rule.target, operator.caches
         super().__init__(
             caches,
             rule.selection,
-            Maker(target.name, metadata.uid, metadata.generation),
+            maker,
             identity=target.identity,
             concurrency=_OBJECTS_AT_ONCE,
             queue_name="objects",
@@ -81,13 +81,13 @@ class RuleLoop(ControlLoop):
         self._rule = rule
         self._target = target
         self._dry_run = target.spec.dry_run
-        self._records = records = records.copy() if self._dry_run else records
-        if records.watch_only(rule.kind):
-            finalizers.review_all()
+        self._records = records
         self._finalizers = finalizers
         self._edit = edit
         self._report = report
-        self._restart = restart
+        self._restart = context.restart
+        self._outbox = context.outbox
+        self._looping = context.looping
         self._texts = target.spec.to_dict()
         self._context = RunContext(
             caches.reader(target.identity),
@@ -100,12 +100,6 @@ class RuleLoop(ControlLoop):
             announce=report.announce,
         )
         self._authors = ObjectReport(rule, operator.events, caches.writer(target.identity))
-        self._outbox: Outbox | None = None
-        if not target.spec.notify:
-            records.drop(OUTBOX)
-        elif not self._dry_run:
-            secret, hosts = target.spec.notify.secret_name, settings.notify_hosts
-            self._outbox = Outbox(target, secret, records, report, operator, hosts)
         shared = rule.trigger_context(
             records, self._context.live, finalizers.own_writes, self, report.show
         )
@@ -122,17 +116,16 @@ class RuleLoop(ControlLoop):
         self._waiting_handlers: dict[Key, Tracker] = {}
         self._at_start: dict[Key, Obj] | None = {}
         """The selected objects, until the queue starts."""
-        self._looping: list[Maker] = []
-        """The rules that feed each other, once this one is found to be among them."""
         self._slowed: dict[Key, Problem] = {}
         self._left_open: dict[Key, list[Problem]] = {}
         """What an object's last `reconcile` waits for, and what it had to leave alone."""
 
     async def start(self, missed: Iterable[Transition]) -> None:
-        """`missed` is what this process saw, as a standby, of the time when nobody led."""
-        self.lineages.on_loop[self.maker] = self._found_looping
+        catalog = await self._context.cached.catalog()
         for old, new in missed:
-            self._delivery.saw(old, new, False)
+            obj = new or old or {}
+            if catalog.find(obj["apiVersion"], obj["kind"]) == self._rule.kind:
+                self._delivery.saw(old, new, False)
         if not self._triggers:  # it is only a policy, which has an audit of its own
             await self._records.flush()
             return
@@ -146,8 +139,6 @@ class RuleLoop(ControlLoop):
             if key not in selected or self._needs_sync(selected[key]):
                 self.queue.add(key, backlog=True)
         self.queue.start()
-        if self._outbox:
-            self._outbox.start()
 
     async def stop(self, grace: float = _GRACE_SECONDS) -> None:
         for trigger in self._triggers:
@@ -155,11 +146,6 @@ class RuleLoop(ControlLoop):
         await super().stop(grace)
         for tracker in self._waiting_handlers.values():
             tracker.clear()
-        if self._outbox:
-            await self._outbox.stop()
-        self.lineages.on_loop.pop(self.maker, None)
-        if self._looping:
-            self._edit.exempt(partial(self.lineages.is_from_loop, makers=self._looping))
 
     def _needs_sync(self, obj: Obj) -> bool:
         """At a start. What the ledger shows to be handled is passed over."""
@@ -174,7 +160,10 @@ class RuleLoop(ControlLoop):
             return
         key = key_of(new or old or {})
         if self._at_start is None:
-            self.queue.add(key)
+            # A failure changes a rule's status, which must not cut short the wait for its retry.
+            is_rule = old and new and self._rule.kind == RULES and not is_terminating(new)
+            if not (is_rule and self.queue.is_failing(key)):
+                self.queue.add(key)
         elif new and is_selected:
             self._at_start[key] = new
         else:
@@ -188,11 +177,6 @@ class RuleLoop(ControlLoop):
 
     def undoing(self, obj: Obj, note: str) -> None:
         self._report.failed(Ref.to(self._rule.kind, obj), Problem(UNDOING, note))
-
-    def _found_looping(self, error: LoopError) -> None:
-        self._looping = error.makers
-        note_loop(self._records, error)
-        self._restart()
 
     async def sync(self, key: Key, obj: Obj | None) -> None:
         ref, errors = Ref(self._rule.kind, *key), []
@@ -271,7 +255,7 @@ class RuleLoop(ControlLoop):
         with self.tracking(obj) as (reader, causes):
             run = await self._handle(trigger, obj, reader=reader, causes=causes)
         if self._edit.undecided and not run.is_waiting:
-            self._edit.prunes_nothing(key)
+            self._edit.prunes_nothing(Ref(self._rule.kind, *key))
         if run.wake_at:
             self.run_again_at(key, run.wake_at)
         if troubles := run.troubles:
@@ -287,7 +271,7 @@ class RuleLoop(ControlLoop):
         if reader and (waits := run.troubles):
             gives_up_at = deletion_began(obj) + self._max_hold if gone else None
             for when in filter(None, (run.wake_at, gives_up_at)):
-                self.queue.add_after(key, min(when - clock.now(), self.longest_timer))
+                self.queue.add_at(key, when)
             raise waits[0]
         self._stop_waiting(key)
         if run.rows.total:
@@ -312,8 +296,8 @@ class RuleLoop(ControlLoop):
         """The object has gone or left the selector, so all that is owned for it is pruned."""
         key = (ref.namespace, ref.name)
         if deleted:
-            self._edit.prunes_nothing(key)
-        self._before_prune(key)
+            self._edit.prunes_nothing(ref)
+        self._before_prune(ref)
         self._report.forget_notices(ref, but=[t.field for t in self._triggers if t.on_deletion])
         self._left_open.pop(key, None)
         self.stop_tracking(key)
@@ -323,8 +307,8 @@ class RuleLoop(ControlLoop):
             await self._reporting(ref, run, run.abandon())
         self.queue.forget(key)
 
-    def _before_prune(self, key: Key) -> None:
-        if not self._edit.may_prune(key):
+    def _before_prune(self, ref: Ref) -> None:
+        if not self._edit.may_prune(ref):
             self._restart()
             raise Stale("the prunes of the rule's last edit must be counted again")
 
@@ -343,7 +327,7 @@ class RuleLoop(ControlLoop):
             writer=self.guarded(
                 obj, causes or Causes(), context.writer, deleted=trigger.on_deletion
             ),
-            before_prune=partial(self._before_prune, key_of(obj)),
+            before_prune=partial(self._before_prune, ref),
             rule_exists=partial(self._rule_exists, key_of(obj)),
         )
         run = Run(self._rule, type(trigger), obj, self._context_for(ref, context), gone=gone)
@@ -376,7 +360,7 @@ class RuleLoop(ControlLoop):
                 if run.written or ref.kind != RULES or self._target.watches_itself:
                     self._report.ran(self._texts[run.field], time.monotonic() - began)
                 for written in run.written:
-                    self._report.changed(ref, written)
+                    self._report.changed(ref, run.field, written)
                     if not self._dry_run:
                         self._count_write((ref.namespace, ref.name), written.change)
 

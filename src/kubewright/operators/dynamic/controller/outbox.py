@@ -2,7 +2,6 @@
 
 import time
 from collections import deque
-from collections.abc import Collection
 from secrets import token_hex
 
 import msgspec
@@ -15,6 +14,7 @@ from kubewright.model.reader import read_one
 from kubewright.operators.dynamic.controller.report import Report
 from kubewright.operators.dynamic.problems import Problem, problem_from
 from kubewright.operators.dynamic.rule import RuleTarget
+from kubewright.operators.dynamic.settings import Settings
 from kubewright.operators.dynamic.state.records import Records
 from kubewright.runtime.controller.queue import WorkQueue
 from kubewright.runtime.process.manager import OperatorContext
@@ -39,14 +39,14 @@ class Outbox:
         records: Records,
         report: Report,
         context: OperatorContext,
-        hosts: Collection[str],
+        settings: Settings,
     ) -> None:
         self._target = target
         self._secret = Ref(_SECRETS, target.resource.namespace, secret)
         self._records = records
         self._report = report
         self._context = context
-        self._hosts = hosts
+        self._settings = settings
         pending = records.group(OUTBOX)
         self._order = deque(sorted(pending))
         self._bytes = sum(map(_size, pending.values()))
@@ -103,7 +103,7 @@ class Outbox:
         if not secret:
             raise NotSent(f"there is no {self._secret}")
         self._context.leadership.check()
-        await post(secret, body, self._hosts)
+        await (self._settings.post or post)(secret, body, self._settings.notify_hosts)
 
 
 def _size(body: Obj) -> int:

@@ -142,9 +142,10 @@ class Report:
         self._status["lastExecutionTime"] = timestamp()
         self._count("runs")
 
-    def changed(self, watched: Ref, written: Written) -> None:
+    def changed(self, watched: Ref, field: str, written: Written) -> None:
         change = written.change
         entry: Obj = {"action": written.action, "object": str(change.ref), "trigger": str(watched)}
+        entry["query"] = field
         if isinstance(change, Patch):
             entry["fields"] = [".".join(path)[:200] for path, _ in leaves(change.patch)][:_RECENT]
         self._log.info("would change" if self._dry_run else "changed", **entry)
@@ -153,7 +154,7 @@ class Report:
         else:
             self._remember("recentChanges", entry)
             self._count("changes")
-            note = f"{entry['object']}, for {entry['trigger']}"
+            note = f"{entry['object']}, for {entry['trigger']} ({field})"
             self._context.events.normal(self._rule, written.action.title(), note)
 
     def announce(self, reason: str, note: str) -> None:

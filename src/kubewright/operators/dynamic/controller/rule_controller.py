@@ -1,24 +1,24 @@
 """Keeps one rule running across edits of its spec, and cleans up when it is deleted."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from functools import partial
 from typing import NamedTuple
 
 from kubewright.kube.api.fairness import flow
-from kubewright.model.clock import clock
+from kubewright.model.clock import Timer, clock
 from kubewright.model.errors import Forbidden, NotFound
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, annotations_of, uid_of
 from kubewright.operators.dynamic.api import RULES, DynamicOperator
 from kubewright.operators.dynamic.controller.edits import EditCheck
 from kubewright.operators.dynamic.controller.limits import LimitedWriter, limit_reached, loop_stall
-from kubewright.operators.dynamic.controller.loop import RuleLoop
+from kubewright.operators.dynamic.controller.loops import RuleLoops
 from kubewright.operators.dynamic.controller.object_report import tell_author
 from kubewright.operators.dynamic.controller.rechecks import Rechecks
 from kubewright.operators.dynamic.controller.report import Report, RuleMetrics
 from kubewright.operators.dynamic.problems import Problem, problem_from
-from kubewright.operators.dynamic.rule import CompiledRule, RuleTarget, prepare
+from kubewright.operators.dynamic.rule import CompiledRule, RuleTarget, kinds_used, prepare
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.operators.dynamic.state.finalizers import Finalizers
 from kubewright.operators.dynamic.state.ledger import Ledger
@@ -33,6 +33,7 @@ from kubewright.runtime.cache.tracking import Transition
 from kubewright.runtime.controller.finalizers import deletion_began
 from kubewright.runtime.ownership.mass_prunes import CONFIRM
 from kubewright.runtime.process.manager import OperatorContext
+from kubewright.runtime.rate_limits import backoff
 
 
 class SharedState(NamedTuple):
@@ -49,7 +50,7 @@ class RuleController:
     """Holds what outlasts an edit: the rule's ledger, its finalizers and its status.
 
     For each version of the spec it compiles the queries, checks what the edit would prune, and
-    starts a control loop.
+    starts a control loop for each watched kind.
     """
 
     def __init__(self, rule: Obj, shared: SharedState) -> None:
@@ -60,7 +61,11 @@ class RuleController:
         self._caches = shared.context.caches
         self._opened: tuple[Ledger, Finalizers] | None = None
         self._target: RuleTarget | None = None
-        self._loop: RuleLoop | None = None
+        self._loops: RuleLoops | None = None
+        self._absent: list[Problem] = []
+        """For each watched kind that the cluster does not serve."""
+        self._failed_starts = 0
+        self._retry: Timer | None = None
         self._must_restart = False
         self._again: Callable[[], None] = lambda: None
         self._rechecks = Rechecks(self._caches, lambda: self._again())
@@ -113,76 +118,97 @@ class RuleController:
     async def run(
         self, target: RuleTarget, again: Callable[[], None], missed: Iterable[Transition]
     ) -> None:
-        """Starts the control loop unless it is running, or says in the status why it may not.
+        """Starts the control loops that are not running, or says in the status why they may not.
 
         `again` is called when this should be called again. `missed` are the events that this
         process saw, as a standby, while nobody led.
         """
         self._again, rechecks = again, self._rechecks
-        if self._loop and not self._must_restart and not rechecks.schemas_changed:
-            return None
-        await self.stop_loop()
-        if rechecks.awaits_schemas:
-            return None
-        rechecks.clear()
+        if not self._loops or self._must_restart or rechecks.schemas_changed:
+            await self.stop_loop()
+            if not rechecks.awaits_schemas:
+                rechecks.clear()
+                self._loops = await self._new_loops(target)
+        if (loops := self._loops) and len(loops.running) < len(loops.rules):
+            try:
+                await self._start(target, loops, missed)
+            except BaseException as error:
+                await self.stop_loop()
+                if isinstance(error, NotFound):  # discovery is out of date, and will say how
+                    reader = self._caches.reader(target.identity)
+                    await reader.catalog(refresh=True)
+                    await prepare(target, reader, self._shared.settings.relationships)
+                raise
+
+    async def _new_loops(self, target: RuleTarget) -> RuleLoops | None:
+        """None if the rule may not run, which its status then says."""
         shared, spec = self._shared, target.spec
         ledger, finalizers = await self._open()
-        reader = self._caches.reader(target.identity)
-        rule = await self._prepare(target)
+        rules = await self._prepare(target)
         if spec.suspend:
-            return self.report.ready(
-                "Suspended", "runs nothing until it is resumed", watching=False
-            )
-        edit = EditCheck(rule, ledger)
+            self.report.ready("Suspended", "runs nothing until it is resumed", watching=False)
+            return None
+        edit = EditCheck(rules, ledger)
         if not spec.dry_run and (
-            stalled := await loop_stall(ledger, rechecks.rule)
+            stalled := await loop_stall(ledger, self._rechecks.rule)
             or await self._check_prunes(edit, target)
         ):
             await ledger.flush()
-            return self.report.blocked(stalled)
-
+            self.report.blocked(stalled)
+            return None
         if not spec.dry_run:
-            kept = rule.kind.resource if rule.reconciles else ""
+            kept = [each.kind.resource for each in rules if each.reconciles]
             await self._give_back_overrides(target, ledger, but_for=kept)
-        for warning in rule.warnings:
+        for warning in rules[0].warnings:
             self.report.warn(warning)
+        records = ledger.copy() if spec.dry_run else ledger
+        # A kind that is not found may be a slip of the pen for one that the rule has records of.
+        if records.watch_only([each.kind for each in rules], forget=not self._absent):
+            finalizers.review_all()
 
         def restart() -> None:
             self._must_restart = True
-            again()
+            self._again()
 
-        self._loop = RuleLoop(
-            rule, edit, ledger, finalizers, self.report, shared.context, shared.settings, restart
+        return RuleLoops(
+            rules, edit, records, finalizers, self.report, shared.context, shared.settings, restart
         )
-        try:
-            await self._loop.start(missed)
-        except BaseException as error:
-            await self.stop_loop()
-            if isinstance(error, NotFound):  # discovery is out of date, and will say how
-                await reader.catalog(refresh=True)
-                await prepare(target, reader, shared.settings.relationships)
-            raise
-        if not spec.dry_run and (stalled := limit_reached(target, ledger)):
-            return self.report.blocked(stalled, watching=True)
-        where = f" in {rule.selection.namespace}" if rule.selection.namespace else ""
-        reason = "DryRun" if spec.dry_run else "Watching"
-        doing = "on schedule" if target.watches_itself else f"watching {rule.kind.resource}{where}"
-        return self.report.ready(reason, doing, watching=True)
 
-    async def _prepare(self, target: RuleTarget) -> CompiledRule:
+    async def _start(
+        self, target: RuleTarget, loops: RuleLoops, missed: Iterable[Transition]
+    ) -> None:
+        failures, spec = await loops.start(missed), target.spec
+        if not loops.running:
+            raise failures[0]
+        self._failed_starts = self._failed_starts + 1 if failures else 0
+        if failures:  # nothing tells of a right that is granted
+            self._retry = clock.call_later(backoff(self._failed_starts, 0.25, 60), self._again)
+        stalled = None if spec.dry_run else limit_reached(target, await self.ledger())
+        if problem := stalled or next(map(problem_from, (*failures, *self._absent)), None):
+            return self.report.blocked(problem, watching=True)
+        namespace = max(each.selection.namespace for each in loops.rules)
+        kinds = ", ".join(kind.resource for kind in loops.running)
+        doing = f"watching {kinds}" + f" in {namespace}" * bool(namespace)
+        reason = "DryRun" if spec.dry_run else "Watching"
+        return self.report.ready(
+            reason, "on schedule" if target.watches_itself else doing, watching=True
+        )
+
+    async def _prepare(self, target: RuleTarget) -> list[CompiledRule]:
         reader, rechecks = self._caches.reader(target.identity), self._rechecks
         if rechecks.schemas_changed:
             await reader.catalog(refresh=True)
             rechecks.schemas_changed = False
+        self._absent = []
         try:
-            rule = await prepare(target, reader, self._shared.settings.relationships)
+            rules = await prepare(target, reader, self._shared.settings.relationships, self._absent)
         except Problem as problem:
             # A CRD may gain the field or the subresource that it lacks.
             if problem.reason == "InvalidQuery" or target.spec.report_status:
                 await rechecks.follow_crds(None)
             raise
-        await rechecks.follow_crds(None if rule.matches_any_kind else rule.kinds)
-        return rule
+        await rechecks.follow_crds(None if self._absent else kinds_used(rules))
+        return rules
 
     async def _check_prunes(self, edit: EditCheck, target: RuleTarget) -> Problem | None:
         """None if the spec may prune what it leaves out; otherwise why the rule is stalled."""
@@ -201,9 +227,11 @@ class RuleController:
         return None
 
     async def stop_loop(self) -> None:
-        loop, self._loop, self._must_restart = self._loop, None, False
-        if loop:
-            await loop.stop()
+        loops, self._loops, self._must_restart = self._loops, None, False
+        if self._retry:
+            self._retry.cancel()
+        if loops:
+            await loops.stop()
             if self._target:
                 generation = self._target.resource.metadata.generation
                 self.report.restart(generation, self._target.spec.to_dict())
@@ -241,14 +269,14 @@ class RuleController:
             await self._ownership(target, watched, ledger).prune()
 
     async def _give_back_overrides(
-        self, target: RuleTarget, ledger: Ledger, but_for: str = ""
+        self, target: RuleTarget, ledger: Ledger, but_for: Container[str] = ()
     ) -> None:
         """Unlike all else that a rule owns, they never stay when no `reconcile` looks after them.
 
-        `but_for` is the watched resource that still has one.
+        `but_for` are the watched resources that still have one.
         """
         for group in ledger.groups(OVERRIDES):
-            if group[1] != but_for:
+            if group[1] not in but_for:
                 overrides = self._ownership(target, group[1:], ledger).overrides
                 await overrides.give_back_surplus(self._caches.live(target.identity))
 

@@ -14,11 +14,10 @@ from kubewright.engine.execute.intents import Intent, Keep, Merge, Override
 from kubewright.engine.execute.results import Result
 from kubewright.engine.execute.write_rows import WriteRows
 from kubewright.kube.api.errors import Absent
-from kubewright.language.syntax.statement import Dialect
 from kubewright.model.changes import Change, Create, Delete, Patch, Writer, Written
 from kubewright.model.errors import Forbidden, Invalid, Stale
 from kubewright.model.fields import Fields
-from kubewright.model.objects import Obj, Ref, is_terminating, name_of, namespace_of, uid_of
+from kubewright.model.objects import Obj, Ref, is_terminating, uid_of
 from kubewright.model.overlay import Overlay
 from kubewright.model.reader import Reader, read_one
 from kubewright.model.values.patches import leaves
@@ -196,7 +195,7 @@ class Run(Executor):
         written_until = 0
         while True:
             inputs = Inputs(
-                self._namespace(),
+                self._rule.namespace_for(self._trigger, self._watched),
                 zone=self._rule.zone,
                 max_rows=self._context.max_rows,
                 write_rows=self._reconciles,
@@ -207,16 +206,6 @@ class Run(Executor):
             if not decision.stop or decision.stop.is_false:
                 return decision, result
             written_until = decision.stop.condition.start
-
-    def _namespace(self) -> str:
-        target = self._rule.target
-        if (
-            self._rule.kind.resource == "namespaces"
-            and self._trigger.dialect is not Dialect.HANDLER
-        ):
-            return name_of(self._watched)
-        own = "" if target.watches_itself else namespace_of(self._watched)
-        return own or target.spec.namespace or ""
 
     async def _prune(self) -> None:
         if (

@@ -5,13 +5,17 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
+from operator import or_
 
 import structlog
 
 from kubewright.kube.api.fairness import flow
 from kubewright.model.clock import Timer, clock
 from kubewright.model.errors import ApiError, KubewrightError, NotFound, Stale, Unavailable
+from kubewright.model.fields import Fields
+from kubewright.model.findings import united
 from kubewright.model.kinds import Kind
 from kubewright.model.limits.pacing import run_paced
 from kubewright.model.objects import Obj, Ref, uid_of
@@ -41,22 +45,30 @@ _PASSES_SECONDS = 3
 """A count of passes changes with each pod that comes and goes, and nobody waits for it."""
 _FIRST_PASS_SECONDS = 10
 """Until then, counts that are still growing are not written over those of an earlier leader."""
-_LONGEST_TIMER = 3600
 _EVENTS = Rate(200, 1)
 
 
 class Audit:
-    """For one version of a policy, on the leader."""
+    """For one version of a policy, on the leader. `policies` has one for each watched kind."""
 
     def __init__(
         self,
-        policy: Policy,
+        policies: Sequence[Policy],
         context: OperatorContext,
         report: Report,
         metrics: PolicyMetrics,
         max_rows: int,
     ) -> None:
-        self.policy = policy
+        self.policies = policies
+        self._policy = policy = policies[0]
+        """For all that does not depend on the kind."""
+        self._of_pods = next((each for each in policies if each.templates), policy)
+        self._judges = {
+            kind: [each for each in policies if kind in each.kinds]
+            for each in policies
+            for kind in each.kinds
+        }
+        """A workload may be judged twice: as itself, and as the pod that it would make."""
         self._context = context
         self._report = report
         self._metrics = metrics
@@ -88,13 +100,14 @@ class Audit:
     async def start(self, pod_mutators: Sequence[Policy]) -> None:
         self._pod_mutators = pod_mutators
         await self._reports.load()
-        for kind in self.policy.kinds:
+        for kind, policies in self._judges.items():
+            fields = reduce(or_, (each.fields[kind] for each in policies))
             # If a watch is lost, the policy is opened anew and gets a new audit.
             self._watches[kind] = await self._context.caches.subscribe(
-                self.policy.selection_of(kind),
-                partial(self._saw, kind),
+                replace(policies[0].selection_of(kind), fields=fields),
+                partial(self._saw, kind, fields),
                 lambda _: None,
-                self.policy.target.identity,
+                self._policy.target.identity,
             )
         self._deadline = clock.call_later(_FIRST_PASS_SECONDS, self._batcher.soon)
         self._queue.start()
@@ -113,7 +126,7 @@ class Audit:
         await self._batcher.close()
         self._is_stopped = True
         self._reports.close()
-        self._metrics.found(self.policy.name, None)
+        self._metrics.found(self._policy.name, None)
         for field in ("validate", "reports"):
             self._report.policy_trouble(field, None)
 
@@ -121,17 +134,19 @@ class Audit:
         self._pod_mutators = pod_mutators
         for kind, watch in self._watches.items():
             with suppress(ApiError):  # then this audit is about to be replaced
-                for obj in watch.all() if kind != self.policy.kind else ():
+                for obj in watch.all() if kind in self._of_pods.templates else ():
                     self._queue.add(Ref.to(kind, obj), backlog=True)
 
-    def _saw(self, kind: Kind, old: Obj | None, new: Obj | None, listed: bool) -> None:
-        if old and new and not differ(old, new, self.policy.fields[kind]):
+    def _saw(
+        self, kind: Kind, fields: Fields, old: Obj | None, new: Obj | None, listed: bool
+    ) -> None:
+        if old and new and not differ(old, new, fields):
             return
         ref = Ref.to(kind, new or old or {})
         if new and self._deadline is None and self._first_pass is not None:
             self._backlog.append(ref)
             return
-        if old and (controller := self.policy.controller_of(old)):
+        if old and (controller := self._of_pods.controller_of(old)):
             self._release(controller[0], ref)
         self._queue.add(ref)
         for below in self._controlled.get(ref, ()):  # such as ReplicaSets, and then their pods
@@ -145,7 +160,7 @@ class Audit:
                 del self._controlled[workload]
 
     async def _judge(self, ref: Ref) -> None:
-        policy, caches = self.policy, self._context.caches
+        policy, caches = self._policy, self._context.caches
         tracker = self._trackers.get(ref) or Tracker(partial(self._queue.add, ref))
         tracker.clear()
         evaluation = Evaluation(
@@ -157,7 +172,7 @@ class Audit:
         )
         self._trackers[ref] = tracker
         obj = self._watches[ref.kind].get(ref.namespace, ref.name)
-        controller = policy.controller_of(obj) if obj else None
+        controller = self._of_pods.controller_of(obj) if obj else None
         if controller:  # before it is read, so that no change to it is missed
             self._controlled.setdefault(controller[0], set()).add(ref)
         try:
@@ -168,7 +183,7 @@ class Audit:
                 log.exception("audit failed", rule=policy.name, object=str(ref))
             evaluation.may_pass_later = True
             verdict = Verdict(ref, uid_of(obj or {}), [no_verdict(policy, problem_from(error))])
-        if controller and not verdict and ref.kind == policy.kind:
+        if controller and not verdict and ref.kind == self._of_pods.kind:
             self._release(controller[0], ref)
         if not tracker.reads:
             del self._trackers[ref]
@@ -181,17 +196,22 @@ class Audit:
         if not obj:
             self._queue.forget(ref)
         elif evaluation.wake_at < math.inf:
-            self._queue.add_after(ref, min(evaluation.wake_at - clock.now(), _LONGEST_TIMER))
+            self._queue.add_at(ref, evaluation.wake_at)
 
     async def _verdict(
         self, evaluation: Evaluation, ref: Ref, obj: Obj, tracker: Tracker
     ) -> Verdict | None:
-        policy, whole = self.policy, obj
-        if self._pod_mutators and ref.kind != policy.kind:
-            fields = with_mutators_fields(policy.selection_of(ref.kind), self._pod_mutators).fields
-            reader = self._context.caches.reader(policy.target.identity, tracker)
-            whole = await read_one(reader, ref, fields) or obj
-        return await evaluation.verdict(policy, ref.kind, whole)
+        verdict: Verdict | None = None
+        for policy in self._judges[ref.kind]:
+            whole = obj
+            if self._pod_mutators and ref.kind != policy.kind:
+                selection = with_mutators_fields(policy.selection_of(ref.kind), self._pod_mutators)
+                reader = self._context.caches.reader(policy.target.identity, tracker)
+                whole = await read_one(reader, ref, selection.fields) or obj
+            if found := await evaluation.verdict(policy, ref.kind, whole):
+                earlier = verdict.findings if verdict else []
+                verdict = found._replace(findings=united(earlier, found.findings))
+        return verdict
 
     def _record(self, ref: Ref, verdict: Verdict | None, entries: list[ReportEntry]) -> None:
         tally, reports, namespace = self._tally, self._reports, ref.namespace
@@ -249,7 +269,7 @@ class Audit:
         elif kind.name != "Event":  # an Event about an Event would be judged in its turn
             metadata = {"namespace": namespace, "name": name, "uid": verdict.uid}
             obj = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}
-            note = f"{finding.message} ({finding.severity}; rule {self.policy.name})"
+            note = f"{finding.message} ({finding.severity}; rule {self._policy.name})"
             self._context.events.warning(obj, "PolicyViolation", note)
 
     async def _publish_soon(self) -> None:
@@ -267,7 +287,7 @@ class Audit:
         report.policy_trouble(
             "validate", Problem("NoVerdict", message) if counts["error"] else None
         )
-        self._metrics.found(self.policy.name, tally.by_severity("fail"))
+        self._metrics.found(self._policy.name, tally.by_severity("fail"))
         try:
             with flow(self._uid):
                 await self._reports.write(tally.passes)

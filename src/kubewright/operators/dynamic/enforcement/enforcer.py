@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
@@ -64,7 +64,8 @@ class Enforcer:
         self._reviewer = PolicyReviewer(
             self._versions, self._accepts, self._metrics, self._told, settings.max_rows
         )
-        self._server = WebhookServer(self._reviewer.find)
+        self.find_reviewer = self._reviewer.find
+        self._server = WebhookServer(self.find_reviewer)
         self._webhooks = None
         if settings.webhook:
             self._webhooks = Webhooks(context, settings, self._wanted, self._reviewer.changed)
@@ -153,7 +154,7 @@ class Enforcer:
             if versions.in_force
         }
         # In the order in which the API server calls them.
-        ordered = (in_force[name] for name in sorted(in_force) if self._webhooks)
+        ordered = (each for name in sorted(in_force) if self._webhooks for each in in_force[name])
         mutators = {each.policy: each for each in ordered if each.policy.mutates_pods}
         if list(mutators) != list(self._reviewer.pod_mutators):
             self._reviewer.pod_mutators = mutators
@@ -161,8 +162,8 @@ class Enforcer:
                 audit.use_mutators(list(mutators))
             for each in self._reports:  # a generated policy cannot see what they would do
                 self._wake(each)
-        cached = in_force.get(entry_name(*self._names[uid]))
-        is_reviewing = bool(self._webhooks and cached and cached.policy.webhooks)
+        cached = in_force.get(entry_name(*self._names[uid]), ())
+        is_reviewing = bool(self._webhooks) and any(each.policy.webhooks for each in cached)
         self._metrics.reviewing("/".join(self._names[uid]), is_on=is_reviewing)
         self._reviewer.changed()
         if self._webhooks:
@@ -178,7 +179,7 @@ class Enforcer:
             return await self.clean_up(controller, is_suspended=is_policy(rule["spec"]))
         if not versions or versions.generation != rule["metadata"]["generation"]:
             raise Stale(f"the policy of {Ref.to(RULES, rule)} has changed")
-        cached, self._reports[uid] = versions.in_force, report
+        cached, self._reports[uid] = next(iter(versions.in_force), None), report
         if cached and not versions.problem:
             ledger.note(LAST_GOOD, [cached.generation, cached.policy.spec.to_dict()])
         if cached and cached.policy.of_state:
@@ -186,7 +187,7 @@ class Enforcer:
         await ledger.flush()
         await self._audit(controller, versions)
         placement = await self._place(uid, versions)
-        report.notices(Ref.to(RULES, rule), "validate", _notices(cached))
+        report.notices(Ref.to(RULES, rule), "validate", _notices(versions.in_force))
         report.policy_trouble("enforcement", self._trouble(versions, placement))
         if self._webhooks or (cached and cached.policy.webhooks):
             await self._register()
@@ -196,25 +197,24 @@ class Enforcer:
         return None
 
     async def _audit(self, controller: RuleController, versions: PolicyVersions) -> None:
-        uid, policy = controller.uid, versions.in_force and versions.in_force.policy
-        if uid in self._audits and self._audits[uid].policy is not policy:
+        uid, policies = controller.uid, [each.policy for each in versions.in_force]
+        if uid in self._audits and self._audits[uid].policies != policies:
             await self._audits.pop(uid).stop()
-        if policy and policy.of_state and uid not in self._audits:
+        if policies and policies[0].of_state and uid not in self._audits:
             max_rows = self._settings.max_rows
-            audit = Audit(policy, self._context, controller.report, self._metrics, max_rows)
+            audit = Audit(policies, self._context, controller.report, self._metrics, max_rows)
             self._audits[uid] = audit
             try:
                 await audit.start(list(self._reviewer.pod_mutators))
             except BaseException:
                 await self._audits.pop(uid).stop()
                 raise
-        elif policy and not policy.of_state:
+        elif policies and not policies[0].of_state:
             await self._delete_reports(controller)
 
     async def _place(self, uid: str, versions: PolicyVersions) -> AdmissionPlace | None:
         """None for a rule that judges no write."""
-        cached = versions.in_force
-        if cached and cached.policy.webhooks and not why_audit_only(cached.policy, self._spared):
+        if cached := self._admitting(versions):
             mutators = list(self._reviewer.pod_mutators)
             return await self._generated.place(cached, mutators, self._conditions(cached))
         if not versions.is_interrupted:  # like its webhook, an interrupted rule's policy stays
@@ -226,13 +226,20 @@ class Enforcer:
     ) -> Problem | None:
         if (problem := versions.problem) and problem.reason not in _TOLD_BY_THE_CONTROLLER:
             return problem
-        if not (versions.in_force and versions.in_force.policy.webhooks):
-            return None
-        if not placement:
-            return Problem("AuditOnly", why_audit_only(versions.in_force.policy, self._spared))
-        if placement.place == "Webhook" and not self._webhooks:
+        if placement and placement.place == "Webhook" and not self._webhooks:
             return Problem("NotEnforced", _NO_WEBHOOK)
+        for policy in (each.policy for each in versions.in_force if each.policy.webhooks):
+            if why := why_audit_only(policy, self._spared):
+                return Problem("AuditOnly", why)
         return None
+
+    def _admitting(self, versions: PolicyVersions) -> list[CachedPolicy]:
+        """For the kinds whose writes the rule judges."""
+        return [
+            each
+            for each in versions.in_force
+            if each.policy.webhooks and not why_audit_only(each.policy, self._spared)
+        ]
 
     async def _register(self) -> None:
         if self._webhooks:
@@ -274,8 +281,8 @@ class Enforcer:
     def _wanted(self, webhook: str) -> dict[str, Wanted]:
         wanted: dict[str, Wanted] = {}
         for uid, versions in self._versions.items():
-            name, cached = entry_name(*self._names[uid]), versions.in_force
-            if cached is None:
+            name, cached = entry_name(*self._names[uid]), self._admitting(versions)
+            if not versions.in_force:
                 if versions.is_interrupted or not versions.generation:
                     wanted.setdefault(name, Wanted(uid, 0, None))
                 continue
@@ -288,13 +295,12 @@ class Enforcer:
                     left = placement.pods_left
                     body = None if left == FALSE else for_some_pods(body, left)
             if body:
-                wanted[name] = Wanted(uid, cached.generation, body)
+                wanted[name] = Wanted(uid, cached[0].generation, body)
         return wanted
 
-    def _conditions(self, cached: CachedPolicy) -> list[Obj]:
-        return (
-            sparing(cached.policy, self._webhooks.certificates.watch.ref) if self._webhooks else []
-        )
+    def _conditions(self, cached: Sequence[CachedPolicy]) -> list[Obj]:
+        kinds = [each.policy.kind for each in cached]
+        return sparing(kinds, self._webhooks.certificates.watch.ref) if self._webhooks else []
 
     def _accepts(self, token: str) -> bool:
         return bool(self._webhooks and self._webhooks.accepts(token))
@@ -317,8 +323,6 @@ def _in_force(generation: int | None, placement: AdmissionPlace | None) -> Obj:
     return {"enforcedGeneration": generation, "admission": place, "admissionReason": reason}
 
 
-def _notices(cached: CachedPolicy | None) -> list[str]:
-    if not (cached and cached.unjudged):
-        return []
-    kinds = ", ".join(each.resource for each in cached.unjudged)
-    return [f"the rule may not list {kinds}, so only their pods are judged"]
+def _notices(cached: Sequence[CachedPolicy]) -> list[str]:
+    kinds = ", ".join(kind.resource for each in cached for kind in each.unjudged)
+    return [f"the rule may not list {kinds}, so only their pods are judged"] if kinds else []

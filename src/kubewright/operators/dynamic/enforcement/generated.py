@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from kubewright.engine.compile.cel.text import FALSE, Untranslatable
+from kubewright.engine.compile.cel.text import FALSE, Untranslatable, any_of
 from kubewright.model.changes import Apply, Delete
 from kubewright.model.clock import Timer, clock
 from kubewright.model.errors import ApiError, Forbidden, Invalid
@@ -21,7 +21,7 @@ from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.enforcement.cached_policy import CachedPolicy
 from kubewright.operators.dynamic.enforcement.webhooks import metadata_for
 from kubewright.operators.dynamic.installation import GENERATED_KINDS, WEBHOOK_KINDS, WEBHOOKS_LABEL
-from kubewright.operators.dynamic.policies.generated.manifests import Translation
+from kubewright.operators.dynamic.policies.generated.manifests import Translation, manifests_of
 from kubewright.operators.dynamic.policies.policy import Policy
 from kubewright.operators.dynamic.policies.rows import clipped
 from kubewright.operators.dynamic.settings import Settings
@@ -91,16 +91,20 @@ class GeneratedPolicies:
         return placed.placement if placed and is_final else None
 
     async def place(
-        self, cached: CachedPolicy, pod_mutators: Sequence[Policy], conditions: Sequence[Obj]
+        self,
+        cached: Sequence[CachedPolicy],
+        pod_mutators: Sequence[Policy],
+        conditions: Sequence[Obj],
     ) -> AdmissionPlace:
         """Writes the rule's generated policy, if it can have one. Call `registered` next."""
-        uid = cached.policy.target.resource.metadata.uid
+        uid = cached[0].policy.target.resource.metadata.uid
         applied = self._placed[uid].applied if uid in self._placed else ()
         try:
-            translation = await self._translated(cached, pod_mutators)
-            manifests = translation.manifests(self._settings.spared_namespaces, conditions)
+            translations = [await self._translated(each, pod_mutators) for each in cached]
+            manifests = manifests_of(translations, self._settings.spared_namespaces, conditions)
             applied = await self._apply(uid, manifests, applied)
-            left = translation.left_to_the_webhook() if await self._may_inject() else FALSE
+            injected = translations if await self._may_inject() else ()
+            left = any_of(*(each.left_to_the_webhook() for each in injected))
             placement = AdmissionPlace("APIServer", "it compiles to CEL", left)
         except (Untranslatable, Forbidden, Invalid) as error:
             placement = AdmissionPlace("Webhook", clipped(str(error)))

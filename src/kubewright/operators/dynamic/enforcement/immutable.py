@@ -21,14 +21,22 @@ _FIXED: dict[str, tuple[tuple[str, ...], ...]] = {
         for key in ("selector", "serviceName", "volumeClaimTemplates", "podManagementPolicy")
     ),
     "secrets": (("type",),),
+    "rolebindings.rbac.authorization.k8s.io": (("roleRef",),),
+    "clusterrolebindings.rbac.authorization.k8s.io": (("roleRef",),),
 }
 _IF_IMMUTABLE = (("data",), ("binaryData",))
 
 
+def fixed_fields(kind: Kind, old: Obj, *, wholly: bool = False) -> list[tuple[str, ...]]:
+    """With `wholly`, not those of which a part may change, as a pod's image may in its spec."""
+    frozen = _IF_IMMUTABLE if old.get("immutable") is True else ()
+    paths = (*_FIXED.get(kind.resource, ()), *frozen)
+    return [path for path in paths if not (wholly and path == ("spec",))]
+
+
 def without_refused_changes(kind: Kind, old: Obj, written: Obj, mutated: Obj) -> Obj:
     """In the fields that cannot change, it changes only what the writer is changing anyway."""
-    frozen = _IF_IMMUTABLE if old.get("immutable") is True else ()
-    for path in (*_FIXED.get(kind.resource, ()), *frozen):
+    for path in fixed_fields(kind, old):
         values = [value_at(each, path) for each in (old, written, mutated)]
         if not same(values[1], values[2]):
             without = merge_patch(mutated, nest(path, None))

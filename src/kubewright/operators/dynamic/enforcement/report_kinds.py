@@ -3,6 +3,7 @@
 from kubewright.model.findings import SEVERITIES
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj
+from kubewright.runtime.resources.crds import CRDS
 
 REPORTS = Kind("openreports.io", "v1alpha1", "Report", "reports", short_names=("reps",))
 CLUSTER_REPORTS = Kind(
@@ -11,7 +12,11 @@ CLUSTER_REPORTS = Kind(
 RESULTS = ("pass", "fail", "warn", "error", "skip")
 
 
-def report_crd(kind: Kind) -> Obj:
+def report_crds() -> list[Obj]:
+    return [_crd(REPORTS), _crd(CLUSTER_REPORTS)]
+
+
+def _crd(kind: Kind) -> Obj:
     """Open to the fields that Kubewright does not write, since other tools may come to share it."""
     text, number = {"type": "string"}, {"type": "integer"}
     reference = ("apiVersion", "kind", "namespace", "name", "uid", "fieldPath")
@@ -33,6 +38,9 @@ def report_crd(kind: Kind) -> Obj:
     version = {"name": kind.version, "served": True, "storage": True}
     names = {"kind": kind.name, "plural": kind.plural, "shortNames": list(kind.short_names)}
     return {
+        "apiVersion": CRDS.api_version,
+        "kind": CRDS.name,
+        "metadata": {"name": kind.resource},
         "spec": {
             "group": kind.group,
             "names": names,
@@ -41,7 +49,7 @@ def report_crd(kind: Kind) -> Obj:
                 version
                 | {"schema": {"openAPIV3Schema": schema}, "additionalPrinterColumns": columns}
             ],
-        }
+        },
     }
 
 

@@ -28,7 +28,7 @@ from kubewright.operators.dynamic.enforcement.report_kinds import (
     CLUSTER_REPORTS,
     REPORTS,
     RESULTS,
-    report_crd,
+    report_crds,
 )
 from kubewright.operators.dynamic.installation import RULES_CRD
 from kubewright.operators.dynamic.state.ledger import RULE_LABEL
@@ -238,9 +238,9 @@ async def _stored(caches: Caches, uid: str, fields: Fields) -> list[tuple[Kind, 
 
 async def _install_crds(caches: Caches) -> None:
     """Only where there is none: this apply can create, and cannot change."""
-    for kind in (REPORTS, CLUSTER_REPORTS):
-        ref = Ref(CRDS, "", kind.resource)
+    for crd in report_crds():
+        ref = Ref.to(CRDS, crd)
         if not await read_one(caches.reader(), ref, IDENTITY):
             with suppress(Stale):
-                change = Apply(ref=ref, body=report_crd(kind), before=None, manager=SOURCE)
+                change = Apply(ref=ref, body=crd, before=None, manager=SOURCE)
                 await caches.writer().write(change)

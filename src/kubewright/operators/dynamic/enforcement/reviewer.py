@@ -3,9 +3,9 @@
 import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 
 import structlog
 
@@ -73,8 +73,8 @@ class PolicyReviewer:
         versions = self._versions.get(path.uid)
         if versions and versions.is_interrupted and not versions.in_force:
             raise Unavailable("the policy cannot run; its status says why")
-        cached = versions.in_force if versions else None
-        if not cached or path.webhook not in cached.policy.webhooks:
+        cached = versions.in_force if versions else ()
+        if not cached or path.webhook not in cached[0].policy.webhooks:
             return _allow  # the API server has not yet heard that the entry is gone
         return partial(self._review, path, cached)
 
@@ -82,7 +82,7 @@ class PolicyReviewer:
         if not (versions := self._versions.get(path.uid)):
             return self._withdrawn.get(path.uid, 0) >= path.generation
         if versions.in_force:
-            return versions.in_force.generation >= path.generation
+            return versions.in_force[0].generation >= path.generation
         return versions.is_interrupted
 
     async def _until(self, holds: Callable[[], bool], seconds: float) -> bool:
@@ -95,14 +95,21 @@ class PolicyReviewer:
         return holds()
 
     async def _review(
-        self, path: WebhookPath, cached: CachedPolicy, request: AdmissionRequest
+        self, path: WebhookPath, cached: Sequence[CachedPolicy], request: AdmissionRequest
     ) -> AdmissionResponse:
-        began, policy, asked = time.monotonic(), cached.policy, request.resource
-        kinds = (k for k in policy.kinds if (k.group, k.plural) == (asked.group, asked.resource))
-        if not (kind := next(kinds, None)):
+        began, policy, asked = time.monotonic(), cached[0].policy, request.resource
+        # There are two if the rule watches both pods and the workload that is being written.
+        reviews = [
+            PolicyReview(each, kind, request, self.pod_mutators, self._max_rows)
+            for each in cached
+            for kind in (each.policy.kinds if path.webhook == "validate" else [each.policy.kind])
+            if (kind.group, kind.plural) == (asked.group, asked.resource)
+            and (kind == each.policy.kind or not request.sub_resource)
+        ]
+        if not reviews:
             return AdmissionResponse()
-        review = PolicyReview(cached, kind, request, self.pod_mutators, self._max_rows)
-        answer = await review.answer(path.webhook)
+        review = reviews[0]
+        answer = reduce(_both, [await each.answer(path.webhook) for each in reviews])
         if path.webhook == "validate" and request.object and not request.dry_run:
             self._note(review, began, is_refused=answer.response.refusal is not None)
         if answer.would_change and not request.dry_run:
@@ -118,7 +125,7 @@ class PolicyReviewer:
     def _note(self, review: PolicyReview, began: float, *, is_refused: bool) -> None:
         """Shows an admitted write to the next reviews, unless another policy has refused it."""
         ref, now = Ref.to(review.ref.kind, review.new), time.monotonic()
-        in_force = [each.in_force for each in self._versions.values() if each.in_force]
+        in_force = [each for versions in self._versions.values() for each in versions.in_force]
         while self._refused and next(iter(self._refused.values()))[1] < now - _COMPILE_SECONDS:
             del self._refused[next(iter(self._refused))]
         if is_refused:
@@ -135,6 +142,12 @@ class PolicyReviewer:
 
 async def _allow(request: AdmissionRequest) -> AdmissionResponse:
     return AdmissionResponse()
+
+
+def _both(a: Answer, b: Answer) -> Answer:
+    refusal = "; ".join(dict.fromkeys(filter(None, (a.response.refusal, b.response.refusal))))
+    warnings = list(dict.fromkeys((*a.response.warnings, *b.response.warnings)))
+    return Answer(AdmissionResponse(refusal or None, warnings), (*a.errors, *b.errors))
 
 
 def _result(answer: Answer) -> str:

@@ -4,8 +4,8 @@ The leader keeps that one's spec in the rule's ledger. The rule's status would n
 may write a status could then choose what is enforced, and as whom.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 
 import structlog
 
@@ -17,7 +17,7 @@ from kubewright.operators.dynamic.controller.rechecks import Rechecks
 from kubewright.operators.dynamic.enforcement.cached_policy import CachedPolicy
 from kubewright.operators.dynamic.installation import check_installation
 from kubewright.operators.dynamic.problems import Problem, problem_from
-from kubewright.operators.dynamic.rule import RuleTarget, prepare
+from kubewright.operators.dynamic.rule import RuleTarget, kinds_used, prepare
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.operators.dynamic.state.ledger import read_records
 from kubewright.runtime.cache.caches import Caches
@@ -33,7 +33,8 @@ class PolicyVersions:
     """For one rule, on every replica. `again` asks for `update` to be called."""
 
     def __init__(self, caches: Caches, settings: Settings, again: Callable[[], None]) -> None:
-        self.in_force: CachedPolicy | None = None
+        self.in_force: Sequence[CachedPolicy] = ()
+        """One for each watched kind."""
         self.problem: Problem | None = None
         """Why the present version is not in force."""
         self.is_interrupted = False
@@ -51,7 +52,7 @@ class PolicyVersions:
 
     def close(self) -> None:
         self._rechecks.close()
-        self._replace(None)
+        self._replace(())
 
     async def update(self, rule: Obj) -> None:
         generation = rule["metadata"]["generation"]
@@ -77,10 +78,10 @@ class PolicyVersions:
             await self._fall_back(rule, is_sound=is_sound)
         self.generation = generation
         self._plan_retry()
-        compiled = self.in_force.policy.rule if self.in_force and not self.problem else None
-        follows_all = not compiled or compiled.matches_any_kind
+        rules = [each.policy.rule for each in self.in_force if not self.problem]
+        is_whole = rules and len(rules) == len(rules[0].target.spellings)
         with suppress(ApiError):  # the leader's controller follows them too
-            await rechecks.follow_crds(compiled.kinds if compiled and not follows_all else None)
+            await rechecks.follow_crds(kinds_used(rules) if is_whole else None)
 
     async def _is_out_of_date(self) -> bool:
         if self._rechecks.awaits_schemas and not self._has_lost_a_watch:
@@ -89,7 +90,7 @@ class PolicyVersions:
             return True
         if self.in_force and self.retry_at is not None and clock.monotonic() >= self.retry_at:
             self._plan_retry()
-            return await self.in_force.may_judge_more()
+            return any([await each.may_judge_more() for each in self.in_force])
         return False
 
     def _plan_retry(self) -> None:
@@ -97,7 +98,7 @@ class PolicyVersions:
         may_pass = self.is_interrupted or (self.problem and not self.problem.lasting)
         self._tries += 1
         self.retry_at = None
-        if may_pass or (self.in_force and self.in_force.lacks_watches):
+        if may_pass or any(each.lacks_watches for each in self.in_force):
             self.retry_at = clock.monotonic() + backoff(self._tries, 1, 120)
 
     async def _fall_back(self, rule: Obj, *, is_sound: bool) -> None:
@@ -106,9 +107,9 @@ class PolicyVersions:
             generation, spec = await self._last_good(rule) or (0, {})
             # So that a policy can always be switched to warnings, whatever else the edit breaks.
             dry_run = bool(spec.get("dryRun") or rule["spec"].get("dryRun"))
-            present = self.in_force
+            present = self.in_force[0] if self.in_force else None
             if not spec:
-                self._replace(None)
+                self._replace(())
             elif not (
                 present
                 and is_sound
@@ -121,7 +122,7 @@ class PolicyVersions:
             if is_outage and self.in_force:
                 self._has_lost_a_watch |= not is_sound  # so the next try compiles it anew
             else:
-                self._replace(None)
+                self._replace(())
             self.is_interrupted = True
 
     async def _last_good(self, rule: Obj) -> tuple[int, Obj] | None:
@@ -131,18 +132,23 @@ class PolicyVersions:
             return None
         return (stored[0], stored[1]) if stored else None
 
-    async def _open(self, rule: Obj, generation: int, spec: Obj) -> CachedPolicy:
+    async def _open(self, rule: Obj, generation: int, spec: Obj) -> list[CachedPolicy]:
         metadata = rule["metadata"] | {"generation": generation}
         target = RuleTarget(DynamicOperator.from_dict({"metadata": metadata, "spec": spec}))
         reader = self._caches.reader(target.identity)
-        compiled = await prepare(target, reader, self._settings.relationships)
-        return await CachedPolicy.open(compiled, self._caches, self._lost)
+        opened: list[CachedPolicy] = []
+        with ExitStack() as unless_all_open:
+            for compiled in await prepare(target, reader, self._settings.relationships, []):
+                opened.append(await CachedPolicy.open(compiled, self._caches, self._lost))
+                unless_all_open.callback(opened[-1].close)
+            unless_all_open.pop_all()
+        return opened
 
     def _lost(self) -> None:
         self._has_lost_a_watch = True
         self._again()
 
-    def _replace(self, cached: CachedPolicy | None) -> None:
-        if self.in_force:
-            self.in_force.close()
+    def _replace(self, cached: Sequence[CachedPolicy]) -> None:
+        for each in self.in_force:
+            each.close()
         self.in_force = cached

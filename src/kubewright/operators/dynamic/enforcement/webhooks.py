@@ -32,7 +32,6 @@ _CLUSTER_ROLES = Kind("rbac.authorization.k8s.io", "v1", "ClusterRole", "cluster
 _BATCH_SECONDS = 0.2
 _OLD_TOKEN_SECONDS = 15
 """For every API server to hear of the new one."""
-_LONGEST_TIMER = 3600
 
 
 class Wanted(NamedTuple):
@@ -152,12 +151,11 @@ class Webhooks:
         if not self._is_writing:
             return
         writer, certificates = self._context.caches.writer(), self.certificates
-        if certificates.seconds_until_renewal() <= 0:
+        if certificates.renew_at <= clock.now():
             await certificates.renew(writer, await self._metadata())
         if self._renewal:
             self._renewal.cancel()
-        seconds = min(certificates.seconds_until_renewal(), _LONGEST_TIMER)
-        self._renewal = clock.call_later(seconds, self.soon)
+        self._renewal = clock.call_at(certificates.renew_at, self.soon)
         if self._bundle != certificates.bundle:
             self._token, self._bundle = token_hex(16), certificates.bundle
         for webhook, watch in self._watches.items():

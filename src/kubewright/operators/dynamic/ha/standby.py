@@ -1,5 +1,6 @@
 """What a standby does for a rule: it opens the watches that a leader would, and writes nothing."""
 
+import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -55,7 +56,7 @@ class StandbyCache:
         self._settings = settings
         self._again = again
         self._tracker = Tracker(again)
-        self._watch: Subscription | None = None
+        self._watches: dict[Kind, Subscription] = {}
         self._history: MissedEvents | None = None
         self._generation = 0
 
@@ -67,9 +68,16 @@ class StandbyCache:
         caches, settings = self._caches, self._settings
         await check_installation(caches.reader("", self._tracker), policy=settings.require_policy)
         target = RuleTarget(DynamicOperator.from_dict(resource | {"status": {}}))
-        rule = await prepare(target, caches.reader(target.identity), settings.relationships)
-        if target.spec.suspend or not rule.triggers:
+        rules = await prepare(target, caches.reader(target.identity), settings.relationships, [])
+        if target.spec.suspend or not rules[0].triggers:
             return
+        warming = asyncio.gather(*map(self._warm_kind, rules), return_exceptions=True)
+        for failure in filter(None, await warming):
+            raise failure
+        log.info("warm", rule=target.name)
+
+    async def _warm_kind(self, rule: CompiledRule) -> None:
+        caches, target = self._caches, rule.target
         namespaces = await self._follow(rule)
         reads = [*_matched(rule), *_finalized(rule), *await self._merged(rule)]
         for kind, fields, namespace, name, as_operator in reads:
@@ -79,7 +87,6 @@ class StandbyCache:
                 with suppress(Forbidden):  # the leader says so, if a run ever needs it
                     table = await reader.open(Selection(kind, place, name, fields=fields))
                     table.find(BY_KEY, ("", ""))  # keeps the watch open, and no change wakes it
-        log.info("warm", rule=target.name)
 
     def missed(self, resource: Obj, since: float) -> Iterator[Transition]:
         if self._history and resource["metadata"]["generation"] == self._generation:
@@ -88,9 +95,9 @@ class StandbyCache:
     def close(self) -> None:
         """The watches stay open for a few minutes more, which is how a new leader finds them."""
         self._tracker.clear()
-        if self._watch:
-            self._watch.close()
-        self._watch = self._history = None
+        while self._watches:
+            self._watches.popitem()[1].close()
+        self._history = None
 
     async def _follow(self, rule: CompiledRule) -> list[str]:
         """Watches the rule's kind, and returns the namespaces in which its queries now run."""
@@ -112,9 +119,9 @@ class StandbyCache:
         watch = await self._caches.subscribe(
             rule.selection, saw, lambda _: self._again(), target.watch_identity
         )
-        if self._watch:  # only now, so that the history has no hole
-            self._watch.close()
-        self._watch, synced = watch, True
+        if rule.kind in self._watches:  # only now, so that the history has no hole
+            self._watches[rule.kind].close()
+        self._watches[rule.kind], synced = watch, True
         return sorted(namespaces)
 
     async def _merged(self, rule: CompiledRule) -> list[_Read]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -77,7 +78,7 @@ class Evaluation:
         """An error had a cause that no change to an object need remove."""
         self._reader_of = reader_of
         self._seconds = seconds
-        self._deadline = asyncio.get_running_loop().time() + seconds
+        self._deadline = time.monotonic() + seconds
         self._pod_mutators = pod_mutators
         self._max_rows = max_rows
         self._unstored = unstored
@@ -227,7 +228,7 @@ class Evaluation:
         )
         field = "mutate" if program.statement.writes else "validate"
         try:
-            async with asyncio.timeout_at(self._deadline):
+            async with asyncio.timeout(self._deadline - time.monotonic()):
                 return await decide_only(program, reader, inputs, judged.seen, concluded)
         except TimeoutError:
             self.may_pass_later = True

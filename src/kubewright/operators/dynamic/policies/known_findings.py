@@ -20,7 +20,7 @@ class KnownFindings:
     """Of these statements. It knows none if one has a pattern, or reads the clock or a Secret."""
 
     def __init__(self, programs: Sequence[Program]) -> None:
-        self._is_sound = not any(
+        self.is_sound = not any(
             each.nodes or each.looked_up or each.uses_clock or each.sensitive for each in programs
         )
         nothing: Tree = {}
@@ -28,7 +28,7 @@ class KnownFindings:
         self._known: dict[bytes, tuple[Finding, ...]] = {}
 
     def key_of(self, obj: Obj) -> bytes | None:
-        if not self._is_sound:
+        if not self.is_sound:
             return None
         try:
             key = _encode(project(obj, self._parts))

@@ -1,6 +1,6 @@
 """Judges all that a reader holds, once."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -8,12 +8,13 @@ from operator import or_
 from typing import NamedTuple
 
 from kubewright.model.errors import Forbidden, KubewrightError
-from kubewright.model.findings import Finding
+from kubewright.model.findings import Finding, united
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref
 from kubewright.model.reader import Reader
 from kubewright.operators.dynamic.exemptions import home_of
 from kubewright.operators.dynamic.policies.evaluation import Evaluation, Judged, no_verdict
+from kubewright.operators.dynamic.policies.known_findings import KnownFindings
 from kubewright.operators.dynamic.policies.policy import (
     SPARED_NAMESPACES,
     Policy,
@@ -45,6 +46,7 @@ class Scan:
     """Over files: those of which they hold everything."""
     uncertain: int = 0
     """How many findings were left out, since what they miss may be in the cluster."""
+    _listed: dict[tuple[str, Ref], list[Finding]] = field(default_factory=dict)
 
     async def mutated(self, mutators: Sequence[Policy], kind: Kind, obj: Obj) -> Obj:
         """As admission would store it. Like the server, it goes round again after a change."""
@@ -85,28 +87,43 @@ class Scan:
         self, group: list[Policy], objects: dict[Kind, Sequence[Obj]], mutators: Sequence[Policy]
     ) -> None:
         verdicts: dict[Policy, dict[Ref, list[Finding]]] = {each: {} for each in group}
+        # Most objects pass these, and are alike in all that they read. One lookup then serves.
+        plain = {each: None for each in group if each.known.is_sound and not each.target.selector}
+        together = KnownFindings([program for each in plain for program in each.of_state])
         for kind, obj in ((kind, obj) for kind, found in objects.items() for obj in found):
             first = self._evaluation(group[0], pod_mutators=mutators)
             judged = await first.judged(group[0], kind, obj)
+            key = None if group[0].controller_of(obj) else together.key_of(judged.seen)
+            passes = together.get(key) is not None
             for policy, by_object in list(verdicts.items()):
+                if passes and policy in plain:
+                    by_object.setdefault(judged.ref, [])
+                    continue
                 try:
                     verdict = await self._evaluation(policy).verdict_on(policy, judged)
                 except KubewrightError as error:
                     self.findings.append(_unjudged(policy, error))
                     del verdicts[policy]
                     continue
-                if verdict and (known := by_object.get(verdict.about)):
-                    # What a workload and each of its pods all have is listed once.
-                    known += (Counter(verdict.findings) - Counter(known)).elements()
-                elif verdict:
-                    by_object[verdict.about] = verdict.findings
+                if verdict:
+                    known = by_object.get(verdict.about, [])
+                    by_object[verdict.about] = united(known, verdict.findings)
+            if not passes and all(verdicts.get(each, {}).get(judged.ref) == [] for each in plain):
+                together.put(key, [])
         for policy, by_object in verdicts.items():
             self.passed[policy] = []
             for ref, found in by_object.items():
                 certain = found and list(filter(self._is_certain, found))
                 self.uncertain += len(found) - len(certain)
-                self.findings += [ScanFinding(policy, ref, each) for each in certain]
+                self._list(policy, ref, certain)
                 self.passed[policy] += [] if found else [ref]
+
+    def _list(self, policy: Policy, ref: Ref, found: list[Finding]) -> None:
+        """A workload may be judged twice: as itself, and as the pod that it would make."""
+        if found:
+            earlier = self._listed.get((policy.name, ref), [])
+            both = self._listed[policy.name, ref] = united(earlier, found)
+            self.findings += [ScanFinding(policy, ref, each) for each in both[len(earlier) :]]
 
     def _is_certain(self, finding: Finding) -> bool:
         namespace, whole = dict(finding.properties).get("missingIn"), self.whole_namespaces

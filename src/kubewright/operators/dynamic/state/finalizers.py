@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Protocol
 
-from kubewright.kube.api.access import is_allowed
 from kubewright.model.changes import Change, Writer, Written
 from kubewright.model.clock import clock
 from kubewright.model.errors import Forbidden
@@ -227,7 +226,7 @@ class Finalizers(Releaser):
         async with self._opening:
             for identity in self._identities:
                 client, ref = self._caches.client(identity), Ref(kind, namespace, "")
-                if scope not in self._watches and await is_allowed(client, "patch", ref):
+                if scope not in self._watches and await client.is_allowed("patch", ref):
                     fields = self._fields | READINESS_FIELDS if is_job(kind) else self._fields
                     selection = Selection(kind, namespace, fields=fields)
                     try:
@@ -272,8 +271,8 @@ class Finalizers(Releaser):
         if not is_terminating(obj):
             if needed or self._stays_on(ref):
                 return
-        elif needed and (remaining := deletion_began(obj) + self._max_hold - clock.now()) > 0:
-            self._queue.add_after(ref, remaining)
+        elif needed and clock.now() < (until := deletion_began(obj) + self._max_hold):
+            self._queue.add_at(ref, until)
             return
         if is_job(ref.kind):
             await store_result(self._records, obj)

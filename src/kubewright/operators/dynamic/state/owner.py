@@ -37,7 +37,7 @@ class Owner:
 
     def __init__(self, rule: str, watched: Key, context: OwnerContext) -> None:
         """`watched` is the object's resource, namespace and name."""
-        self.mark = f"rule {rule} for {'/'.join(filter(None, watched[1:]))}"
+        self.mark = mark_of(rule, watched, context.records)
         self.watched = watched
         self.context = context
         self.records = context.records
@@ -56,6 +56,11 @@ class Owner:
 
     def leave(self, ref: Ref, message: str) -> None:
         self.notes[ref] = Problem("Conflict", message)
+
+
+def mark_of(rule: str, watched: Key, records: Records) -> str:
+    kind = f"{watched[0]} " * records.is_named_in_marks(watched[0])
+    return f"rule {rule} for {kind}{'/'.join(filter(None, watched[1:]))}"
 
 
 def rule_in(mark: str) -> str:

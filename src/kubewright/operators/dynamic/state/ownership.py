@@ -20,7 +20,7 @@ from kubewright.operators.dynamic.state.kept_fields import KEEPS, KeptFields
 from kubewright.operators.dynamic.state.overridden_fields import OVERRIDES, OverriddenFields
 from kubewright.operators.dynamic.state.owned_objects import OWNS, OwnedObjects
 from kubewright.operators.dynamic.state.owner import Owner, key_for
-from kubewright.operators.dynamic.state.records import Key, Records
+from kubewright.operators.dynamic.state.records import Key, Records, kind_group
 from kubewright.runtime.cache.live import Reads
 from kubewright.runtime.ownership.overrides import stated_fields
 
@@ -35,7 +35,7 @@ def groups_for(watched: Ref) -> list[Key]:
 
 def trial_records(records: Records, watched: Ref) -> Records:
     """A copy of all that a run for this object looks at, so that the run leaves no trace."""
-    return records.copy([*groups_for(watched), JOBS])
+    return records.copy([*groups_for(watched), kind_group(watched.kind), JOBS])
 
 
 class Ownership:

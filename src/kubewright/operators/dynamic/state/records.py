@@ -5,7 +5,7 @@ resource that it is about, and the next two, if any, are a watched object's name
 """
 
 import marshal
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 from kubewright.model.kinds import Kind
@@ -16,6 +16,7 @@ Entry: TypeAlias = tuple[Any, int]
 
 _RULE: Key = ("rule",)
 _WATCHED: Key = ("watched",)
+_IN_MARKS: Key = ("inMarks",)
 
 
 def kind_group(kind: Kind) -> Key:
@@ -57,16 +58,27 @@ class Records:
         """Whether the rule watched this kind when it last ran."""
         return bool(self.get(kind_group(kind), _WATCHED))
 
-    def watch_only(self, kind: Kind) -> bool:
-        """Forgets all other kinds, and says whether this one is new.
+    def watch_only(self, kinds: Sequence[Kind], *, forget: bool = True) -> bool:
+        """Says whether that changes anything. With `forget`, the records of other kinds go.
 
         What was owned for those stays in the cluster, as it would if the rule were deleted.
         """
-        for group in [each for each in self._groups if each[1:2] not in ((), (kind.resource,))]:
-            self.drop(group)
-        is_new = not self.is_watched(kind)
-        self.put(kind_group(kind), _WATCHED, True)
-        return is_new
+        wanted, known = {kind.resource for kind in kinds}, self.groups("kind")
+        before = {group[1] for group in known if self.get(group, _WATCHED)}
+        for group in [each for each in self._groups if each[1:] and each[1] not in wanted]:
+            if forget:
+                self.drop(group)
+            elif group in known:
+                self.put(group, _WATCHED, None)
+        for group in map(kind_group, kinds):
+            if group not in self and any(not self.get(e, _IN_MARKS) for e in self.groups("kind")):
+                self.put(group, _IN_MARKS, True)
+            self.put(group, _WATCHED, True)
+        return before != wanted
+
+    def is_named_in_marks(self, resource: str) -> bool:
+        """Watched objects of two kinds may have one name, so all but one kind's marks name it."""
+        return bool(self.get(("kind", resource), _IN_MARKS))
 
     def put(self, group: Key, key: Key, value: Any) -> None:
         """None removes the record."""

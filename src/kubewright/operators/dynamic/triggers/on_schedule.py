@@ -17,8 +17,6 @@ from kubewright.operators.dynamic.triggers.base import Trigger, TriggerContext, 
 
 _SCHEDULE = "schedule"
 """A fact in the ledger: the schedule, its time zone, and the second since when they have held."""
-_LONGEST_TIMER = 600
-"""A timer does not follow the wall clock, so a long wait is made in parts."""
 
 
 class OnSchedule(Trigger):
@@ -74,7 +72,7 @@ class OnSchedule(Trigger):
         following = self._schedule.after(now)
         last = {"lastScheduleTime": str(Time(latest))} if latest > self._since else {}
         self.context.show(last | {"nextScheduleTime": str(Time(following))})
-        self._timer = clock.call_later(min(following - now, _LONGEST_TIMER), self._tick)
+        self._timer = clock.call_at(following, self._tick)
 
 
 TRIGGER = OnSchedule

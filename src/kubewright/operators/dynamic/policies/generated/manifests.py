@@ -1,6 +1,7 @@
 """The ValidatingAdmissionPolicy and binding that give a write the answer that the webhook would."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from kubewright.engine.compile.cel.operands import Operand, stored
@@ -36,10 +37,10 @@ _FINDS_NOTHING = '(variables.found == "" && variables.written == "")'
 
 
 class Translation:
-    """Of one policy's `validate`. `of` and `manifests` raise Untranslatable."""
+    """Of one policy's `validate`, for one watched kind. Its methods raise Untranslatable."""
 
     def __init__(self, policy: Policy, schema: Schema) -> None:
-        self._policy = policy
+        self.policy = policy
         self._schema = schema
 
     @classmethod
@@ -64,61 +65,23 @@ class Translation:
             raise Untranslatable(f"{policy.kind.resource} has no schema")
         return cls(policy, schema)
 
-    def manifests(self, spared: Collection[str], conditions: Sequence[Obj] = ()) -> list[Obj]:
-        """`spared` are namespaces. `conditions` are for `matchConditions`."""
-        policy, resource = self._policy, self._policy.target.resource
-        name = matching.entry_name(resource.namespace, resource.name)
-        variables, holds = self._variables()
-        about = f". {clipped(text, LONGEST_MESSAGE)}" if (text := policy.spec.description) else ""
-        message = findings.listed("variables.told") + (f" + {quoted(about)}" if about else "")
-        validation = {
-            "expression": holds,
-            # The server computes this also for a write that passes.
-            "messageExpression": either_of(_FINDS_NOTHING, '""', message),
-            "message": f"it breaks the policy {policy.name}; kubewright scan lists the findings",
-            "reason": "Forbidden",
-        }
-        selector = Selector() if policy.templates else policy.target.selector
+    def resource_rules(self) -> list[Obj]:
         # Workloads have one version. With a wildcard, Kubernetes does not spend seconds on
         # checking the types of each expression against each of their schemas.
-        own, *of_workloads = matching.resource_rules(policy, "validate")
-        # The server converts the whole object once for these, and three times for all the rest.
-        if (may_find := self._may_find(policy.programs)) != TRUE:
-            conditions = [*conditions, {"name": "has-findings", "expression": may_find}]
-        spec = {
-            "failurePolicy": "Fail" if policy.fails_closed("validate") else "Ignore",
-            "matchConstraints": {
-                "matchPolicy": "Equivalent",
-                "namespaceSelector": matching.namespace_selector(policy, spared),
-                "objectSelector": matching.label_selector(selector),
-                "resourceRules": [own, *(each | {"apiVersions": ["*"]} for each in of_workloads)],
-            },
-            **({"matchConditions": list(conditions)} if conditions else {}),
-            "variables": [{"name": key, "expression": text} for key, text in variables.items()],
-            "validations": [validation],
-        }
-        binding = {"policyName": name, "validationActions": ["Deny" if policy.denies else "Warn"]}
-        return [
-            {
-                "apiVersion": of.api_version,
-                "kind": of.name,
-                "metadata": {"name": name},
-                "spec": body,
-            }
-            for of, body in ((POLICIES, spec), (BINDINGS, binding))
-        ]
+        own, *of_workloads = matching.resource_rules(self.policy, "validate")
+        return [own, *(each | {"apiVersions": ["*"]} for each in of_workloads)]
 
     def left_to_the_webhook(self) -> str:
         """In CEL: whether a new pod is one that `manifests` lets in for its workload's sake.
 
         Only the webhook can tell whether the workload has the same findings.
         """
-        policy = self._policy
+        policy = self.policy
         if not (policy.denies and policy.templates and policy.of_state):
             return FALSE
-        return all_of(_is_made_by_a_controller(policy), self._may_find(policy.of_state))
+        return all_of(_is_made_by_a_controller(policy), self.may_find(policy.of_state))
 
-    def _may_find(self, programs: Sequence[Program]) -> str:
+    def may_find(self, programs: Sequence[Program]) -> str:
         """For `matchConditions`, which have neither variables nor the Namespace."""
         if any(each.reads_other_objects or each.statement.needs_admission for each in programs):
             return TRUE
@@ -126,16 +89,16 @@ class Translation:
         rows = (row for each in programs for row in rows_of(each, judged))
         found = any_of(*(exists(row.steps, TRUE) for row in rows))
         pod = [CelStep(f"[{matching.template_in('dyn(object)')}]", "pod")]
-        return exists(pod, found) if self._policy.templates else found
+        return exists(pod, found) if self.policy.templates else found
 
     def _node(self, text: str, template: str, *, may_be_null: bool = False) -> Operand:
         whole = stored(text, self._schema, may_be_null=may_be_null)
-        seen = as_pod(whole, template) if self._policy.templates else whole
-        return whole_object(seen, self._policy.kind)
+        seen = as_pod(whole, template) if self.policy.templates else whole
+        return whole_object(seen, self.policy.kind)
 
-    def _variables(self) -> tuple[dict[str, str], str]:
+    def variables(self) -> tuple[dict[str, str], str]:
         """Also the condition for a write to pass. The server computes each only if it is read."""
-        policy, variables = self._policy, {}
+        policy, variables = self.policy, {}
         of_deletes = [each for each in policy.of_request if each.statement.names_operation]
         new_text = "dyn(object == null ? oldObject : object)" if of_deletes else "dyn(object)"
         if policy.templates:
@@ -177,12 +140,12 @@ class Translation:
         return variables, holds
 
     def _path_prefix(self) -> str:
-        kinds = self._policy.templates
+        kinds = self.policy.templates
         prefixes = {each.name: ".".join((*POD_TEMPLATES[each.resource], "")) for each in kinds}
         return f'{json.dumps(prefixes)}[?request.kind.kind].orValue("")' if prefixes else ""
 
     def _is_exempt(self, seen: Operand, whole: Operand) -> str:
-        home = seen.get("name" if self._policy.kind.resource == "namespaces" else "namespace")
+        home = seen.get("name" if self.policy.kind.resource == "namespaces" else "namespace")
         return any_of(
             *(
                 all_of(
@@ -190,10 +153,73 @@ class Translation:
                     *[f"({seen.get('name').or_null} == {quoted(each.name)})"] * bool(each.name),
                     any_of(_selects(each.selector, seen), _selects(each.selector, whole)),
                 )
-                for each in self._policy.rule.exemptions
+                for each in self.policy.rule.exemptions
                 if clock.now() < each.until and not each.is_whole_namespace
             )
         )
+
+
+def manifests_of(
+    translations: Sequence[Translation], spared: Collection[str], conditions: Sequence[Obj] = ()
+) -> list[Obj]:
+    """For the kinds of one rule. `spared` are namespaces; `conditions` are `matchConditions`."""
+    policies = [each.policy for each in translations]
+    policy, kinds = policies[0], [kind for each in policies for kind in each.kinds]
+    if len(set(kinds)) < len(kinds):
+        raise Untranslatable("a workload is judged both as itself and as its pod")
+    if len({each.rule.selection.namespace for each in policies}) > 1:
+        raise Untranslatable("its namespace narrows only some of its kinds")
+    resource = policy.target.resource
+    name = matching.entry_name(resource.namespace, resource.name)
+    variables, holds = zip(*(each.variables() for each in translations), strict=True)
+    names = dict.fromkeys(key for each in sorted(variables, key=len, reverse=True) for key in each)
+    about = f". {clipped(text, LONGEST_MESSAGE)}" if (text := policy.spec.description) else ""
+    message = findings.listed("variables.told") + (f" + {quoted(about)}" if about else "")
+    validation = {
+        "expression": _by_kind(policies, holds),
+        # The server computes this also for a write that passes.
+        "messageExpression": either_of(_FINDS_NOTHING, '""', message),
+        "message": f"it breaks the policy {policy.name}; kubewright scan lists the findings",
+        "reason": "Forbidden",
+    }
+    selector = Selector() if len(kinds) > len(policies) else policy.target.selector
+    # The server converts the whole object once for these, and three times for all the rest.
+    may_find = _by_kind(policies, [each.may_find(each.policy.programs) for each in translations])
+    if may_find != TRUE:
+        conditions = [*conditions, {"name": "has-findings", "expression": may_find}]
+    spec = {
+        "failurePolicy": "Fail" if policy.fails_closed("validate") else "Ignore",
+        "matchConstraints": {
+            "matchPolicy": "Equivalent",
+            "namespaceSelector": matching.namespace_selector(policy, spared),
+            "objectSelector": matching.label_selector(selector),
+            "resourceRules": [rule for each in translations for rule in each.resource_rules()],
+        },
+        **({"matchConditions": list(conditions)} if conditions else {}),
+        "variables": [
+            {"name": key, "expression": _by_kind(policies, [each.get(key) for each in variables])}
+            for key in names
+        ],
+        "validations": [validation],
+    }
+    binding = {"policyName": name, "validationActions": ["Deny" if policy.denies else "Warn"]}
+    return [
+        {"apiVersion": of.api_version, "kind": of.name, "metadata": {"name": name}, "spec": body}
+        for of, body in ((POLICIES, spec), (BINDINGS, binding))
+    ]
+
+
+def _by_kind(policies: Sequence[Policy], expressions: Sequence[str | None]) -> str:
+    """In CEL: of one expression for each policy, that of the kind which is being written."""
+    resources: dict[str, list[str]] = defaultdict(list)
+    for policy, expression in zip(policies, expressions, strict=True):
+        if expression:
+            resources[expression] += (f"{kind.plural}.{kind.group}" for kind in policy.kinds)
+    *others, chosen = resources
+    for other in others:
+        written = 'request.resource.resource + "." + request.resource.?group.orValue("")'
+        chosen = either_of(f"({written} in {json.dumps(resources[other])})", other, chosen)
+    return chosen
 
 
 def _selects(selector: Selector, obj: Operand) -> str:

@@ -3,21 +3,7 @@ apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator
 metadata: {name: wildcard-role}
 spec:
-  resourceKind: roles.rbac.authorization.k8s.io
-  severity: medium
-  description: A wildcard also grants whatever is added to the cluster later.
-  # Not those that Kubernetes makes itself.
-  selector: {matchExpressions: [{key: kubernetes.io/bootstrapping, operator: DoesNotExist}]}
-  validate: |
-    UNWIND ["apiGroups", "resources", "verbs"] AS field
-    WITH field WHERE any(rule IN self.rules WHERE "*" IN rule[field])
-    RETURN "it has * among its " + field AS message
----
-apiVersion: cyphernetes-operator.cyphernet.es/v1
-kind: DynamicOperator
-metadata: {name: wildcard-cluster-role}
-spec:
-  resourceKind: clusterroles
+  resourceKinds: [roles.rbac.authorization.k8s.io, clusterroles]
   severity: medium
   description: A wildcard also grants whatever is added to the cluster later.
   # Not those that Kubernetes makes itself.

@@ -92,54 +92,16 @@ spec:
 apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator
 metadata:
-  name: removed-api-cronjob
+  name: removed-api-version
   annotations: {kubewright.dev/only-for-files: "true"}
 spec:
-  resourceKind: cronjobs
+  resourceKinds: [cronjobs, poddisruptionbudgets, horizontalpodautoscalers, ingresses.networking.k8s.io]
   severity: high
   description: No supported Kubernetes serves this API version.
   validate: |
     WITH self WHERE self.apiVersion CONTAINS "beta"
-    RETURN self.apiVersion + " is gone; use batch/v1" AS message
----
-apiVersion: cyphernetes-operator.cyphernet.es/v1
-kind: DynamicOperator
-metadata:
-  name: removed-api-budget
-  annotations: {kubewright.dev/only-for-files: "true"}
-spec:
-  resourceKind: poddisruptionbudgets
-  severity: high
-  description: No supported Kubernetes serves this API version.
-  validate: |
-    WITH self WHERE self.apiVersion CONTAINS "beta"
-    RETURN self.apiVersion + " is gone; use policy/v1" AS message
----
-apiVersion: cyphernetes-operator.cyphernet.es/v1
-kind: DynamicOperator
-metadata:
-  name: removed-api-autoscaler
-  annotations: {kubewright.dev/only-for-files: "true"}
-spec:
-  resourceKind: horizontalpodautoscalers
-  severity: high
-  description: No supported Kubernetes serves this API version.
-  validate: |
-    WITH self WHERE self.apiVersion CONTAINS "beta"
-    RETURN self.apiVersion + " is gone; use autoscaling/v2" AS message
----
-apiVersion: cyphernetes-operator.cyphernet.es/v1
-kind: DynamicOperator
-metadata:
-  name: removed-api-ingress
-  annotations: {kubewright.dev/only-for-files: "true"}
-spec:
-  resourceKind: ingresses.networking.k8s.io
-  severity: high
-  description: No supported Kubernetes serves this API version.
-  validate: |
-    WITH self WHERE self.apiVersion CONTAINS "beta"
-    RETURN self.apiVersion + " is gone; use networking.k8s.io/v1" AS message
+    WITH split(self.apiVersion, "/")[0] AS group
+    RETURN self.apiVersion + " is gone; use " + group + CASE group WHEN "autoscaling" THEN "/v2" ELSE "/v1" END AS message
 ---
 apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator

@@ -212,22 +212,9 @@ spec:
 ---
 apiVersion: cyphernetes-operator.cyphernet.es/v1
 kind: DynamicOperator
-metadata: {name: validating-webhook-without-service}
+metadata: {name: webhook-without-service}
 spec:
-  resourceKind: validatingwebhookconfigurations
-  severity: high
-  description: A webhook with no Service fails for every write that it covers.
-  validate: |
-    UNWIND self.webhooks[*].clientConfig.service AS ref
-    WITH DISTINCT ref.namespace AS namespace, ref.name AS name
-    WHERE NOT EXISTS { (:Service {namespace: namespace, name: name}) }
-    RETURN "there is no Service " + namespace + "/" + name AS message, namespace AS missingIn
----
-apiVersion: cyphernetes-operator.cyphernet.es/v1
-kind: DynamicOperator
-metadata: {name: mutating-webhook-without-service}
-spec:
-  resourceKind: mutatingwebhookconfigurations
+  resourceKinds: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
   severity: high
   description: A webhook with no Service fails for every write that it covers.
   validate: |

@@ -1,15 +1,14 @@
 """DynamicOperator manifests in files, and in the library."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
-from typing import Any
 
 from kubewright.kube.manifests import Manifest, manifests_in
 from kubewright.kube.openapi import schema_in_crd
 from kubewright.language.syntax.source import QueryError
-from kubewright.model.errors import KubewrightError, did_you_mean
+from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import annotations_of
-from kubewright.model.schema.types import ANY, Schema
+from kubewright.model.schema.types import ANY, Schema, unknown_fields
 from kubewright.operators.dynamic.api import RULES, DynamicOperator, is_policy
 from kubewright.operators.dynamic.policies import library
 from kubewright.operators.dynamic.problems import Problem
@@ -29,7 +28,7 @@ def target_of(manifest: Manifest, namespace: str) -> RuleTarget:
     obj = manifest.obj
     if (obj["apiVersion"], obj["kind"]) != (RULES.api_version, RULES.name):
         raise KubewrightError(f"a rule has apiVersion {RULES.api_version} and kind {RULES.name}")
-    for fault in _unknown_fields(obj.get("spec"), _spec_schema(), "spec"):
+    for fault in unknown_fields(obj.get("spec"), _spec_schema(), "spec"):
         raise KubewrightError(fault)
     metadata = {"namespace": namespace} | obj["metadata"]
     return RuleTarget(
@@ -64,16 +63,6 @@ def library_rules(names: Iterable[str], *, for_files: bool) -> list[Manifest]:
         for rule in manifests_in(library.text_of(name), name)
         if for_files or library.ONLY_FOR_FILES not in annotations_of(rule.obj)
     ]
-
-
-def _unknown_fields(value: Any, schema: Schema, path: str) -> Iterator[str]:
-    schema = schema.element
-    for item in value if isinstance(value, list) else [value]:
-        for key, below in item.items() if schema.fields and isinstance(item, dict) else ():
-            if field := schema.field(key):
-                yield from _unknown_fields(below, field, f"{path}.{key}")
-            else:
-                yield f"unknown field {path}.{key}{did_you_mean(key, schema.fields)}"
 
 
 def with_caret(error: KubewrightError) -> str:

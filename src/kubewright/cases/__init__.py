@@ -1,0 +1,1 @@
+"""`kubewright test`: runs the rule operator through cases written in YAML."""

@@ -1,0 +1,1 @@
+"""What the rules of a cluster have to do with one object."""
