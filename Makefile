@@ -14,7 +14,7 @@ SLOW := tests/faults tests/install tests/operators/kanidm tests/upgrade tests/we
 # The oldest that Kubewright supports.
 KUBERNETES ?= 1.31.4
 
-.PHONY: demo unit test slow-test integration-test lint build release crdgen examples \
+.PHONY: demo unit test slow-test case-sweep integration-test lint build release crdgen examples \
 	update-version bench console check-console clean $(HARNESS)
 
 demo: $(INSTALLED)
@@ -28,6 +28,9 @@ test: $(INSTALLED)
 
 slow-test: $(INSTALLED)
 	@$(PYTEST) $(SLOW)
+
+case-sweep: $(INSTALLED)
+	@$(BIN)/pytest -n 2 tests/cases/test_shipped.py --all-cases
 
 integration-test: $(INSTALLED)
 	@KUBEWRIGHT_KUBERNETES_VERSION=$(KUBERNETES) $(PYTEST) \
