@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from benchmarks import workloads as w
 from benchmarks.lab import Lab, open_lab
-from benchmarks.policy_engines import KYVERNO, Engine, restricted, running, unique_hosts
+from benchmarks.policy_engines import KYVERNO, Engine, ours, restricted, running, unique_hosts
 from benchmarks.results import OURS, Row, Trial
 from kubewright.kube.api.paths import collection_path
 from kubewright.model.errors import ApiError
@@ -17,6 +17,7 @@ from kubewright.model.objects import Obj
 from tests.support import eventually
 
 _NONE = "no policy"
+_ONE_HOST = f'WITH self WHERE self.spec.rules[0].host = "{w.TAKEN_HOST}" RETURN "no" AS message'
 _WRITES = {1: 400, 50: 400}
 """By the number of clients."""
 _WARM_UP = 0.2
@@ -41,8 +42,8 @@ def _unit(clients: int, percentile: int) -> str:
     return f"ms at p{percentile}, {clients} client{'s' * (clients > 1)}"
 
 
-async def _latencies(engine: Engine, writes: Writes, clients: int) -> list[float]:
-    """In ms, of creations that are stored. A client waits for each answer."""
+async def _figures(engine: Engine, writes: Writes, clients: int) -> dict[str, float]:
+    """Of creations that are stored. A client waits for each answer."""
     lab, times = engine.lab, []
     namespace = await lab.new_namespace()
     path, waiting = (
@@ -60,11 +61,17 @@ async def _latencies(engine: Engine, writes: Writes, clients: int) -> list[float
 
     await lab.create("ServiceAccount", [{"metadata": {"name": "app", "namespace": namespace}}])
     deadline = time.perf_counter() + lab.settings.limit / 6
+    cpu, served = engine.cpu, lab.server_cpu
     await asyncio.gather(*(write() for _ in range(clients)))
+    served = lab.server_cpu - served
+    await engine.settled()
+    spent = {"ms of own CPU each": engine.cpu - cpu, "ms of server CPU each": served}
     if writes.kind == "Ingress":  # or there would be more and more to join with
         await lab.client.request("DELETE", path)
-    await engine.settled()
-    return times[int(len(times) * _WARM_UP) :]
+        await engine.settled()
+    cuts = statistics.quantiles(times[int(len(times) * _WARM_UP) :], n=100)
+    figures = {_unit(clients, n): cuts[n - 1] for n in (50, 99)}
+    return figures | {unit: 1000 * s / len(times) for unit, s in spent.items() if clients > 1}
 
 
 async def _is_refused(lab: Lab, writes: Writes) -> bool:
@@ -96,10 +103,7 @@ async def _race(lab: Lab, row: Row, contenders: Mapping[str, Contender], writes:
             figures: dict[str, dict[str, float]] = {name: {} for name in names}
             for clients in _WRITES:
                 for name in names[first % len(names) :] + names[: first % len(names)]:
-                    cuts = statistics.quantiles(
-                        await _latencies(engines[name], writes, clients), n=100
-                    )
-                    figures[name] |= {_unit(clients, n): cuts[n - 1] for n in (50, 99)}
+                    figures[name] |= await _figures(engines[name], writes, clients)
             for name, own in figures.items():
                 added = {unit: ms - figures[_NONE][unit] for unit, ms in own.items()}
                 row.record(
@@ -126,9 +130,11 @@ async def unique_host(lab: Lab) -> Row:
     most = lab.settings.sized(w.INGRESSES)
     row = Row(f"Latency added to an Ingress by a join among {most:,}")
     policies, few = unique_hosts(OURS, "Deny"), f"{OURS}, among {most // 10:,}"
+    no_join = ours("taken", "ingresses", _ONE_HOST, "Deny")
     contenders = {
         OURS: Contender(policies, most),
         few: Contender(policies, most // 10),
+        f"{OURS}, with no join": Contender([no_join], flags=["--no-generate-policies"]),
     }
     if lab.settings.kyverno:
         contenders[KYVERNO] = Contender(unique_hosts(KYVERNO, "Deny"), most)
