@@ -19,14 +19,13 @@ from kubewright.model.fields import EVERYTHING, IDENTITY, Fields
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, key_of, name_of, uid_of, version_of
 from kubewright.model.reader import Selection
-from kubewright.operators.dynamic.installation import WEBHOOK_KINDS
+from kubewright.operators.dynamic.installation import WEBHOOK_KINDS, WEBHOOKS_NAME
 from kubewright.operators.dynamic.rights import Right, missing_rights
 from kubewright.operators.dynamic.settings import WebhookEndpoint
-from kubewright.runtime.process.installation import NAMESPACES
+from kubewright.runtime.process.installation import NAMESPACES, SERVICE_ACCOUNTS
 from kubewright.runtime.resources.crds import CRDS
 from kubewright.sandbox.control_plane import Sandbox
 
-_SERVICE_ACCOUNTS = Kind("", "v1", "ServiceAccount", "serviceaccounts")
 _PROBE = Ref(Kind("", "v1", "PodTemplate", "podtemplates"), "kube-node-lease", "kubewright-probe")
 _MERGE = "application/merge-patch+json"
 
@@ -100,7 +99,7 @@ class SandboxCluster(CaseCluster):
         """With no regard for finalizers, since the operator that would release them has stopped."""
         client, catalog = self.client, await self.client.catalog()
         written = filter(None, (catalog.find(*each) for each in list(client.written_kinds)))
-        for kind in dict.fromkeys((*WEBHOOK_KINDS.values(), *written, _SERVICE_ACCOUNTS)):
+        for kind in dict.fromkeys((*WEBHOOK_KINDS.values(), *written, SERVICE_ACCOUNTS)):
             if kind.listable and kind != NAMESPACES:
                 await asyncio.gather(*map(self._remove, await self._left_of(kind)))
             if kind in WEBHOOK_KINDS.values():
@@ -120,12 +119,12 @@ class SandboxCluster(CaseCluster):
                 "PATCH", path, body={"metadata": {"finalizers": None}}, content_type=_MERGE
             )
             if ref.kind == NAMESPACES:
-                await self._remove(Ref(_SERVICE_ACCOUNTS, ref.name, "default"))
+                await self._remove(Ref(SERVICE_ACCOUNTS, ref.name, "default"))
                 finished = {"metadata": {"name": ref.name}, "spec": {"finalizers": []}}
                 await request("PUT", f"{path}/finalize", body=finished)
 
     async def await_namespace(self, name: str) -> None:
-        await self._until(lambda: self.client.get(Ref(_SERVICE_ACCOUNTS, name, "default")))
+        await self._until(lambda: self.client.get(Ref(SERVICE_ACCOUNTS, name, "default")))
 
     async def await_rights(self, user: str, rights: Sequence[Right]) -> None:
         async def are_granted() -> bool:
@@ -135,7 +134,7 @@ class SandboxCluster(CaseCluster):
 
     async def await_webhooks(self) -> None:
         for webhook, kind in WEBHOOK_KINDS.items():
-            stored = await self.client.get(Ref(kind, "", "kubewright-policies"), IDENTITY)
+            stored = await self.client.get(Ref(kind, "", WEBHOOKS_NAME), IDENTITY)
             version = version_of(stored) if stored else ""
             if version != self._webhooks_in_force[webhook]:
                 await self._probe(kind)

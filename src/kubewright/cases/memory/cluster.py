@@ -21,7 +21,7 @@ from kubewright.model.objects import Obj, Ref
 from kubewright.model.reader import Selection
 from kubewright.model.schema.types import Schema
 from kubewright.model.values.selectors import Selector
-from kubewright.operators.dynamic.installation import WEBHOOK_KINDS
+from kubewright.operators.dynamic.installation import WEBHOOK_KINDS, WEBHOOKS_NAME
 from kubewright.operators.dynamic.settings import WebhookEndpoint
 from kubewright.runtime.webhook.reviews import AdmissionRequest, Requester, ReviewedResource
 
@@ -65,7 +65,7 @@ class MemoryCluster(CaseCluster):
         return new
 
     def _entries(self, webhook: str) -> list[Obj]:
-        stored = self._store.objects.get(Ref(WEBHOOK_KINDS[webhook], "", "kubewright-policies"))
+        stored = self._store.objects.get(Ref(WEBHOOK_KINDS[webhook], "", WEBHOOKS_NAME))
         return stored["webhooks"] if stored else []
 
     async def _review(self, entry: Obj, request: AdmissionRequest) -> Obj | None:

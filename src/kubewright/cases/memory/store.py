@@ -34,12 +34,11 @@ from kubewright.model.values.selectors import is_label
 from kubewright.operators.dynamic.enforcement.immutable import fixed_fields
 from kubewright.operators.dynamic.policies.pod_templates import with_account
 from kubewright.runtime.ownership.marks import as_stored
-from kubewright.runtime.process.installation import NAMESPACES
+from kubewright.runtime.process.installation import NAMESPACES, SERVICE_ACCOUNTS
 
 Admission: TypeAlias = Callable[[Ref, Obj | None, Obj | None], Awaitable[Obj | None]]
 """From the old and the new object to the one to store. It raises to refuse the write."""
 
-_SERVICE_ACCOUNTS = Kind("", "v1", "ServiceAccount", "serviceaccounts")
 _FIRST_PHASES = {"namespaces": "Active", "pods": "Pending", "persistentvolumeclaims": "Pending"}
 _SET_BY_THE_SERVER = ("uid", "creationTimestamp", "deletionTimestamp", "generation")
 _NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
@@ -131,7 +130,7 @@ class MemoryStore:
         obj = self._record("MODIFIED" if before else "ADDED", ref, obj | {"metadata": metadata})
         self.objects[ref] = obj
         if ref.kind == NAMESPACES and not before:
-            self._put(Ref(_SERVICE_ACCOUNTS, ref.name, "default"), {"metadata": {}})
+            self._put(Ref(SERVICE_ACCOUNTS, ref.name, "default"), {"metadata": {}})
         return self._delete(ref) if is_terminating(obj) else obj
 
     def _delete(self, ref: Ref) -> Obj | None:

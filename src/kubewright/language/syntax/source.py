@@ -18,6 +18,10 @@ class Span(NamedTuple):
     def text(self) -> str:
         return self.source[self.start : self.end]
 
+    @property
+    def line(self) -> int:
+        return self.source.count("\n", 0, self.start) + 1
+
     def __repr__(self) -> str:
         return f"Span({self.text!r})"
 
@@ -34,7 +38,7 @@ class QueryError(KubewrightError):
     def __init__(self, message: str, span: Span) -> None:
         self.message = message
         line_start = span.source.rfind("\n", 0, span.start) + 1
-        self.line = span.source.count("\n", 0, span.start) + 1
+        self.line = span.line
         self.column = span.start - line_start + 1
         self.length = max(1, span.end - span.start)
         line = span.source[line_start:].partition("\n")[0].replace("\t", " ")

@@ -18,6 +18,7 @@ from kubewright.runtime.resources.crds import CRDS
 
 POLICY_NAME = f"{RULES.plural}.kubewright.dev"
 RULES_CRD = Ref(CRDS, "", RULES.resource)
+WEBHOOKS_NAME = "kubewright-policies"
 WEBHOOK_KINDS = {"mutate": admission.MUTATING_WEBHOOKS, "validate": admission.VALIDATING_WEBHOOKS}
 GENERATED_KINDS = (admission.POLICIES, admission.BINDINGS)
 WEBHOOKS_LABEL = "kubewright.dev/policies"

@@ -72,8 +72,7 @@ class RuleRights:
             yield Right(target.resource.namespace, "", "secrets", spec.notify.secret_name, "get")
         for field, statements in rule.queries.items():
             for statement in statements:
-                line = statement.span.source.count("\n", 0, statement.span.start) + 1
-                where = f"{field}, line {line}"
+                where = f"{field}, line {statement.span.line}"
                 if not (program := rule.programs.get(statement)):
                     self.unknown[f"{where}: a kind is computed, so it is left out"] = None
                     continue

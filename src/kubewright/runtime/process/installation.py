@@ -8,11 +8,12 @@ from kubewright.model.errors import KubewrightError
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Ref
 
+SERVICE_ACCOUNTS = Kind("", "v1", "ServiceAccount", "serviceaccounts")
 DEPLOYMENTS = Kind("apps", "v1", "Deployment", "deployments")
 NAMESPACES = Kind("", "v1", "Namespace", "namespaces", False)
 _RBAC = "rbac.authorization.k8s.io"
 ACCESS_KINDS = (
-    Kind("", "v1", "ServiceAccount", "serviceaccounts"),
+    SERVICE_ACCOUNTS,
     Kind(_RBAC, "v1", "Role", "roles"),
     Kind(_RBAC, "v1", "RoleBinding", "rolebindings"),
     Kind(_RBAC, "v1", "ClusterRole", "clusterroles", False),

@@ -21,7 +21,7 @@ from kubewright.runtime.tasks import start_work
 
 log = structlog.get_logger()
 
-_EVENT = Kind("", "v1", "Event", "events")
+EVENTS = Kind("", "v1", "Event", "events")
 _IDENTITY = ("apiVersion", "kind", "namespace", "name", "uid")
 _BURST = 25
 _PER_TOPIC = Rate(_BURST, 300)
@@ -124,12 +124,12 @@ class Events:
         latest = {"count": series.count, "lastTimestamp": now}
         if before := series.stored:
             with suppress(Stale, NotFound):  # Events expire
-                ref = Ref.to(_EVENT, before)
+                ref = Ref.to(EVENTS, before)
                 patch = Patch(ref=ref, patch=latest, before=before, any_version=True)
                 return (await self._writer.write(patch)).after
         about = series.body["involvedObject"]
         name = f"{about['name'][:200].rstrip('.-')}.{token_hex(8)}"
-        ref = Ref(_EVENT, about["namespace"] or "default", name)
+        ref = Ref(EVENTS, about["namespace"] or "default", name)
         body = {
             "apiVersion": "v1",
             "kind": "Event",

@@ -21,7 +21,12 @@ from kubewright.model.fields import IDENTITY
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, owner_reference, uid_and_generation
 from kubewright.model.reader import Reader, read_one
-from kubewright.operators.dynamic.installation import RULES_CRD, WEBHOOK_KINDS, WEBHOOKS_LABEL
+from kubewright.operators.dynamic.installation import (
+    RULES_CRD,
+    WEBHOOK_KINDS,
+    WEBHOOKS_LABEL,
+    WEBHOOKS_NAME,
+)
 from kubewright.operators.dynamic.settings import Settings
 from kubewright.runtime.cache.object_watch import ObjectWatch
 from kubewright.runtime.controller.batching import Batcher
@@ -76,7 +81,7 @@ class Webhooks:
     ) -> None:
         assert settings.webhook
         endpoint, shard = settings.webhook, settings.shard
-        name = "kubewright-policies" + f"-{shard}" * (shard != "default")
+        name = WEBHOOKS_NAME + f"-{shard}" * (shard != "default")
         secret = Ref(SECRETS, endpoint.namespace, f"{endpoint.service or name}-tls")
         self.certificates = CertificateSecret(context.client, secret, endpoint.host, self.soon)
         self._watches = {

@@ -48,6 +48,10 @@ _AT_ONCE = 16
 _KindInNamespace = tuple[str, str]
 
 
+def finalizer_of(rule_uid: str) -> str:
+    return f"kubewright.dev/{rule_uid}"
+
+
 class ReadersAndWriters(Protocol):
     """Live reads and writes as any identity, as an operator's caches and the installer give."""
 
@@ -69,7 +73,7 @@ class Releaser:
     def __init__(
         self, uid: str, records: Records, cluster: ReadersAndWriters, own_writes: OwnFinalizerWrites
     ) -> None:
-        self.finalizer = f"kubewright.dev/{uid}"
+        self.finalizer = finalizer_of(uid)
         self.identity = ""
         """The rule's ServiceAccount, as a user to impersonate; empty if it has none."""
         self._records = records

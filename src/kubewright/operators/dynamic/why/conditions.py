@@ -28,7 +28,6 @@ async def failed_conditions(rule: CompiledRule, obj: Obj, reader: Reader) -> lis
     for trigger in (each for each in rule.triggers if each.on_deletion == is_terminating(obj)):
         for statement in rule.queries[trigger.field]:
             for each in filters_of(statement):
-                line = each.span.source.count("\n", 0, each.span.start) + 1
                 text = " ".join(each.span.text.split())[:_LONGEST_EXCERPT]
                 try:
                     if await _leaves_rows(each, rule, trigger, obj, reader):
@@ -37,7 +36,7 @@ async def failed_conditions(rule: CompiledRule, obj: Obj, reader: Reader) -> lis
                 except KubewrightError as error:
                     why = error.message if isinstance(error, QueryError) else error
                     said = f"{text} cannot be judged: {why}"
-                found.append(f"{trigger.field}, line {line}: {said}")
+                found.append(f"{trigger.field}, line {each.span.line}: {said}")
                 break
     return found
 

@@ -19,12 +19,13 @@ from kubewright.operators.dynamic.enforcement.report_entries import SOURCE
 from kubewright.operators.dynamic.enforcement.report_kinds import CLUSTER_REPORTS, REPORTS
 from kubewright.operators.dynamic.policies.policy import template_kinds
 from kubewright.operators.dynamic.rule import CompiledRule, RuleTarget, prepare
+from kubewright.operators.dynamic.state.finalizers import finalizer_of
 from kubewright.operators.dynamic.state.ledger import read_records
 from kubewright.operators.dynamic.state.records import Records
 from kubewright.operators.dynamic.why import traces
 from kubewright.operators.dynamic.why.conditions import failed_conditions
+from kubewright.runtime.telemetry.events import EVENTS
 
-_EVENTS = Kind("", "v1", "Event", "events")
 _UNREADY = ("Ready", "False")
 
 
@@ -88,7 +89,7 @@ class _Inquiry:
     async def add_rule(self, name: str, rule: Obj) -> None:
         part, obj, ref = self.parts[name], self._obj, self._ref
         target = RuleTarget(DynamicOperator.from_dict(rule | {"status": {}}))
-        events = await self.listed(_EVENTS, namespace=target.resource.namespace)
+        events = await self.listed(EVENTS, namespace=target.resource.namespace)
         own = [each for each in events if each["involvedObject"].get("uid") == uid_of(rule)]
         part.changes += traces.changes_told(rule, own, ref)
         status = rule.get("status") or {}
@@ -103,7 +104,7 @@ class _Inquiry:
             part.stops += _state_of(target, status)
             for each in (each for each in compiled if each.kind == ref.kind):
                 part.stops += await failed_conditions(each, obj, self._reader)
-        if f"kubewright.dev/{uid_of(rule)}" in finalizers_of(obj):
+        if finalizer_of(uid_of(rule)) in finalizers_of(obj):
             part.relations.append("holds it with a finalizer")
         await self.add_writes(name, await self._records(rule), compiled)
 
