@@ -22,12 +22,15 @@ SAMPLES = {
         {
             "image": "ghcr.io/eeveebot/seen:latest",
             "ipcConfig": "bus",
-            "persistentVolumeClaim": {"resources": {"requests": {"storage": "2Gi"}}},
+            "moduleName": "seen",
+            "persistentVolumeClaim": {
+                "accessModes": ["ReadWriteOnce"],
+                "resources": {"requests": {"storage": "2Gi"}},
+            },
             "backupSchedule": {"name": "nightly"},
         },
         {
             "imagePullPolicy": "IfNotPresent",
-            "moduleName": "seen",
             "moduleConfig": "greeting: hello",
             "envSecret": {"name": "seen-settings"},
             "livenessProbe": _PROBE,
@@ -72,7 +75,7 @@ SAMPLES = {
         },
         {},
     ),
-    "KanidmRestore": ("my-idm-restore", {"targetRef": _IDM}, {}),
+    "KanidmRestore": ("my-idm-restore", {"targetRef": _IDM, "source": {"local": {}}}, {}),
     "KanidmPersonAccount": ("on-call", {"kanidmRef": _IDM}, {}),
     "KanidmGroup": ("editors", {"kanidmRef": _IDM, "members": ["on-call"]}, {}),
     "KanidmOAuth2Client": ("wiki", {"kanidmRef": _IDM, "scopeMap": [{}]}, {}),

@@ -20,9 +20,11 @@ spec:
   # The ipcconfig that gives the module its NATS host and token.
   ipcConfig: bus
   # The name that its backups are stored under. The resource's name if left out.
-  #moduleName: seen
+  moduleName: seen
   # Asks for a volume. The claim is made once; its spec is never changed, nor is it deleted.
   persistentVolumeClaim:
+    # ReadWriteOnce if left out.
+    accessModes: [ReadWriteOnce]
     # Requests 1Gi of storage if left out.
     resources: {requests: {storage: 2Gi}}
   # Where the volume is mounted. Default: /data.

@@ -106,9 +106,32 @@ spec:
   backup:
     # When, as a cron expression in UTC. Name the days of the week: to Kanidm, 1 is Sunday.
     schedule: 0 2 * * *
-    # How many are kept. Default: 7.
+    # How many are kept on the volume. Default: 7.
     #versions: 7
-  # The Service in front of all servers.
+    # An S3 bucket, which holds each backup as `<prefix>/<domain>/<file>`.
+    #s3:
+    #  # The server's URL.
+    #  endpoint: 'https://s3.example.com'
+    #  # The bucket.
+    #  bucket: backups
+    #  # A Secret in the same namespace, with the store's two keys.
+    #  credentialsSecret:
+    #    # The Secret.
+    #    name: s3
+    #    # The key of the access key ID. Default: AWS_ACCESS_KEY_ID.
+    #    accessKeyIdKey: AWS_ACCESS_KEY_ID
+    #    # The key of the secret access key. Default: AWS_SECRET_ACCESS_KEY.
+    #    secretAccessKeyKey: AWS_SECRET_ACCESS_KEY
+    #  # A folder of the bucket. The credentials need no rights outside it.
+    #  prefix: kanidm
+    #  # As the store names it. Default: us-east-1.
+    #  region: us-east-1
+    #  # Whether the bucket goes in the URL's path, as MinIO needs, or else in its host name.
+    #  # Default: false.
+    #  pathStyle: false
+    #  # Those Jobs' requests and limits.
+    #  resources: {requests: {cpu: 100m, memory: 128Mi}}
+  # The Service in front of the servers that take writes.
   #service:
   #  # As in a Service. Under replication, a ClusterIP Service is headless.
   #  type: ClusterIP
@@ -188,7 +211,7 @@ spec:
   #    url: 'https://example.com/logo.svg'
   # A Deployment that sends the mail that Kanidm queues.
   #mailSender:
-  #  # The SMTP server, written as the mail sender's release expects.
+  #  # The SMTP server: a host, or a URL with `smtps://` for TLS or `smtp://` for STARTTLS.
   #  relay: smtp.example.com
   #  # The sender of each mail.
   #  fromAddress: idm@example.com

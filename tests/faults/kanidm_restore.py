@@ -7,7 +7,7 @@ import kubewright as kw
 from kubewright.operators.kanidm.api.restore import Phase
 from kubewright.operators.kanidm.restore.reconciler import restores
 from tests.faults.trials import Scenario
-from tests.operators.kanidm.restore.site import PRIMARY_CLAIM, Site
+from tests.operators.kanidm.restore.site import PRIMARY_CLAIM, SETTINGS, Site
 
 PHASES = get_args(Phase)
 
@@ -25,7 +25,7 @@ class RestoreScenario(Scenario):
         self.made = []
 
     def operator(self, context):
-        return kw.Manager(context).reconciling(restores, namespace=self.namespace)
+        return kw.Manager(context).reconciling(restores(SETTINGS), namespace=self.namespace)
 
     def check(self, write, code):
         before, spec = self.status, write.body.get("spec", {})

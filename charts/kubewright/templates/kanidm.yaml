@@ -14,5 +14,6 @@
 {{- $_ := set $operator "ports" (list (dict "name" "webhook" "containerPort" 9443)) }}
 {{- $_ := set $operator "config" (dict "secret" (dict "secretName" (print $operator.name "-webhook"))) }}
 {{- end }}
+{{- $_ := set $operator "env" (list (dict "name" "KUBEWRIGHT_IMAGE" "value" (include "kubewright.image" .))) }}
 {{ include "kubewright.deployment" (set $operator "args" $args) }}
 {{- end }}

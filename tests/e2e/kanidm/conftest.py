@@ -36,8 +36,9 @@ def images(relay_authority, tmp_path_factory):
     if setting("E2E_IMAGE"):
         pytest.skip("it loads images of its own, which takes the private cluster or Kind")
     kanidmd, folder = Path(setting("KANIDMD")).resolve(), tmp_path_factory.mktemp("images")
+    later = setting("KANIDMD_NEXT")
     with patch.dict(os.environ, ENVIRONMENT, clear=True):
-        return packing.pack(kanidmd, relay_authority.certificate, folder)
+        return packing.pack(kanidmd, later and Path(later).resolve(), relay_authority.certificate, folder)
 
 
 @pytest.fixture(scope="package")

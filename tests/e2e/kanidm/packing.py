@@ -14,34 +14,40 @@ _REPOSITORY = "localhost/kubewright-kanidm"
 class Images(NamedTuple):
     server: str
     next_release: str
-    """The same server, under the tag of the next minor release."""
+    """Of KANIDMD_NEXT. Without that, the same server under the next minor release's tag."""
     previous_release: str
     """Only a name."""
 
 
-def pack(kanidmd, relay_authority, folder):
-    """Builds and loads them. The mail sender's image trusts `relay_authority` and no other."""
+def pack(kanidmd, next_kanidmd, relay_authority, folder):
+    """Builds and loads them. The mail senders' images trust `relay_authority` and no other."""
+    server = _pack_release(kanidmd, relay_authority, folder / "first")
+    major, minor, _ = map(int, server.rpartition(":")[2].split("."))
+    later, earlier = (f"{_REPOSITORY}/server:{major}.{minor + step}.0" for step in (1, -1))
+    if next_kanidmd:
+        later = _pack_release(next_kanidmd, relay_authority, folder / "next")
+    else:
+        images.alias(server, later)
+        targets.loader()(later)
+    return Images(server, later, earlier)
+
+
+def _pack_release(kanidmd, relay_authority, folder):
     sender, assets = kanidmd.with_name("kanidm-mail-sender"), kanidmd.parents[2] / "server/core"
     for needed in (kanidmd, sender, assets / "static"):
         if not needed.exists():
             raise HarnessError(f"there is no {needed}; see KANIDMD in docs/development.md")
-    release = re.search(r"(\d+)\.(\d+)\.\d+", run(kanidmd, "version").stdout)
-    major, minor = int(release[1]), int(release[2])
-    tags = release[0], f"{major}.{minor + 1}.0", f"{major}.{minor - 1}.0"
-    made = Images(*(f"{_REPOSITORY}/server:{tag}" for tag in tags))
-    tools = f"{_REPOSITORY}/tools:{release[0]}"
-
+    release = re.search(r"\d+\.\d+\.\d+", run(kanidmd, "version").stdout)[0]
+    server, tools = (f"{_REPOSITORY}/{name}:{release}" for name in ("server", "tools"))
     root = _root_with(kanidmd, folder / "server/root")
     shutil.copytree(assets / "static", root / "hpkg")
-    images.pack(made.server, root, "ENV PATH=/sbin\nWORKDIR /data")
-    images.alias(made.server, made.next_release)
+    images.pack(server, root, "ENV PATH=/sbin\nWORKDIR /data")
     root = _root_with(sender, folder / "tools/root")
     _copy(relay_authority, root / "etc/ssl/certs/ca-certificates.crt")
     images.pack(tools, root)
-    load = targets.loader()
-    for image in (made.server, made.next_release, tools):
-        load(image)
-    return made
+    for image in (server, tools):
+        targets.loader()(image)
+    return server
 
 
 def _root_with(program, root):

@@ -12,7 +12,8 @@ from ssl import create_default_context
 import boto3
 from botocore.config import Config
 
-from kubewright.operators.eevee.backup.bucket import Bucket
+from kubewright.operators.eevee.backup.layout import Archives
+from kubewright.operators.s3.bucket import Bucket
 from kubewright.sandbox.binaries import cached_packages
 from kubewright.sandbox.processes import ProcessGroup
 from tests.support import free_port, wait_for
@@ -53,7 +54,7 @@ class Minio:
             "secret_key": self.secret_key,
             "path_style": True,
         }
-        return Bucket(bucket=bucket, **settings | changes)
+        return Archives(Bucket(bucket=bucket, **settings | changes))
 
     def account(self, policy, folder):
         """The settings of a `store` that has only these statements' rights."""

@@ -15,9 +15,9 @@ from kubewright.operators.eevee.api import (
     IpcConfig,
     S3Store,
 )
-from kubewright.operators.eevee.backup.bucket import Bucket
 from kubewright.operators.eevee.operator import RBAC
 from kubewright.operators.eevee.storage import stores
+from kubewright.operators.s3.bucket import Bucket
 from kubewright.runtime.reconciler.loop import ReconcilerLoop
 from tests.operators.eevee.world import BOOTSTRAP, FIXTURES, world_in
 from tests.support import apply, eventually

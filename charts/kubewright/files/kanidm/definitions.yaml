@@ -301,13 +301,76 @@
                 backup:
                   description: Backups that the primary server writes to /data/backups on its own volume.
                   properties:
+                    s3:
+                      description: An S3 bucket, which holds each backup as `<prefix>/<domain>/<file>`.
+                      properties:
+                        bucket:
+                          description: The bucket.
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        caBundle:
+                          description: Certificates in PEM, to trust in place of the usual ones.
+                          maxLength: 100000
+                          type: string
+                        credentialsSecret:
+                          description: A Secret in the same namespace, with the store's two keys.
+                          properties:
+                            accessKeyIdKey:
+                              default: AWS_ACCESS_KEY_ID
+                              description: The key of the access key ID.
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The Secret.
+                              minLength: 1
+                              type: string
+                            secretAccessKeyKey:
+                              default: AWS_SECRET_ACCESS_KEY
+                              description: The key of the secret access key.
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        endpoint:
+                          description: The server's URL.
+                          maxLength: 2000
+                          pattern: ^https?://
+                          type: string
+                        image:
+                          description: Kubewright's image, for the Jobs that reach the store. The operator's own if left out.
+                          maxLength: 1000
+                          type: string
+                        pathStyle:
+                          default: false
+                          description: Whether the bucket goes in the URL's path, as MinIO needs, or else in its host name.
+                          type: boolean
+                        prefix:
+                          description: A folder of the bucket. The credentials need no rights outside it.
+                          maxLength: 500
+                          type: string
+                        region:
+                          default: us-east-1
+                          description: As the store names it.
+                          maxLength: 100
+                          type: string
+                        resources:
+                          description: Those Jobs' requests and limits.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - endpoint
+                      - bucket
+                      - credentialsSecret
+                      type: object
                     schedule:
                       description: 'When, as a cron expression in UTC. Name the days of the week: to Kanidm, 1 is Sunday.'
                       minLength: 1
                       type: string
                     versions:
                       default: 7
-                      description: How many are kept.
+                      description: How many are kept on the volume.
                       minimum: 1
                       type: integer
                   required:
@@ -664,7 +727,7 @@
                       minimum: 1
                       type: integer
                     relay:
-                      description: The SMTP server, written as the mail sender's release expects.
+                      description: 'The SMTP server: a host, or a URL with `smtps://` for TLS or `smtp://` for STARTTLS.'
                       minLength: 1
                       type: string
                     replyToAddress:
@@ -876,7 +939,7 @@
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 service:
-                  description: The Service in front of all servers.
+                  description: The Service in front of the servers that take writes.
                   properties:
                     additionalLabels:
                       additionalProperties:
@@ -980,6 +1043,29 @@
                 availableReplicas:
                   default: 0
                   type: integer
+                backup:
+                  description: How copying the backups to S3 has gone.
+                  properties:
+                    failingSince:
+                      format: date-time
+                      type: string
+                    failure:
+                      description: Why the last one failed, if it did.
+                      type: string
+                    lastCopyTime:
+                      description: When the last copy that succeeded began.
+                      format: date-time
+                      type: string
+                    lastFailureTime:
+                      format: date-time
+                      type: string
+                    latest:
+                      description: The newest of the volume's backups that the bucket has.
+                      type: string
+                    storeDigest:
+                      description: Of the settings that the last copy had. When they change, one is made at once.
+                      type: string
+                  type: object
                 conditions:
                   items:
                     description: One aspect of the resource's state.
@@ -1170,7 +1256,7 @@
                   - message: restoreImage cannot be changed
                     rule: self == oldSelf
                 source:
-                  description: Where the backup is.
+                  description: Where the backup is. Give one of the two.
                   properties:
                     local:
                       description: A backup on the primary server's volume.
@@ -1182,10 +1268,83 @@
                       required:
                       - fileName
                       type: object
-                  required:
-                  - local
+                    s3:
+                      description: A backup in S3.
+                      properties:
+                        fileName:
+                          description: The name of a file in the folder of the Kanidm's domain.
+                          maxLength: 255
+                          type: string
+                        store:
+                          description: The Kanidm's backup.s3 if left out.
+                          properties:
+                            bucket:
+                              description: The bucket.
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            caBundle:
+                              description: Certificates in PEM, to trust in place of the usual ones.
+                              maxLength: 100000
+                              type: string
+                            credentialsSecret:
+                              description: A Secret in the same namespace, with the store's two keys.
+                              properties:
+                                accessKeyIdKey:
+                                  default: AWS_ACCESS_KEY_ID
+                                  description: The key of the access key ID.
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: The Secret.
+                                  minLength: 1
+                                  type: string
+                                secretAccessKeyKey:
+                                  default: AWS_SECRET_ACCESS_KEY
+                                  description: The key of the secret access key.
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            endpoint:
+                              description: The server's URL.
+                              maxLength: 2000
+                              pattern: ^https?://
+                              type: string
+                            image:
+                              description: Kubewright's image, for the Jobs that reach the store. The operator's own if left out.
+                              maxLength: 1000
+                              type: string
+                            pathStyle:
+                              default: false
+                              description: Whether the bucket goes in the URL's path, as MinIO needs, or else in its host name.
+                              type: boolean
+                            prefix:
+                              description: A folder of the bucket. The credentials need no rights outside it.
+                              maxLength: 500
+                              type: string
+                            region:
+                              default: us-east-1
+                              description: As the store names it.
+                              maxLength: 100
+                              type: string
+                            resources:
+                              description: Those Jobs' requests and limits.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - endpoint
+                          - bucket
+                          - credentialsSecret
+                          type: object
+                      required:
+                      - fileName
+                      type: object
                   type: object
                   x-kubernetes-validations:
+                  - message: source needs either local or s3
+                    rule: has(self.local) != has(self.s3)
                   - message: source cannot be changed
                     rule: self == oldSelf
                 targetRef:

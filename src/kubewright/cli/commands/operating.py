@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import re
 import sys
 from datetime import timedelta
@@ -83,6 +84,7 @@ def _kanidm_parts(flags: KaniopFlags) -> list[tuple[Operator, str | None]]:
         cluster_domain=flags.cluster_domain,
         identity_interval=timedelta(seconds=flags.idm_reconcile_interval_seconds),
         reset_links_in_events=flags.reset_links_in_events,
+        image=os.environ.get("KUBEWRIGHT_IMAGE", "").strip(),
         server_url=flags.kanidm_url,
     )
     parts: list[tuple[Operator, str | None]] = [

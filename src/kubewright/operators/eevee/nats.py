@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import kubewright as kw
 from kubewright.kinds import Deployment, Secret, Service
+from kubewright.operators import containers
 from kubewright.operators.eevee import names, pods
 from kubewright.operators.eevee.api import (
     IpcConfig,
@@ -56,7 +57,7 @@ async def access_to(it: IpcConfig, cluster: kw.Cluster) -> NatsAccess:
     variables: dict[str, str | kw.JsonDict] = {"NATS_HOST": _host(it)}
     for variable, each in keys.items():
         value_of(secret, each)
-        variables[variable] = pods.from_secret(name, each)
+        variables[variable] = containers.from_secret(name, each)
     return NatsAccess(variables, [fingerprint(secret, each) for each in keys.values()])
 
 
@@ -123,10 +124,10 @@ def _deployment(
         "image": managed.image,
         "imagePullPolicy": managed.image_pull_policy,
         "command": ["nats-server", "--config", "/etc/nats-config/nats.conf"],
-        "env": pods.environment({"NATS_TOKEN": pods.from_secret(*_token_place(it))}),
+        "env": containers.environment({"NATS_TOKEN": containers.from_secret(*_token_place(it))}),
         "ports": [{"name": name, "containerPort": port} for name, port in _PORTS.items()],
         "resources": managed.resources,
-        "securityContext": pods.confined() | {"readOnlyRootFilesystem": True},
+        "securityContext": containers.confined() | {"readOnlyRootFilesystem": True},
         "volumeMounts": [
             {"name": "nats-config-volume", "mountPath": "/etc/nats-config", "readOnly": True}
         ],

@@ -68,7 +68,7 @@ class Connections:
         kept.used_at = now
         if before and before is not kept:
             await before.session.close()
-        return KanidmClient(kept.session, partial(_on_live_reads, cluster))
+        return KanidmClient(kept.session, partial(_change, kanidm, cluster))
 
     async def drop(self, namespace: str, name: str) -> None:
         """Closes the sessions of a Kanidm that has gone."""
@@ -79,9 +79,12 @@ class Connections:
             await kept.session.close()
 
 
-async def _on_live_reads(
-    cluster: kw.Cluster, name: str, action: Callable[[], Awaitable[Any]]
+async def _change(
+    kanidm: Kanidm, cluster: kw.Cluster, name: str, action: Callable[[], Awaitable[Any]]
 ) -> Any:
+    if not kanidm.has_writers:  # the server would take it, and tell none of its peers
+        why = f"Kanidm {kanidm.namespace}/{kanidm.name} has only read-only replicas"
+        raise kw.Waiting("KanidmReadOnly", f"{why}; make the change where the writers are")
     cluster.insist_on_live_reads()
     return await cluster.effect(name, action)
 

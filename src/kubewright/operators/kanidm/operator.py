@@ -24,7 +24,7 @@ async def kanidm_operator(manager: kw.Manager, settings: KanidmSettings) -> Asyn
     async with Connections(settings) as connections:
         reconcilers: list[kw.Reconciler[Any]] = [
             servers(settings, connections),
-            restores,
+            restores(settings),
             *identity_reconcilers(settings, connections),
         ]
         async with manager.reconciling(*reconcilers):

@@ -9,16 +9,17 @@ from itertools import count
 
 import pytest
 
-from kubewright.operators.eevee.backup.__main__ import _backups, _flag
+from kubewright.operators.eevee.backup.__main__ import _backups
 from kubewright.operators.eevee.backup.restoring import take_back
 from kubewright.operators.eevee.backup.volume import BackupError, displaced_to
+from kubewright.operators.s3.program import flag
 from tests.operators.eevee.backup.helpers import contents, fill
 
 OLD = {"big": random.Random(1).randbytes(150_000), "d/both": b"old", "d/mine": b"old"}
 NEW = {"big": random.Random(2).randbytes(150_000), "d/both": b"new", "theirs": b"new"}
 WRITES = ("os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.symlink")
 
-backups, clean = _backups("RESTORE"), _flag("RESTORE_CLEAN")
+backups, clean = _backups("RESTORE"), flag("RESTORE_CLEAN")
 volume, restored = backups.volume, NEW if clean else OLD | NEW
 
 

@@ -10,8 +10,8 @@ from itertools import count
 
 import pytest
 
-from kubewright.operators.eevee.backup import bucket as store
-from kubewright.operators.eevee.backup.bucket import BucketError
+from kubewright.operators.s3 import bucket as store
+from kubewright.operators.s3.bucket import BucketError
 from kubewright.sandbox.credentials import Authority
 from tests.operators.eevee.minio import DOMAIN, running_minio
 
@@ -90,7 +90,7 @@ def test_https_with_a_private_authority_and_the_bucket_in_the_host_name(
         assert f"{name}.{DOMAIN}" in asked
         for trusted in (None, other.certificate.read_text()):
             with pytest.raises(BucketError, match="TLS failed"):
-                minio.store(name, ca_bundle=trusted, patient=True, **place).check()
+                minio.store(name, ca_bundle=trusted, patient=True, **place).bucket.check()
         with pytest.raises(BucketError, match="must be certificates in PEM"):
             minio.store(name, ca_bundle="ca.crt")
 
@@ -104,7 +104,7 @@ def test_rights_to_the_prefix_are_enough(minio, bucket, tmp_path):
     ]
     account = minio.account(policy, tmp_path)
     found = minio.store(bucket, prefix="prod", **account)
-    found.check()
+    found.bucket.check()
     round_trip(found, b"data")
     assert not found.exists("bot", "echo", "other")
     elsewhere = minio.store(bucket, prefix="test", **account)
@@ -145,7 +145,7 @@ def test_it_gives_up_at_last_and_the_operator_soon(minio, bucket):
         with gateway(minio, lambda _, seen=seen: seen.append(1) or 503) as endpoint:
             found = minio.store(bucket, endpoint=endpoint, patient=patient)
             with pytest.raises(BucketError, match=r"status 503 \(SlowDown\)"):
-                found.check()
+                found.bucket.check()
         assert len(seen) == tries
 
 

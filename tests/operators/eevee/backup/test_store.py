@@ -6,8 +6,8 @@ from uuid import UUID
 
 import pytest
 
-from kubewright.operators.eevee.backup import bucket as store
-from kubewright.operators.eevee.backup.bucket import BucketError
+from kubewright.operators.s3 import bucket as store
+from kubewright.operators.s3.bucket import BucketError
 from tests.operators.eevee.backup.helpers import archive_of, entry
 
 
@@ -78,7 +78,7 @@ def test_backups_stored_with_no_slash_after_the_prefix_are_found(minio, bucket):
 )
 def test_each_failure_names_its_cause_and_no_credential(minio, bucket, change, message):
     for call in (
-        lambda found: found.check(),
+        lambda found: found.bucket.check(),
         lambda found: found.latest("bot", "echo"),
         lambda found: found.exists("bot", "echo", "id"),
     ):
@@ -93,7 +93,7 @@ def test_a_store_that_is_down_is_called_unreachable(minio):
         closed.bind(("127.0.0.1", 0))
         endpoint = f"http://127.0.0.1:{closed.getsockname()[1]}"
         with pytest.raises(BucketError, match=f"cannot reach {endpoint}"):
-            minio.store("any", endpoint=endpoint).check()
+            minio.store("any", endpoint=endpoint).bucket.check()
 
 
 def test_a_web_page_is_not_taken_for_an_empty_bucket(minio):

@@ -11,10 +11,12 @@ from kubewright.model.errors import ApiError
 from kubewright.operators.kanidm.api.server import RESTORE_IN_PROGRESS, Kanidm
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.statefulsets.template import stateful_set_for
+from kubewright.operators.kanidm.settings import KanidmSettings
 from tests.harness.kubelet import place_on_node, see_off
 from tests.operators.kanidm.restore.volume import BACKUP
 
 IMAGE = "kanidm/server:1.10.5"
+SETTINGS = KanidmSettings(image="kubewright:test")
 SIZES = {"idm-main": 2, "idm-far": 1}
 PRIMARY_CLAIM = "kanidm-data-idm-main-0"
 STEPS = ["load-copy", "verify-copy", "load-copy", "verify-copy", "restore", "verify"]

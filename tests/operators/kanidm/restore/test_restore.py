@@ -10,7 +10,7 @@ from kubewright.operators.kanidm.restore.reconciler import restores
 from tests.harness.server import Harness
 from tests.operators.kanidm.kanidmd import PROGRAM
 from tests.operators.kanidm.restore import volume
-from tests.operators.kanidm.restore.site import PRIMARY_CLAIM, STEPS, Site, storage
+from tests.operators.kanidm.restore.site import PRIMARY_CLAIM, SETTINGS, STEPS, Site, storage
 from tests.support import eventually, install
 
 new_volume = volume.new_volume
@@ -32,7 +32,7 @@ async def reaches(look, expected):
 
 class Restoring(Harness):
     def operator(self, context):
-        return kw.Manager(context).reconciling(restores, namespace=self.namespace)
+        return kw.Manager(context).reconciling(restores(SETTINGS), namespace=self.namespace)
 
 
 @pytest.fixture

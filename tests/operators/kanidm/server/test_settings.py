@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
-from kubewright.operators.kanidm.server.checks import fault_in_schedule
 from kubewright.operators.kanidm.server.kanidmd import toml
+from kubewright.operators.kanidm.server.kanidmd.schedules import fault_in_schedule
 
 GOOD = [
     "0 2 * * *",

@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from kubewright.model.changes import Change
+from kubewright.model.clock import clock
 from kubewright.model.errors import ApiError, NotFound, Stale
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, Ref, finalizers_of, is_terminating, key_of, uid_of
@@ -244,10 +245,18 @@ class RuleLoop(ControlLoop):
             self._finalizers.review(ref)
         elif self._reconcile and self._reconcile.is_due(obj, None):
             await self._run_tracked(self._reconcile, obj)
+        if UPSTREAM_FINALIZER in finalizers_of(obj) and not self._dry_run:
+            await self._release_from_cyphernetes(ref, obj, has_failed=failure is not None)
         if failure:
             raise failure
-        if not self._dry_run:
-            await remove_finalizers(self._finalizers, ref.kind, obj, [UPSTREAM_FINALIZER])
+
+    async def _release_from_cyphernetes(self, ref: Ref, obj: Obj, *, has_failed: bool) -> None:
+        """Its finalizer stands in for ours on an object that was deleted before ours could be."""
+        until = deletion_began(obj) + self._max_hold if has_failed and is_terminating(obj) else 0
+        if clock.now() < until:
+            self.queue.add_at(key_of(obj), until)
+        elif latest := self.watch.get(*key_of(obj)):
+            await remove_finalizers(self._finalizers, ref.kind, latest, [UPSTREAM_FINALIZER])
 
     async def _run_tracked(self, trigger: Trigger, obj: Obj) -> None:
         key = key_of(obj)

@@ -9,7 +9,7 @@ from uuid import uuid4
 
 import kubewright as kw
 from kubewright.operators.eevee.backup.archive import FILE, TarMember, members
-from kubewright.operators.eevee.backup.bucket import BEFORE_RESTORE, Bucket
+from kubewright.operators.eevee.backup.layout import BEFORE_RESTORE, Archives
 from kubewright.operators.eevee.backup.packing import most_bytes, pack, pack_claimed
 from kubewright.operators.eevee.backup.restoring import VolumeRestore, restoring
 from kubewright.operators.eevee.backup.unpacking import stored_bytes
@@ -18,7 +18,7 @@ from kubewright.operators.eevee.backup.volume import BackupError, NoRoom, displa
 
 @dataclass(frozen=True)
 class ModuleBackups:
-    bucket: Bucket
+    archives: Archives
     namespace: str
     module: str
     volume: Path
@@ -75,7 +75,7 @@ class ModuleBackups:
         self, backup_id: str, packer: Callable[[Path, Callable[[bytes], None]], None]
     ) -> str:
         most = most_bytes(self.volume)
-        with self.bucket.upload(self.namespace, self.module, backup_id, most) as write:
+        with self.archives.upload(self.namespace, self.module, backup_id, most) as write:
             packer(self.volume, write)
         return backup_id
 
@@ -83,5 +83,5 @@ class ModuleBackups:
         return sum(1 for _ in self._members(backup_id))
 
     def _members(self, backup_id: str) -> Iterator[TarMember]:
-        with self.bucket.download(self.namespace, self.module, backup_id) as read:
+        with self.archives.download(self.namespace, self.module, backup_id) as read:
             yield from members(read)

@@ -2,6 +2,7 @@
 
 import kubewright as kw
 from kubewright.kinds import ConfigMap, Deployment, PersistentVolumeClaim, Secret
+from kubewright.operators import containers
 from kubewright.operators.eevee import names, pods
 from kubewright.operators.eevee.api import BotModule, IpcConfig
 from kubewright.operators.eevee.nats import access_to
@@ -69,12 +70,12 @@ async def deployment_for(
             raise kw.Stalled("InvalidSpec", "the operator has no EEVEE_OPERATOR_API_TOKEN to give")
         data = {"token": settings.api_token}
         secret = await cluster.apply(Secret(f"{name}-api-token", labels=labels, stringData=data))
-        variables["EEVEE_OPERATOR_API_TOKEN"] = pods.from_secret(secret.name, "token")
+        variables["EEVEE_OPERATOR_API_TOKEN"] = containers.from_secret(secret.name, "token")
         variables["EEVEE_OPERATOR_API_URL"] = settings.api_url
         inputs.append(fingerprint(secret, "token"))
 
     container = _container(it) | {
-        "env": pods.environment(variables),
+        "env": containers.environment(variables),
         "envFrom": env_from,
         "volumeMounts": mounts or None,
     }
@@ -126,5 +127,5 @@ def _container(it: BotModule) -> kw.JsonDict:
         "readinessProbe": spec.readiness_probe or health(5, 10, 3),
         "startupProbe": spec.startup_probe,
         "resources": spec.resources,
-        "securityContext": pods.confined(),
+        "securityContext": containers.confined(),
     }

@@ -2,6 +2,7 @@
 
 import kubewright as kw
 from kubewright.kinds import Job, PersistentVolumeClaim, Pod
+from kubewright.operators import containers
 from kubewright.operators.eevee import names, pods
 from kubewright.operators.eevee.api import (
     BackupRestoreSpec,
@@ -13,6 +14,7 @@ from kubewright.operators.eevee.api import (
 from kubewright.operators.eevee.references import secret_name
 from kubewright.operators.eevee.settings import EeveeSettings
 from kubewright.operators.eevee.storage.volumes import is_single_node
+from kubewright.operators.s3.variables import store_variables
 
 _TRIES = 3
 _BACKUP_SECONDS = 3600
@@ -134,21 +136,11 @@ def _container(
 ) -> kw.JsonDict:
     def credential(held: S3SecretKeyRef) -> kw.JsonDict:
         reference = held.secret_key_ref
-        return pods.from_secret(secret_name(reference.secret, store.namespace), reference.key)
+        return containers.from_secret(secret_name(reference.secret, store.namespace), reference.key)
 
-    prefix = (store.spec.prefix or "").strip("/")
-    shared: dict[str, str | int | kw.JsonDict] = {
-        "S3_ENDPOINT": store.spec.endpoint,
-        "S3_BUCKET": store.spec.bucket,
-        "S3_PREFIX": prefix and f"{prefix}/",
-        "S3_REGION": store.spec.region,
-        "S3_PATH_STYLE": store.spec.path_style,
-        "S3_SIGNATURE_V2": store.spec.signature_v2,
-        "S3_CA_BUNDLE": store.spec.ca_bundle or "",
-        "S3_ACCESS_ID": credential(store.spec.access_id),
-        "S3_SECRET_KEY": credential(store.spec.access_key),
-        "BACKUP_PVC_PATH": module.spec.volume_mount_path,
-    }
+    keys = map(credential, (store.spec.access_id, store.spec.access_key))
+    shared = store_variables(store.spec, *keys, signature_v2=store.spec.signature_v2)
+    shared["BACKUP_PVC_PATH"] = module.spec.volume_mount_path
     image = {"image": spec.image, "imagePullPolicy": spec.image_pull_policy}
     return _program(program, module, shared | variables, *capabilities) | image
 
@@ -162,8 +154,8 @@ def _program(
     return {
         "name": program,
         "command": [f"/usr/local/bin/{program}.sh"],
-        "env": pods.environment(variables),
+        "env": containers.environment(variables),
         # Root, since the files belong to whichever user the module's image runs as.
-        "securityContext": pods.confined(*capabilities) | {"runAsUser": 0},
+        "securityContext": containers.confined(*capabilities) | {"runAsUser": 0},
         "volumeMounts": [{"name": pods.DATA, "mountPath": module.spec.volume_mount_path}],
     }

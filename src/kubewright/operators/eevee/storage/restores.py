@@ -8,7 +8,7 @@ import kubewright as kw
 from kubewright.kinds import Job, PersistentVolumeClaim
 from kubewright.operators.eevee import names
 from kubewright.operators.eevee.api import BackupRestore, BackupRestoreStatus, BotModule, Phase
-from kubewright.operators.eevee.backup.bucket import Bucket
+from kubewright.operators.eevee.backup.layout import Archives
 from kubewright.operators.eevee.references import reporting_invalid_spec
 from kubewright.operators.eevee.settings import EeveeSettings
 from kubewright.operators.eevee.storage import jobs, stores, volumes
@@ -72,10 +72,10 @@ async def _job_for(it: BackupRestore, cluster: kw.Cluster, settings: EeveeSettin
     store = await stores.ready_store(it.spec.s3_store, cluster)
     wanted, place = it.spec.backup_id, (it.namespace, module.module_name)
 
-    def choose(bucket: Bucket) -> str | None:
+    def choose(archives: Archives) -> str | None:
         if not wanted:
-            return bucket.latest(*place)
-        return wanted if bucket.exists(*place, wanted) else None
+            return archives.latest(*place)
+        return wanted if archives.exists(*place, wanted) else None
 
     backup_id = await stores.ask(store, cluster, choose)
     if backup_id is None:

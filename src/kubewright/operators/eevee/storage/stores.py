@@ -9,8 +9,9 @@ from typing import TypeVar
 import kubewright as kw
 from kubewright.kinds import Secret
 from kubewright.operators.eevee.api import S3SecretKeyRef, S3Store, S3StoreReference, S3StoreStatus
-from kubewright.operators.eevee.backup.bucket import Bucket, BucketError
+from kubewright.operators.eevee.backup.layout import Archives
 from kubewright.operators.eevee.references import secret_name, value_of
+from kubewright.operators.s3.bucket import Bucket, BucketError
 
 R = TypeVar("R")
 
@@ -24,7 +25,7 @@ _THREADS = ThreadPoolExecutor(8, "s3")
 
 @kw.reconciler(S3Store, timeout=TIMEOUT)
 async def stores(it: S3Store, cluster: kw.Cluster) -> kw.Outcome[S3StoreStatus]:
-    await ask(it, cluster, Bucket.check, failure="ConnectionFailed")
+    await ask(it, cluster, lambda archives: archives.bucket.check(), failure="ConnectionFailed")
     now, tested = kw.now().replace(microsecond=0), it.status.last_connection_test
     if not (it.ready and tested and now < tested + _RETEST):  # so a restart writes nothing
         tested = now
@@ -45,7 +46,7 @@ async def ready_store(reference: S3StoreReference, cluster: kw.Cluster) -> S3Sto
 async def ask(
     store: S3Store,
     cluster: kw.Cluster,
-    question: Callable[[Bucket], R],
+    question: Callable[[Archives], R],
     failure: str = "S3StoreNotReady",
 ) -> R:
     """The bucket's answer. Raises Waiting, for the reason `failure`, if it gives none."""
@@ -56,7 +57,7 @@ async def ask(
     def connect_and_ask() -> R:
         options = spec.model_dump(by_alias=False, exclude={"access_id", "access_key"})
         options["prefix"] = spec.prefix or ""
-        return question(Bucket(access_id=access_id, secret_key=secret_key, **options))
+        return question(Archives(Bucket(access_id=access_id, secret_key=secret_key, **options)))
 
     try:
         return await asyncio.get_running_loop().run_in_executor(_THREADS, connect_and_ask)

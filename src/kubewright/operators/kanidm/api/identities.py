@@ -150,7 +150,7 @@ class KanidmPersonAccount(
 
 
 class AccountPolicy(kw.Model):
-    """Rules for the group's members. A rule that is left out is reset."""
+    """Rules for the group's members. One that is left out is reset to Kanidm's own."""
 
     auth_session_expiry: Count | None = _optional(86400)
     """Seconds for which a session lasts."""

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field
 
 import kubewright as kw
+from kubewright.operators.kanidm.api.server_fields import BackupStore
 
 Phase: TypeAlias = Literal[
     "Pending",
@@ -35,10 +36,27 @@ class LocalSource(kw.Model):
     """The name of a file in /data/backups."""
 
 
-class BackupSource(kw.Model):
-    """Where the backup is."""
+class S3Source(kw.Model):
+    """A backup in S3."""
 
-    local: LocalSource
+    file_name: str = Field(max_length=255, examples=["backup-2026-01-05T02:00:00Z.json.gz"])
+    """The name of a file in the folder of the Kanidm's domain."""
+    store: BackupStore | None = None
+    """The Kanidm's backup.s3 if left out."""
+
+
+class BackupSource(kw.Model):
+    """Where the backup is. Give one of the two."""
+
+    rules = (kw.Rule("has(self.local) != has(self.s3)", "source needs either local or s3"),)
+
+    local: LocalSource | None = None
+    s3: S3Source | None = None
+
+    @property
+    def file_name(self) -> str:
+        source = self.local or self.s3
+        return source.file_name if source else ""
 
 
 class KanidmRestoreSpec(kw.Model):

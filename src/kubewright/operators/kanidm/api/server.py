@@ -1,5 +1,6 @@
 """The Kanidm kind. Its CRD and its example are generated from these classes."""
 
+from datetime import datetime
 from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field
@@ -176,6 +177,21 @@ class MailSenderStatus(kw.Model):
     ready: bool = False
 
 
+class BackupStatus(kw.Model):
+    """How copying the backups to S3 has gone."""
+
+    latest: str | None = None
+    """The newest of the volume's backups that the bucket has."""
+    last_copy_time: datetime | None = None
+    """When the last copy that succeeded began."""
+    failure: str | None = None
+    """Why the last one failed, if it did."""
+    failing_since: datetime | None = None
+    last_failure_time: datetime | None = None
+    store_digest: str | None = None
+    """Of the settings that the last copy had. When they change, one is made at once."""
+
+
 class KanidmStatus(kw.Status):
     """What the operator last saw and did."""
 
@@ -191,6 +207,7 @@ class KanidmStatus(kw.Status):
     version: VersionStatus | None = None
     domain_appearance_image: ImageStatus | None = None
     mail_sender: MailSenderStatus | None = None
+    backup: BackupStatus | None = None
     last_restore_uid: str | None = None
     """The KanidmRestore that last paused the servers."""
     domain_uuid: str | None = None
@@ -242,6 +259,12 @@ class Kanidm(
     def replicated(self) -> bool:
         first, *others = self.spec.replica_groups
         return bool(first.replicas > 1 or others or self.spec.external_replication_nodes)
+
+    @property
+    def has_writers(self) -> bool:
+        """Whether any group's changes reach all the domain's servers."""
+        groups = self.spec.replica_groups
+        return not self.replicated or any(each.role != "read_only_replica" for each in groups)
 
     @property
     def claim_template(self) -> ClaimTemplate | None:

@@ -155,17 +155,55 @@ class Storage(kw.Model):
     volume_claim_template: ClaimTemplate | None = None
 
 
+class StoreCredentials(kw.Model):
+    """A Secret in the same namespace, with the store's two keys."""
+
+    name: Text = Field(examples=["s3"])
+    """The Secret."""
+    access_key_id_key: Text = "AWS_ACCESS_KEY_ID"
+    """The key of the access key ID."""
+    secret_access_key_key: Text = "AWS_SECRET_ACCESS_KEY"
+    """The key of the secret access key."""
+
+
+class BackupStore(kw.Model):
+    """An S3 bucket, which holds each backup as `<prefix>/<domain>/<file>`."""
+
+    endpoint: str = Field(
+        max_length=2000, pattern="^https?://", examples=["https://s3.example.com"]
+    )
+    """The server's URL."""
+    bucket: str = Field(min_length=1, max_length=255, examples=["backups"])
+    """The bucket."""
+    credentials_secret: StoreCredentials
+    prefix: str | None = Field(default=None, max_length=500, examples=["kanidm"])
+    """A folder of the bucket. The credentials need no rights outside it."""
+    region: str = Field(default="us-east-1", max_length=100)
+    """As the store names it."""
+    path_style: bool = False
+    """Whether the bucket goes in the URL's path, as MinIO needs, or else in its host name."""
+    ca_bundle: str | None = Field(default=None, max_length=100_000)
+    """Certificates in PEM, to trust in place of the usual ones."""
+    image: str | None = Field(default=None, max_length=1000)
+    """Kubewright's image, for the Jobs that reach the store. The operator's own if left out."""
+    resources: kw.JsonDict | None = Field(
+        default=None, examples=[{"requests": {"cpu": "100m", "memory": "128Mi"}}]
+    )
+    """Those Jobs' requests and limits."""
+
+
 class Backup(kw.Model):
     """Backups that the primary server writes to /data/backups on its own volume."""
 
     schedule: Text = Field(examples=["0 2 * * *"])
     """When, as a cron expression in UTC. Name the days of the week: to Kanidm, 1 is Sunday."""
     versions: int = Field(default=7, ge=1)
-    """How many are kept."""
+    """How many are kept on the volume."""
+    s3: BackupStore | None = None
 
 
 class ServiceSpec(kw.Model):
-    """The Service in front of all servers."""
+    """The Service in front of the servers that take writes."""
 
     type: str | None = Field(default=None, examples=["ClusterIP"])
     """As in a Service. Under replication, a ClusterIP Service is headless."""
@@ -291,7 +329,7 @@ class MailSender(Placement):
     """A Deployment that sends the mail that Kanidm queues."""
 
     relay: Text = Field(examples=["smtp.example.com"])
-    """The SMTP server, written as the mail sender's release expects."""
+    """The SMTP server: a host, or a URL with `smtps://` for TLS or `smtp://` for STARTTLS."""
     from_address: Text = Field(examples=["idm@example.com"])
     """The sender of each mail."""
     credentials_secret: MailCredentials

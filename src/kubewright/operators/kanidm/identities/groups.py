@@ -15,6 +15,24 @@ from kubewright.operators.kanidm.identities.values import devices_in, short_name
 from kubewright.operators.kanidm.rest.client import KanidmEntry
 
 _CA_LIST = "webauthn_attestation_ca_list"
+BUILT_IN_POLICIES = {
+    "idm_all_accounts": {"authsession_expiry": "86400", "privilege_expiry": "600"},
+    "idm_all_persons": {"credential_type_minimum": "mfa"},
+}
+"""What Kanidm 1.10 and 1.11 come with, and so what a rule that is left out means there."""
+
+
+def stated_rules(policy: AccountPolicy) -> dict[str, object]:
+    """By Kanidm's attribute. None for one that is left out."""
+    return {
+        "authsession_expiry": policy.auth_session_expiry,
+        "auth_password_minimum_length": policy.password_minimum_length,
+        "privilege_expiry": policy.privilege_expiry,
+        "credential_type_minimum": policy.credential_type_minimum,
+        "allow_primary_cred_fallback": policy.allow_primary_cred_fallback,
+        "limit_search_max_results": policy.limit_search_max_results,
+        "limit_search_max_filter_test": policy.limit_search_max_filter_test,
+    }
 
 
 class GroupSync(EntrySync[GroupSpec, GroupStatus]):
@@ -50,16 +68,9 @@ class GroupSync(EntrySync[GroupSpec, GroupStatus]):
 
     def _to_policy(self, entry: KanidmEntry, policy: AccountPolicy) -> list[Write]:
         writes = self.to_exactly("class", entry["class"], [*entry["class"], "account_policy"])
-        rules = {
-            "authsession_expiry": policy.auth_session_expiry,
-            "auth_password_minimum_length": policy.password_minimum_length,
-            "privilege_expiry": policy.privilege_expiry,
-            "credential_type_minimum": policy.credential_type_minimum,
-            "allow_primary_cred_fallback": policy.allow_primary_cred_fallback,
-            "limit_search_max_results": policy.limit_search_max_results,
-            "limit_search_max_filter_test": policy.limit_search_max_filter_test,
-        }
-        for attribute, rule in rules.items():
+        built_in = BUILT_IN_POLICIES.get(entry.one("name") or "", {})
+        for attribute, stated in stated_rules(policy).items():
+            rule = built_in.get(attribute) if stated is None else stated
             wanted = [] if rule is None else [str(rule).lower()]
             if entry[attribute] != wanted:
                 writes.append(self.set(attribute, *wanted))

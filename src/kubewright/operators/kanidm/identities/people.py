@@ -15,6 +15,10 @@ _ENTRY = "kubewright.dev/entry"
 """The UUID of the entry that a link is for, since one of the same name may replace it."""
 
 
+def reset_secret_name(resource: str) -> str:
+    return f"{resource}-kanidm-credential-reset"
+
+
 class PersonSync(EntrySync[PersonSpec, PosixStatus]):
     resource = KanidmPersonAccount
     manager = "kanidmpersonsaccounts.kaniop.rs"
@@ -46,7 +50,7 @@ class PersonSync(EntrySync[PersonSpec, PosixStatus]):
 
     async def _offer_link(self, entry: KanidmEntry) -> str:
         """Says where the link is. One that is lost on its way there just expires."""
-        name, uuid = f"{self.it.name}-kanidm-credential-reset", entry.one("uuid") or ""
+        name, uuid = reset_secret_name(self.it.name), entry.one("uuid") or ""
         link = expiry = None
         secret = await self.secrets.writable(name)
         if secret and secret.metadata.annotations.get(_ENTRY) == uuid:

@@ -28,6 +28,12 @@ log = structlog.get_logger()
 
 _Resource: TypeAlias = Identity[Any, Any]
 
+SYNCS: tuple[type[EntrySync[Any, Any]], ...] = (
+    PersonSync,
+    GroupSync,
+    OAuth2ClientSync,
+    ServiceAccountSync,
+)
 _FIRST_RETRY_SECONDS = 0.5
 _LONGEST_HOLD = timedelta(days=1)
 """Longer than an outage, since an account that outlives its resource can still log in."""
@@ -49,13 +55,7 @@ def _claimed_entry(obj: kw.JsonDict) -> tuple[str | None, str]:
 def identity_reconcilers(
     settings: KanidmSettings, connections: Connections
 ) -> list[kw.Reconciler[Any]]:
-    kinds: list[type[EntrySync[Any, Any]]] = [
-        PersonSync,
-        GroupSync,
-        OAuth2ClientSync,
-        ServiceAccountSync,
-    ]
-    return [_IdentityReconciler(kind, settings, connections).reconciler() for kind in kinds]
+    return [_IdentityReconciler(kind, settings, connections).reconciler() for kind in SYNCS]
 
 
 class _IdentityReconciler:

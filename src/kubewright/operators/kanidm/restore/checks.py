@@ -10,11 +10,13 @@ from kubewright.operators.kanidm.server.statefulsets.storage import WithoutClaim
 
 
 async def objection_to(it: KanidmRestore, target: Target, cluster: kw.Cluster) -> str | None:
-    kanidm, file = target.kanidm, it.spec.source.local.file_name
+    kanidm, source, file = target.kanidm, it.spec.source, it.spec.source.file_name
     image = Reference.parse(it.spec.restore_image)
     if len(it.name) > LONGEST_NAME:
         return f"metadata.name is at most {LONGEST_NAME} characters, since it names Jobs"
     if file in ("", ".", "..") or "/" in file or "\\" in file or not file.isprintable():
+        if source.s3:
+            return "source.s3.fileName is the name of a backup, with no folder"
         return "source.local.fileName is the name of a file in /data/backups, with no folder"
     if it.spec.restore_image != kanidm.spec.image:
         return f"restoreImage differs from the Kanidm's spec.image, {kanidm.spec.image}"

@@ -2,6 +2,9 @@
 
 `kanidmd database restore` exits with 0 if it cannot open the backup. So a restore is rehearsed on
 a scratch database, which then has to pass `database verify`, as an empty one does not.
+
+A backup in S3 is rehearsed without the server's volume, and only then fetched onto it. From there
+on it is restored as any other, so the store is not needed once the servers have stopped.
 """
 
 import kubewright as kw
@@ -9,16 +12,24 @@ from kubewright.kinds import ConfigMap, Job, Pod, StatefulSet
 from kubewright.operators.kanidm.api.restore import KanidmRestore
 from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.server import names
+from kubewright.operators.kanidm.server.backups.containers import StoreAccess
 from kubewright.operators.kanidm.server.kanidmd import toml
 from kubewright.operators.kanidm.server.kanidmd.commands import server_in
-from kubewright.operators.kanidm.server.kanidmd.jobs import LABELS, container_statuses, job, step
+from kubewright.operators.kanidm.server.kanidmd.jobs import (
+    LABELS,
+    container_statuses,
+    job,
+    last_words,
+    step,
+    why_failed,
+)
 
 LONGEST_NAME = 63 - len("-restore")
 
 _SCRATCH = "/scratch"
 _FAULTS = {
     "load-copy": "the backup is damaged, or is of another Kanidm release",
-    "verify-copy": "the backup is missing, unreadable or inconsistent",
+    "verify-copy": "the backup is missing, unreadable, inconsistent or of another domain",
     "restore": "the database could not be replaced",
     "verify": "the restored database is inconsistent",
 }
@@ -48,51 +59,83 @@ class Jobs:
         self._it = it
         self._claim = names.claim(f"{primary.name}-0")
         self._pod: kw.JsonDict = primary.get("spec.template.spec")
+        self._source = source = it.spec.source
+        suffix = ".json.gz" if source.file_name.endswith(".gz") else ".json"
+        self._fetched = f"{names.FETCHED}{it.metadata.uid}{suffix}"
         # Kubernetes would expand $(NAME) in an argument.
-        self._backup = f"{names.BACKUPS}/{it.spec.source.local.file_name}".replace("$", "$$")
+        name = self._fetched if source.s3 else source.file_name.replace("$", "$$")
+        self._backup = f"{names.BACKUPS}/{name}"
 
     def check(self, beside: Pod | None) -> Job:
         """Changes nothing, so it can run beside the server."""
-        node = beside and beside.get("spec.nodeName")
-        return self._job("check", self._rehearsal(), nodeName=node)
+        return self._job("check", self._rehearsal(self._backup), nodeName=_node_of(beside))
+
+    def check_in_store(self, access: StoreAccess) -> Job:
+        file = f"{_SCRATCH}/{self._fetched}"
+        steps = [self._fetch(access, file), *self._rehearsal(file)]
+        for each in steps:
+            each["volumeMounts"] = [m for m in each["volumeMounts"] if m["name"] != "data"]
+        return self._job("check", steps, on_volume=False)
+
+    def fetch(self, access: StoreAccess, beside: Pod | None) -> Job:
+        """Adds one file to the server's backups, in place of any that was fetched before."""
+        return self._job("fetch", [self._fetch(access, self._backup)], nodeName=_node_of(beside))
 
     def restore(self) -> Job:
         """Suspended. It rehearses again, as the server may have rotated the file away since."""
-        steps = [*self._rehearsal(), self._step("restore", "restore", self._backup)]
+        steps = [*self._rehearsal(self._backup), self._step("restore", "restore", self._backup)]
         return self._job("restore", steps, suspend=True)
 
     def verify(self) -> Job:
         return self._job("verify", [self._step("verify", "verify")])
 
-    def _rehearsal(self) -> list[kw.JsonDict]:
+    def _fetch(self, access: StoreAccess, target: str) -> kw.JsonDict:
+        variables = {"BACKUP_FILE": self._source.file_name, "BACKUP_TARGET": target}
+        container = access.container("fetch", self._pod, **variables)
+        return container | {"volumeMounts": _mounts(read_only=False)}
+
+    def _rehearsal(self, file: str) -> list[kw.JsonDict]:
         return [
-            self._step("load-copy", "restore", self._backup, on_copy=True),
+            self._step("load-copy", "restore", file, on_copy=True),
             self._step("verify-copy", "verify", on_copy=True),
         ]
 
     def _step(self, name: str, action: str, *arguments: str, on_copy: bool = False) -> kw.JsonDict:
-        mounts: list[kw.JsonDict] = [
-            {"name": "data", "mountPath": names.DATA, "readOnly": on_copy},
-            {"name": "config", "mountPath": names.CONFIG.rpartition("/")[0], "readOnly": True},
-            {"name": "scratch", "mountPath": _SCRATCH},
-        ]
         server = server_in(self._pod["containers"])
         scratch = [{"name": "KANIDM_DB_PATH", "value": f"{_SCRATCH}/copy.db"}]
         return step(server, name, action, "-c", names.CONFIG, *arguments) | {
             "image": self._it.spec.restore_image,
             "env": scratch if on_copy else None,
-            "volumeMounts": mounts,
+            "volumeMounts": _mounts(read_only=on_copy),
         }
 
     def _job(
-        self, role: str, steps: list[kw.JsonDict], *, suspend: bool = False, **more: object
+        self,
+        role: str,
+        steps: list[kw.JsonDict],
+        *,
+        suspend: bool = False,
+        on_volume: bool = True,
+        **more: object,
     ) -> Job:
         volumes: list[kw.JsonDict] = [
             {"name": "config", "configMap": {"name": _config_name(self._it)}},
             {"name": "scratch", "emptyDir": {}},
         ]
-        name = f"{self._it.name}-{role}"
-        return job(name, self._pod, self._claim, steps, volumes, suspend=suspend, **more)
+        name, claim = f"{self._it.name}-{role}", self._claim if on_volume else None
+        return job(name, self._pod, claim, steps, volumes, suspend=suspend, **more)
+
+
+def _mounts(*, read_only: bool) -> list[kw.JsonDict]:
+    return [
+        {"name": "data", "mountPath": names.DATA, "readOnly": read_only},
+        {"name": "config", "mountPath": names.CONFIG.rpartition("/")[0], "readOnly": True},
+        {"name": "scratch", "mountPath": _SCRATCH},
+    ]
+
+
+def _node_of(pod: Pod | None) -> str | None:
+    return pod.get("spec.nodeName") if pod else None
 
 
 def claim_of(pod: Pod) -> str | None:
@@ -106,5 +149,4 @@ def failure_of(job: Job, pods: list[Pod]) -> str:
         if each["name"] in _FAULTS and each["state"].get("terminated", {}).get("exitCode"):
             log = f"kubectl logs job/{job.name} -c {each['name']}"
             return f"{_FAULTS[each['name']]}; see `{log}`"
-    said = job.condition("Failed")
-    return f"Job {job.name} failed: {said.message if said else 'no reason given'}"
+    return last_words(pods, "fetch") or why_failed(job)

@@ -6,7 +6,7 @@ never made again.
 """
 
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import kubewright as kw
 from kubewright.kinds import ConfigMap, Job, PersistentVolumeClaim, Pod, StatefulSet
@@ -15,7 +15,9 @@ from kubewright.operators.kanidm.api.restore import KanidmRestore, KanidmRestore
 from kubewright.operators.kanidm.restore import jobs
 from kubewright.operators.kanidm.restore.checks import objection_to
 from kubewright.operators.kanidm.restore.target import Target
+from kubewright.operators.kanidm.server.backups.containers import StoreAccess
 from kubewright.operators.kanidm.server.kanidmd.jobs import progress_of
+from kubewright.operators.kanidm.settings import KanidmSettings
 
 Outcome = kw.Outcome[KanidmRestoreStatus]
 Made = TypeVar("Made", Job, ConfigMap)
@@ -27,32 +29,35 @@ class _RestoreFailed(Exception):
     """The restore ends here, for good."""
 
 
-@kw.reconciler(KanidmRestore)
-async def restores(it: KanidmRestore, cluster: kw.Cluster) -> Outcome:
-    target = await Target.of(it, cluster)
-    if not it.finished or (target and target.holder == it.metadata.uid):
-        cluster.insist_on_live_reads()  # a lagging cache could replay a phase
-    return await _RestoreRun(it, cluster).advance(target)
+def restores(settings: KanidmSettings) -> kw.Reconciler[KanidmRestore]:
+    @kw.reconciler(KanidmRestore)
+    async def reconcile(it: KanidmRestore, cluster: kw.Cluster) -> Outcome:
+        target = await Target.of(it, cluster)
+        if not it.finished or (target and target.holder == it.metadata.uid):
+            cluster.insist_on_live_reads()  # a lagging cache could replay a phase
+        return await _RestoreRun(it, cluster, settings).advance(target)
 
+    @reconcile.finalize
+    async def see_through(it: KanidmRestore, cluster: kw.Cluster) -> kw.Unready[Any] | None:
+        """A deleted restore lets the servers go, unless it is past the point of no return."""
+        target = await Target.of(it, cluster)
+        if target is None or target.holder != it.metadata.uid:
+            return None
+        if not it.status.database_mutation_started:
+            await target.hand_to(None)
+            return None
+        outcome = await _RestoreRun(it, cluster, settings).advance(target)
+        return outcome if isinstance(outcome, kw.Unready) and target.holder else None
 
-@restores.finalize
-async def _see_through(it: KanidmRestore, cluster: kw.Cluster) -> kw.Unready[Any] | None:
-    """Before the point of no return, a deleted restore lets the servers go. Later, it goes on."""
-    target = await Target.of(it, cluster)
-    if target is None or target.holder != it.metadata.uid:
-        return None
-    if not it.status.database_mutation_started:
-        await target.hand_to(None)
-        return None
-    outcome = await _RestoreRun(it, cluster).advance(target)
-    return outcome if isinstance(outcome, kw.Unready) and target.holder else None
+    return reconcile
 
 
 class _RestoreRun:
     """Takes a restore through as many phases as it can, holding its status as last saved."""
 
-    def __init__(self, it: KanidmRestore, cluster: kw.Cluster) -> None:
+    def __init__(self, it: KanidmRestore, cluster: kw.Cluster, settings: KanidmSettings) -> None:
         self._it = it
+        self._settings = settings
         self._cluster = cluster
 
     async def advance(self, target: Target | None) -> Outcome:
@@ -115,6 +120,8 @@ class _RestoreRun:
     async def _validate(self, target: Target) -> None:
         if objection := await objection_to(self._it, target, self._cluster):
             raise _RestoreFailed(objection)
+        if self._it.spec.source.s3:
+            await self._run_with_store(target, "check")
         claim = await self._cluster.need(PersistentVolumeClaim, target.primary_claim)
         if "ReadWriteOncePod" not in claim.get("spec.accessModes"):  # else once the server stops
             await self._check(target)
@@ -126,8 +133,27 @@ class _RestoreRun:
         await target.hand_to(uid)
 
     async def _check(self, target: Target) -> None:
+        """Ends once the volume has a backup that is known to load."""
+        if self._it.spec.source.s3:
+            await self._run_with_store(target, "fetch")
+            return
         server = await self._cluster.get(Pod, target.primary_pod)
         await self._follow(await self._ensure((await self._jobs(target)).check(server)))
+
+    async def _run_with_store(self, target: Target, role: Literal["check", "fetch"]) -> None:
+        """Once its Job exists, neither the store nor the Secret has to."""
+        it, cluster, kanidm = self._it, self._cluster, target.kanidm
+        job = await cluster.get(Job, f"{it.name}-{role}")
+        if not (job and job.is_owned_by(it)):
+            given, backup = it.spec.source.s3, kanidm.spec.backup
+            store = (given and given.store) or (backup and backup.s3)
+            if not store:
+                raise _RestoreFailed("source.s3 needs a store, since the Kanidm has no backup.s3")
+            access = await StoreAccess.to(store, kanidm.spec.domain, cluster, self._settings)
+            made, server = await self._jobs(target), await cluster.get(Pod, target.primary_pod)
+            wanted = made.fetch(access, server) if role == "fetch" else made.check_in_store(access)
+            job = await self._ensure(wanted)
+        await self._follow(job)
 
     async def _restore(self, target: Target) -> None:
         if name := self._it.status.restore_job_name:
@@ -167,7 +193,7 @@ class _RestoreRun:
     async def _enter(self, phase: Phase, message: str | None = None) -> None:
         it = self._it
         if phase == "Completed":
-            message = f"restored {it.spec.source.local.file_name}"
+            message = f"restored {it.spec.source.file_name}"
         started = it.status.database_mutation_started or phase == "RestoringPrimary"
         await self._save(phase=phase, message=message, database_mutation_started=started)
         if phase == "Validating":

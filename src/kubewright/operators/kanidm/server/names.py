@@ -18,7 +18,8 @@ JOINED = "kanidm.kaniop.rs/joined"
 DOMAIN = "kanidm.kaniop.rs/domain-uuid"
 """On a replica's certificate: the domain that its database held."""
 SERVING = "kanidm.kaniop.rs/serving"
-"""On a pod, for the Service to select: its server has the domain's data."""
+"""On a pod whose server has the domain's data, for a Service to select. It is one of these two."""
+WRITER, READER = "true", "read-only"
 CHECKED = "kanidm.kaniop.rs/checked"
 """On a pod that is serving: the domain that it showed, and its count of restarts then."""
 MADE_FOR = "kanidm.kaniop.rs/made-for"
@@ -31,6 +32,8 @@ DATA_VOLUME = "kanidm-data"
 DATA = "/data"
 DATABASE = f"{DATA}/kanidm.db"
 BACKUPS = f"{DATA}/backups"
+FETCHED = "from-s3-"
+"""Starts the name of a backup that a restore has put there. The server never rotates it away."""
 TLS = "/etc/kanidm/tls"
 CONFIG = "/run/kanidm/server.toml"
 
@@ -69,6 +72,14 @@ def config(kanidm: Kanidm, group: ReplicaGroup) -> str:
 
 def move_job(kanidm: Kanidm) -> str:
     return f"{kanidm.name}-move"
+
+
+def copy_job(kanidm: Kanidm) -> str:
+    return f"{kanidm.name}-backup-copy"
+
+
+def readers_service(kanidm: Kanidm) -> str:
+    return f"{kanidm.name}-read-only"
 
 
 def certificate(pod_name: str) -> str:

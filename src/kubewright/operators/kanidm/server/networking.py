@@ -24,7 +24,10 @@ class BackendTLSPolicy(kw.Object, api=_GATEWAY_API, preferred_only=True): ...
 
 async def ensure_services(it: Kanidm, cluster: kw.Cluster, *, selective: bool) -> None:
     """If `selective`, only the pods that are labelled as serving get requests."""
-    main, others = _service(it, selective=selective), list(_replica_services(it))
+    main, others = (
+        _service(it, selective=selective),
+        [*_readers_service(it), *_replica_services(it)],
+    )
     await replace(it, main, _is_headless, cluster)
     for each in others:
         await cluster.apply(each)
@@ -56,11 +59,20 @@ def _service(it: Kanidm, *, selective: bool) -> Service:
     spec = {
         "type": given.type,
         "clusterIP": "None" if it.replicated and given.type in (None, "ClusterIP") else None,
-        "selector": names.labels(it) | ({names.SERVING: "true"} if selective else {}),
+        "selector": names.labels(it) | ({names.SERVING: names.WRITER} if selective else {}),
         "ports": [_port(name, number) for name, number in ports(it).items()],
     }
     labels = (given.additional_labels or {}) | names.labels(it)
     return Service(it.name, labels=labels, annotations=given.annotations, spec=spec)
+
+
+def _readers_service(it: Kanidm) -> Iterator[Service]:
+    if {each.role == "read_only_replica" for each in it.spec.replica_groups} == {True, False}:
+        spec = {
+            "selector": names.labels(it) | {names.SERVING: names.READER},
+            "ports": [_port(name, number) for name, number in ports(it).items()],
+        }
+        yield Service(names.readers_service(it), labels=names.labels(it), spec=spec)
 
 
 def _is_headless(service: Service) -> bool:

@@ -13,6 +13,7 @@ from kubewright.operators.kanidm.api.server import RESTORE_IN_PROGRESS, Kanidm, 
 from kubewright.operators.kanidm.connections import Connections
 from kubewright.operators.kanidm.rest.session import KanidmError
 from kubewright.operators.kanidm.server import names, networking, status
+from kubewright.operators.kanidm.server.backups.copying import copy_backups
 from kubewright.operators.kanidm.server.checks import check_settings
 from kubewright.operators.kanidm.server.kanidmd.config import Replica, config_for, replicas_of
 from kubewright.operators.kanidm.server.networking import BackendTLSPolicy, HTTPRoute
@@ -58,7 +59,7 @@ def servers(settings: KanidmSettings, connections: Connections) -> kw.Reconciler
         members = await peers_of(it, replicas, cluster)
         if not it.restoring:
             it = await traffic.choose_source(await end_move(it, cluster), members, cluster)
-        run = _ServerRun(it, replicas, members, connections, cluster)
+        run = _ServerRun(it, replicas, members, connections, cluster, settings)
         return await run.outcome()
 
     @reconcile.finalize
@@ -86,8 +87,10 @@ class _ServerRun:
         members: list[Peer],
         connections: Connections,
         cluster: kw.Cluster,
+        settings: KanidmSettings,
     ) -> None:
         self._it = it
+        self._settings = settings
         self._connections = connections
         self._cluster = cluster
         self._faults: list[kw.Unready[Any]] = []
@@ -112,28 +115,30 @@ class _ServerRun:
             await self._run_servers(pods, admitted)
             amiss = await self._set_up(pods, admitted)
         await status.conclude(it, amiss, cluster)
+        self._faults += filter(None, [amiss])
+        resync = min(await self._copy_backups(), _RESYNC)
 
-        unready = [*self._faults, *filter(None, [amiss])]
+        unready = self._faults
         if not unready:
             reason = "Available" if wanted else "ScaledToZero"
-            return kw.Ready(it.status, reason=reason, message=status.counted(it), recheck=_RESYNC)
+            return kw.Ready(it.status, reason=reason, message=status.counted(it), recheck=resync)
         # No watch tells of a server that has caught up with its peers.
         unwatched = any(each.state != "ready" for each in it.status.replica_statuses)
         pauses = [each.recheck for each in unready if isinstance(each.recheck, timedelta)]
         outside = [pod for pod in found if pod.name in admitted.kept_out and not it.moving]
         if any(is_starting(pod) and pod.name not in admitted.domains for pod in outside):
             pauses.append(_WHILE_STARTING)
-        recheck = min([*pauses, self._retry if unwatched or outside else _RESYNC])
+        recheck = min([*pauses, resync, self._retry if unwatched or outside else _RESYNC])
         return replace(unready[0], status=it.status, recheck=recheck)
 
     async def _run_servers(self, pods: dict[str, Pod], admitted: Traffic) -> None:
-        for error in admitted.errors:
-            with self._attempt():
-                raise error
         with self._attempt():
             await networking.ensure_services(self._it, self._cluster, selective=admitted.selective)
         with self._attempt():
             await self._roll_out(pods)
+        for error in admitted.errors:
+            with self._attempt():
+                raise error
         with self._attempt():
             await self._replication.advance(pods, admitted.domains)
         with self._attempt():
@@ -189,6 +194,16 @@ class _ServerRun:
             with self._attempt():
                 await ensure_appearance(it, connections, cluster)
         return amiss
+
+    async def _copy_backups(self) -> timedelta:
+        """Returns the time until the next copy."""
+        with self._attempt():
+            outcome = await copy_backups(self._it, self._cluster, self._settings)
+            if isinstance(outcome, kw.Unready):
+                raise outcome
+            if isinstance(outcome.recheck, timedelta):
+                return outcome.recheck
+        return _RESYNC
 
     @contextmanager
     def _attempt(self) -> Iterator[None]:

@@ -81,7 +81,8 @@ def config_for(
     external_peers: kw.JsonDict,
 ) -> Secret | None:
     """None if variables say it all. `certificates` are by pod, and the others by origin."""
-    if not (it.replicated or it.spec.backup):
+    has_default_role = group.role == "write_replica"  # 1.11 reads no variable for any other
+    if not (it.replicated or it.spec.backup) and has_default_role:
         return None
     files = {
         f"{own.pod}.toml": _file(

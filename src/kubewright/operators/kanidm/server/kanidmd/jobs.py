@@ -26,7 +26,7 @@ def step(server: kw.JsonDict, name: str, *arguments: str) -> kw.JsonDict:
 def job(
     name: str,
     servers_pod: kw.JsonDict,
-    claim: str,
+    claim: str | None,
     steps: list[kw.JsonDict],
     volumes: Sequence[kw.JsonDict] = (),
     *,
@@ -34,6 +34,7 @@ def job(
     **more: object,
 ) -> Job:
     """It runs the steps in turn, once. The claim is its volume `data`."""
+    data = [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}] if claim else []
     pod = {key: servers_pod.get(key) for key in _AS_THE_SERVERS} | {
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
@@ -41,7 +42,7 @@ def job(
         "affinity": {"nodeAffinity": servers_pod.get("affinity", {}).get("nodeAffinity")},
         "initContainers": steps[:-1],
         "containers": steps[-1:],
-        "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}, *volumes],
+        "volumes": [*data, *volumes],
     }
     template = {"metadata": {"labels": LABELS}, "spec": pod | more}
     spec = {"backoffLimit": 0, "suspend": suspend, "template": template}
@@ -54,7 +55,23 @@ def container_statuses(pods: list[Pod]) -> list[kw.JsonDict]:
 
 
 def progress_of(job: Job, pods: list[Pod]) -> str:
+    return why_waiting(job, pods) or f"waiting for Job {job.name}"
+
+
+def why_waiting(job: Job, pods: list[Pod]) -> str | None:
+    """Why a container does not start, such as an image that cannot be pulled."""
     for each in container_statuses(pods):
         if why := each["state"].get("waiting", {}).get("message"):
             return f"Job {job.name} cannot start: {why}"
-    return f"waiting for Job {job.name}"
+    return None
+
+
+def why_failed(job: Job) -> str:
+    said = job.condition("Failed")
+    return f"Job {job.name} failed: {said.message if said else 'no reason given'}"
+
+
+def last_words(pods: list[Pod], container: str) -> str:
+    """Its termination message. Not for kanidmd's, which is a log and may quote the database."""
+    named = (each for each in container_statuses(pods) if each["name"] == container)
+    return next((e["state"].get("terminated", {}).get("message", "").strip() for e in named), "")

@@ -4,6 +4,9 @@ A server that starts on an empty volume makes up a domain of its own, and is rea
 there are several, the Service selects a label that a pod gets once it has shown the domain's uuid.
 A readiness gate would change the pod template, and would keep a rollout from ever reaching the
 primary, which has to restart before it trusts a new peer.
+
+A read-only replica takes writes too, and passes them on to no peer. So its label has another value,
+which only the readers' own Service selects.
 """
 
 import asyncio
@@ -14,7 +17,12 @@ import kubewright as kw
 from kubewright.kinds import Pod, Service
 from kubewright.operators.kanidm.api.server import Kanidm
 from kubewright.operators.kanidm.server import names
-from kubewright.operators.kanidm.server.kanidmd.commands import domain_of, is_ready, server_status
+from kubewright.operators.kanidm.server.kanidmd.commands import (
+    domain_of,
+    is_ready,
+    server_in,
+    server_status,
+)
 from kubewright.operators.kanidm.server.kanidmd.databases import database_of
 from kubewright.operators.kanidm.server.replication.peers import Peer
 
@@ -57,7 +65,7 @@ async def admit(
     was_open = await is_open(it, cluster)
     if it.moving:
         for pod in pods:
-            await _mark(pod, None, cluster, serving=False)
+            await _mark(it, pod, None, cluster, serving=False)
         return Traffic(selective=True, kept_out=[pod.name for pod in pods])
     if not it.replicated:
         it.status.domain_source = it.status.domain_uuid = None
@@ -65,7 +73,7 @@ async def admit(
         selective = not was_open and any(pod.name not in wanted for pod in pods)
         for pod in pods:
             if selective and pod.name in wanted:
-                await _mark(pod, None, cluster, serving=True)
+                await _mark(it, pod, None, cluster, serving=True)
         return Traffic(selective=selective)
 
     answers = await asyncio.gather(*(_ask(it, pod, cluster) for pod in pods))
@@ -84,7 +92,7 @@ async def admit(
         else:  # nothing new is known, so one that is serving goes on until it restarts
             checked = checked or _receipt(pod, "")
             serving = (was_open and is_ready(pod)) or (_is_serving(pod) and _holds(checked, pod))
-        await _mark(pod, checked if serving else None, cluster, serving=serving)
+        await _mark(it, pod, checked if serving else None, cluster, serving=serving)
         if not serving:
             kept_out.append(pod.name)
     return Traffic(selective=True, domains=domains, kept_out=kept_out, errors=errors)
@@ -142,8 +150,20 @@ def _is_serving(pod: Pod) -> bool:
     return names.SERVING in pod.metadata.labels
 
 
-async def _mark(pod: Pod, checked: str | None, cluster: kw.Cluster, *, serving: bool) -> None:
-    labels = {names.SERVING: "true" if serving else None}
-    if (_is_serving(pod), pod.metadata.annotations.get(names.CHECKED)) != (serving, checked):
-        marks = {"labels": labels, "annotations": {names.CHECKED: checked}}
+def _is_reader(it: Kanidm, pod: Pod) -> bool:
+    """After a change of role, the pod has the earlier one until it has restarted."""
+    group = pod.metadata.labels.get(names.GROUP)
+    variables = server_in(pod.get("spec.containers")).get("env", ())
+    roles = [each.role for each in it.spec.replica_groups if each.name == group]
+    roles += [each.get("value") for each in variables if each["name"] == "KANIDM_ROLE"]
+    return it.replicated and it.has_writers and "read_only_replica" in roles
+
+
+async def _mark(
+    it: Kanidm, pod: Pod, checked: str | None, cluster: kw.Cluster, *, serving: bool
+) -> None:
+    label = (names.READER if _is_reader(it, pod) else names.WRITER) if serving else None
+    held = pod.metadata.labels.get(names.SERVING), pod.metadata.annotations.get(names.CHECKED)
+    if held != (label, checked):
+        marks = {"labels": {names.SERVING: label}, "annotations": {names.CHECKED: checked}}
         await cluster.patch(pod, {"metadata": marks})

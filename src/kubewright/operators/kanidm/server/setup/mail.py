@@ -11,6 +11,7 @@ from kubewright.operators.kanidm.rest.client import KanidmClient, token_id_of
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.kanidmd import toml
 from kubewright.operators.kanidm.server.kanidmd.releases import Reference
+from kubewright.operators.kanidm.server.setup.relays import relay_for
 from kubewright.operators.kanidm.server.statefulsets.rollout import keep_only, replace
 from kubewright.operators.kanidm.server.statefulsets.template import placed, wanted_image
 
@@ -102,7 +103,7 @@ async def _may_send(client: KanidmClient, account: str) -> bool:
 async def _deploy(it: Kanidm, sender: MailSender, token: str, cluster: kw.Cluster) -> None:
     name, secret = names.mail_sender(it), _secret_name(it)
     image = sender.image or tools_image(wanted_image(it))
-    files = await _files(it, sender, token, cluster)
+    files = await _files(it, sender, image, token, cluster)
     await cluster.apply(Secret(secret, labels=_labels(it), stringData=files))
     status = it.status.mail_sender = MailSenderStatus(
         service_account_name=name,
@@ -118,7 +119,9 @@ async def _deploy(it: Kanidm, sender: MailSender, token: str, cluster: kw.Cluste
         status.ready = running.observed and counts == {1}
 
 
-async def _files(it: Kanidm, sender: MailSender, token: str, cluster: kw.Cluster) -> dict[str, str]:
+async def _files(
+    it: Kanidm, sender: MailSender, image: str, token: str, cluster: kw.Cluster
+) -> dict[str, str]:
     source = sender.credentials_secret
     credentials = await cluster.need(Secret, source.name)
     username, password = map(credentials.text, (source.username_key, source.password_key))
@@ -133,7 +136,7 @@ async def _files(it: Kanidm, sender: MailSender, token: str, cluster: kw.Cluster
         "instance_url": it.origin,
         "mail_from_address": sender.from_address,
         "mail_reply_to_address": sender.reply_to_address or sender.from_address,
-        "mail_relay": sender.relay,
+        "mail_relay": relay_for(image, sender.relay),
         # A Secret made from a file ends with that file's line ending.
         "mail_username": username.rstrip("\r\n"),
         "mail_password": password.rstrip("\r\n"),

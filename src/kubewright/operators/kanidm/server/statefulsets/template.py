@@ -10,7 +10,7 @@ from kubewright.operators.kanidm.api.server_fields import Placement, ReplicaGrou
 from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.kanidmd.config import listening
 
-_KANIOPS_INIT_CONTAINER = "kanidm-generate-replication-config"
+KANIOPS_INIT_CONTAINER = "kanidm-generate-replication-config"
 _PASSED_TO_POD = {
     *("security_context", "dns_policy", "dns_config", "host_aliases", "host_network"),
     *("host_users", "runtime_class_name", "automount_service_account_token"),
@@ -72,7 +72,7 @@ def _pod(it: Kanidm, group: ReplicaGroup, config: Secret | None) -> kw.JsonDict:
     spec = it.spec
     server = kw.merge_patch(_server(it, group, configured=config is not None), _users_patch(it))
     others = [each for each in spec.containers or () if each.get("name") != names.CONTAINER]
-    first = [c for c in spec.init_containers or () if c.get("name") != _KANIOPS_INIT_CONTAINER]
+    first = [c for c in spec.init_containers or () if c.get("name") != KANIOPS_INIT_CONTAINER]
     volumes = [_secret_volume("kanidm-certs", it.tls_secret_name)]
     if config:
         volumes.append(_secret_volume("kanidm-config", config.name))

@@ -1,7 +1,6 @@
-"""The backups in an S3 bucket. Every call blocks, so an event loop must make it in a thread."""
+"""An S3 bucket. Every call blocks, so an event loop must make it in a thread."""
 
 import os
-import random
 import re
 import ssl
 import threading
@@ -9,6 +8,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -25,14 +25,11 @@ if TYPE_CHECKING:
     from types_boto3_s3 import S3Client
     from types_boto3_s3.type_defs import CompletedPartTypeDef, ObjectTypeDef
 
-BEFORE_RESTORE = "before-restore-"
-"""Starts the id of a backup that a restore took to make room. It is never the latest."""
-_SUFFIX = ".tar.gz"
 _LEAST_PART, _LARGEST_PART = 8 << 20, 41 << 20
 _MOST_PARTS = 10_000
 _BUSY = (429, 500, 502, 503, 504)
 _PATIENT_TRIES = 20
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 15
 _WRONG_CREDENTIALS = ("InvalidAccessKeyId", "SignatureDoesNotMatch")
 _SESSION_LOCK = threading.Lock()
 
@@ -70,9 +67,10 @@ class Bucket:
     ) -> None:
         self._is_patient, self._has_answered = patient, False
         self._endpoint = _url(endpoint)
-        self._bucket = bucket
-        self._prefix = prefix
-        self._top = f"{prefix.strip('/')}/".lstrip("/")
+        self.name = bucket
+        self.prefix = prefix
+        self.top = f"{prefix.strip('/')}/".lstrip("/")
+        """The prefix as a folder: empty, or ending in a slash."""
         self._signature_v2 = signature_v2
         # A Secret that was made with `echo` ends in a newline.
         access_id, secret_key = access_id.strip(), secret_key.strip()
@@ -106,39 +104,34 @@ class Bucket:
     def check(self) -> None:
         """Raises unless the prefix can be listed. The rights may reach no further."""
         with self._translated():
-            listing = self._s3.list_objects_v2(Bucket=self._bucket, Prefix=self._top, MaxKeys=1)
+            listing = self._s3.list_objects_v2(Bucket=self.name, Prefix=self.top, MaxKeys=1)
             _require_listing(listing)
 
-    def latest(self, namespace: str, module: str) -> str | None:
-        """The id of the module's newest backup. None means that it has none, never a failure."""
-        folders = {self._folder(namespace, module)}
-        # With a closing slash nothing was ever stored there, so it may be another namespace's.
-        if not self._prefix.endswith("/"):
-            folders.add(self._old_folder(namespace, module))
-        backups = (
-            (each["LastModified"], each["Key"].removeprefix(folder).removesuffix(_SUFFIX))
-            for folder in folders
-            for each in self._objects(folder)
-            if each["Key"].endswith(_SUFFIX)
-            and not each["Key"].startswith((folder + _SUFFIX, folder + BEFORE_RESTORE))
-        )
-        newest = max(backups, default=None)
-        return newest[1] if newest else None
+    def holds(self, key: str) -> bool:
+        # A listing, since the answer to a HEAD has no body to say why it was refused.
+        return any(each["Key"] == key for each in self.objects(key))
 
-    def exists(self, namespace: str, module: str, backup_id: str) -> bool:
-        return self._find(namespace, module, backup_id) is not None
+    def objects(self, prefix: str) -> Iterator["ObjectTypeDef"]:
+        # A server that predates version 4 signatures would give only the first page of a V2 list.
+        paginator = (
+            self._s3.get_paginator("list_objects")
+            if self._signature_v2
+            else self._s3.get_paginator("list_objects_v2")
+        )
+        try:
+            with self._translated():
+                for page in paginator.paginate(Bucket=self.name, Prefix=prefix, Delimiter="/"):
+                    _require_listing(page)
+                    yield from page.get("Contents", ())
+        except _Denied:  # rights to the prefix alone reach nothing beside it
+            if prefix.startswith(self.top):
+                raise
 
     @contextmanager
-    def download(
-        self, namespace: str, module: str, backup_id: str
-    ) -> Iterator[Callable[[int], bytes]]:
-        """Gives a function that reads the backup's next bytes."""
-        key = self._find(namespace, module, backup_id)
-        if key is None:
-            folder = self._folder(namespace, module)
-            raise BucketError(f"there is no backup {backup_id} in {self._bucket}/{folder}")
+    def download(self, key: str) -> Iterator[Callable[[int], bytes]]:
+        """Gives a function that reads the object's next bytes."""
         with self._translated():
-            body = self._s3.get_object(Bucket=self._bucket, Key=key)["Body"]
+            body = self._s3.get_object(Bucket=self.name, Key=key)["Body"]
 
         def read(size: int) -> bytes:
             with self._translated():
@@ -148,18 +141,14 @@ class Bucket:
             yield read
 
     @contextmanager
-    def upload(
-        self, namespace: str, module: str, backup_id: str, most_bytes: int = 0
-    ) -> Iterator[Callable[[bytes], None]]:
-        """Gives a function that adds bytes to a backup, which appears only if the block succeeds.
+    def upload(self, key: str, most_bytes: int = 0) -> Iterator[Callable[[bytes], None]]:
+        """Gives a function that adds bytes to an object, which appears only if the block succeeds.
 
-        Success also drops what the module's earlier, killed uploads left. The parts' size follows
-        from `most_bytes`, since their number is limited and some stores need them all to be equal.
+        Success also drops what killed uploads of such files left in its folder. The parts' size
+        follows from `most_bytes`, since their number is limited and some stores need them equal.
         """
-        folder = self._folder(namespace, module)
-        key = folder + backup_id + _SUFFIX
         # Dropped only after a success, so that overlapping runs cannot keep cancelling each other.
-        unfinished = self._unfinished(folder)
+        unfinished = self._unfinished_beside(key)
         parts: list[CompletedPartTypeDef] = []
         pending = bytearray()
         size = min(max(_LEAST_PART, most_bytes // _MOST_PARTS + 1), _LARGEST_PART)
@@ -171,7 +160,7 @@ class Bucket:
                 raise BucketError(f"the backup is over the limit of {limit} GiB, compressed")
             with self._translated():
                 sent = self._s3.upload_part(
-                    Bucket=self._bucket,
+                    Bucket=self.name,
                     Key=key,
                     UploadId=upload,
                     PartNumber=number,
@@ -187,7 +176,7 @@ class Bucket:
 
         with self._translated():
             upload = self._s3.create_multipart_upload(
-                Bucket=self._bucket, Key=key, ContentType="application/gzip"
+                Bucket=self.name, Key=key, ContentType="application/gzip"
             )["UploadId"]
         try:
             yield write
@@ -204,10 +193,10 @@ class Bucket:
         try:
             with self._translated():
                 self._s3.complete_multipart_upload(
-                    Bucket=self._bucket, Key=key, UploadId=upload, MultipartUpload={"Parts": parts}
+                    Bucket=self.name, Key=key, UploadId=upload, MultipartUpload={"Parts": parts}
                 )
         except _NoSuchUpload:  # also the answer to a second try, if the first one's was lost
-            if not self._holds(key):
+            if not self.holds(key):
                 raise
 
     def _pause_before_retry(self, attempts: int, response: Any, **_: object) -> float | None:
@@ -216,7 +205,7 @@ class Bucket:
         may_pass = response[0].status_code in _BUSY if response else self._has_answered
         if not (self._is_patient and may_pass and attempts < _PATIENT_TRIES):
             return None
-        return random.uniform(0.5, 1) * min(_FIRST_PAUSE * 2.0**attempts, _LONGEST_PAUSE)
+        return kw.backoff(attempts, _FIRST_PAUSE, _LONGEST_PAUSE)
 
     def _as_file(self, certificates: str) -> str:
         """botocore takes only a path, and no folder need be writable."""
@@ -234,54 +223,24 @@ class Bucket:
         if urlsplit(request.url or "").netloc == urlsplit(self._endpoint).netloc:
             request.auth_path = None
 
-    def _folder(self, namespace: str, module: str) -> str:
-        return f"{self._top}{namespace}/{module}/"
-
-    def _old_folder(self, namespace: str, module: str) -> str:
-        """Where eevee's own backup image writes: it adds no slash to the prefix."""
-        return f"{self._prefix.strip('/')}{namespace}/{module}/"
-
-    def _find(self, namespace: str, module: str, backup_id: str) -> str | None:
-        folders = self._folder(namespace, module), self._old_folder(namespace, module)
-        return next(filter(self._holds, (each + backup_id + _SUFFIX for each in folders)), None)
-
-    def _holds(self, key: str) -> bool:
-        # A listing, since the answer to a HEAD has no body to say why it was refused.
-        return any(each["Key"] == key for each in self._objects(key))
-
-    def _objects(self, prefix: str) -> Iterator["ObjectTypeDef"]:
-        # A server that predates version 4 signatures would give only the first page of a V2 list.
-        paginator = (
-            self._s3.get_paginator("list_objects")
-            if self._signature_v2
-            else self._s3.get_paginator("list_objects_v2")
-        )
-        try:
-            with self._translated():
-                for page in paginator.paginate(Bucket=self._bucket, Prefix=prefix, Delimiter="/"):
-                    _require_listing(page)
-                    yield from page.get("Contents", ())
-        except _Denied:  # rights to the prefix alone do not reach `_old_folder`
-            if prefix.startswith(self._top):
-                raise
-
-    def _unfinished(self, folder: str) -> list[tuple[str, str]]:
+    def _unfinished_beside(self, key: str) -> list[tuple[str, str]]:
         """Keys and upload ids. A user who may not list them can still back up."""
+        folder, suffix = key.rpartition("/")[0], "".join(PurePosixPath(key).suffixes[-2:])
         # No Prefix, which MinIO takes for a whole key.
-        pages = self._s3.get_paginator("list_multipart_uploads").paginate(Bucket=self._bucket)
+        pages = self._s3.get_paginator("list_multipart_uploads").paginate(Bucket=self.name)
         with self._translated(), suppress(exceptions.ClientError):
             return [
                 (each["Key"], each["UploadId"])
                 for page in pages
                 for each in page.get("Uploads", ())
-                if re.fullmatch(f"{re.escape(folder)}[^/]+{re.escape(_SUFFIX)}", each["Key"])
+                if re.fullmatch(f"{re.escape(folder)}/[^/]+{re.escape(suffix)}", each["Key"])
             ]
         return []
 
     def _abort(self, key: str, upload: str) -> None:
         was_patient, self._is_patient = self._is_patient, False
         with suppress(BucketError), self._translated():  # the next backup tries again
-            self._s3.abort_multipart_upload(Bucket=self._bucket, Key=key, UploadId=upload)
+            self._s3.abort_multipart_upload(Bucket=self.name, Key=key, UploadId=upload)
         self._is_patient = was_patient
 
     @contextmanager
@@ -304,7 +263,7 @@ class Bucket:
         except exceptions.InvalidRegionError:
             raise BucketError("the region is not a valid name") from None
         except exceptions.ParamValidationError:
-            raise BucketError(f"{self._bucket!r} is not a valid bucket name") from None
+            raise BucketError(f"{self.name!r} is not a valid bucket name") from None
         except (ResponseParserError, KeyError):
             raise BucketError(f"{self._endpoint} does not answer like an S3 server") from None
         except (exceptions.BotoCoreError, ValueError) as error:
@@ -315,9 +274,9 @@ class Bucket:
         if code in _WRONG_CREDENTIALS:
             return BucketError(f"{self._endpoint} refused the credentials ({code})")
         if code == "AccessDenied":
-            return _Denied(f"the credentials may not do {asked} in bucket {self._bucket}")
+            return _Denied(f"the credentials may not do {asked} in bucket {self.name}")
         if code == "NoSuchBucket":
-            return BucketError(f"{self._endpoint} has no bucket {self._bucket}")
+            return BucketError(f"{self._endpoint} has no bucket {self.name}")
         if code == "NoSuchUpload":
             return _NoSuchUpload("the upload was cancelled, perhaps as a newer backup finished")
         status = error.response["ResponseMetadata"]["HTTPStatusCode"]

@@ -1,0 +1,1 @@
+"""What replacing Cyphernetes, eevee's operator or Kaniop would do to a cluster."""
