@@ -14,8 +14,8 @@ from hashlib import file_digest
 from pathlib import Path
 
 from benchmarks.processes import measure
+from tests.harness.minio import running_minio
 from tests.operators.eevee.backup.helpers import PROGRAM, settings
-from tests.operators.eevee.minio import running_minio
 
 MIB = 1 << 20
 LIMIT_MIB = 200

@@ -1,14 +1,22 @@
 """Fixtures for tests of the built image, on a cluster with real pods."""
 
+import os
 from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 from kubewright.model.errors import KubewrightError
-from tests.e2e.harness import targets
+from tests.e2e.harness import images, targets
+from tests.e2e.harness.programs import setting
+from tests.e2e.store import PARTS
+from tests.harness.minio import minio_binaries
+from tests.operators.eevee.nats_server import nats_binaries
 
 _CLUSTER = pytest.StashKey()
+# Taken before HOME is hidden: the cluster's folder and the engine's store are found through it.
+ENVIRONMENT = dict(os.environ)
 
 
 def pytest_ignore_collect(config):
@@ -65,3 +73,18 @@ def namespace(cluster):
     name = cluster.new_namespace()
     yield name
     cluster.kubectl("delete", "namespace", name, "--wait=false", "--ignore-not-found")
+
+
+@pytest.fixture(scope="session")
+def parts(tmp_path_factory):
+    """One image with NATS, MinIO and the bot, which runs as a real module's user does."""
+    if setting("E2E_IMAGE"):
+        pytest.skip("it loads an image of its own, which takes the private cluster or Kind")
+    programs = [
+        nats_binaries(tmp_path_factory.mktemp("nats")) / "nats-server",
+        minio_binaries() / "minio",
+    ]
+    steps = 'USER 1000:1000\nCMD ["python3", "/usr/local/bin/bot.py"]'
+    with patch.dict(os.environ, ENVIRONMENT, clear=True):
+        images.build_with(PARTS, [*programs, Path(__file__).with_name("bot.py")], steps)
+        targets.loader()(PARTS)

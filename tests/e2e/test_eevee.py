@@ -1,39 +1,16 @@
 """A bot's life with real pods: NATS, a backup to MinIO, restores and a bootstrap."""
 
 import json
-import os
-from pathlib import Path
-from secrets import token_hex
-from unittest.mock import patch
 
 import pytest
 
-from tests.e2e.harness import images, targets
-from tests.e2e.harness.programs import setting
-from tests.e2e.pods import finish, pod, python, settled_pods
+from tests.e2e.pods import settled_pods
+from tests.e2e.store import PARTS, Store
 from tests.e2e.test_install import check_pods_are_well, helm_install
-from tests.operators.eevee.minio import minio_binaries
-from tests.operators.eevee.nats_server import nats_binaries
 from tests.operators.eevee.world import NEVER, NIGHTLY, STORE, credential
 from tests.support import apply, wait_for
 
-PARTS = "localhost/kubewright-eevee-parts:e2e"
-ENDPOINT = "http://minio:9000"
 PATIENCE = 180
-# Taken before HOME is hidden: the cluster's folder and the engine's store are found through it.
-ENVIRONMENT = dict(os.environ)
-
-
-@pytest.fixture
-def parts(tmp_path):
-    """One image with NATS, MinIO and the bot, which runs as a real module's user does."""
-    if setting("E2E_IMAGE"):
-        pytest.skip("it loads an image of its own, which takes the private cluster or Kind")
-    programs = [nats_binaries(tmp_path) / "nats-server", minio_binaries() / "minio"]
-    steps = 'USER 1000:1000\nCMD ["python3", "/usr/local/bin/bot.py"]'
-    with patch.dict(os.environ, ENVIRONMENT, clear=True):
-        images.build_with(PARTS, [*programs, Path(__file__).with_name("bot.py")], steps)
-        targets.loader()(PARTS)
 
 
 @pytest.fixture
@@ -71,39 +48,12 @@ class Bot:
         return wait_for(said, PATIENCE).get("message")
 
     def add_store(self):
-        keys = {"MINIO_ROOT_USER": token_hex(6), "MINIO_ROOT_PASSWORD": token_hex(16)}
-        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s3"}}
-        server = pod(
-            "minio",
-            PARTS,
-            spec={"volumes": [{"name": "data", "emptyDir": {}}]},
-            command=["minio", "server", "/data/buckets"],
-            env=[{"name": "HOME", "value": "/data"}, {"name": "MINIO_UPDATE", "value": "off"}],
-            envFrom=[{"secretRef": {"name": "s3"}}],
-            volumeMounts=[{"name": "data", "mountPath": "/data"}],
-            readinessProbe={
-                "httpGet": {"path": "/minio/health/cluster", "port": 9000},
-                "periodSeconds": 1,
-            },
-        )
-        apply(self.cluster, secret | {"stringData": keys}, server, namespace=self.namespace)
-        self.add(
-            "Service", "minio", {"selector": {"app": "minio"}, "ports": [{"port": 9000}]}, "v1"
-        )
-        self.kubectl("wait", "--for=condition=Ready", "pod/minio", f"--timeout={PATIENCE}s")
-        self.with_s3('s3.create_bucket(Bucket="backups")')
-        place = {"endpoint": ENDPOINT, "bucket": "backups", "prefix": "prod", "pathStyle": True}
-        access_id, access_key = map(credential, keys)
-        self.add("s3store", "store", place | {"accessId": access_id, "accessKey": access_key})
-
-    def with_s3(self, *lines):
-        """Runs lines of Python in a pod, where `s3` is a client of MinIO."""
-        keys = 'env["MINIO_ROOT_USER"], env["MINIO_ROOT_PASSWORD"]'
-        client = f's3 = boto3.Session({keys}).client("s3", endpoint_url="{ENDPOINT}")'
-        script = "\n".join(["import boto3", "from os import environ as env", client, *lines])
-        fields = {"command": python(script), "envFrom": [{"secretRef": {"name": "s3"}}]}
-        manifest = pod(f"s3-{token_hex(3)}", self.cluster.image, **fields)
-        return finish(self.cluster, self.namespace, manifest).strip()
+        store = Store(self.cluster, self.namespace)
+        self.with_s3 = store.with_s3
+        place = {"endpoint": store.endpoint, "bucket": "backups", "prefix": "prod"}
+        access_id, access_key = map(credential, store.keys)
+        keys = {"accessId": access_id, "accessKey": access_key}
+        self.add("s3store", "store", place | keys | {"pathStyle": True})
 
     def add_module(self, name, spec):
         common = {"image": PARTS, "pullPolicy": "Never", "ipcConfig": "bus", "moduleName": "echo"}

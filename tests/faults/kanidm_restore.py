@@ -8,6 +8,7 @@ from kubewright.operators.kanidm.api.restore import Phase
 from kubewright.operators.kanidm.restore.reconciler import restores
 from tests.faults.trials import Scenario
 from tests.operators.kanidm.restore.site import PRIMARY_CLAIM, SETTINGS, Site
+from tests.operators.kanidm.restore.volume import BACKUP
 
 PHASES = get_args(Phase)
 
@@ -15,7 +16,7 @@ PHASES = get_args(Phase)
 class RestoreScenario(Scenario):
     """One Job replaces the database, once, with every server stopped and the status saying so."""
 
-    new_volume = None
+    new_volume = minio = bucket = None
     """Set by the test."""
 
     def __init__(self, trial):
@@ -81,6 +82,26 @@ class Whole(RestoreScenario):
         site.held.clear()
         await site.says("Completed")
         assert await site.volume.holds_the_backup() is not False
+
+
+class FromStore(RestoreScenario):
+    """The backup is only in S3, whose credentials go once the servers are stopping."""
+
+    async def story(self):
+        site = self.site
+        source = {"fileName": BACKUP, "store": await site.add_store(self.minio, self.bucket)}
+        site.held.add("idm-far-0")
+        await site.ask(source={"s3": source})
+        await site.says("Quiescing", "idm-far-0")
+        await self.lab.delete("secret", "s3")
+        site.held.clear()
+        await site.says("Completed")
+        assert await site.volume.holds_the_backup() is not False
+
+    def check(self, write, code):
+        super().check(write, code)
+        if write.resource in ("kanidms", "statefulsets"):
+            assert self.site.volume.steps.count("fetch") == 2, "it stops servers for a download"
 
 
 class Deleted(RestoreScenario):

@@ -10,7 +10,7 @@ from kubewright.operators.eevee.storage import volumes
 from tests.faults import faults
 from tests.faults.eevee import Bootstrap, LostJob, Restore, VolumeScenario
 from tests.faults.trials import Case, Point
-from tests.operators.eevee.minio import running_minio
+from tests.harness.minio import running_minio
 from tests.support import install
 
 SCENARIOS = (Restore, Bootstrap, LostJob)

@@ -5,14 +5,15 @@ import pytest
 from kubewright.operators.kanidm.definitions import RESOURCES
 from kubewright.operators.kanidm.restore.target import Target
 from tests.faults import faults
-from tests.faults.kanidm_restore import Deleted, LostJob, RestoreScenario, Whole
+from tests.faults.kanidm_restore import Deleted, FromStore, LostJob, RestoreScenario, Whole
 from tests.faults.trials import Case, Trial
+from tests.harness.minio import running_minio
 from tests.operators.kanidm.restore import volume
 from tests.support import install
 
 pytestmark = pytest.mark.timeout(600)
 
-SCENARIOS = (Whole, Deleted, LostJob)
+SCENARIOS = (Whole, Deleted, LostJob, FromStore)
 new_volume = volume.new_volume
 slow = pytest.mark.skipif("not config.getoption('--all-faults')", reason="needs --all-faults")
 
@@ -21,6 +22,9 @@ slow = pytest.mark.skipif("not config.getoption('--all-faults')", reason="needs 
 def prepared(sandbox, new_volume):
     install(sandbox, *RESOURCES)
     RestoreScenario.new_volume = new_volume
+    with running_minio() as minio:
+        RestoreScenario.minio, RestoreScenario.bucket = minio, minio.new_bucket()
+        yield
 
 
 async def test_a_restore_survives_failed_writes_and_crashes(bench):
@@ -53,9 +57,9 @@ async def test_a_story_fails_by_an_assertion_that_has_no_words(bench):
 
 @slow
 async def test_a_restore_survives_connections_that_fall_silent(bench, short_deadlines):
-    await bench.survive([Whole], [faults.silence], sample=1)
+    await bench.survive([Whole, FromStore], [faults.silence], sample=1)
 
 
 @slow
 async def test_a_restore_survives_a_restart_of_the_api_server(bench):
-    await bench.survive_restarts([Whole], sample=1)
+    await bench.survive_restarts([Whole, FromStore], sample=1)

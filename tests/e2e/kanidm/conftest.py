@@ -5,13 +5,12 @@ from unittest.mock import patch
 import pytest
 
 from kubewright.sandbox.credentials import Authority
+from tests.e2e.conftest import ENVIRONMENT
 from tests.e2e.harness.programs import setting
 from tests.e2e.kanidm import packing
 from tests.e2e.kanidm.site import CLAIM, QUICKLY, Servers, Site
 from tests.e2e.test_install import check_pods_are_well, helm_install
 
-# Taken before HOME is hidden: the cluster's folder and the engine's store are found through it.
-ENVIRONMENT = dict(os.environ)
 VALUES = {
     "dynamic": {"enabled": False},
     "kanidm": {"enabled": True, "idmReconcileIntervalSeconds": 10},
@@ -38,7 +37,9 @@ def images(relay_authority, tmp_path_factory):
     kanidmd, folder = Path(setting("KANIDMD")).resolve(), tmp_path_factory.mktemp("images")
     later = setting("KANIDMD_NEXT")
     with patch.dict(os.environ, ENVIRONMENT, clear=True):
-        return packing.pack(kanidmd, later and Path(later).resolve(), relay_authority.certificate, folder)
+        return packing.pack(
+            kanidmd, later and Path(later).resolve(), relay_authority.certificate, folder
+        )
 
 
 @pytest.fixture(scope="package")

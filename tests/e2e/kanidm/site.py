@@ -112,15 +112,15 @@ class Servers:
                 wait_for(lambda: api.log_in(user, self.password(user)), 60)
             yield api
 
-    def on_volume(self, script):
-        """What a script prints, run beside the first server in the folder of its backups."""
+    def on_volume(self, script, folder="/data/backups"):
+        """What a script prints, run beside the first server in a folder of its volume."""
         claim = {"claimName": f"kanidm-data-{self.pods[0]}"}
         volumes = [{"name": "data", "persistentVolumeClaim": claim}]
         manifest = pod(
             f"script-{token_hex(3)}",
             self.site.cluster.image,
             spec={"volumes": volumes, "securityContext": {"runAsUser": 389, "runAsGroup": 389}},
-            command=python(f"import gzip, os, time\nos.chdir('/data/backups')\n{script}"),
+            command=python(f"import gzip, os, time\nos.chdir({folder!r})\n{script}"),
             volumeMounts=[{"name": "data", "mountPath": "/data"}],
         )
         return finish(self.site.cluster, self.site.namespace, manifest)
@@ -139,11 +139,11 @@ class Servers:
                         pass
         """)
 
-    def restore(self, name, file):
+    def restore(self, name, file, source="local"):
         kanidm = self.site.get("kanidm", self.name)
         spec = {
             "targetRef": {"name": self.name, "uid": kanidm["metadata"]["uid"]},
-            "source": {"local": {"fileName": file}},
+            "source": {source: {"fileName": file}},
             "restoreImage": kanidm["spec"]["image"],
         }
         self.site.add("KanidmRestore", name, spec=spec)
@@ -188,6 +188,15 @@ class Api:
     def add_person(self, name, **attributes):
         attributes |= {"name": [name], "displayname": [name]}
         self.call("POST", "/v1/person", {"attrs": attributes})
+
+    def set_password(self, name, password):
+        """As the person would, behind a reset link."""
+        policy = "/v1/group/idm_all_persons/_attr/credential_type_minimum"
+        self.call("PUT", policy, ["any"])
+        intent = self.call("GET", f"/v1/person/{name}/_credential/_update_intent/300")
+        session, _ = self.call("POST", "/v1/credential/_exchange_intent", intent["token"])
+        self.call("POST", "/v1/credential/_update", [{"password": password}, session])
+        self.call("POST", "/v1/credential/_commit", session)
 
     def has_person(self, name):
         return self.call("GET", f"/v1/person/{name}") is not None

@@ -121,3 +121,12 @@ def test_a_server_with_no_claim_keeps_running_and_is_moved_to_one_whole(site, tm
     with servers.api() as api:
         assert api.has_person("kept")
     site.kubectl("delete", "kanidm", "my-idm", "--timeout=1m")
+
+
+def test_a_lone_server_with_no_ui_serves_none(site):
+    group = {"name": "default", "replicas": 1, "role": "write_replica_no_ui"}
+    servers = Servers(site, "bare", storage={"emptyDir": {}}, replicaGroups=[group])
+    servers.says()
+    with servers.api() as api:
+        assert api.send("GET", "/ui/login").status == 404
+    site.kubectl("delete", "kanidm", "bare", "--timeout=1m")

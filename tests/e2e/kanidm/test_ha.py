@@ -12,18 +12,19 @@ pytestmark = pytest.mark.timeout(900)
 CLAIM_OF_1GI = {"volumeClaimTemplate": {"spec": {"resources": {"requests": {"storage": "1Gi"}}}}}
 
 
-def check_it_is_kept_out_until_it_has_the_domain(site, name, pod):
+def endpoints_of(site, service):
+    slices = site.get("endpointslices", f"--selector=kubernetes.io/service-name={service}")
+    found = (each for one in slices["items"] for each in one["endpoints"] or ())
+    return {each["targetRef"]["name"] for each in found if each["conditions"]["ready"]}
+
+
+def check_it_is_kept_out_until_it_has_the_domain(site, name, pod, service=None):
     was_kept_out = False
 
     def is_an_endpoint():
         nonlocal was_kept_out
         states = site.kubectl("get", "pods", "--no-headers")
-        slices = site.get("endpointslices", f"--selector=kubernetes.io/service-name={name}")
-        found = any(
-            each["targetRef"]["name"] == pod and each["conditions"]["ready"]
-            for one in slices["items"]
-            for each in one["endpoints"] or ()
-        )
+        found = pod in endpoints_of(site, service or name)
         was_kept_out |= not found and bool(re.search(rf"^{pod} +1/1 +Running", states, re.M))
         return found
 
@@ -53,8 +54,9 @@ def test_a_server_gains_a_reader_and_then_another_host_name(site):
         api.add_person("from-the-start")
     reader = {"name": "edge", "replicas": 1, "role": "read_only_replica"}
     servers.edit(replicaGroups=[reader, writer], env=QUICKLY, storage=CLAIM_OF_1GI)
-    check_it_is_kept_out_until_it_has_the_domain(site, "grown", "grown-edge-0")
+    check_it_is_kept_out_until_it_has_the_domain(site, "grown", "grown-edge-0", "grown-read-only")
     servers.says()
+    assert endpoints_of(site, "grown") == {"grown-default-0"}
     servers.pods.append("grown-edge-0")
     certificate = site.secret("grown-default-0-cert")
 
@@ -66,6 +68,11 @@ def test_a_server_gains_a_reader_and_then_another_host_name(site):
         first.add_person("after-renewal")
         wait_for(lambda: second.has_person("after-renewal"), 90)
         assert second.has_person("from-the-start")
+        # Why it is kept out of the Service: it takes a write, and tells no writer.
+        second.add_person("on-the-reader")
+        first.add_person("later-still")
+        wait_for(lambda: second.has_person("later-still"), 90)
+        assert not first.has_person("on-the-reader")
     site.kubectl("delete", "kanidm", "grown", "--timeout=1m")
 
 

@@ -26,13 +26,15 @@ def relay(site, relay_authority):
     ports = [{"port": 465, "targetPort": 4650}]
     site.add("Service", "relay", "v1", spec={"selector": {"app": "relay"}, "ports": ports})
     site.kubectl("wait", "--for=condition=Ready", "pod/relay", "--timeout=2m")
-    return site.host("relay")
+    yield site.host("relay")
+    site.kubectl("delete", "pod", "relay")
 
 
-def test_queued_mail_reaches_the_relay(site, single, relay):
+@pytest.mark.parametrize("scheme", ["", "smtps://"])
+def test_queued_mail_reaches_the_relay(site, single, relay, scheme):
     site.add("Secret", "smtp", "v1", stringData={"username": "postman", "password": PASSWORD})
     sender = {
-        "relay": relay,
+        "relay": scheme + relay,
         "fromAddress": "idm@example.com",
         "credentialsSecret": {"name": "smtp"},
         "queuePollIntervalSeconds": 2,
@@ -52,6 +54,7 @@ def test_queued_mail_reaches_the_relay(site, single, relay):
             "Subject: Example: Test Message",
         } <= set(site.kubectl("logs", "relay").splitlines())
 
+        api.call("DELETE", "/v1/person/reader")
         single.edit(mailSender=None)
         assert "mailSender" not in single.says()["status"]
         assert api.call("GET", "/v1/service_account/single-mail-sender") is None

@@ -6,6 +6,7 @@ import kubewright as kw
 from kubewright.kinds import ConfigMap, CronJob, Deployment, Job, PersistentVolumeClaim, Secret
 from kubewright.operators.eevee.api import BackupRestore, BackupSchedule, BotModule, IpcConfig
 from kubewright.operators.eevee.operator import manifests
+from tests.harness.take_over import Plan
 from tests.operators.eevee.world import BOOTSTRAP, NEVER, NIGHTLY, container_of, env_of, world_in
 from tests.replicas import Replica
 from tests.support import apply, eventually
@@ -104,7 +105,9 @@ async def test_what_eevees_operator_left_is_adopted_and_nothing_is_restored_agai
         restore, job = await leave_behind(world)
         await world.create(Job("never-noticed-restore", spec=job), owner=restore)
         await world.end_job("never-noticed-restore")
-        before = await world.deployment()
+        before, plan = await world.deployment(), await Plan.of(world)
+        for words in ("stalls   VolumeMayBeUsed", "may have run", "gave NATS no token"):
+            assert words in plan.text
         install(own_sandbox, manifests(pascal_case=True))
         await eventually(lambda: schemas_mention("restoredBackupId"))
 
@@ -117,6 +120,11 @@ async def test_what_eevees_operator_left_is_adopted_and_nothing_is_restored_agai
             await world.says(BotModule, "waiting", "VolumeMayBeUsed")
             await world.become_ready()
             assert not world.writes("jobs")
+            assert await plan.happened(world) == plan.steps
+            assert plan.steps > {
+                ("restart", "Deployment", "eevee-echo-module"),
+                ("delete", "CronJob", "nightly-gone-backup"),
+            }
 
             unused = {"annotations": {"eevee.bot/bootstrapped": "false"}}
             await world.edit(PersistentVolumeClaim, "eevee-waiting-module-pvc", metadata=unused)

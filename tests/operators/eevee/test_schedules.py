@@ -7,7 +7,7 @@ from kubewright.operators.eevee.api import BackupRestoreSpec, BackupSchedule, Bo
 from kubewright.operators.eevee.settings import EeveeSettings
 from kubewright.operators.eevee.storage import jobs, stores
 from kubewright.sandbox.credentials import Authority
-from tests.operators.eevee.minio import running_minio
+from tests.harness.minio import running_minio
 from tests.operators.eevee.world import (
     BOOTSTRAP,
     FIXTURES,

@@ -57,7 +57,7 @@ class Directory:
         self.records = {}
         built_in = {
             "service_account": ["admin", "idm_admin", "anonymous"],
-            "group": ["idm_all_persons", *_PRIVILEGED],
+            "group": ["idm_all_persons", "idm_all_accounts", *_PRIVILEGED],
         }
         for kind, names in built_in.items():
             for name in names:

@@ -43,7 +43,9 @@ async def plans(rehearsal: Rehearsal) -> AsyncIterator[ResourcePlan]:
         async for run in rehearsal.runs_of(reconciler):
             plan = plan_of(run)
             if reconciler.kind is BackupRestore and run.outcome and run.outcome.reason == "Running":
-                plan.note("stalls", ["its Job is running; let that end, or the module stops for it"])
+                plan.note(
+                    "stalls", ["its Job is running; let that end, or the module stops for it"]
+                )
             with suppress(kw.Invalid):  # the run has said so
                 it = await rehearsal.cluster(run.ref.namespace).get(reconciler.kind, run.ref.name)
                 plan.note("differs", _differences(it))

@@ -5,7 +5,7 @@ of an identity follows from its spec, its Secrets and the status that Kaniop lef
 """
 
 from collections.abc import AsyncIterator, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import kubewright as kw
 from kubewright.compat.takeover.steps import ResourcePlan, Step, plan_of
@@ -33,6 +33,8 @@ from kubewright.runtime.reconciler.cluster import reader_of
 from kubewright.runtime.reconciler.rehearsal import Rehearsal
 from kubewright.runtime.resources.models import Typed, kind_of
 
+T = TypeVar("T", bound=Typed)
+
 _ONLY_READ = ("kanidmd domain ", "kanidmd show-")
 
 
@@ -49,12 +51,12 @@ async def plans(rehearsal: Rehearsal) -> AsyncIterator[ResourcePlan]:
                 plan.note("differs", _server_differences(it, sets))
             yield plan
     everywhere = rehearsal.cluster(rehearsal.namespace)
-    for restore in await everywhere.list(KanidmRestore):
+    for restore in await _all(KanidmRestore, everywhere):
         plan = ResourcePlan(await _ref(restore, everywhere))
         plan.note("stalls", [] if restore.finished else ["let it finish first"])
         yield plan
     for sync in SYNCS:
-        for each in await everywhere.list(sync.resource):
+        for each in await _all(sync.resource, everywhere):
             yield await _identity_plan(each, sync, rehearsal.cluster(each.namespace))
 
 
@@ -127,6 +129,10 @@ def _identity_differences(it: Identity[Any, Any]) -> Iterator[str]:
         and it.server_name != it.name
     ):
         yield f"Kaniop set the password of {it.name}; here it is that of {it.server_name}"
+
+
+async def _all(kind: type[T], cluster: kw.Cluster) -> list[T]:
+    return await cluster.list(kind) if await cluster.serves(kind) else []
 
 
 async def _ref(obj: Typed, cluster: kw.Cluster) -> Ref:

@@ -40,7 +40,11 @@ class ResourcePlan:
 
 
 def plan_of(run: Rehearsed) -> ResourcePlan:
-    plan = ResourcePlan(run.ref, [s for s in steps_in(run.differences) if s.target != run.ref])
+    # A mark on a pod is lost with the pod, and so says nothing about what is taken over.
+    lasting = (
+        each for each in run.differences if each.ref != run.ref and each.ref.kind.name != "Pod"
+    )
+    plan = ResourcePlan(run.ref, list(steps_in(lasting)))
     if (outcome := run.outcome) and _is_stuck(outcome, run.effects):
         plan.note("stalls", [f"{outcome.reason}: {outcome.message}"])
     return plan

@@ -27,7 +27,7 @@ from kubewright.runtime.reconciler.declaration import Reconciler
 from kubewright.runtime.reconciler.effects import EffectWriter
 from kubewright.runtime.reconciler.prune_guard import PruneGuard
 from kubewright.runtime.reconciler.reconciliation import ControllerConfig, Reconciliation
-from kubewright.runtime.resources.models import kind_of
+from kubewright.runtime.resources.models import served_as
 from kubewright.runtime.telemetry.events import Events
 
 R = TypeVar("R")
@@ -63,7 +63,8 @@ class Rehearsal:
 
     async def runs_of(self, reconciler: Reconciler[Any]) -> AsyncIterator[Rehearsed]:
         reader, writer, made = self._caches.reader(), self._writer, self._caches.made
-        kind = await kind_of(reconciler.kind, reader)
+        if (kind := served_as(reconciler.kind, await reader.catalog())) is None:
+            return  # an earlier release of the other operator has fewer kinds
         config = ControllerConfig(reconciler, kind, self.namespace, self._caches, writer)
         guard = PruneGuard(kind, list, _no_children, lambda key: None)
         for obj in (await reader.open(config.selection_of(kind))).all():

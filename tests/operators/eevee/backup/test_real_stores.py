@@ -13,7 +13,7 @@ import pytest
 from kubewright.operators.s3 import bucket as store
 from kubewright.operators.s3.bucket import BucketError
 from kubewright.sandbox.credentials import Authority
-from tests.operators.eevee.minio import DOMAIN, running_minio
+from tests.harness.minio import DOMAIN, running_minio
 
 MIB = 1 << 20
 KEY = "bot/echo/id.tar.gz"

@@ -126,3 +126,17 @@ async def test_members_stay_if_the_spec_names_none(world):
     group = await world.add("group", name=await world.by_hand(member=[member]), posixAttributes={})
     entry = await group.holds(member=spns(member))
     assert entry["gidnumber"] == [str((await group.status())["gid"])]
+
+
+async def test_a_rule_left_out_of_a_built_in_groups_policy_is_kanidms_own(world):
+    own = {
+        "idm_all_persons": {"credential_type_minimum": ["mfa"]},
+        "idm_all_accounts": {"authsession_expiry": ["86400"], "privilege_expiry": ["600"]},
+    }
+    stated = {"credentialTypeMinimum": "any", "authSessionExpiry": 90000, "privilegeExpiry": 900}
+    for name, values in own.items():
+        group = await world.add("group", kanidmName=name, accountPolicy=stated)
+        await group.holds(privilege_expiry=["900"], credential_type_minimum=["any"])
+        await group.edit(accountPolicy=dict.fromkeys(stated))
+        await group.holds(**{"privilege_expiry": [], "credential_type_minimum": []} | values)
+        assert await group.is_settled()

@@ -218,3 +218,12 @@ async def test_no_secret_is_in_a_log_a_status_or_an_event(world):
     seen = [(await world.get(r.kind, r.name), await world.events(r.name)) for r in resources]
     assert len(secrets) == 6 and any(line["event"] == "effect" for line in logs)
     assert not [each for each in secrets if each in str((logs, seen))]
+
+
+async def test_nothing_is_written_to_a_kanidm_that_has_only_read_only_replicas(world):
+    person = await world.add("person")
+    readers = [{"name": "default", "replicas": 2, "role": "read_only_replica"}]
+    storage = {"volumeClaimTemplate": {}}
+    await world.patch("kanidm", "idm", spec={"replicaGroups": readers, "storage": storage})
+    await person.edit("KanidmReadOnly", personAttributes={"displayname": "Another"})
+    await person.holds(displayname=["Someone"])

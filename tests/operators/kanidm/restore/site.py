@@ -20,6 +20,7 @@ SETTINGS = KanidmSettings(image="kubewright:test")
 SIZES = {"idm-main": 2, "idm-far": 1}
 PRIMARY_CLAIM = "kanidm-data-idm-main-0"
 STEPS = ["load-copy", "verify-copy", "load-copy", "verify-copy", "restore", "verify"]
+STEPS_FROM_S3 = ["fetch", *STEPS[:2], "fetch", *STEPS[2:]]
 
 
 def storage(mode="ReadWriteOnce"):
@@ -48,6 +49,7 @@ class Site:
         """Servers that do not stop, and Jobs that do not end, until taken out of here."""
         self.failing = {}
         """For a Job, the container that is to fail."""
+        self.keys = {}
 
     async def build(self, **spec):
         lab = self.lab
@@ -66,6 +68,18 @@ class Site:
         target = {"targetRef": {"name": "idm", "uid": self.uid}, "restoreImage": IMAGE}
         source = {"source": {"local": {"fileName": file}}}
         await self.lab.create("kanidmrestore", name, spec=target | source | spec)
+
+    async def add_store(self, minio, bucket):
+        """Moves the volume's backup there, and returns the store as a spec names it."""
+        self.keys = {
+            "AWS_ACCESS_KEY_ID": minio.access_id,
+            "AWS_SECRET_ACCESS_KEY": minio.secret_key,
+        }
+        await self.lab.create("secret", "s3", stringData=self.keys)
+        key = f"{self.lab.namespace}/localhost/{BACKUP}"
+        minio.s3.put_object(Bucket=bucket, Key=key, Body=self.volume.take_backup_away())
+        place = {"endpoint": minio.endpoint, "bucket": bucket, "prefix": self.lab.namespace}
+        return place | {"pathStyle": True, "credentialsSecret": {"name": "s3"}}
 
     async def reaches(self, look, expected):
         async def after_a_step():
@@ -135,15 +149,17 @@ class Site:
         if "deletionTimestamp" in pod["metadata"]:
             await see_off(lab.client, lab.namespace, name)
             return
-        if self.serving and not job.endswith("-check"):
+        if self.serving and not job.endswith(("-check", "-fetch")):
             self.volume.steps.append("under a server")
         [config] = (each["configMap"] for each in pod["spec"]["volumes"] if "configMap" in each)
         files = (await lab.get("configmap", config["name"]))["data"]
-        failed = self.failing.get(job) or await self.volume.run(pod, files)
+        told = job in self.failing and (self.failing[job], "it was told to")
+        failure = told or await self.volume.run(pod, files, self.keys)
         status = {"phase": "Succeeded"}
-        if failed:
+        if failure:
+            failed, words = failure
             last = failed == pod["spec"]["containers"][0]["name"]
-            ended = [{"name": failed, "state": {"terminated": {"exitCode": 1}}}]
+            ended = [{"name": failed, "state": {"terminated": {"exitCode": 1, "message": words}}}]
             status = {
                 "phase": "Failed",
                 "containerStatuses" if last else "initContainerStatuses": ended,

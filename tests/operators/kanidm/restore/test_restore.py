@@ -8,10 +8,18 @@ from kubewright.operators.kanidm.api.server import RESTORE_IN_PROGRESS
 from kubewright.operators.kanidm.rbac import RBAC
 from kubewright.operators.kanidm.restore.reconciler import restores
 from tests.harness.server import Harness
+from tests.operators.kanidm.backups.samples import backup_of
 from tests.operators.kanidm.kanidmd import PROGRAM
 from tests.operators.kanidm.restore import volume
-from tests.operators.kanidm.restore.site import PRIMARY_CLAIM, SETTINGS, STEPS, Site, storage
-from tests.support import eventually, install
+from tests.operators.kanidm.restore.site import (
+    PRIMARY_CLAIM,
+    SETTINGS,
+    STEPS,
+    STEPS_FROM_S3,
+    Site,
+    storage,
+)
+from tests.support import eventually, free_port, install
 
 new_volume = volume.new_volume
 real = pytest.mark.skipif(not PROGRAM, reason="KANIDMD does not name a kanidmd")
@@ -246,3 +254,63 @@ async def test_a_failed_restore_can_be_deleted_once_the_kanidm_is_let_go(site, w
     else:
         await site.lab.patch("kanidm", "idm", metadata={"annotations": {RESTORE_IN_PROGRESS: None}})
     await site.is_gone()
+
+
+async def test_a_backup_in_s3_is_on_the_volume_before_a_server_stops(
+    site, new_volume, minio, bucket
+):
+    site.volume = new_volume()
+    await site.build(backup={"schedule": "@daily", "s3": await site.add_store(minio, bucket)})
+    site.held.add("idm-far-0")
+    await site.ask(source={"s3": {"fileName": volume.BACKUP}})
+    await site.says("Quiescing", "idm-far-0")
+    assert site.volume.steps == STEPS_FROM_S3[:4]
+    await site.lab.delete("secret", "s3")
+    site.held.clear()
+    await site.says("Completed", f"restored {volume.BACKUP}")
+    assert site.volume.steps == STEPS_FROM_S3
+    assert not PROGRAM or await site.volume.holds_the_backup()
+    check = (await site.all("job"))["undo-check"]["spec"]["template"]["spec"]
+    assert not any("persistentVolumeClaim" in each for each in check["volumes"])
+
+
+async def test_a_store_that_fails_stops_no_server_even_on_a_claim_for_one_pod(site, minio, bucket):
+    await site.build(storage=storage("ReadWriteOncePod"))
+    source = {"fileName": volume.BACKUP}
+    await site.ask("nowhere", source={"s3": source})
+    await site.says("Failed", "source.s3 needs a store", "nowhere")
+    await site.ask("path", source={"s3": {"fileName": "../other/file"}})
+    await site.says("Failed", "source.s3.fileName", "path")
+    site.failing["undo-check"] = "fetch"
+    await site.ask(source={"s3": source | {"store": await site.add_store(minio, bucket)}})
+    await site.says("Failed", "it was told to")
+    assert touched(site) == {"jobs", "configmaps"}
+
+
+@real
+async def test_a_bad_backup_in_s3_touches_nothing(site, new_volume, minio, bucket):
+    site.volume = new_volume()
+    await site.build()
+    store = await site.add_store(minio, bucket)
+    down = store | {"endpoint": f"http://127.0.0.1:{free_port()}"}
+    cases = {
+        "down": (down, b"", "no connection"),
+        "cut": (store, backup_of()[:-9], "damaged or cut short"),
+        "foreign": (store, backup_of("other.example.com"), "another domain, other.example.com"),
+        "hollow": (store, backup_of(), "the backup is"),
+    }
+    for name, (where, content, words) in cases.items():
+        key = f"{site.lab.namespace}/localhost/{name}.json.gz"
+        minio.s3.put_object(Bucket=bucket, Key=key, Body=content)
+        await site.ask(name, source={"s3": {"fileName": f"{name}.json.gz", "store": where}})
+        await site.says("Failed", words, name)
+    assert touched(site) == {"jobs", "configmaps"} and not site.volume.backups.exists()
+
+
+@real
+async def test_a_local_backup_of_another_domain_stops_no_server(site, new_volume):
+    site.volume = new_volume()
+    await site.build(domain="other.example.com")
+    await site.ask()
+    await site.says("Failed", "of another domain")
+    assert touched(site) == {"jobs", "configmaps"}

@@ -5,6 +5,7 @@ import gzip
 import json
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -36,28 +37,39 @@ class Volume:
         self.steps = []
         """The containers that were run, by name."""
 
+    def take_backup_away(self):
+        content = (self.backups / BACKUP).read_bytes()
+        shutil.rmtree(self.backups)
+        return content
+
     async def holds_the_backup(self):
         now = Path(tempfile.mkdtemp(dir=self._folder)) / "now.json"
         await asyncio.to_thread(_export, self._original, self._data / "kanidm.db", now)
         return _passwords(now) == _passwords(self._original / BACKUP)
 
-    async def run(self, pod, config):
-        """Returns the name of the container that failed, if one did."""
+    async def run(self, pod, config, secret):
+        """Returns the name of the container that failed, if one did, and its last line."""
         own = Path(tempfile.mkdtemp(dir=self._folder))
         places = {"data": self._data, "config": own, "scratch": own}
         for container in (*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]):
             mounts = {each["mountPath"]: places[each["name"]] for each in container["volumeMounts"]}
             text = config["server.toml"].replace('"/data/', f'"{self._data}/')
             (own / "server.toml").write_text(text)
-            env = {each["name"]: _moved(each["value"], mounts) for each in container.get("env", ())}
-            _, *arguments = (_moved(each, mounts) for each in container["command"])
+            env = {e["name"]: _moved(_value(e, secret), mounts) for e in container.get("env", ())}
+            program, *arguments = (_moved(each, mounts) for each in container["command"])
+            program = sys.executable if program == "python" else PROGRAM
             self.steps.append(container["name"])
             ended = await asyncio.to_thread(
-                subprocess.run, [PROGRAM, *arguments], env=env, capture_output=True
+                subprocess.run, [program, *arguments], env=env, capture_output=True, text=True
             )
             if ended.returncode:
-                return container["name"]
+                return container["name"], ended.stderr.strip().rpartition("\n")[2]
         return None
+
+
+def _value(variable, secret):
+    source = variable.get("valueFrom")
+    return secret[source["secretKeyRef"]["key"]] if source else variable["value"]
 
 
 def _moved(text, mounts):
@@ -80,10 +92,13 @@ class NoVolume:
     def __init__(self):
         self.steps = []
 
+    def take_backup_away(self):
+        return b""
+
     async def holds_the_backup(self):
         return None
 
-    async def run(self, pod, config):
+    async def run(self, pod, config, secret):
         containers = (*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"])
         self.steps += [each["name"] for each in containers]
 

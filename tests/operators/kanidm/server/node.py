@@ -64,9 +64,9 @@ class Node:
                 self._replicate(await self.served())
             await asyncio.sleep(0.1)
 
-    async def served(self):
+    async def served(self, name="idm"):
         """The pods that the Service selects, which alone get requests and have names in DNS."""
-        service = await self._cluster.get(Service, "idm")
+        service = await self._cluster.get(Service, name)
         selector = service and service.get("spec.selector")
         pods = await self._cluster.list(Pod, labels=selector) if selector else []
         return [each.name for each in pods]

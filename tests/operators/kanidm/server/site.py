@@ -49,7 +49,7 @@ class Site(PodHarness):
 
     @asynccontextmanager
     async def operator(self, context, url=""):
-        settings = KanidmSettings(server_url=url)
+        settings = KanidmSettings(server_url=url, image="kubewright:test")
         async with (
             Connections(settings) as connections,
             kw.Manager(context).reconciling(

@@ -130,3 +130,23 @@ async def test_an_upgrade_of_the_operator_restarts_no_server_and_takes_none_out(
     order = [each for each in written if each in ("pods", "services", "statefulsets")]
     assert order == ["pods", "pods", "services"]
     assert (await site.pod_uids(), await site.node.served()) == (pods, [FIRST, SECOND])
+
+
+async def test_a_read_only_replica_is_reached_only_through_a_service_of_its_own(site):
+    reader = {"name": "edge", "replicas": 1, "role": "read_only_replica"}
+    await site.start(storage=claim(), replicaGroups=[*groups(), reader])
+    await serves(site, FIRST)
+    assert await site.node.served("idm-read-only") == ["idm-edge-0"]
+    assert (await site.comes_to()).status.available_replicas == 2
+    await site.check_settled()
+
+    await site.change(replicaGroups=[*groups(), reader | {"role": "write_replica"}])
+    await serves(site, "idm-edge-0", FIRST)
+    assert await site.names(Service) == ["idm"]
+
+
+async def test_a_lone_servers_role_is_in_its_file_unless_it_is_the_default(site):
+    await site.start(storage=claim())
+    assert site.node.configs[FIRST] == {}
+    await site.change(replicaGroups=groups(role="write_replica_no_ui"))
+    assert site.node.configs[FIRST] == {"version": "2", "role": "WriteReplicaNoUI"}

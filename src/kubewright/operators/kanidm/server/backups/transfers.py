@@ -5,10 +5,10 @@ rotate away the very backups that it is to be restored from.
 """
 
 import shutil
-import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
+from time import sleep
 
 import kubewright as kw
 from kubewright.operators.kanidm.server.backups.files import DamagedBackup, domain_in, time_of
@@ -31,7 +31,7 @@ class DomainBackups:
         """Stores each whole backup that the bucket lacks, and returns the newest one's name."""
         stored = self._sizes()
         while due and kw.now() < due + _GRACE and not _backups_in(folder, since=due):
-            time.sleep(_POLL_SECONDS)
+            sleep(_POLL_SECONDS)
         faults: dict[str, DamagedBackup] = {}
         copied = []
         files = _backups_in(folder)
@@ -99,12 +99,12 @@ def _backups_in(folder: Path, since: datetime | None = None) -> list[Path]:
 def _wait_until_whole(file: Path, *, may_grow: bool) -> None:
     """The server writes a backup in place, under its final name."""
     while True:
-        idle = time.time() - file.stat().st_mtime
+        idle = kw.now().timestamp() - file.stat().st_mtime
         try:
             domain_in(file)
         except DamagedBackup:
             if not may_grow or idle > _GRACE.total_seconds():
                 raise
-            time.sleep(_POLL_SECONDS)
+            sleep(_POLL_SECONDS)
         else:
             return

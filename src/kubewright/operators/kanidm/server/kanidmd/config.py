@@ -107,7 +107,8 @@ def _peers(
 def _file(it: Kanidm, own: Replica, peers: kw.JsonDict) -> str:
     settings: kw.JsonDict = {"version": "2", "role": _ROLES[own.group.role]}
     if it.spec.backup and own.is_primary:
-        settings["online_backup"] = {"path": names.BACKUPS} | it.spec.backup.to_dict()
+        kept = it.spec.backup.model_dump(include={"schedule", "versions"})
+        settings["online_backup"] = {"path": names.BACKUPS} | kept
     if it.replicated:
         address = listening(it, names.REPLICATION_PORT)
         settings["replication"] = {"origin": own.origin, "bindaddress": address} | peers

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.operators.eevee.minio import running_minio
+from tests.harness.minio import running_minio
 
 
 @pytest.fixture(scope="session")
