@@ -4,7 +4,9 @@ from contextlib import contextmanager
 from secrets import token_hex
 
 import pytest
+import yaml
 
+from tests.cli.test_manual import blocks
 from tests.e2e.kanidm.conftest import LOCKED_DOWN, new_site
 from tests.e2e.kanidm.site import CLAIM, PATIENCE, Servers
 from tests.e2e.store import Store
@@ -17,12 +19,12 @@ PASSWORD = token_hex(16)
 
 
 def backed_up(site, store, **spec):
-    site.add("Secret", "s3", "v1", stringData=store.keys)
-    keys = dict(zip(("accessKeyIdKey", "secretAccessKeyKey"), store.keys, strict=True))
-    place = {"endpoint": store.endpoint, "bucket": "backups", "prefix": "idm", "pathStyle": True}
-    s3 = place | {"credentialsSecret": {"name": "s3"} | keys}
+    names = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+    site.add("Secret", "s3", "v1", stringData=dict(zip(names, store.keys.values(), strict=True)))
+    [shown] = map(yaml.safe_load, blocks("kanidm-s3.md", "yaml"))
+    s3 = shown["backup"]["s3"] | {"endpoint": store.endpoint, "pathStyle": True}
     backup = {"schedule": "*/15 * * * * *", "versions": 2, "s3": s3}
-    servers = Servers(site, "idm", storage=CLAIM, backup=backup, **DOMAIN, **spec)
+    servers = Servers(site, "my-idm", storage=CLAIM, backup=backup, **DOMAIN, **spec)
     servers.says()
     return servers
 
@@ -32,7 +34,7 @@ def next_copy(servers):
     seen = []
 
     def third():
-        latest = servers.site.get("kanidm", "idm")["status"]["backup"].get("latest")
+        latest = servers.site.get("kanidm", "my-idm")["status"]["backup"].get("latest")
         seen.extend({latest} - set(seen))
         return len(seen) >= 3 and latest
 
@@ -62,8 +64,8 @@ def test_a_kanidm_comes_back_after_its_namespace_and_volume_were_deleted(
         next_copy(servers)  # of the new and empty database, which must displace none
         servers.restore("typo", "backup.json.gz", "s3")
         assert "its newest are" in site.says("kanidmrestore", "typo", "Failed")["status"]["message"]
-        servers.restore("back", file, "s3")
-        site.says("kanidmrestore", "back", "Completed")
+        [restore] = blocks("kanidm-s3.md", "sh")
+        cluster.shell(restore, site.namespace, tmp_path_factory.mktemp("shell"), FILE=file)
         servers.says()
         with servers.api() as api:
             assert api.log_in("survivor", PASSWORD)

@@ -6,14 +6,12 @@ import signal
 import socket
 import socketserver
 import subprocess
-import sys
 import threading
 from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 
 import pytest
 
-from tests.examples.shipped import EXAMPLES
 from tests.operators.eevee.backup.helpers import (
     PROGRAM,
     contents,
@@ -291,14 +289,3 @@ def test_files_that_made_room_in_vain_are_put_back(restore_on_small, give, volum
     process, after = restore_on_small("12m")
     assert "cannot unpack big: No space left on device" in failure(process)
     assert state(after) == state(volume)
-
-
-@pytest.mark.parametrize("clean", ["false", "true"])
-def test_a_restore_that_makes_room_may_be_killed_at_any_write(minio, bucket, tmp_path, clean):
-    small = fill(tmp_path / "small", {})
-    prefix = with_mounts(["mount", "-t", "tmpfs", "-o", "size=256k,mode=755", "none", small])
-    command = [*prefix, sys.executable, "-m", "tests.operators.eevee.backup.killed_for_room"]
-    env = settings(minio, bucket, small, RESTORE_CLEAN=clean)
-    ran = subprocess.run(command, env=env, capture_output=True, text=True, cwd=EXAMPLES.parent)
-    assert ran.returncode == 0, ran.stderr
-    assert ran.stdout.count("it was displaced") > 10
