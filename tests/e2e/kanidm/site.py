@@ -178,6 +178,9 @@ class Api:
         self.token, headers, session = None, {}, "X-KANIDM-AUTH-SESSION-ID"
         for step in ({"init2": start}, {"begin": "password"}, {"cred": {"password": password}}):
             response = self.send("POST", "/v1/auth", {"step": step}, **headers)
+            if json.loads(response.content) == "nomatchingentries":
+                return False
+            assert response.status == 200, response.content
             state = json.loads(response.content)["state"]
             if "denied" in state:
                 return False

@@ -37,7 +37,8 @@ def test_replicas_are_migrated_with_their_data_and_go_on_replicating(site):
     with servers.api(0) as first, servers.api(1) as second:
         second.add_person("newcomer")
         wait_for(lambda: first.has_person("newcomer"), 90)
-        assert first.log_in("veteran", password) and second.log_in("veteran", password)
+        assert first.log_in("veteran", password)
+        wait_for(lambda: second.log_in("veteran", password), 90)
     site.kubectl("delete", "kanidm", "ageing", "--timeout=1m")
 
 
