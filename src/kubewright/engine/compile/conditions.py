@@ -1,9 +1,10 @@
 """Places each condition of a WHERE as early in a search as it can safely be decided."""
 
-from kubewright.engine.compile.steps import Join, NodeStep, Search
+from kubewright.engine.compile.joins import facing, joins_in
+from kubewright.engine.compile.steps import NodeStep, Search
 from kubewright.language.evaluator import Expression
 from kubewright.language.syntax import nodes as s
-from kubewright.language.values.basic import SHORTHANDS, Wildcard
+from kubewright.language.values.basic import SHORTHANDS
 
 _ALWAYS_SELECTED = {("metadata", key) for key in ("name", "namespace", "labels")}
 
@@ -12,40 +13,37 @@ def place(search: Search, conditions: list[s.Expr], constants: set[str]) -> None
     """`constants` are the variables that are the same in every row."""
     positions = {slot: n for n, step in enumerate(search.steps) for slot in step.new_slots}
     for condition in conditions:
-        if not _cannot_fail(condition):
+        joins, check = list(joins_in(condition, _cannot_fail)), Expression(condition)
+        if _cannot_fail(condition):
+            binding = [positions[name] for name in check.variables if name in positions]
+            step = search.steps[max(binding, default=0)]
+            step.checks.append(check)
+            if isinstance(condition, s.Compare) and condition.operator == "=":
+                hinted = _hint(step, condition.left, condition.right, constants)
+                if hinted or _hint(step, condition.right, condition.left, constants):
+                    continue
+        else:
             # An error must not depend on the plan, so these see only complete matches.
-            search.last_checks.append(Expression(condition))
-            continue
-        binding = [positions[name] for name in s.variables_in(condition) if name in positions]
-        step = search.steps[max(binding, default=0)]
-        step.checks.append(Expression(condition))
-        if not binding or not isinstance(condition, s.Compare):
-            continue
-        if condition.operator == "=":
-            _narrow(step, condition.left, condition.right, constants)
-        if condition.operator == "=" or (condition.operator == "IN" and _spreads(condition.right)):
-            _narrow(step, condition.right, condition.left, constants)
+            search.last_joins += [check] * bool(joins and search.last_checks)
+            search.last_checks.append(check)
+        for n, step in enumerate(search.steps):
+            if not (step.bound or step.near):
+                unknown = {slot for slot, position in positions.items() if position >= n}
+                step.joins += filter(None, (facing(each, step.slot, unknown) for each in joins))
 
 
-def _narrow(step: NodeStep, field: s.Expr, value: s.Expr, constants: set[str]) -> None:
+def _hint(step: NodeStep, field: s.Expr, value: s.Expr, constants: set[str]) -> bool:
+    """Notes a field that is fixed to a constant. True if every reader selects by that field."""
     if not isinstance(field, s.Path) or s.variables_in(field) != {step.slot}:
-        return
+        return False
     if step.bound or step.hops:  # a path also passes through objects that it does not end at
-        return
-    needs = s.variables_in(value)
+        return False
     keys = tuple(key for key in field.steps if isinstance(key, str))
-    if needs.intersection(step.new_slots) or _spreads(value) or not keys:
-        return
-    if len(keys) + field.steps.count(Wildcard.EACH) != len(field.steps):
-        return
+    if len(keys) != len(field.steps) or _spreads(value) or not s.variables_in(value) <= constants:
+        return False
     keys = ("metadata", *keys) if keys[0] in SHORTHANDS else keys
-    if needs <= constants and not field.spreads:
-        step.hints[keys] = Expression(value)
-        if keys[:2] in _ALWAYS_SELECTED:
-            return
-    # A value from a rule's watched object is one for each run, and the runs share the index.
-    if needs and not step.near:
-        step.joins.append(Join(field.steps, Expression(field), Expression(value), field.spreads))
+    step.hints[keys] = Expression(value)
+    return keys[:2] in _ALWAYS_SELECTED
 
 
 def _spreads(expr: s.Expr) -> bool:

@@ -5,13 +5,14 @@ of unconnected patterns need not be combined for it. None means that they all mu
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct, field
 
 from kubewright.engine.relationships.kind_graph import EdgeFilter, LinksByKind
 from kubewright.engine.relationships.links import Keys, Link
 from kubewright.language.aggregation import Aggregator
+from kubewright.language.environment import Env, Row
 from kubewright.language.evaluator import Evaluator, Expression
 from kubewright.language.syntax.source import QueryError, Span
 from kubewright.language.values.basic import Wildcard
@@ -42,14 +43,21 @@ class PathSlots(NamedTuple):
     edges: list[str]
 
 
-class Join(NamedTuple):
-    """A field that WHERE equates with a value from earlier in the statement."""
+class JoinSide(NamedTuple):
+    """One side of an equality. It has several values after a `[*]`, an IN or an any()."""
 
-    path: Hashable
-    field: Expression
-    value: Expression
-    spreads: bool
-    """The field has a `[*]`, and any of its elements may be the equal one."""
+    text: str
+    variables: set[str]
+    values: Callable[[Row, Env], list[Any]]
+    identity: Hashable
+    """The same for sides that give the same for every object. None if it cannot be indexed."""
+
+
+class Join(NamedTuple):
+    """A condition that can hold only where one of these pairs has a value in common."""
+
+    equalities: list[tuple[JoinSide, JoinSide]]
+    """In a NodeStep, the first of a pair is about its object, and the second about earlier ones."""
 
 
 class NodeStep(Struct, eq=False):
@@ -131,6 +139,8 @@ class Search(Struct, eq=False):
     variables: set[str] | None = None
     last_checks: list[Expression] = field(default_factory=list)
     """Conditions that may fail, and so see only complete matches."""
+    last_joins: list[Expression] = field(default_factory=list)
+    """Joins among those. The others see no match that one rejects, with an index or without."""
 
     @property
     def new_slots(self) -> list[str]:

@@ -78,7 +78,7 @@ def _action(step: NodeStep) -> str:
         how = ", ".join(names) if len(step.kinds) == 1 else "every relationship"
         return f"join {node} to {step.near.span.text} through indexes on {how}"
     if step.joins:
-        fields = " or ".join(each.field.span.text for each in step.joins)
+        fields = " or ".join(own.text for each in step.joins for own, _ in each.equalities)
         return f"join {node} through an index on {fields}"
     return f"{'look up' if step.name else 'scan'} {node}"
 

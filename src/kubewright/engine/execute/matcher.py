@@ -1,22 +1,22 @@
 """Extends rows with the objects that a pattern matches. Runs under `run_paced`."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from kubewright.engine.compile.steps import Join, NodeStep, Search
+from kubewright.engine.compile.steps import NodeStep, Search
 from kubewright.engine.execute.edges import MakeNode, hops_from, path_in
+from kubewright.engine.execute.joins import JoinLookup
 from kubewright.engine.execute.rowsets import check_row_count
 from kubewright.engine.execute.subgraph import Edge, Subgraph
 from kubewright.engine.execute.tables import StepCandidates, Tables, namespace_in, text_of
 from kubewright.engine.relationships.links import everything_in
 from kubewright.language.environment import Env, Row, located
-from kubewright.language.syntax.source import Span
+from kubewright.language.evaluator import Expression
+from kubewright.language.syntax.source import QueryError, Span
 from kubewright.language.values.basic import BadValue, GraphNode, sort_key, to_text
-from kubewright.language.values.comparisons import equality_key
-from kubewright.language.values.times import StatementTime
 from kubewright.model.kinds import Kind
-from kubewright.model.limits.pacing import paced, unpaced
+from kubewright.model.limits.pacing import paced
 from kubewright.model.objects import Obj, Ref, labels_of, name_of, namespace_of
 from kubewright.model.reader import Index
 
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from kubewright.engine.execute.traversal import Route, Traversal
 
 _LABELS = Index("label", lambda obj: labels_of(obj).items())
-_NOT_A_SCALAR = ()
 
 
 class _NodeFilter(NamedTuple):
@@ -64,6 +63,7 @@ class Matcher:
         self._traversals: dict[tuple[NodeStep, str], Traversal] = {}
         self._routes_to_bound: dict[tuple[Traversal, GraphNode], dict[GraphNode, list[Route]]] = {}
         self._constant: dict[NodeStep, _NodeFilter | None] = {}
+        self._joins: dict[StepCandidates, list[JoinLookup]] = {}
         self._related: set[NodeStep] = set()
         self._known: dict[tuple[NodeStep, GraphNode], bool] = {}
 
@@ -73,9 +73,10 @@ class Matcher:
             found: list[Row] = []
             same_for_all = not (step.bound or step.near or step.varying or step.joins)
             nodes = self._nodes(step, rows[0]) if same_for_all and rows else None
-            slot, checks = step.slot, step.checks
-            if step is search.steps[-1] and search.last_checks:
-                checks = checks + search.last_checks
+            slot, checks = step.slot, [check.holds for check in step.checks]
+            if step is search.steps[-1]:
+                checks += (partial(_holds_or_fails, check) for check in search.last_joins)
+                checks += (check.holds for check in search.last_checks)
             if nodes is not None and not checks:
                 check_row_count(len(rows) * len(nodes), self._max_rows)
             for row in paced(rows):
@@ -87,7 +88,7 @@ class Matcher:
                 for longer in paced(extended):
                     if step.completes:
                         longer[step.completes.variable] = path_in(longer, step.completes)
-                    if not checks or all(check.holds(longer, env) for check in checks):
+                    if not checks or all(holds(longer, env) for holds in checks):
                         found.append(longer)
                 check_row_count(len(found), self._max_rows)
             rows = found
@@ -273,29 +274,14 @@ class Matcher:
         self, step: NodeStep, row: Row, source: StepCandidates, wanted: _NodeFilter
     ) -> Iterator[Sequence[Obj]]:
         """What each index offers for this row. Every one holds all the objects that match."""
-        for join in step.joins:
-            found = self._joined(join, join.value.evaluate(row, self._env), source)
-            if found is not None:
+        if source not in self._joins:
+            self._joins[source] = [JoinLookup(join, source, self._env) for join in step.joins]
+        for join in self._joins[source]:
+            if (found := join.find(row)) is not None:
                 yield found
         if any(value in step.varying for _, value in step.labels):
             table = source.table(source.scope)
             yield from (table.find(_LABELS, pair) for pair in wanted.labels.items())
-
-    def _joined(self, join: Join, value: Any, source: StepCandidates) -> Sequence[Obj] | None:
-        """The objects whose field could equal the value; None if no index can tell."""
-        key = equality_key(value)
-        if key is None:
-            return () if value is None else None
-        kind, (slot,) = source.kind, join.field.variables
-
-        @unpaced
-        def keys(obj: Obj) -> list[Hashable]:
-            theirs = join.field.evaluate({slot: GraphNode(kind, obj)}, Env(StatementTime(0)))
-            values = [] if theirs is None else theirs if join.spreads else [theirs]
-            return [_NOT_A_SCALAR if key is None else key for key in map(equality_key, values)]
-
-        table, index = source.table(source.scope), Index(("equal", join.path), keys)
-        return None if table.find(index, _NOT_A_SCALAR) else table.find(index, key)
 
     def _neighbours(self, step: NodeStep, row: Row, wanted: _NodeFilter) -> list[GraphNode]:
         assert step.near
@@ -323,6 +309,13 @@ class Matcher:
         namespace = (wanted.namespace or beside or source.scope) if kind.namespaced else ""
         if not source.named(namespace, wanted.name):
             self.awaited[Ref(kind, namespace, wanted.name)] = None
+
+
+def _holds_or_fails(check: Expression, row: Row, env: Env) -> bool:
+    try:
+        return check.holds(row, env)
+    except QueryError:  # it is asked again in its turn, unless an earlier condition is false
+        return True
 
 
 def _beside(node: GraphNode, wanted: _NodeFilter) -> _NodeFilter:

@@ -33,6 +33,7 @@ Comparison: TypeAlias = Callable[[Any, Any, StatementTime], bool | None]
 _Test: TypeAlias = Callable[[Any, Any], bool]
 _TEMPORAL = (Time, Duration)
 _MOST_GROUPS = 32
+_LONG_KEY = 256
 
 
 @lru_cache(maxsize=256)
@@ -74,13 +75,24 @@ def equal(a: Any, b: Any, clock: StatementTime) -> bool | None:
 
 
 def equality_key(value: Any) -> Hashable | None:
-    """The same for scalars or nodes that could be equal, to index them by. None for the rest."""
+    """The same for JSON values or nodes that could be equal, to index them by. Else None."""
     if type(value) is GraphNode:
         return value
-    if type(value) not in (str, int, float, bool):
-        return None
-    number = as_number(value)
-    return printed(value) if number is None else number
+    if (number := as_number(value)) is not None:
+        return number
+    if type(value) is not str:
+        is_whole_object = type(value) is dict and "apiVersion" in value  # it may equal its node
+        if value is None or is_whole_object or not _is_json(value):
+            return None
+        value = printed(value)
+    return value if len(value) < _LONG_KEY else hash(value)
+
+
+def _is_json(value: Any) -> bool:
+    pace()
+    if type(value) is dict or type(value) is list:
+        return all(map(_is_json, value.values() if type(value) is dict else value))
+    return value is None or type(value) in (str, int, float, bool)
 
 
 def _unequal(a: Any, b: Any, clock: StatementTime) -> bool | None:
