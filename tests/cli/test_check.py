@@ -101,7 +101,7 @@ def test_it_loads_no_network_library():
     ran = subprocess.run(command, input=POD_CLEANER, text=True, capture_output=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "lark" in loaded
-    assert not loaded & {"aiohttp", "http.client", "boto3", "rattler"}
+    assert not loaded & {"aiohttp", "httptools", "http.client", "boto3", "rattler"}
 
 
 def test_plan_refuses_a_misspelt_field(cli, shop):

@@ -38,16 +38,16 @@ def loaded_by(*args, stdin=""):
 
 @pytest.mark.parametrize("args", [["--help"], ["version"], ["query", "RETURN 1", "--from", "-"]])
 def test_work_without_a_cluster_loads_no_heavy_library(args, shop):
-    assert not loaded_by(*args, stdin=shop.read_text()) & {"aiohttp", *HEAVY}
+    assert not loaded_by(*args, stdin=shop.read_text()) & {"aiohttp", "httptools", *HEAVY}
 
 
 @pytest.mark.parametrize("checked", ["-", Path(__file__).parents[2] / "examples/pull-secret.yaml"])
 def test_check_loads_no_network_library(checked):
-    assert not loaded_by("check", checked, stdin="RETURN 1") & {"aiohttp", "boto3"}
+    assert not loaded_by("check", checked, stdin="RETURN 1") & {"aiohttp", "httptools", "boto3"}
 
 
 def test_a_query_loads_nothing_that_only_the_operator_needs(live_shop):
-    assert not loaded_by("query", "MATCH (s:Secret) RETURN s.type") & HEAVY
+    assert not loaded_by("query", "MATCH (s:Secret) RETURN s.type") & {"aiohttp", *HEAVY}
 
 
 def test_a_query_loads_no_other_command(shop):

@@ -2,7 +2,6 @@ import logging
 
 import pytest
 import structlog
-from aiohttp import ClientTimeout
 
 from kubewright.kube.auth.config import load_config
 from kubewright.sandbox.control_plane import Sandbox
@@ -51,7 +50,7 @@ async def bench(quiet, sandbox, client, clean_runs, tmp_path, pytestconfig):
 @pytest.fixture
 def short_deadlines(monkeypatch):
     """Only a deadline can tell silence from a quiet cluster, and the real ones are minutes."""
-    monkeypatch.setattr("kubewright.kube.api.transport._PATIENCE", ClientTimeout(sock_read=3))
+    monkeypatch.setattr("kubewright.kube.api.transport._PATIENCE", 3)
     monkeypatch.setattr("kubewright.kube.api.client.WATCH_GRACE_SECONDS", 1)
     monkeypatch.setattr("kubewright.runtime.cache.reflector._USUAL_SECONDS", (2, 3))
     monkeypatch.setattr("kubewright.runtime.cache.reflector._BRIEF_SECONDS", (2, 3))

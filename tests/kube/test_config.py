@@ -165,7 +165,7 @@ def test_the_environment_chooses_the_proxy(monkeypatch, server, no_proxy, proxie
     monkeypatch.delenv("NO_PROXY", raising=False)
     monkeypatch.setenv("no_proxy", no_proxy)
     assert str(proxy_for(f"https://{server}")) == ("http://proxy.test:3128" if proxied else "None")
-    assert proxy_for(f"https://{server}", "http://own.test").host == "own.test"
+    assert proxy_for(f"https://{server}", "own.test") == "http://own.test"
 
 
 def test_an_unsupported_proxy_is_refused():

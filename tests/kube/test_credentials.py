@@ -240,5 +240,5 @@ async def test_a_bad_credential_is_a_plain_error(sandbox, tmp_path, user, messag
 def test_a_plain_request_imports_nothing_heavy():
     script = "import sys, kubewright.kube.api.live, kubewright.kube.api.writer; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert "aiohttp" in loaded
+    assert "httptools" in loaded and "aiohttp" not in loaded
     assert not loaded & {"cryptography", "pydantic", "rich", "kubewright.kube.auth.oidc"}

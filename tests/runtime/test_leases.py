@@ -12,6 +12,7 @@ from kubewright.kube.api import transport
 from kubewright.kube.api.client import Client
 from kubewright.kube.api.paths import object_path
 from kubewright.kube.auth.config import load_config
+from kubewright.kube.network.pool import ConnectionPool
 from kubewright.model.errors import KubewrightError, Unavailable
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Ref
@@ -172,7 +173,7 @@ async def test_a_term_that_ends_while_a_connection_is_made_stops_the_write(
     method, sandbox, client, namespace, monkeypatch
 ):
     ref, before = await create(client, CONFIG_MAP, namespace, "a")
-    leadership, connect = Leadership(), transport.aiohttp.TCPConnector.connect
+    leadership, connect = Leadership(), ConnectionPool.take
 
     async def slow_connect(*arguments, **options):
         connection = await connect(*arguments, **options)
@@ -181,7 +182,7 @@ async def test_a_term_that_ends_while_a_connection_is_made_stops_the_write(
 
     body = {"data": {"a": "b"}} if method == "PATCH" else None
     async with Client(load_config(sandbox.kubeconfig), fence=leadership.check) as fenced:
-        monkeypatch.setattr(transport.aiohttp.TCPConnector, "connect", slow_connect)
+        monkeypatch.setattr(ConnectionPool, "take", slow_connect)
         with pytest.raises(Unavailable):
             await fenced.request(
                 method, object_path(ref), body=body, content_type="application/merge-patch+json"

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, TypedDict, TypeVar
+from typing import Any, TypeAlias, TypedDict, TypeVar
 
 import msgspec
 
@@ -13,17 +13,18 @@ from kubewright.model.objects import Obj
 
 T = TypeVar("T")
 
+_Json: TypeAlias = bytes | bytearray | msgspec.Raw
 _SCALAR = str | int | float | bool | None
 
 
-def decode(data: bytes | msgspec.Raw, model: type[T]) -> T:
+def decode(data: _Json, model: type[T]) -> T:
     try:
         return msgspec.json.decode(data, type=model)
     except ValueError:
         raise Unavailable("the server's answer is not what a Kubernetes API server sends") from None
 
 
-def decode_objects(data: bytes | msgspec.Raw, fields: Fields) -> Any:
+def decode_objects(data: _Json, fields: Fields) -> Any:
     """An object or a list of them, equal to what `fields.project` makes of each."""
     if decoder := _decoder(fields):
         with suppress(ValueError):  # a list directly inside a list, which the types leave out

@@ -59,9 +59,6 @@ async def open_source(
     if sources:
         yield await _files(options, sources)
         return
-    from kubewright.kube.network.tls import import_aiohttp_quickly
-
-    import_aiohttp_quickly()
     from kubewright.kube.api.client import Client
     from kubewright.kube.auth.config import load_config
 

@@ -13,14 +13,16 @@ import msgspec
 
 from kubewright.kube.api.discovery import Discovery
 from kubewright.kube.api.errors import Absent, Expired, error_from
+from kubewright.kube.api.fairness import BYTES_PER_SHARE
 from kubewright.kube.api.paths import collection_path, is_addressable, object_path, selector_params
 from kubewright.kube.api.schema_cache import SchemaCache
-from kubewright.kube.api.transport import JSON, ApiRequest, Fence, OnRequest, Transport
+from kubewright.kube.api.transport import JSON, ApiRequest, Fence, LateBody, OnRequest, Transport
 from kubewright.kube.api.writer import ApiWriter, WriterOptions
 from kubewright.kube.auth.config import Config
 from kubewright.kube.auth.credentials import impersonation
 from kubewright.kube.auth.kubeconfig import User
 from kubewright.kube.decoding import decode, decode_objects, stamp
+from kubewright.kube.network.connection import TooLarge
 from kubewright.kube.storage import DiskCache
 from kubewright.model.changes import Writer
 from kubewright.model.errors import Forbidden, Invalid, KubewrightError
@@ -31,6 +33,7 @@ from kubewright.model.reader import Selection
 from kubewright.model.schema.types import Schema
 
 PAGE_SIZE = 500
+PAGE_BYTES = 8 << 20
 WATCH_GRACE_SECONDS = 5
 _LIST_RESTARTS = 3
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
@@ -141,9 +144,9 @@ class Client:
         never_retry: tuple[type[Exception], ...] = (),
     ) -> Any:
         """Sends `body` as JSON and decodes the answer. `path` is sent exactly as given."""
-        headers, data = self._identity, None
-        if body is not None:
-            headers, data = [*headers, ("Content-Type", content_type)], _encode(body)
+        headers, data = self._identity, b"" if body is None else _body_of(body)
+        if data:
+            headers = [*headers, ("Content-Type", content_type)]
         request = ApiRequest(method, path, params or {}, JSON, headers, data, never_retry)
         answer = await self._transport.fetch(request)
         return decode(answer, object) if answer else None
@@ -215,11 +218,22 @@ class Client:
     ) -> Listing:
         kind, needs = selection.kind, selection.needs
         path = collection_path(kind, selection.namespace)
-        params = selector_params(selection) | {"limit": str(PAGE_SIZE)}
+        limit = PAGE_SIZE
 
         async def fetch(position: dict[str, str]) -> _Page:
-            answer = await self._get_bytes(path, _accept(needs, "List"), params | position)
-            return decode(answer, _Page)
+            """Servers count a page in objects, and 500 can be 500 MB. So it finds how many fit."""
+            nonlocal limit
+            while True:
+                params = selector_params(selection) | position | {"limit": str(limit)}
+                request = ApiRequest("GET", path, params, _accept(needs, "List"), self._identity)
+                try:
+                    answer = await self._transport.fetch(request, PAGE_BYTES * (limit > 1))
+                except TooLarge as page:
+                    limit = max(1, min(limit, page.begun.count(b'"resourceVersion":')) // 3)
+                    continue
+                if len(answer) < PAGE_BYTES // 8:
+                    limit = min(PAGE_SIZE, 2 * limit)
+                return decode(answer, _Page)
 
         items: list[Obj] = []
         page = await fetch({})
@@ -238,15 +252,22 @@ class Client:
                 if coming:
                     coming.cancel()
 
-    async def _get_bytes(
-        self, path: str, accept: str, params: Mapping[str, str] | None = None
-    ) -> bytes:
-        request = ApiRequest("GET", path, params or {}, accept, self._identity)
-        return await self._transport.fetch(request)
+    async def _get_bytes(self, path: str, accept: str) -> bytearray:
+        return await self._transport.fetch(ApiRequest("GET", path, {}, accept, self._identity))
 
     async def _get_if_changed(self, path: str, etag: str) -> tuple[bytes, str]:
         headers = [*self._identity, *([("If-None-Match", etag)] if etag else [])]
         return await self._transport.fetch_tagged(ApiRequest("GET", path, {}, JSON, headers))
+
+
+def _body_of(value: Any) -> bytes | LateBody:
+    """A large one is encoded again in its turn, so that those that wait take no room."""
+
+    async def again() -> bytes:
+        return _encode(value)
+
+    data = _encode(value)
+    return data if len(data) < BYTES_PER_SHARE else LateBody(len(data), again)
 
 
 def _encode(body: Any) -> bytes:

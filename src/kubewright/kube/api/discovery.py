@@ -25,7 +25,7 @@ class _Found(msgspec.Struct):
 class Discovery:
     """One server's catalog, kept in memory and on disk until a caller asks for a refresh."""
 
-    def __init__(self, fetch: Callable[[str, str], Awaitable[bytes]], disk: DiskCache) -> None:
+    def __init__(self, fetch: Callable[[str, str], Awaitable[bytearray]], disk: DiskCache) -> None:
         """`fetch` takes a path and an Accept header."""
         self._fetch = fetch
         self._disk = disk

@@ -1,7 +1,6 @@
 """Turning the API server's refusals into errors."""
 
 import re
-from http.client import responses
 
 import msgspec
 
@@ -92,11 +91,13 @@ class _StatusBody(msgspec.Struct):
     details: _StatusDetails | None = None
 
 
-def error_from(body: bytes, code: int = 0) -> ApiError:
+def error_from(body: bytes | bytearray, code: int = 0) -> ApiError:
     """The error for a Status. A proxy, or a path that nothing serves, sends some other body."""
     try:
         status = msgspec.json.decode(body, type=_StatusBody)
     except msgspec.DecodeError:
+        from http.client import responses  # slow to load
+
         status = _StatusBody(f"the server answered {code} {responses.get(code, '')}".rstrip())
     code = code or status.code
     details = status.details or _StatusDetails()

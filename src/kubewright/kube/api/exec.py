@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from subprocess import CompletedProcess
 
 import aiohttp
+from yarl import URL
 
 from kubewright.kube.api.client import Client
 from kubewright.kube.api.errors import error_from
-from kubewright.kube.api.paths import object_path
-from kubewright.kube.api.transport import ApiRequest
-from kubewright.kube.network.failures import describe
+from kubewright.kube.api.paths import object_path, query_string
+from kubewright.kube.network.failures import describe_aiohttp
+from kubewright.kube.network.proxies import proxy_for
 from kubewright.model.errors import ApiError, LimitExceeded, Unavailable
 from kubewright.model.objects import Ref
 
@@ -24,11 +25,23 @@ async def run_in(
 ) -> CompletedProcess[str]:
     """The program runs at most once. It may have run even though this raises Unavailable."""
     params = {"container": container, "command": list(command), "stdout": "true", "stderr": "true"}
-    request = ApiRequest("GET", f"{object_path(pod)}/exec", params, headers=client._identity)
+    url = f"{client.config.server}{object_path(pod)}/exec{query_string(params)}"
+    credential, cluster = await client._transport.credentials.current(), client.config.cluster
+    signed = [("Authorization", credential.authorization)] if credential.authorization else []
     channels = {number: bytearray() for number in (_STDOUT, _STDERR, _STATUS)}
     failed = f"cannot run {command[0]} in {pod}"
     try:
-        async with await client._transport.socket(request, _PROTOCOL) as socket:
+        async with (
+            aiohttp.ClientSession(headers={"User-Agent": "kubewright"}) as session,
+            session.ws_connect(
+                URL(url, encoded=True),
+                protocols=[_PROTOCOL],
+                headers=[*client._identity, *signed],
+                ssl=credential.tls,
+                server_hostname=cluster.tls_server_name or None,
+                proxy=proxy_for(client.config.server, cluster.proxy_url),
+            ) as socket,
+        ):
             async for message in socket:
                 if message.type is aiohttp.WSMsgType.BINARY and message.data:
                     channels[message.data[0]] += message.data[1:]
@@ -40,7 +53,7 @@ async def run_in(
         kind = Unavailable if refusal.status == 400 else type(error)
         raise kind(f"{failed}: {error}", code=refusal.status) from None
     except (aiohttp.ClientError, OSError) as error:
-        raise Unavailable(f"{failed}: {describe(error)}") from None
+        raise Unavailable(f"{failed}: {describe_aiohttp(error)}") from None
     if not channels[_STATUS]:
         raise Unavailable(f"the connection to {command[0]} in {pod} broke before it ended")
     status = json.loads(channels[_STATUS])

@@ -1,34 +1,19 @@
 """Patches of which each may take away a right that the others need."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection
+from collections.abc import Collection
 from contextlib import suppress
 
 import msgspec
 
 from kubewright.kube.api.paths import object_path
-from kubewright.kube.api.transport import ApiRequest, Transport
+from kubewright.kube.api.transport import EXPECT_CONTINUE, ApiRequest, LateBody, Transport
 from kubewright.kube.auth.config import Config
 from kubewright.kube.auth.credentials import impersonation
 from kubewright.model.errors import NotFound
 from kubewright.model.objects import Obj, Ref
 
-_HEADERS = [("Content-Type", "application/strategic-merge-patch+json"), ("Expect", "100-continue")]
-
-
-class _Body:
-    """A request body that is sent only once every request of the group has been authorized."""
-
-    def __init__(self, data: bytes, authorized: asyncio.Event, group: list[asyncio.Event]) -> None:
-        self._data = data
-        self._authorized = authorized
-        self._group = group
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        self._authorized.set()
-        for each in self._group:
-            await each.wait()
-        yield self._data
+_TYPE = ("Content-Type", "application/strategic-merge-patch+json")
 
 
 async def patch_simultaneously(config: Config, refs: Collection[Ref], patch: Obj) -> None:
@@ -39,11 +24,17 @@ async def patch_simultaneously(config: Config, refs: Collection[Ref], patch: Obj
     of another.
     """
     transport = Transport(config, None)
-    headers = [*impersonation(config.user), *_HEADERS]
-    group = [asyncio.Event() for _ in refs]
+    headers = [*impersonation(config.user), _TYPE, EXPECT_CONTINUE]
+    group, data = [asyncio.Event() for _ in refs], msgspec.json.encode(patch)
 
     async def send(ref: Ref, authorized: asyncio.Event) -> None:
-        body = _Body(msgspec.json.encode(patch), authorized, group)
+        async def once_all_are_authorized() -> bytes:
+            authorized.set()
+            for each in group:
+                await each.wait()
+            return data
+
+        body = LateBody(len(data), once_all_are_authorized)
         try:
             with suppress(NotFound):
                 await transport.fetch(

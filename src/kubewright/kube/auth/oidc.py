@@ -12,7 +12,7 @@ import msgspec
 import yaml
 
 from kubewright.kube.auth.kubeconfig import User, read_document, read_kubeconfigs
-from kubewright.kube.network.failures import describe
+from kubewright.kube.network.failures import describe_aiohttp
 from kubewright.kube.network.proxies import proxy_for
 from kubewright.kube.network.tls import read_pem, tls_context
 from kubewright.kube.storage import replace_file
@@ -83,7 +83,8 @@ async def _refresh(settings: dict[str, str]) -> dict[str, str]:
             endpoint = str(about.get("token_endpoint"))
             answer = await _ask(session, "POST", endpoint, data=form | client, headers=headers)
     except (aiohttp.ClientError, OSError) as error:
-        raise KubewrightError(f"cannot reach the OIDC issuer {issuer}: {describe(error)}") from None
+        why = describe_aiohttp(error)
+        raise KubewrightError(f"cannot reach the OIDC issuer {issuer}: {why}") from None
     except ValueError:
         raise KubewrightError(f"{issuer} did not answer as an OIDC issuer does") from None
     if not isinstance(answer.get("id_token"), str):

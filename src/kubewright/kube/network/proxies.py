@@ -4,12 +4,10 @@ import os
 from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 
-from yarl import URL
-
 from kubewright.model.errors import KubewrightError
 
 
-def proxy_for(url: str, configured: str = "") -> URL | None:
+def proxy_for(url: str, configured: str = "") -> str | None:
     """`configured`, else $HTTPS_PROXY or $HTTP_PROXY unless $NO_PROXY or loopback exempts it."""
     target = urlsplit(url)
     host, port = target.hostname or "", target.port or (443 if target.scheme == "https" else 80)
@@ -21,19 +19,23 @@ def proxy_for(url: str, configured: str = "") -> URL | None:
     if not proxy:
         return None
     try:
-        parsed = URL(proxy if "://" in proxy else f"http://{proxy}")
-        if parsed.scheme in ("http", "https") and parsed.host:
-            return parsed
+        parsed = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
+        if parsed.scheme in ("http", "https") and parsed.hostname and parsed.port != 0:
+            return parsed.geturl()
     except ValueError:
         pass
     raise KubewrightError("a proxy must look like http://HOST:PORT or https://HOST:PORT")
 
 
-def is_loopback(host: str) -> bool:
+def is_address(host: str) -> bool:
     try:
-        return ip_address(host).is_loopback
+        return bool(ip_address(host))
     except ValueError:
-        return host.lower() == "localhost"
+        return False
+
+
+def is_loopback(host: str) -> bool:
+    return ip_address(host).is_loopback if is_address(host) else host.lower() == "localhost"
 
 
 def _variable(name: str) -> str:

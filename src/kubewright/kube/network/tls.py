@@ -1,9 +1,7 @@
 """TLS contexts from the certificates and keys that a kubeconfig holds or names."""
 
-import os
 import ssl
 from base64 import b64decode
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -21,22 +19,6 @@ class _Connection(ssl.SSLObject):
         read, fragments the heap, so that memory creeps up.
         """
         return super().read(min(len, _RECORD_BYTES), buffer)
-
-
-def import_aiohttp_quickly() -> None:
-    """Its import reads the system's authorities twice, for default contexts that `kube` never uses.
-
-    Those then trust nobody, so this is only for a process whose every connection brings its own.
-    """
-    given = os.environ.get("SSL_CERT_FILE")
-    os.environ["SSL_CERT_FILE"] = os.devnull
-    try:
-        import_module("aiohttp")
-    finally:
-        if given is None:
-            del os.environ["SSL_CERT_FILE"]
-        else:
-            os.environ["SSL_CERT_FILE"] = given
 
 
 def read_pem(key: str, path: str, data: str) -> bytes:

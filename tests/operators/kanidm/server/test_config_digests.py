@@ -48,5 +48,6 @@ async def test_the_mail_senders_files_keep_their_digest(sandbox, namespace):
     async with kw.connect(sandbox.kubeconfig, namespace=namespace) as cluster:
         await cluster.create(Secret("smtp", stringData={"username": "u", "password": AWKWARD}))
         await cluster.create(Secret("idm-tls", stringData={"ca.crt": "PEM"}))
-        files = await mail_files(KANIDM, KANIDM.spec.mail_sender, "a.b-c_d.e", cluster)
+        sender, image = KANIDM.spec.mail_sender, "kanidm/tools:1.10.5"
+        files = await mail_files(KANIDM, sender, image, "a.b-c_d.e", cluster)
     assert kw.digest(files) == "a5394b37624f09cc4915405cf88636a9"
