@@ -83,7 +83,7 @@ async def test_a_list_is_paged_and_shows_one_moment(
             kubectl("delete", "secret", "e", "-n", namespace)
 
     selection = Selection(SECRET, namespace)
-    listing = await client.list(selection, on_page)
+    listing = await client.list(selection, on_page=on_page)
     assert ([name_of(obj) for obj in listing.items], counts) == (list("abcde"), [2, 4, 5])
     async with aclosing(client.watch(selection, listing.version)) as events:
         event = await anext(events)

@@ -156,7 +156,7 @@ async def test_a_list_whose_pages_expire_starts_again(own, client, monkeypatch):
             own.kubectl("delete", "secret", "a", "-n", namespace)
             own.compact()
 
-    listing = await client.list(Selection(SECRET, namespace), on_page)
+    listing = await client.list(Selection(SECRET, namespace), on_page=on_page)
     assert [name_of(obj) for obj in listing.items] == list("bcd")
     with pytest.raises(Expired):
         await client.list(Selection(SECRET, namespace), lambda _: own.compact())

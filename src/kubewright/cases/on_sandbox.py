@@ -196,10 +196,8 @@ class _RestampingClient(Client):
         found = await super().get(ref, fields)
         return found and self._restamped(found)
 
-    async def list(
-        self, selection: Selection, on_page: Callable[[int], None] | None = None
-    ) -> Listing:
-        items, version = await super().list(selection, on_page)
+    async def list(self, selection: Selection, **options: Any) -> Listing:
+        items, version = await super().list(selection, **options)
         return Listing([*map(self._restamped, items)], version)
 
     async def watch(

@@ -150,9 +150,7 @@ class _MemoryClient(Client):
         found = self._store.objects.get(ref)
         return found and fields.project(found)
 
-    async def list(
-        self, selection: Selection, on_page: Callable[[int], None] | None = None
-    ) -> Listing:
+    async def list(self, selection: Selection, **_: object) -> Listing:
         stored = (obj for ref, obj in self._store.objects.items() if ref.kind == selection.kind)
         items = map(selection.needs.project, filter(selection.matches, stored))
         return Listing([*items], str(len(self._store.history)))

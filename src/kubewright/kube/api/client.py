@@ -175,18 +175,23 @@ class Client:
         return next(iter(found.items), None)
 
     async def list(
-        self, selection: Selection, on_page: Callable[[int], None] | None = None
+        self,
+        selection: Selection,
+        *,
+        on_page: Callable[[int], None] | None = None,
+        kept_as: Callable[[Obj], Obj] = lambda obj: obj,
     ) -> Listing:
         """A consistent list, read in pages. `on_page` is told the number of objects so far.
 
+        Each object goes through `kept_as` as its page arrives.
         It holds more than `selection.matches` where a label selector is not valid.
         """
         for _ in range(_LIST_RESTARTS):
             try:
-                return await self._list_once(selection, on_page)
+                return await self._list_once(selection, on_page, kept_as)
             except Expired:
                 continue  # the token that comes with this error would mix two moments
-        return await self._list_once(selection, on_page)
+        return await self._list_once(selection, on_page, kept_as)
 
     async def watch(
         self, selection: Selection, version: str, *, seconds: int = 300
@@ -214,7 +219,10 @@ class Client:
                 yield WatchEvent(event.type, obj, version_of(obj))
 
     async def _list_once(
-        self, selection: Selection, on_page: Callable[[int], None] | None
+        self,
+        selection: Selection,
+        on_page: Callable[[int], None] | None,
+        kept_as: Callable[[Obj], Obj],
     ) -> Listing:
         kind, needs = selection.kind, selection.needs
         path = collection_path(kind, selection.namespace)
@@ -242,7 +250,9 @@ class Client:
             coming = asyncio.create_task(fetch({"continue": token})) if token else None
             try:
                 await asyncio.sleep(0)  # sends that request, so the server works while we decode
-                items += [stamp(item, kind) for item in decode_objects(page.items, needs) or ()]
+                items += (
+                    kept_as(stamp(each, kind)) for each in decode_objects(page.items, needs) or ()
+                )
                 if on_page:
                     on_page(len(items))
                 if coming is None:

@@ -74,7 +74,7 @@ class LiveReader:
             obj = await self._client.get(ref, selection.needs)
             return [obj] if obj else []
         on_page = partial(self._progress, selection.kind) if self._progress else None
-        return (await self._client.list(selection, on_page)).items
+        return (await self._client.list(selection, on_page=on_page)).items
 
 
 def _wider_selections(selection: Selection) -> Iterator[tuple[Selection, Hashable]]:

@@ -16,6 +16,7 @@ from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj
 from kubewright.model.reader import Selection
 from kubewright.runtime.cache.indexes import Key
+from kubewright.runtime.cache.sharing import sharing
 from kubewright.runtime.rate_limits import backoff
 from kubewright.runtime.telemetry.metrics import CACHE_LISTS, WATCH_EVENTS, WATCH_FAILURES
 
@@ -109,7 +110,7 @@ class Reflector:
         written = self.written = set()
         CACHE_LISTS.labels(self._selection.kind.resource).inc()
         try:
-            listing = await self._client.list(self._selection)
+            listing = await self._client.list(self._selection, kept_as=sharing)
             self.version = listing.version
             self._sink.listed(self, listing.items)
         finally:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from kubewright.model.objects import Obj, key_of, uid_of, version_of
 from kubewright.runtime.cache.indexes import IndexedObjects, Key
 from kubewright.runtime.cache.reflector import Reflector, Scope, as_number
+from kubewright.runtime.cache.sharing import sharing
 from kubewright.runtime.cache.tracking import Dependents
 
 
@@ -83,7 +84,7 @@ class Store:
             tombstone and tombstone.covers(obj)
         ):
             return
-        self.objects.put(key, obj)
+        self.objects.put(key, obj := sharing(obj))
         self._announce(stored, obj, listed=False)
 
     def deleted(self, obj: Obj, position: int) -> None:

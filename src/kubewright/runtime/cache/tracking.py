@@ -1,20 +1,21 @@
 """Tracked reads: what each run has looked up in a cache, so that a change can repeat the run."""
 
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import structlog
 
 from kubewright.model.changes import Written
 from kubewright.model.errors import ApiError
-from kubewright.model.fields import Fields
-from kubewright.model.objects import Obj, version_of
+from kubewright.model.fields import IDENTITY, Fields, Tree, project
+from kubewright.model.objects import Obj, key_of, version_of
 from kubewright.model.reader import BY_KEY, Index, Selection, Table
 from kubewright.model.values.patches import same
 from kubewright.runtime.cache.indexes import (
     IndexBucket,
     IndexedObjects,
     IndexSpec,
+    Key,
     bucket_in,
     bucket_of,
 )
@@ -27,6 +28,7 @@ OnLost: TypeAlias = Callable[[ApiError], None]
 Transition: TypeAlias = tuple[Obj | None, Obj | None]
 """An object's old and new state."""
 
+_ABSENT = object()
 _OUTAGE: IndexBucket = IndexSpec(Index((__name__, "outage"), lambda obj: ())), None
 """Where reads that failed wait for their watch to recover. No object is ever filed there."""
 
@@ -50,6 +52,19 @@ class Tracker:
         for table, spec, key in self._reads:
             table.dependents.remove(table, spec, key)
         self._reads.clear()
+
+    def fields_if_only(self, key: Key, watch: "Subscription") -> Fields | None:
+        """What has been read, if it was all of the one object that `watch` has under this key."""
+        fields = IDENTITY
+        for table, spec, read in self._reads:
+            if (
+                spec.by is not BY_KEY
+                or read != key
+                or table.dependents is not watch.table.dependents
+            ):
+                return None
+            fields |= table.needs
+        return fields if self._reads else None
 
     def note(self, table: "CachedTable", bucket: IndexBucket) -> None:
         if table.dependents.add(table, *bucket):
@@ -94,6 +109,10 @@ class CachedTable:
     def last_known(self, bucket: IndexBucket) -> list[Obj]:
         return list(filter(self.selection.matches, self._objects.at(bucket)))
 
+    def items(self) -> Iterator[tuple[Key, Obj]]:
+        by_key, matches = self._objects.by_key, self.selection.matches
+        return ((key, by_key[key]) for key in sorted(by_key) if matches(by_key[key]))
+
     def _read(self, bucket: IndexBucket) -> list[Obj]:
         self.check()
         if self.tracker:
@@ -128,6 +147,10 @@ class Subscription:
         self._lost: ApiError | None = None
         self.keeps_indexes = False
         """For a reader that tracks nothing, and cannot wait for an index to be built again."""
+        self.heeds: Fields | None = None
+        """If set, it does not hear of a new version that is the same in these fields."""
+        self.heeds_all_of: set[Key] = set()
+        """Objects to which that does not apply."""
 
     def close(self) -> None:
         self.table.dependents.subscriptions.pop(self, None)
@@ -140,6 +163,12 @@ class Subscription:
     def all(self) -> Sequence[Obj]:
         """As last heard, also while the connection is broken. Raises once lost."""
         return self._heard(bucket_of(self.table.selection))
+
+    def items(self) -> Iterator[tuple[Key, Obj]]:
+        """The same with the cache's own keys, which a long queue of them can then share."""
+        if self._lost:
+            raise self._lost.with_traceback(None)
+        return self.table.items()
 
     def hear(self, old: Obj | None, new: Obj | None, listed: bool) -> None:
         if self in self.table.dependents.subscriptions:
@@ -182,7 +211,13 @@ class Dependents:
         self, old: Obj | None, new: Obj | None, *, listed: bool, last: Obj | None = None
     ) -> None:
         """`last` is a deleted object's final state, where that is known."""
+        key, differs = key_of(new or old or {}), dict[Fields, bool]()
         for subscription in list(self.subscriptions):
+            if old and new and (heeds := subscription.heeds):
+                if heeds not in differs:
+                    differs[heeds] = differ(old, new, heeds)
+                if not differs[heeds] and key not in subscription.heeds_all_of:
+                    continue
             matches = subscription.table.selection.matches
             before = (last or old) if old and matches(old) else None
             after = new if new and matches(new) else None
@@ -236,11 +271,19 @@ class Dependents:
 
 def differ(old: Obj, new: Obj, fields: Fields) -> bool:
     """In these fields, apart from the version."""
-    a, b = (
-        seen | {"metadata": seen["metadata"] | {"resourceVersion": ""}}
-        for seen in map(fields.project, (old, new))
-    )
-    return not same(a, b)
+    version = {"resourceVersion": version_of(new)}
+    a, b = (each | {"metadata": each["metadata"] | version} for each in (old, new))
+    return not _same_in(a, b, fields.tree)
+
+
+def _same_in(a: Any, b: Any, tree: Tree) -> bool:
+    if tree is None or type(a) is not dict or type(b) is not dict:
+        return same(project(a, tree), project(b, tree))
+    for key, below in tree.items():
+        x, y = a.get(key, _ABSENT), b.get(key, _ABSENT)
+        if x is not y and not _same_in(x, y, below):
+            return False
+    return True
 
 
 def _wake(tables: Iterator[CachedTable], cause: Transition | None = None) -> None:

@@ -14,11 +14,12 @@ from kubewright.kube.api.fairness import flow
 from kubewright.model.changes import Change, Writer
 from kubewright.model.clock import clock
 from kubewright.model.errors import ApiError
+from kubewright.model.fields import Fields
 from kubewright.model.objects import Obj, key_of, uid_of
 from kubewright.model.reader import Reader, Selection
 from kubewright.runtime.cache.caches import Caches
 from kubewright.runtime.cache.indexes import Key
-from kubewright.runtime.cache.tracking import Subscription, Tracker
+from kubewright.runtime.cache.tracking import Subscription, Tracker, differ
 from kubewright.runtime.controller.fights import Fights
 from kubewright.runtime.controller.lineage import Causes, Lineage, LoopWriter, Maker, lineages_in
 from kubewright.runtime.controller.queue import WorkQueue
@@ -69,6 +70,8 @@ class ControlLoop(ABC):
         self.lineages = lineages_in(caches)
         self._fights = Fights(partial(caches.live, identity))
         self._last_runs: dict[Key, LastRun] = {}
+        self._self_contained: dict[str, Fields] = {}
+        """By uid, in place of a LastRun: all that a run read, if it read no other object."""
         self._watch: Subscription | None = None
 
     @abstractmethod
@@ -102,8 +105,15 @@ class ControlLoop(ABC):
     async def subscribe(self) -> None:
         """Returns once `changed` has been told of every object that exists."""
         self._watch = await self.caches.subscribe(
-            self.selection, self.changed, self.watch_lost, self.watch_identity
+            self.selection, self._heard, self.watch_lost, self.watch_identity
         )
+
+    def _heard(self, old: Obj | None, new: Obj | None, listed: bool) -> None:
+        fields = self._self_contained.get(uid_of(old)) if old else None
+        if old and fields and (not new or differ(old, new, fields)):
+            del self._self_contained[uid_of(old)]
+            self.queue.add(key_of(old))
+        self.changed(old, new, listed)
 
     async def stop(self, grace: float) -> None:
         """Runs under way get `grace` seconds to end."""
@@ -115,13 +125,15 @@ class ControlLoop(ABC):
 
     def is_out_of_date(self, obj: Obj) -> bool:
         """Whether a run under `tracking` could now decide otherwise than the last one did."""
-        last = self._last_runs.get(key_of(obj))
-        return last is None or last.uid != uid_of(obj) or last.due <= clock.now()
+        if last := self._last_runs.get(key_of(obj)):
+            return last.uid != uid_of(obj) or last.due <= clock.now()
+        return uid_of(obj) not in self._self_contained
 
     @contextmanager
     def tracking(self, obj: Obj) -> Iterator[tuple[Reader, Causes]]:
         """Around one run. Gives a reader whose answers are watched, and what made the run due."""
         key = key_of(obj)
+        self._self_contained.pop(uid_of(obj), None)
         if key not in self._last_runs:
             self._last_runs[key] = LastRun(Tracker(partial(self.read_changed, key)))
         last = self._last_runs[key]
@@ -151,6 +163,16 @@ class ControlLoop(ABC):
         last = self._last_runs[key]
         last.due = min(last.due, when)
         self.queue.add_at(key, when)
+
+    def track_cheaply(self, key: Key) -> None:
+        """After a run under `tracking`. If it read only its own object, the watch can tell when
+        the next is due, at a thirtieth of the memory.
+        """
+        last, watch = self._last_runs[key], self.watch
+        if last.due == math.inf and (fields := last.tracker.fields_if_only(key, watch)):
+            self.stop_tracking(key)
+            self._self_contained[last.uid] = fields
+            watch.heeds = watch.heeds and watch.heeds | fields
 
     def stop_tracking(self, key: Key) -> None:
         """The object has gone, or is no longer selected."""

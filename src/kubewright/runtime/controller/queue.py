@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Awaitable, Callable, Hashable
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -44,6 +44,40 @@ class _RoundRobin:
 _turns: WeakKeyDictionary[asyncio.AbstractEventLoop, _RoundRobin] = WeakKeyDictionary()
 
 
+class _Backlog(Generic[K]):
+    """Keys in order, each once. At a start it holds every object, so it keeps no time for each."""
+
+    def __init__(self) -> None:
+        self.since = 0.0
+        """When it was last empty."""
+        self._keys: dict[K, None] = {}
+        self._order: deque[K] = deque()
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def add(self, key: K) -> None:
+        if not self._keys:
+            self.since = time.monotonic()
+        if key not in self._keys:
+            self._keys[key] = None
+            self._order.append(key)
+
+    def discard(self, key: K) -> bool:
+        if key not in self._keys:
+            return False
+        del self._keys[key]
+        if not self._keys:
+            self._keys.clear()  # or it would keep the room that it had
+            self._order.clear()
+        return True
+
+    def pop(self) -> tuple[K, float]:
+        while not self.discard(key := self._order.popleft()):
+            pass
+        return key, self.since
+
+
 class WorkQueue(Generic[K]):
     """Runs `work` for up to `concurrency` keys at a time, and never twice at once for one key.
 
@@ -60,7 +94,7 @@ class WorkQueue(Generic[K]):
         self._name = owner or name
         self._fresh: OrderedDict[K, float] = OrderedDict()
         """Each key, and since when it has been due."""
-        self._backlog: OrderedDict[K, float] = OrderedDict()
+        self._backlog = _Backlog[K]()
         self._running: set[K] = set()
         self._again: set[K] = set()
         self._timers: dict[K, Timer] = {}
@@ -100,9 +134,10 @@ class WorkQueue(Generic[K]):
             self._again.add(key)
             return
         if not backlog:
-            self._fresh.setdefault(key, self._backlog.pop(key, time.monotonic()))
+            since = self._backlog.since if self._backlog.discard(key) else time.monotonic()
+            self._fresh.setdefault(key, since)
         elif key not in self._fresh:
-            self._backlog.setdefault(key, time.monotonic())
+            self._backlog.add(key)
         self._start_worker()
 
     def add_after(self, key: K, seconds: float) -> None:
@@ -131,8 +166,8 @@ class WorkQueue(Generic[K]):
 
     def start(self) -> None:
         self._started = True
-        for due in (self._fresh, self._backlog):  # time on standby is no delay
-            due.update(dict.fromkeys(due, time.monotonic()))
+        self._backlog.since = now = time.monotonic()  # time on standby is no delay
+        self._fresh.update(dict.fromkeys(self._fresh, now))
         for _ in range(min(len(self), self._concurrency)):
             self._start_worker()
 
@@ -142,7 +177,7 @@ class WorkQueue(Generic[K]):
         for key in [*self._timers, *self._retries]:
             self.forget(key)
         self._fresh.clear()
-        self._backlog.clear()
+        self._backlog = _Backlog()
         self._again.clear()
         workers = list(self._workers)
         try:
@@ -169,9 +204,9 @@ class WorkQueue(Generic[K]):
             while self._fresh or self._backlog:
                 if turns.workers > _FEW_WORKERS:
                     await turns.wait(self._in_line)
-                if not (due := self._fresh or self._backlog):
+                if not (self._fresh or self._backlog):
                     break
-                key, since = due.popitem(last=False)
+                key, since = self._fresh.popitem(last=False) if self._fresh else self._backlog.pop()
                 began = time.monotonic()
                 self._waited.observe(began - since)
                 await self._run(key)

@@ -115,8 +115,7 @@ class RuleLoop(ControlLoop):
             rule, events, records, self._handle_event, self._fail, self._max_hold
         )
         self._waiting_handlers: dict[Key, Tracker] = {}
-        self._at_start: dict[Key, Obj] | None = {}
-        """The selected objects, until the queue starts."""
+        self._has_started = False
         self._slowed: dict[Key, Problem] = {}
         self._left_open: dict[Key, list[Problem]] = {}
         """What an object's last `reconcile` waits for, and what it had to leave alone."""
@@ -131,10 +130,13 @@ class RuleLoop(ControlLoop):
             await self._records.flush()
             return
         await self.subscribe()
+        if not any(each.counts_versions for each in self._triggers):
+            self.watch.heeds = self.selection.needs
         for trigger in self._triggers:
             trigger.start()
         await self._records.flush()
-        selected, self._at_start = self._at_start or {}, None
+        selected = {key: obj for key, obj in self.watch.items() if self._target.selects(obj)}
+        self._has_started = True
         recorded = self._records.watched(self._rule.kind.resource, SEEN, *SECTIONS)
         for key in dict.fromkeys((*selected, *recorded)):
             if key not in selected or self._needs_sync(selected[key]):
@@ -157,18 +159,13 @@ class RuleLoop(ControlLoop):
 
     def changed(self, old: Obj | None, new: Obj | None, listed: bool) -> None:
         is_selected = self._delivery.saw(old, new, listed)
-        if not (is_selected or (old and self._target.selects(old))):
+        if not self._has_started or not (is_selected or (old and self._target.selects(old))):
             return
         key = key_of(new or old or {})
-        if self._at_start is None:
-            # A failure changes a rule's status, which must not cut short the wait for its retry.
-            is_rule = old and new and self._rule.kind == RULES and not is_terminating(new)
-            if not (is_rule and self.queue.is_failing(key)):
-                self.queue.add(key)
-        elif new and is_selected:
-            self._at_start[key] = new
-        else:
-            self._at_start.pop(key, None)
+        # A failure changes a rule's status, which must not cut short the wait for its retry.
+        is_rule = old and new and self._rule.kind == RULES and not is_terminating(new)
+        if not (is_rule and self.queue.is_failing(key)):
+            self.queue.add(key)
 
     def watch_lost(self, error: ApiError) -> None:
         self._restart()
@@ -181,6 +178,7 @@ class RuleLoop(ControlLoop):
 
     async def sync(self, key: Key, obj: Obj | None) -> None:
         ref, errors = Ref(self._rule.kind, *key), []
+        self.watch.heeds_all_of.add(key)  # any edit may be the one that mends a failure
         self._slowed.pop(key, None)
         self._stop_waiting(key)
         selected = obj if obj and self._target.selects(obj) else None
@@ -219,6 +217,8 @@ class RuleLoop(ControlLoop):
                 problems[0].is_objects = False
                 self._fail(ref, problems[0])
         self._report.troubles(ref, problems)
+        if not (obj and errors):
+            self.watch.heeds_all_of.discard(key)
         for failure in errors:
             # A CRD that goes, or drops a version, leaves the compiled queries out of date.
             if isinstance(failure.__cause__, NotFound) and not self._rule.is_served_by(
@@ -267,6 +267,7 @@ class RuleLoop(ControlLoop):
             self._edit.prunes_nothing(Ref(self._rule.kind, *key))
         if run.wake_at:
             self.run_again_at(key, run.wake_at)
+        self.track_cheaply(key)
         if troubles := run.troubles:
             self._left_open[key] = troubles
 

@@ -9,6 +9,7 @@ import sys
 from collections import defaultdict
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import msgspec
 
@@ -20,7 +21,9 @@ from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.model.values.selectors import Selector
 from kubewright.operators.dynamic.api import LEDGERS
 from kubewright.operators.dynamic.problems import Problem
+from kubewright.operators.dynamic.state.group_map import GroupMap
 from kubewright.operators.dynamic.state.migration import Record, from_format_1, kind_named_in
+from kubewright.operators.dynamic.state.progress import SEEN
 from kubewright.operators.dynamic.state.records import Key, Records
 from kubewright.runtime.cache.caches import Caches
 from kubewright.runtime.controller.batching import Batcher
@@ -30,6 +33,8 @@ RULE_LABEL = "kubewright.dev/rule-uid"
 
 _CHUNK_BYTES = 96 * 1024
 _BATCH_SECONDS = 1.0
+_latest_in: WeakKeyDictionary[Caches, GroupMap[bytes]] = WeakKeyDictionary()
+"""What any of an operator's rules has last recorded of each watched object."""
 
 
 async def read_records(reader: Reader, uid: str) -> Records:
@@ -50,11 +55,17 @@ class Ledger(Records):
         self._uid = uid
         self._rule = rule
         self._stored: dict[int, Obj] = {}
-        self._members: dict[int, list[Key]] = defaultdict(list)
-        """The groups that may have records in each chunk."""
+        self._homes = GroupMap[int]()
+        """The chunk of each group's records, but for those in `_elsewhere`."""
+        self._elsewhere: dict[tuple[Key, Key], int] = {}
+        self._members: dict[int, dict[Key, list[str]]] = defaultdict(dict)
+        """The groups that may have records in each chunk, as their starts and last parts."""
         self._removed: dict[tuple[Key, Key], int] = {}
         """A removed record keeps its chunk until that is written, so it is never stored in two."""
         self._sizes: dict[int, int] = defaultdict(int)
+        self._first_with_room = 0
+        """No chunk before it has any."""
+        self._latest = _latest_in.setdefault(caches, GroupMap())
         self._dirty: set[int] = set()
         self._batcher = Batcher(self._write_dirty, _BATCH_SECONDS, f"progress of {rule}")
 
@@ -68,33 +79,64 @@ class Ledger(Records):
             ledger._sizes[number] = len(stored["spec"]["records"])
             for parts, key, value in records:
                 group = tuple(map(sys.intern, parts))  # rules on one kind share the names
-                ledger._set(group, key, value, number)
-                ledger._members[number].append(group)
+                ledger._place(group, key, number)
+                Records.put(ledger, group, key, value)
         for number, stored, _ in chunks:
             if stored["spec"]["version"] != FORMAT:
                 await ledger._write(number, caches.writer())
         return ledger
 
     def put(self, group: Key, key: Key, value: Any) -> None:
-        old, number = self._entries(group).get(key, (None, None))
-        if old == value:
+        if (old := self.get(group, key)) == value:
             return
+        number = (
+            self._removed.pop((group, key), None) if old is None else self._chunk_of(group, key)
+        )
         if number is None:
-            number = self._removed.pop((group, key), None)
-        if number is None:
-            number = next(n for n in range(len(self._sizes) + 1) if self._sizes[n] < _CHUNK_BYTES)
+            number = self._chunk_with_room()
             self._sizes[number] += len(msgspec.json.encode((group, key, value)))
-            self._members[number].append(group)
+        if old is None:
+            self._place(group, key, number)
+        super().put(group, key, value)
         if value is None:
             self._removed[group, key] = number
-        self._set(group, key, value, number)
+            self._elsewhere.pop((group, key), None)
+            if group not in self:
+                self._homes.put(group, None)
+                self._latest.put(group, None)
         self._dirty.add(number)
         self._batcher.soon()
+
+    def _packed(self, group: Key, entries: dict[Key, Any]) -> bytes:
+        """Rules that select one object mostly record the same of it, and then share that."""
+        packed = super()._packed(group, entries)
+        if (latest := self._latest.get(group)) == packed:
+            return latest or packed
+        if group[0] == SEEN:
+            self._latest.put(group, packed)
+        return packed
+
+    def _chunk_of(self, group: Key, key: Key) -> int | None:
+        return self._elsewhere.get((group, key), self._homes.get(group))
+
+    def _chunk_with_room(self) -> int:
+        while self._sizes[self._first_with_room] >= _CHUNK_BYTES:
+            self._first_with_room += 1
+        return self._first_with_room
+
+    def _place(self, group: Key, key: Key, number: int) -> None:
+        if (home := self._homes.get(group)) is None:
+            self._homes.put(group, number)
+        elif home != number:
+            self._elsewhere[group, key] = number
+        self._members[number].setdefault(group[:-1], []).append(group[-1])
 
     async def flush(self) -> None:
         await self._batcher.now()
 
     async def close(self) -> None:
+        for group in self.groups(SEEN):  # no rule may be left to hear that its object has gone
+            self._latest.put(group, None)
         await self._batcher.close()
 
     async def erase(self) -> None:
@@ -115,16 +157,19 @@ class Ledger(Records):
             await asyncio.sleep(0)
 
     async def _write(self, number: int, writer: Writer) -> None:
+        members = self._members.pop(number, {})
         records = [
             (group, key, value)
-            for group in dict.fromkeys(self._members[number])
-            for key, (value, chunk) in self._entries(group).items()
-            if chunk == number
+            for group in dict.fromkeys((*start, n) for start in members for n in members[start])
+            for key, value in self._entries(group).items()
+            if self._chunk_of(group, key) == number
         ]
-        self._members[number] = list(dict.fromkeys(group for group, _, _ in records))
+        for group in dict.fromkeys(group for group, _, _ in records):
+            self._members[number].setdefault(group[:-1], []).append(group[-1])
         self._removed = {place: chunk for place, chunk in self._removed.items() if chunk != number}
         text = msgspec.json.encode(records).decode()
         self._sizes[number] = len(text)
+        self._first_with_room = min(self._first_with_room, number)
         ref = Ref(LEDGERS, "", f"{self._uid}-{number}")
         content = {
             "metadata": {"labels": {RULE_LABEL: self._uid}},

@@ -6,17 +6,20 @@ resource that it is about, and the next two, if any, are a watched object's name
 
 import marshal
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from kubewright.model.kinds import Kind
+from kubewright.operators.dynamic.state.group_map import GroupMap, Key
 
-Key: TypeAlias = tuple[str, ...]
-Entry: TypeAlias = tuple[Any, int]
-"""A value, and the number of the ledger chunk that stores it."""
+__all__ = ["Key", "Records", "kind_group"]
 
 _RULE: Key = ("rule",)
 _WATCHED: Key = ("watched",)
 _IN_MARKS: Key = ("inMarks",)
+_BY_VALUE = 2
+"""The last version of marshal's format in which equal values give equal bytes."""
+_OF_AN_OBJECT = 4
+"""The parts in the group of a watched object."""
 
 
 def kind_group(kind: Kind) -> Key:
@@ -28,26 +31,25 @@ class Records:
     """In memory; the subclass `Ledger` stores them. A value is JSON, and is never changed."""
 
     def __init__(self) -> None:
-        self._groups: dict[Key, dict[Key, Entry] | bytes] = {}
+        self._groups = GroupMap[dict[Key, Any] | bytes]()
         """Every watched object has a group of one. Marshalled, it takes a third of the room.
 
         Those bytes never leave the process, so a change in marshal's format does no harm.
         """
 
     def __contains__(self, group: Key) -> bool:
-        return group in self._groups
+        return self._groups.get(group) is not None
 
     def get(self, group: Key, key: Key) -> Any:
-        entry = self._entries(group).get(key)
-        return entry and entry[0]
+        return self._entries(group).get(key)
 
     def group(self, group: Key) -> dict[Key, Any]:
         """A copy, which `put` leaves as it is."""
-        return {key: value for key, (value, _) in self._entries(group).items()}
+        return dict(self._entries(group))
 
     def groups(self, *sections: str) -> list[Key]:
         """Those whose first part is one of these."""
-        return [group for group in self._groups if group[0] in sections]
+        return self._groups.beginning_with(*sections)
 
     def watched(self, resource: str, *sections: str) -> list[tuple[str, str]]:
         """The namespace and name of each object of this resource that has one of those groups."""
@@ -82,7 +84,13 @@ class Records:
 
     def put(self, group: Key, key: Key, value: Any) -> None:
         """None removes the record."""
-        self._set(group, key, value, 0)
+        entries = self._entries(group)
+        if value is None:
+            entries.pop(key, None)
+        else:
+            entries[key] = value
+        is_single = len(entries) == 1 and len(group) == _OF_AN_OBJECT
+        self._groups.put(group, self._packed(group, entries) if is_single else entries or None)
 
     def drop(self, group: Key) -> None:
         for key in self.group(group):
@@ -100,24 +108,16 @@ class Records:
         copied = Records()
         for group in groups or self._groups:
             if found := self._groups.get(group):
-                copied._groups[group] = found if isinstance(found, bytes) else dict(found)
+                copied._groups.put(group, found if isinstance(found, bytes) else dict(found))
         return copied
 
     async def flush(self) -> None:
         """Returns once every record so far would outlive a crash."""
 
-    def _entries(self, group: Key) -> dict[Key, Entry]:
+    def _entries(self, group: Key) -> dict[Key, Any]:
         found = self._groups.get(group) or {}
-        entries: dict[Key, Entry] = marshal.loads(found) if isinstance(found, bytes) else found
+        entries: dict[Key, Any] = marshal.loads(found) if isinstance(found, bytes) else found
         return entries
 
-    def _set(self, group: Key, key: Key, value: Any, chunk: int) -> None:
-        entries = self._entries(group)
-        if value is None:
-            entries.pop(key, None)
-        else:
-            entries[key] = value, chunk
-        if entries:
-            self._groups[group] = entries if len(entries) > 1 else marshal.dumps(entries)
-        else:
-            self._groups.pop(group, None)
+    def _packed(self, group: Key, entries: dict[Key, Any]) -> bytes:
+        return marshal.dumps(entries, _BY_VALUE)

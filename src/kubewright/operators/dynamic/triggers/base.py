@@ -51,6 +51,8 @@ class Trigger(ABC):
     """As the spec spells it, such as `onCreate`."""
     reads: ClassVar[Fields] = IDENTITY
     """What its methods look at in a watched object, besides its `creationTimestamp`."""
+    counts_versions: ClassVar[bool] = False
+    """A change to any field may make it due, and not only one to those."""
     dialect: ClassVar[Dialect] = Dialect.HANDLER
     """Cyphernetes' handlers may bind `self` anew, and never run inside a watched Namespace."""
     reconciles: ClassVar[bool] = False

@@ -24,6 +24,8 @@ class OnUpdate(Trigger):
     missed.
     """
 
+    counts_versions = True
+
     def __init__(self, context: TriggerContext) -> None:
         super().__init__(context)
         self._since: int | None = context.records.get(kind_group(context.kind), _SINCE)
