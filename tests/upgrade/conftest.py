@@ -1,7 +1,7 @@
 import pytest
 
 from kubewright.sandbox.control_plane import Sandbox
-from tests.operators.eevee.conftest import bucket, minio
+from tests.operators.conftest import bucket, minio
 from tests.upgrade.programs import unpack_release
 
 __all__ = ["bucket", "minio"]

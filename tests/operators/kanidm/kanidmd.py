@@ -11,6 +11,10 @@ from urllib.request import HTTPSHandler, ProxyHandler, build_opener
 from tests.support import free_port, wait_for
 
 PROGRAM = os.environ.get("KANIDMD")
+RELEASE = (
+    subprocess.check_output([PROGRAM, "version"], text=True).split()[-1] if PROGRAM else "1.10.5"
+)
+IS_1_10 = RELEASE.startswith("1.10.")
 
 
 class Server(NamedTuple):

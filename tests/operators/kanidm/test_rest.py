@@ -19,6 +19,7 @@ from kubewright.operators.kanidm.images import ImageFile
 from kubewright.operators.kanidm.rest.client import Token, token_id_of
 from kubewright.operators.kanidm.rest.session import LoginDenied, Refused, Unreachable
 from tests.operators.kanidm.admin import admin_of, ca_list, session_with
+from tests.operators.kanidm.kanidmd import IS_1_10
 from tests.operators.kanidm.wire import serving, wire_to
 
 LOGO = ImageFile(b'<svg xmlns="http://www.w3.org/2000/svg"/>', "image/svg+xml", "image.svg")
@@ -154,22 +155,29 @@ async def test_tokens_are_listed_and_authenticate_and_labels_may_repeat(admin, n
     assert await admin.account_of(two) is None
 
 
-async def test_only_its_manager_handles_an_accounts_credentials(admin, new):
+def _shows_more(server):
+    """From 1.11 on, idm_admin may read any account's display name and list its tokens."""
+    return server.is_real and not IS_1_10
+
+
+async def test_only_its_manager_handles_an_accounts_credentials(admin, new, server):
     name = await new("service_account", entry_managed_by=["idm_admins"])
     await admin.issue_token(name, "a", read_write=False)
     await admin.update("service_account", name, {"entry_managed_by": [await new("group")]})
-    assert await admin.tokens(name) == []
+    assert len(await admin.tokens(name)) == _shows_more(server)
     assert (await refusal(admin.issue_token(name, "b", read_write=False))).code == 403
     assert (await refusal(admin.generate_password(name))).code == 403
 
 
-async def test_only_its_manager_sees_an_accounts_displayname_and_sets_its_validity(admin, new):
+async def test_only_its_manager_sees_an_accounts_displayname_and_sets_its_validity(
+    admin, new, server
+):
     end = {"account_expire": ["2040-01-01T00:00:00Z"]}
     name = await new("service_account", entry_managed_by=[await new("group")], **end)
     await admin.update("service_account", name, {"displayname": ["Unseen"]})
     assert (await refusal(admin.update("service_account", name, end))).code == 403
     entry = await admin.get("service_account", name)
-    assert entry["displayname"] == entry["account_expire"] == []
+    assert (bool(entry["displayname"]), entry["account_expire"]) == (_shows_more(server), [])
     await admin.update("service_account", name, {"entry_managed_by": ["idm_admin"]})
     entry = await admin.get("service_account", name)
     assert (entry["displayname"], entry["account_expire"]) == (["Unseen"], end["account_expire"])

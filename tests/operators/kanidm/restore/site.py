@@ -13,14 +13,19 @@ from kubewright.operators.kanidm.server import names
 from kubewright.operators.kanidm.server.statefulsets.template import stateful_set_for
 from kubewright.operators.kanidm.settings import KanidmSettings
 from tests.harness.kubelet import place_on_node, see_off
+from tests.operators.kanidm.kanidmd import IS_1_10, RELEASE
 from tests.operators.kanidm.restore.volume import BACKUP
 
-IMAGE = "kanidm/server:1.10.5"
+IMAGE = f"kanidm/server:{RELEASE}"
 SETTINGS = KanidmSettings(image="kubewright:test")
 SIZES = {"idm-main": 2, "idm-far": 1}
 PRIMARY_CLAIM = "kanidm-data-idm-main-0"
-STEPS = ["load-copy", "verify-copy", "load-copy", "verify-copy", "restore", "verify"]
-STEPS_FROM_S3 = ["fetch", *STEPS[:2], "fetch", *STEPS[2:]]
+_VERIFYING = ["verify"] if IS_1_10 else ["export", "certify", "verify"]
+_REHEARSAL = ["load-copy", *(f"{each}-copy" for each in _VERIFYING)]
+_RESTORING = [*_REHEARSAL, "restore", *_VERIFYING]
+STEPS = [*_REHEARSAL, *_RESTORING]
+FETCHING = ["fetch", *_REHEARSAL, "fetch"]
+STEPS_FROM_S3 = [*FETCHING, *_RESTORING]
 
 
 def storage(mode="ReadWriteOnce"):

@@ -12,6 +12,7 @@ from tests.operators.kanidm.backups.samples import backup_of
 from tests.operators.kanidm.kanidmd import PROGRAM
 from tests.operators.kanidm.restore import volume
 from tests.operators.kanidm.restore.site import (
+    FETCHING,
     PRIMARY_CLAIM,
     SETTINGS,
     STEPS,
@@ -264,7 +265,7 @@ async def test_a_backup_in_s3_is_on_the_volume_before_a_server_stops(
     site.held.add("idm-far-0")
     await site.ask(source={"s3": {"fileName": volume.BACKUP}})
     await site.says("Quiescing", "idm-far-0")
-    assert site.volume.steps == STEPS_FROM_S3[:4]
+    assert site.volume.steps == FETCHING
     await site.lab.delete("secret", "s3")
     site.held.clear()
     await site.says("Completed", f"restored {volume.BACKUP}")

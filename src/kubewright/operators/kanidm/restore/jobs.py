@@ -17,20 +17,23 @@ from kubewright.operators.kanidm.server.kanidmd import toml
 from kubewright.operators.kanidm.server.kanidmd.commands import server_in
 from kubewright.operators.kanidm.server.kanidmd.jobs import (
     LABELS,
+    SCRATCH,
     container_statuses,
     job,
     last_words,
     step,
+    verification,
     why_failed,
 )
 
 LONGEST_NAME = 63 - len("-restore")
 
-_SCRATCH = "/scratch"
 _FAULTS = {
     "load-copy": "the backup is damaged, or is of another Kanidm release",
+    "export-copy": "the backup is missing or unreadable",
     "verify-copy": "the backup is missing, unreadable, inconsistent or of another domain",
     "restore": "the database could not be replaced",
+    "export": "the restored database is empty or unreadable",
     "verify": "the restored database is inconsistent",
 }
 
@@ -59,6 +62,7 @@ class Jobs:
         self._it = it
         self._claim = names.claim(f"{primary.name}-0")
         self._pod: kw.JsonDict = primary.get("spec.template.spec")
+        self._server = server_in(self._pod["containers"])
         self._source = source = it.spec.source
         suffix = ".json.gz" if source.file_name.endswith(".gz") else ".json"
         self._fetched = f"{names.FETCHED}{it.metadata.uid}{suffix}"
@@ -71,7 +75,7 @@ class Jobs:
         return self._job("check", self._rehearsal(self._backup), nodeName=_node_of(beside))
 
     def check_in_store(self, access: StoreAccess) -> Job:
-        file = f"{_SCRATCH}/{self._fetched}"
+        file = f"{SCRATCH}/{self._fetched}"
         steps = [self._fetch(access, file), *self._rehearsal(file)]
         for each in steps:
             each["volumeMounts"] = [m for m in each["volumeMounts"] if m["name"] != "data"]
@@ -83,11 +87,11 @@ class Jobs:
 
     def restore(self) -> Job:
         """Suspended. It rehearses again, as the server may have rotated the file away since."""
-        steps = [*self._rehearsal(self._backup), self._step("restore", "restore", self._backup)]
+        steps = [*self._rehearsal(self._backup), self._placed(self._load("restore", self._backup))]
         return self._job("restore", steps, suspend=True)
 
     def verify(self) -> Job:
-        return self._job("verify", [self._step("verify", "verify")])
+        return self._job("verify", list(map(self._placed, self._verification("", []))))
 
     def _fetch(self, access: StoreAccess, target: str) -> kw.JsonDict:
         variables = {"BACKUP_FILE": self._source.file_name, "BACKUP_TARGET": target}
@@ -95,19 +99,20 @@ class Jobs:
         return container | {"volumeMounts": _mounts(read_only=False)}
 
     def _rehearsal(self, file: str) -> list[kw.JsonDict]:
-        return [
-            self._step("load-copy", "restore", file, on_copy=True),
-            self._step("verify-copy", "verify", on_copy=True),
-        ]
+        env = [{"name": "KANIDM_DB_PATH", "value": f"{SCRATCH}/copy.db"}]
+        steps = [self._load("load-copy", file) | {"env": env}, *self._verification("-copy", env)]
+        return [self._placed(each, read_only=True) for each in steps]
 
-    def _step(self, name: str, action: str, *arguments: str, on_copy: bool = False) -> kw.JsonDict:
-        server = server_in(self._pod["containers"])
-        scratch = [{"name": "KANIDM_DB_PATH", "value": f"{_SCRATCH}/copy.db"}]
-        return step(server, name, action, "-c", names.CONFIG, *arguments) | {
-            "image": self._it.spec.restore_image,
-            "env": scratch if on_copy else None,
-            "volumeMounts": _mounts(read_only=on_copy),
-        }
+    def _load(self, name: str, file: str) -> kw.JsonDict:
+        return step(self._server, name, "database", "restore", "-c", names.CONFIG, file)
+
+    def _verification(self, suffix: str, env: list[kw.JsonDict]) -> list[kw.JsonDict]:
+        image = self._it.spec.restore_image
+        return verification(self._server, image, suffix, env, "-c", names.CONFIG)
+
+    def _placed(self, container: kw.JsonDict, *, read_only: bool = False) -> kw.JsonDict:
+        mounts = _mounts(read_only=read_only)
+        return container | {"image": self._it.spec.restore_image, "volumeMounts": mounts}
 
     def _job(
         self,
@@ -118,10 +123,7 @@ class Jobs:
         on_volume: bool = True,
         **more: object,
     ) -> Job:
-        volumes: list[kw.JsonDict] = [
-            {"name": "config", "configMap": {"name": _config_name(self._it)}},
-            {"name": "scratch", "emptyDir": {}},
-        ]
+        volumes = [{"name": "config", "configMap": {"name": _config_name(self._it)}}]
         name, claim = f"{self._it.name}-{role}", self._claim if on_volume else None
         return job(name, self._pod, claim, steps, volumes, suspend=suspend, **more)
 
@@ -130,7 +132,7 @@ def _mounts(*, read_only: bool) -> list[kw.JsonDict]:
     return [
         {"name": "data", "mountPath": names.DATA, "readOnly": read_only},
         {"name": "config", "mountPath": names.CONFIG.rpartition("/")[0], "readOnly": True},
-        {"name": "scratch", "mountPath": _SCRATCH},
+        {"name": "scratch", "mountPath": SCRATCH},
     ]
 
 

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import kubewright as kw
 from kubewright.kinds import Job, Pod
+from kubewright.operators.kanidm.server.kanidmd.releases import Reference
 
 # Not the servers' labels, or their Service would send these pods requests.
 LABELS = {"app.kubernetes.io/name": "kanidm-restore", "app.kubernetes.io/managed-by": "kaniop"}
+SCRATCH = "/scratch"
 _AS_THE_SERVERS = (
     *("securityContext", "imagePullSecrets", "runtimeClassName", "hostUsers"),
     *("nodeSelector", "tolerations"),
@@ -17,10 +19,36 @@ def step(server: kw.JsonDict, name: str, *arguments: str) -> kw.JsonDict:
     """A container, which still needs an image and mounts."""
     return {
         "name": name,
-        "command": ["kanidmd", "database", *arguments],
+        "command": ["kanidmd", *arguments],
         "terminationMessagePolicy": "FallbackToLogsOnError",
         **{key: server.get(key) for key in ("imagePullPolicy", "securityContext", "resources")},
     }
+
+
+def verification(
+    server: kw.JsonDict, image: str, suffix: str, env: list[kw.JsonDict], *options: str
+) -> list[kw.JsonDict]:
+    """Steps that fail unless the database is whole and of this domain. They need SCRATCH.
+
+    `database restore` reports success for a missing file and for another domain's backup.
+    """
+    if not Reference.parse(image).is_at_least(1, 11):  # whose `configtest` never fails
+        return [
+            step(server, f"verify{suffix}", "database", "verify", *options) | {"env": env or None}
+        ]
+    # In 1.11 `database verify` fails on every database. An export fails on one that is empty or
+    # unreadable, and `configtest` opens it as a server would, for which it wants a certificate.
+    tls = {"KANIDM_TLS_CHAIN": f"{SCRATCH}/tls.crt", "KANIDM_TLS_KEY": f"{SCRATCH}/tls.key"}
+    env = [each for each in env if each["name"] not in tls]
+    env += [{"name": name, "value": path} for name, path in tls.items()]
+    steps = [
+        step(
+            server, f"export{suffix}", "database", "backup", *options, f"{SCRATCH}/export.json.gz"
+        ),
+        step(server, f"certify{suffix}", "cert-generate", *options),
+        step(server, f"verify{suffix}", "configtest", *options),
+    ]
+    return [each | {"env": env} for each in steps]
 
 
 def job(
@@ -33,7 +61,7 @@ def job(
     suspend: bool = False,
     **more: object,
 ) -> Job:
-    """It runs the steps in turn, once. The claim is its volume `data`."""
+    """Runs each step once. Its volumes `data` and `scratch` are the claim and an empty one."""
     data = [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}] if claim else []
     pod = {key: servers_pod.get(key) for key in _AS_THE_SERVERS} | {
         "restartPolicy": "Never",
@@ -42,7 +70,7 @@ def job(
         "affinity": {"nodeAffinity": servers_pod.get("affinity", {}).get("nodeAffinity")},
         "initContainers": steps[:-1],
         "containers": steps[-1:],
-        "volumes": [*data, *volumes],
+        "volumes": [*data, *volumes, {"name": "scratch", "emptyDir": {}}],
     }
     template = {"metadata": {"labels": LABELS}, "spec": pod | more}
     spec = {"backoffLimit": 0, "suspend": suspend, "template": template}

@@ -27,6 +27,12 @@ class Reference(NamedTuple):
             repository, tag = named, ""
         return cls(repository, tag, digest)
 
+    def is_at_least(self, major: int, minor: int) -> bool | None:
+        """None if nothing in it tells which release it is."""
+        if self.release:
+            return self.release[:2] >= (major, minor)
+        return True if self.tag in ("", "latest", "devel") and not self.digest else None
+
     @property
     def release(self) -> Release | None:
         found = _RELEASE.fullmatch(self.tag)

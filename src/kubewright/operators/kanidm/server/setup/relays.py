@@ -7,17 +7,15 @@ from kubewright.operators.kanidm.server.kanidmd.releases import Reference
 
 _TLS_PORT = 465
 _STARTTLS_PORTS = (25, 587, 2525)
-_FIRST_WITH_URLS = (1, 11)
 
 
 def relay_for(image: str, relay: str) -> str:
     """As that image's mail sender reads it. Raises Stalled if it could not reach such a relay."""
-    reference, relay = Reference.parse(image), relay.strip()
-    is_latest = reference.tag in ("", "latest", "devel") and not reference.digest
-    if not (is_latest or reference.release):
-        return relay  # nothing tells which release it is
+    reads_urls, relay = Reference.parse(image).is_at_least(1, 11), relay.strip()
+    if reads_urls is None:
+        return relay
     url = _as_url(relay)
-    if reference.release is None or reference.release[:2] >= _FIRST_WITH_URLS:
+    if reads_urls:
         return url.geturl()
     if url.scheme != "smtps" or url.port not in (None, _TLS_PORT):
         raise kw.Stalled(

@@ -139,21 +139,20 @@ def _job(it: Kanidm, pod: Pod, claim: str) -> Job:
     if (release is None or release.patch is None) and "@" in pulled:
         image = pulled.rpartition("://")[2]
     wanted = {f"KANIDM_{each}" for each in _SETTINGS}
-    common: kw.JsonDict = {
-        "image": image,
-        "env": [each for each in server.get("env", ()) if each["name"] in wanted],
-        "volumeMounts": [{"name": "data", "mountPath": names.DATA}],
-    }
-    load = jobs.step(server, "restore", "restore", "/dev/stdin")
-    load |= {"stdin": True, "stdinOnce": True}
-    steps = [load | common, jobs.step(server, "verify", "verify") | common]
+    env = [each for each in server.get("env", ()) if each["name"] in wanted]
+    places = {"data": names.DATA, "scratch": jobs.SCRATCH}
+    mounts = [{"name": name, "mountPath": path} for name, path in places.items()]
+    load = jobs.step(server, "restore", "database", "restore", "/dev/stdin")
+    load |= {"stdin": True, "stdinOnce": True, "env": env}
+    steps = [load, *jobs.verification(server, server["image"], "", env)]
+    steps = [each | {"image": image, "volumeMounts": mounts} for each in steps]
     return jobs.job(names.move_job(it), pod["spec"], claim, steps)
 
 
 async def _follow(it: Kanidm, job: Job, server: str, cluster: kw.Cluster) -> kw.Unready[None]:
     pods = await cluster.list(Pod, labels={"job-name": job.name})
     loaders = [each for pod in pods for each in pod.get("status.initContainerStatuses", ())]
-    if not any("running" in each["state"] for each in loaders):
+    if not any("running" in each["state"] for each in loaders if each["name"] == "restore"):
         return kw.Progressing("Moving", f"{jobs.progress_of(job, pods)}; {_GIVE_UP}")
     kubectl = f"kubectl -n {it.namespace}"
     return kw.Waiting(
