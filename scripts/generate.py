@@ -1,4 +1,4 @@
-"""Writes the files that follow from the types, the functions, the chart and the version.
+"""Writes the files that follow from the types, grammar, functions, chart and version.
 
 `make crdgen` runs it. With `--check` it writes nothing, and fails if a file is stale.
 """
@@ -15,11 +15,13 @@ from kubewright.cli.install.definitions import definitions
 from kubewright.cli.install.names import NAMESPACE
 from kubewright.cli.install.workload import MANAGED_BY, MANAGER, WORKLOAD_FILE
 from kubewright.language.functions.declaration import FUNCTIONS
+from kubewright.language.syntax.lalr import TABLES_FILE
 from kubewright.language.values.basic import TYPE_NAMES
 from kubewright.model.documents.yaml_text import to_yaml
 from kubewright.model.objects import Obj
 from kubewright.operators.eevee.operator import RBAC as EEVEE_RBAC
 from kubewright.operators.kanidm.rbac import RBAC as KANIDM_RBAC
+from scripts.grammar import tables_text
 from scripts.release import CHART, current_version, with_version
 from tests.e2e.harness.cluster import helm_path
 from tests.e2e.harness.programs import CHECKOUT, run
@@ -48,6 +50,7 @@ _WARNING = """\
 def files() -> Iterator[tuple[Path, str]]:
     """In order: the later ones are rendered from the chart, which holds the earlier ones."""
     yield from with_version(current_version())
+    yield TABLES_FILE, tables_text()
     yield MANUAL, with_function_table(MANUAL.read_text())
     for name, content in {
         "dynamic/definitions": definitions(["dynamic"]),

@@ -100,7 +100,7 @@ def test_it_loads_no_network_library():
     command = [sys.executable, "-X", "importtime", "-m", "kubewright", "check", "-"]
     ran = subprocess.run(command, input=POD_CLEANER, text=True, capture_output=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
-    assert "lark" in loaded
+    assert "kubewright.language.syntax.parser" in loaded and "lark" not in loaded
     assert not loaded & {"aiohttp", "httptools", "http.client", "boto3", "rattler"}
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from kubewright.engine.compile.compiler import compile_statement, parse
 from kubewright.engine.execute.decision import Decision, Inputs
@@ -13,6 +14,7 @@ from kubewright.engine.session import Session
 from kubewright.kube.api.live import LiveReader
 from kubewright.language.syntax.source import QueryError
 from kubewright.model.errors import KubewrightError
+from kubewright.model.fields import EVERYTHING
 from kubewright.model.limits.pacing import run_paced, wait
 from kubewright.model.objects import key_of
 from kubewright.model.reader import ListTable, Selection
@@ -138,7 +140,7 @@ async def test_the_live_cached_and_file_readers_agree(world, world_client):
 async def test_pruning_never_changes_a_result(world_client, ending):
     class Whole(LiveReader):
         async def open(self, selection):
-            return await super().open(replace(selection, fields=Selection(selection.kind).fields))
+            return await super().open(structs.replace(selection, fields=EVERYTHING))
 
     for kind in ("Pod", "Deployment", "Service"):
         text = f"MATCH (o:{kind}) {ending.replace('#', 'o')}"

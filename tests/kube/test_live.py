@@ -1,7 +1,7 @@
 import asyncio
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from kubewright.kube.api.live import NARROW_READS, LiveReader
 from kubewright.model.errors import Forbidden

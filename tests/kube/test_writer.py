@@ -1,7 +1,7 @@
 from contextlib import suppress
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from kubewright.kube.api.writer import ApiWriter
 from kubewright.model.changes import Apply, Create, Delete, Patch

@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
+
+from msgspec import Struct, field
 
 from kubewright.language import messages as m
 from kubewright.language.functions.declaration import ObjectLookup
@@ -32,8 +33,7 @@ class GraphAccess(Protocol):
         """The cells of each row that it gives."""
 
 
-@dataclass(slots=True)
-class Env:
+class Env(Struct):
     """What an expression can reach besides its row."""
 
     clock: StatementTime

@@ -1,15 +1,15 @@
 """Changes to a cluster as values, and the one interface that carries them out."""
 
-from dataclasses import dataclass
 from typing import Literal, Protocol, TypeAlias
+
+from msgspec import Struct
 
 from kubewright.model.fields import Fields
 from kubewright.model.objects import Obj, Ref
 from kubewright.model.schema.sensitivity import is_sensitive
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class _Change:
+class _Change(Struct, frozen=True, kw_only=True):
     ref: Ref
     sensitive: bool = False
     """Its values may be secret: errors and diffs name paths only. Secrets always are."""
@@ -19,8 +19,7 @@ class _Change:
         return self.sensitive or is_sensitive(self.ref.kind)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Create(_Change):
+class Create(_Change, frozen=True, kw_only=True):
     """Raises AlreadyExists if the name is taken."""
 
     body: Obj
@@ -30,8 +29,7 @@ class Create(_Change):
     """Only asks whether the server would accept it. That comes before the check of its name."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Apply(_Change):
+class Apply(_Change, frozen=True, kw_only=True):
     """Server-side apply: `body` is all that `manager` wants of this object.
 
     Raises Stale unless the object is still as `before`: absent for None, else at that uid and
@@ -47,8 +45,7 @@ class Apply(_Change):
     """All that it rests on of `before`. A writer may let it pass over changes to other fields."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Patch(_Change):
+class Patch(_Change, frozen=True, kw_only=True):
     """A JSON merge patch. Raises Stale unless the object is still as `before`.
 
     `status` goes to the subresource where there is one. `before` must hold every field that
@@ -65,8 +62,7 @@ class Patch(_Change):
     """As for Apply."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Delete(_Change):
+class Delete(_Change, frozen=True, kw_only=True):
     """Deletes with background propagation. Raises Stale unless the object is still as `before`.
 
     An object that is gone, or already terminating, is left unchanged.
@@ -85,8 +81,7 @@ def content_of(change: Create | Apply | Patch) -> Obj:
     return change.patch if isinstance(change, Patch) else change.body
 
 
-@dataclass(frozen=True, slots=True)
-class Written:
+class Written(Struct, frozen=True):
     """What a change did, or in a preview would do."""
 
     change: Change

@@ -1,16 +1,16 @@
 """Kinds of object, and finding one by any of the names that people use for it."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from kubewright.model.errors import AmbiguousKind, UnknownKind, did_you_mean
 
 _TYPO = 0.85
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Kind:
     """One API resource at one version. Equal to the same resource at any other version."""
 
@@ -27,15 +27,17 @@ class Kind:
     watchable: bool = field(default=True, compare=False)
     """False for a kind that the server computes when asked, such as PodMetrics."""
 
-    @property
+    def __hash__(self) -> int:
+        return hash(self.plural)
+
+    @cached_property
     def api_version(self) -> str:
         return f"{self.group}/{self.version}" if self.group else self.version
 
-    @property
+    @cached_property
     def resource(self) -> str:
         """`plural.group`, as RBAC and kubectl spell it: `pods`, `deployments.apps`."""
-        # Interned, since a rule's ledger holds it in a key for each watched object.
-        return sys.intern(f"{self.plural}.{self.group}") if self.group else self.plural
+        return f"{self.plural}.{self.group}" if self.group else self.plural
 
     @property
     def qualified(self) -> str:

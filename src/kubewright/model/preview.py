@@ -1,9 +1,9 @@
 """A writer that stores nothing, and a view of the world as its writes would leave it."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kubewright.model.changes import Action, Apply, Change, Create, Delete, Patch, Writer, Written
 from kubewright.model.errors import (

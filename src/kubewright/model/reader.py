@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
+from msgspec import Struct
+
 from kubewright.model.errors import UnknownKind
 from kubewright.model.fields import EVERYTHING, Fields
 from kubewright.model.kinds import Catalog, Kind
@@ -16,15 +18,14 @@ from kubewright.model.values.selectors import Selector
 Picked = TypeVar("Picked", bound=Kind | None)
 
 
-@dataclass(frozen=True, slots=True)
-class Selection:
+class Selection(Struct, frozen=True):
     """Some objects of one kind, and the fields of them that will be looked at."""
 
     kind: Kind
     namespace: str = ""
     """Empty for all namespaces, and for a cluster-scoped kind."""
     name: str | None = None
-    labels: Selector = field(default_factory=Selector)
+    labels: Selector = Selector()
     where: tuple[tuple[str, str], ...] = ()
     """Dotted paths and their exact text, among the field selectors that the server supports."""
     fields: Fields = EVERYTHING

@@ -2,7 +2,8 @@
 
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from kubewright.compat.takeover.steps import ResourcePlan, Step, steps_in
 from kubewright.engine.relationships.custom_file import CustomRelationship

@@ -2,10 +2,11 @@
 
 import weakref
 from collections.abc import Container, Mapping
-from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from functools import partial
 from typing import Any
+
+from msgspec import Struct, field
 
 from kubewright.engine.compile.program import Program
 from kubewright.engine.execute.clauses import ClauseRunner, StatementRun
@@ -31,8 +32,7 @@ MAX_ROWS = 1_000_000
 _MOST_NOTICES = 100
 
 
-@dataclass(frozen=True, slots=True)
-class Inputs:
+class Inputs(Struct, frozen=True):
     """What one run of a statement is given, besides the objects that it reads."""
 
     namespace: str = "default"

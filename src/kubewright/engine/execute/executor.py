@@ -7,10 +7,11 @@ import asyncio
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
 
 from kubewright.engine.compile.program import Program
 from kubewright.engine.execute.decision import Decision, Inputs

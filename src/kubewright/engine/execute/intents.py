@@ -4,9 +4,10 @@ An intent is a change that has not been sent. To state an object is to CREATE or
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from kubewright.engine.compile.program import Program
 from kubewright.engine.compile.steps import AssignStep, CreateStep, DeleteStep
@@ -38,8 +39,7 @@ from kubewright.model.objects import Obj, Ref, name_of, namespace_of, uid_of
 from kubewright.model.values.patches import blend, patch_between, same, value_at
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Merge:
+class Merge(Struct, frozen=True, kw_only=True):
     """MERGE: this object should exist with these fields."""
 
     ref: Ref
@@ -51,8 +51,7 @@ class Merge:
     """The statement also matched this object, which may be the only source of the values."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Keep:
+class Keep(Struct, frozen=True, kw_only=True):
     """KEEP: this existing object should have these fields."""
 
     ref: Ref
@@ -61,8 +60,7 @@ class Keep:
     sensitive: bool
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Override(Keep):
+class Override(Keep, frozen=True, kw_only=True):
     """OVERRIDE: the same, whoever holds those fields."""
 
 

@@ -6,9 +6,10 @@ A table is the answer to one list or get, with indexes over it.
 import asyncio
 import weakref
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
+
+from msgspec.structs import replace
 
 from kubewright.engine.compile.program import Program
 from kubewright.engine.compile.steps import NodeStep

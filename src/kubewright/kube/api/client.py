@@ -282,6 +282,10 @@ def _body_of(value: Any) -> bytes | LateBody:
 
 def _encode(body: Any) -> bytes:
     """JSON that means the same as YAML, which is how the server reads an apply."""
+    with suppress(TypeError, ValueError):
+        data = msgspec.json.encode(body)  # ten times as fast, and right for most bodies
+        if data.isascii() and b"\x7f" not in data and b"null" not in data:
+            return data
     try:
         text = _ENCODER.encode(body)
         return _SPECIAL_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()

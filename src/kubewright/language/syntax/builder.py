@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from lark import Token, Tree
 from msgspec.structs import replace
 
 from kubewright.language import messages as m
 from kubewright.language.syntax import nodes as s
 from kubewright.language.syntax.expression_builder import ExpressionBuilder, is_null
+from kubewright.language.syntax.lalr import ParseNode, QueryToken
 from kubewright.language.syntax.source import QueryError, Span
 from kubewright.language.syntax.token_builder import only_variable
 from kubewright.model.limits.pacing import pace
@@ -20,19 +20,18 @@ MAX_HOPS = 100
 class TreeBuilder(ExpressionBuilder):
     """Builds the statements of one text: their clauses and patterns."""
 
-    def build(self, root: Tree[Token]) -> list[s.StatementTree]:
+    def build(self, root: ParseNode) -> list[s.StatementTree]:
         """Children first and without recursion, since the depth has not been checked yet."""
         trees, pending = [], [root]
         while pending:
             trees.append(pending.pop())
-            pending += (child for child in trees[-1].children if isinstance(child, Tree))
+            pending += (child for child in trees[-1].children if isinstance(child, ParseNode))
         built: dict[int, Any] = {}
         for tree in reversed(trees):
             pace()
-            meta = tree.meta
-            span = Span(self._source, *((0, 0) if meta.empty else (meta.start_pos, meta.end_pos)))
-            parts = (built.pop(id(c)) if isinstance(c, Tree) else c for c in tree.children)
-            built[id(tree)] = getattr(self, f"_{tree.data}")(span, *parts)
+            span = Span(self._source, tree.start, tree.end)
+            parts = (built.pop(id(c)) if isinstance(c, ParseNode) else c for c in tree.children)
+            built[id(tree)] = getattr(self, f"_{tree.name}")(span, *parts)
         return list(built[id(root)])
 
     def _statement(self, span: Span, explain: Any, contexts: Any, body: s.Union) -> s.StatementTree:
@@ -52,14 +51,14 @@ class TreeBuilder(ExpressionBuilder):
     def _part(self, span: Span, *clauses: s.Clause) -> s.StatementTree:
         return s.StatementTree(span, False, (), clauses)
 
-    def _union(self, span: Span, keeps_all: Token | None) -> tuple[Span, bool]:
+    def _union(self, span: Span, keeps_all: QueryToken | None) -> tuple[Span, bool]:
         return span, bool(keeps_all)
 
     def _call_(self, span: Span, optional: Any, imported: Any, body: s.Union) -> s.CallClause:
         return s.CallClause(span, body, bool(optional), imported)
 
     def _imported(self, span: Span, *variables: Any) -> Any:
-        is_star = variables and isinstance(variables[0], Token)
+        is_star = variables and isinstance(variables[0], QueryToken)
         return "*" if is_star else tuple(map(only_variable, variables))
 
     def _contexts(self, span: Span, *names: s.Expr) -> tuple[str, ...]:
@@ -68,7 +67,7 @@ class TreeBuilder(ExpressionBuilder):
     def _match(self, span: Span, optional: Any, chains: Any, where: Any) -> s.MatchClause:
         return s.MatchClause(span, bool(optional), chains, where)
 
-    def _unwind(self, span: Span, source: s.Expr, name: Token) -> s.UnwindClause:
+    def _unwind(self, span: Span, source: s.Expr, name: QueryToken) -> s.UnwindClause:
         return s.UnwindClause(span, source, self._declared(name))
 
     def _create(self, span: Span, chains: Any) -> s.CreateClause:
@@ -123,7 +122,7 @@ class TreeBuilder(ExpressionBuilder):
     def _projection(
         self, span: Span, distinct: Any, items: Any, order: Any, *paging: tuple[str, s.Expr]
     ) -> s.Projection:
-        star = isinstance(items[0], Token)
+        star = isinstance(items[0], QueryToken)
         page = dict(paging)
         return s.Projection(
             span,
@@ -135,10 +134,10 @@ class TreeBuilder(ExpressionBuilder):
             page.get("limit"),
         )
 
-    def _item(self, span: Span, expr: s.Expr, alias: Token | None) -> s.Item:
+    def _item(self, span: Span, expr: s.Expr, alias: QueryToken | None) -> s.Item:
         return s.Item(span, expr, self._declared(alias).name if alias else None)
 
-    def _sort_key(self, span: Span, expr: s.Expr, direction: Token | None) -> s.SortKey:
+    def _sort_key(self, span: Span, expr: s.Expr, direction: QueryToken | None) -> s.SortKey:
         return s.SortKey(span, expr, direction is not None and direction.type == "DESC")
 
     def _skip(self, span: Span, count: s.Expr) -> tuple[str, s.Expr]:
@@ -160,13 +159,15 @@ class TreeBuilder(ExpressionBuilder):
     def _nodes(self, span: Span, *parts: Any) -> s.Chain:
         return s.Chain(span, parts[::2], parts[1::2])
 
-    def _shortest(self, span: Span, word: Token, chain: s.Chain) -> s.Chain:
+    def _shortest(self, span: Span, word: QueryToken, chain: s.Chain) -> s.Chain:
         hops = [edge.hops or (1, 1) for edge in chain.edges]
         if len(hops) != 1 or hops[0][0] > 1:
             raise QueryError(m.SHORTEST_NEEDS_ONE_EDGE, chain.span)
         return replace(chain, shortest="all" if word.lower().startswith("all") else "one")
 
-    def _node(self, span: Span, name: Token | None, kinds: Any, properties: Any) -> s.NodePattern:
+    def _node(
+        self, span: Span, name: QueryToken | None, kinds: Any, properties: Any
+    ) -> s.NodePattern:
         return s.NodePattern(span, self._declared(name) if name else None, kinds or (), properties)
 
     def _edge(self, span: Span, *parts: Any) -> s.EdgePattern:
@@ -179,10 +180,10 @@ class TreeBuilder(ExpressionBuilder):
         variable = self._declared(name) if name else None
         return s.EdgePattern(span, variable, types or (), 0, hops and self._hops(hops), bool(map))
 
-    def _edge_types(self, span: Span, *names: Token) -> tuple[s.Literal, ...]:
+    def _edge_types(self, span: Span, *names: QueryToken) -> tuple[s.Literal, ...]:
         return tuple(s.Literal(self._span(name), name.strip("`")) for name in names)
 
-    def _hops(self, token: Token) -> tuple[int, int]:
+    def _hops(self, token: QueryToken) -> tuple[int, int]:
         low, dots, high = re.sub(r"[*\s]", "", token).partition("..")
         least, most = float(low or 1), float((high if dots else low) or DEFAULT_HOPS)
         if not least <= most <= MAX_HOPS:

@@ -6,7 +6,6 @@ Forms that others can stand for, such as a slice or a map projection, become tho
 from functools import reduce
 from typing import Any
 
-from lark import Token
 from msgspec.structs import replace
 
 from kubewright.language import messages as m
@@ -14,6 +13,7 @@ from kubewright.language.functions.collections import SLICE
 from kubewright.language.functions.declaration import FUNCTIONS, UNDECLARED
 from kubewright.language.functions.scalars import XOR
 from kubewright.language.syntax import nodes as s
+from kubewright.language.syntax.lalr import QueryToken
 from kubewright.language.syntax.source import QueryError, Span, parameter_name
 from kubewright.language.syntax.token_builder import TokenBuilder, only_variable
 from kubewright.language.values.basic import MAX_INTEGER, Wildcard
@@ -48,7 +48,7 @@ class ExpressionBuilder(TokenBuilder):
     def _is_null(self, span: Span, operand: s.Expr, negated: Any) -> s.IsNull:
         return s.IsNull(span, operand, bool(negated))
 
-    def _matches(self, span: Span, left: s.Expr, _: Token, right: s.Expr) -> s.Compare:
+    def _matches(self, span: Span, left: s.Expr, _: QueryToken, right: s.Expr) -> s.Compare:
         return s.Compare(span, "=~", left, right)
 
     def _contains(self, span: Span, left: s.Expr, right: s.Expr) -> s.Compare:
@@ -68,7 +68,7 @@ class ExpressionBuilder(TokenBuilder):
             return first
         return s.Arithmetic(span, first, tuple(zip(map(str, rest[::2]), rest[1::2], strict=True)))
 
-    def _signed(self, span: Span, sign: Token, operand: s.Expr) -> s.Expr:
+    def _signed(self, span: Span, sign: QueryToken, operand: s.Expr) -> s.Expr:
         value, factor = s.constant(operand), int(f"{sign}1")
         if type(value) in (int, float):
             return s.Literal(span, factor * value)
@@ -94,17 +94,17 @@ class ExpressionBuilder(TokenBuilder):
     def _steps(self, span: Span, base: s.Expr, steps: list[Any]) -> s.Expr:
         if not steps:
             return base
-        placed = [self._field(step) if type(step) is Token else step for step in steps]
+        placed = [self._field(step) if type(step) is QueryToken else step for step in steps]
         if isinstance(base, s.Path) and not base.spreads:  # `(p.a).b` is `p.a.b`
             placed[:0] = zip(base.steps, base.spans, strict=True)
             base = base.base
         return s.Path(span, base, *zip(*placed, strict=True))
 
-    def _field(self, token: Token) -> tuple[s.Step, Span]:
+    def _field(self, token: QueryToken) -> tuple[s.Step, Span]:
         name = self._name(self._span(token))
         return s.constant(name) or name, name.span
 
-    def _wildcard(self, span: Span, _: Token) -> tuple[s.Step, Span]:
+    def _wildcard(self, span: Span, _: QueryToken) -> tuple[s.Step, Span]:
         return Wildcard.EACH, span
 
     def _subscript(self, span: Span, key: s.Expr) -> tuple[s.Step, Span]:
@@ -121,7 +121,7 @@ class ExpressionBuilder(TokenBuilder):
     def _null(self, span: Span) -> s.Literal:
         return s.Literal(span, None)
 
-    def _parameter(self, span: Span, token: Token) -> s.Parameter:
+    def _parameter(self, span: Span, token: QueryToken) -> s.Parameter:
         return s.Parameter(span, parameter_name(span))
 
     def _list(self, span: Span, *items: s.Expr) -> s.ListOf:
@@ -133,9 +133,9 @@ class ExpressionBuilder(TokenBuilder):
     def _group(self, span: Span, inner: s.Expr) -> s.Expr:
         return inner
 
-    def _call(self, span: Span, token: Token, distinct: Any, *arguments: Any) -> s.Expr:
+    def _call(self, span: Span, token: QueryToken, distinct: Any, *arguments: Any) -> s.Expr:
         function = FUNCTIONS.get(token.lower(), UNDECLARED)
-        star = bool(arguments) and isinstance(arguments[0], Token)
+        star = bool(arguments) and isinstance(arguments[0], QueryToken)
         if star and (distinct or not function.takes_star):
             return self._invalid(m.misplaced_star(), span)
         if distinct and function.form != "aggregate":
@@ -153,29 +153,35 @@ class ExpressionBuilder(TokenBuilder):
             return arguments[0]
         return s.IsNull(span, arguments[0], negated=True)
 
-    def _total(self, span: Span, name: Token, argument: s.Expr) -> s.Expr:
+    def _total(self, span: Span, name: QueryToken, argument: s.Expr) -> s.Expr:
         base = argument.base if isinstance(argument, s.Path) else argument
         if not isinstance(base, s.Identifier):
             message = m.TOTAL_NEEDS_PATH.format(name.upper(), name.lower())
             return self._invalid(message, argument.span)
         return s.Total(span, FUNCTIONS[name.lower()], base, argument)
 
-    def _quantifier(self, span: Span, word: Token, name: Token, source: Any, where: Any) -> s.Expr:
+    def _quantifier(
+        self, span: Span, word: QueryToken, name: QueryToken, source: Any, where: Any
+    ) -> s.Expr:
         return s.Comprehension(span, self._declared(name).name, source, where, None, word.lower())
 
     def _comprehension(
-        self, span: Span, name: Token, source: s.Expr, where: Any, result: Any
+        self, span: Span, name: QueryToken, source: s.Expr, where: Any, result: Any
     ) -> s.Expr:
         return s.Comprehension(span, self._declared(name).name, source, where, result, None)
 
-    def _list_after_in(self, span: Span, name: Token, first: s.Expr, *others: s.Expr) -> s.Expr:
+    def _list_after_in(
+        self, span: Span, name: QueryToken, first: s.Expr, *others: s.Expr
+    ) -> s.Expr:
         """`[x IN a, b]` begins as a comprehension does."""
         try:
             return s.ListOf(span, (_tested_in(span, self._declared(name), first), *others))
         except RecursionError:  # sizes are checked only once the tree is built
             raise QueryError(m.TOO_DEEP.format(100), first.span) from None
 
-    def _reduce(self, span: Span, _: Token, total: Token, __: Token, *rest: Any) -> s.Reduce:
+    def _reduce(
+        self, span: Span, _: QueryToken, total: QueryToken, __: QueryToken, *rest: Any
+    ) -> s.Reduce:
         initial, name, source, result = rest
         names = self._declared(total).name, self._declared(name).name
         return s.Reduce(span, names[0], initial, names[1], source, result)
@@ -188,7 +194,7 @@ class ExpressionBuilder(TokenBuilder):
         for written, part in selected:
             if type(part) is tuple:
                 entries.append(part)
-            elif not isinstance(part, Token):
+            elif not isinstance(part, QueryToken):
                 entries.append((part, s.Identifier(written, s.constant(part) or written.text)))
             elif part.type == "STAR":
                 has_all = True
@@ -208,11 +214,13 @@ class ExpressionBuilder(TokenBuilder):
         node = s.NodePattern(span, only_variable(variable), (kind,), None)
         return s.PatternTest(span, s.Chain(span, (node,)))
 
-    def _subquery(self, span: Span, word: Token, body: s.Union) -> s.Subquery:
+    def _subquery(self, span: Span, word: QueryToken, body: s.Union) -> s.Subquery:
         form: Any = word.lower()
         return s.Subquery(span, form, body)
 
-    def _pattern_subquery(self, span: Span, word: Token, chains: Any, where: Any) -> s.Subquery:
+    def _pattern_subquery(
+        self, span: Span, word: QueryToken, chains: Any, where: Any
+    ) -> s.Subquery:
         return subquery_of(span, word.lower(), chains, where, None)
 
     def _pattern_comprehension(self, span: Span, chain: Any, where: Any, result: Any) -> s.Subquery:

@@ -3,18 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sized
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import get_args
-
-from lark import Lark, Token, Tree, UnexpectedInput
-from lark.parsers.lalr_interactive_parser import InteractiveParser
-from platformdirs import user_cache_path
 
 from kubewright.language import messages as m
 from kubewright.language.syntax import nodes as s
 from kubewright.language.syntax.builder import TreeBuilder
+from kubewright.language.syntax.lalr import LalrParser, ParseNode, UnexpectedToken, tables
 from kubewright.language.syntax.lexer import NoToken, QueryLexer
 from kubewright.language.syntax.source import Errors, QueryError, Span
 from kubewright.language.syntax.statement import Dialect
@@ -62,19 +57,9 @@ _PART_OF_A_VALUE = ("'.'", "'['", "'('", "'='", "'{'", "':'")
 
 
 @cache
-def _lark() -> Lark:
-    # Building the tables takes longer than most queries, so they are kept on disk if possible.
-    tables: str | bool = False
-    with suppress(OSError):
-        tables = str(user_cache_path("kubewright", ensure_exists=True) / "grammar.tables")
-    grammar = Path(__file__).with_name("grammar.lark").read_text("utf-8")
-    return Lark(grammar, parser="lalr", lexer="basic", propagate_positions=True, cache=tables)
-
-
-@cache
 def _lexer() -> QueryLexer:
-    names = {terminal.name for terminal in _lark().terminals}
-    return QueryLexer(_lark(), names - _NOT_KEYWORDS - _PUNCTUATION.keys())
+    names = {terminal.name for terminal in tables().terminals}
+    return QueryLexer(names - _NOT_KEYWORDS - _PUNCTUATION.keys())
 
 
 def parse_trees(text: str, dialect: Dialect, errors: Errors) -> list[s.StatementTree]:
@@ -91,39 +76,36 @@ def parse_trees(text: str, dialect: Dialect, errors: Errors) -> list[s.Statement
 
 def next_keywords(text: str) -> list[str]:
     """The keywords that could follow `text`, for completion. None if it already holds a fault."""
-    parser = _lark().parse_interactive()
+    parser = LalrParser()
     try:
         list(_lexer().feed(text, parser))
-    except (NoToken, UnexpectedInput):
+    except NoToken:
         return []
     return _keywords(parser.accepts())
 
 
-def _parse_tree(source: str, *, masked: bool) -> Tree[Token]:
+def _parse_tree(source: str, *, masked: bool) -> ParseNode:
     # A template may hold quotes and brackets, so the lexer sees filler of the same length.
     text = TEMPLATE.sub(lambda found: "\ue000" * len(found[0]), source) if masked else source
-    parser = _lark().parse_interactive()
+    parser = LalrParser()
     depth = end = 0
     try:
         for token in _lexer().feed(text, parser):
             pace()
             depth += (token.type in _OPENERS) - (token.type in _CLOSERS)
-            end = token.end_pos or 0
+            end = token.end_pos
             if depth > MAX_NESTING:
                 raise QueryError(_TOO_DEEP, Span(source, end - 1, end))
     except NoToken as error:
         raise _syntax_error(source, error.offset, parser) from None
-    except UnexpectedInput as error:
-        raise _syntax_error(source, error.pos_in_stream or 0, parser) from None
     try:
-        tree: Tree[Token] = parser.feed_eof()
-    except UnexpectedInput:
+        return parser.finish()
+    except UnexpectedToken:
         message = m.ENDS_EARLY.format(_expected(parser.accepts()))
         raise QueryError(message, Span(source, end, end)) from None
-    return tree
 
 
-def _syntax_error(source: str, offset: int, parser: InteractiveParser) -> QueryError:
+def _syntax_error(source: str, offset: int, parser: LalrParser) -> QueryError:
     found = re.compile(r"\w+|/\*|\{\{\s*\$|.", re.DOTALL).match(source, offset)
     word = found[0] if found else ""
     accepted = parser.accepts()

@@ -4,11 +4,10 @@ import math
 import re
 from bisect import bisect_left
 
-from lark import Token
-
 from kubewright.language import messages as m
 from kubewright.language.functions.declaration import UNDECLARED
 from kubewright.language.syntax import nodes as s
+from kubewright.language.syntax.lalr import QueryToken
 from kubewright.language.syntax.source import Errors, QueryError, Span
 from kubewright.language.syntax.templates import parse_template
 from kubewright.language.values.basic import MAX_INTEGER, BadValue
@@ -30,10 +29,10 @@ class TokenBuilder:
         self._errors.add(QueryError(message, span))
         return s.Call(span, UNDECLARED, ())
 
-    def _span(self, token: Token) -> Span:
-        return Span(self._source, token.start_pos or 0, token.end_pos or 0)
+    def _span(self, token: QueryToken) -> Span:
+        return Span(self._source, token.start_pos, token.end_pos)
 
-    def _variable(self, span: Span, _: Token) -> s.Expr:
+    def _variable(self, span: Span, _: QueryToken) -> s.Expr:
         name = self._name(span)
         if isinstance(name, s.Literal):
             return s.Identifier(span, str(name.value))
@@ -42,10 +41,10 @@ class TokenBuilder:
             return first
         return s.Text(span, name.parts, is_name=False)
 
-    def _declared(self, token: Token) -> s.Identifier:
+    def _declared(self, token: QueryToken) -> s.Identifier:
         return only_variable(self._variable(self._span(token), token))
 
-    def _number(self, span: Span, token: Token) -> s.Expr:
+    def _number(self, span: Span, token: QueryToken) -> s.Expr:
         if token[:2] in ("0x", "0o"):
             if (integer := int(token, 0)) > MAX_INTEGER + 1:
                 return self._invalid(m.NUMBER_TOO_LARGE, span)
@@ -55,7 +54,7 @@ class TokenBuilder:
             return self._invalid(m.NUMBER_TOO_LARGE, span)
         return s.Literal(span, int(token.lstrip("0") or 0) if token.isdigit() else number)
 
-    def _string(self, span: Span, token: Token) -> s.Literal | s.Text:
+    def _string(self, span: Span, token: QueryToken) -> s.Literal | s.Text:
         escapes = _ESCAPES | {token[0]: token[0]}
 
         def unescaped(found: re.Match[str]) -> str:
@@ -82,7 +81,7 @@ class TokenBuilder:
         ]
         return _text(span, parts, is_name=True)
 
-    def _key(self, span: Span, *tokens: Token) -> s.Literal | s.Text:
+    def _key(self, span: Span, *tokens: QueryToken) -> s.Literal | s.Text:
         if tokens[0].type == "STRING":
             return self._string(span, tokens[0])
         return self._name(span)

@@ -6,9 +6,10 @@ would accept one, and the rest would read and try again: requests would grow wit
 
 import asyncio
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import TypeAlias
 from weakref import WeakValueDictionary
+
+from msgspec.structs import replace
 
 from kubewright.model.changes import Apply, Change, Patch, Writer, Written
 from kubewright.model.errors import Stale

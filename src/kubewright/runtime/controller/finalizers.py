@@ -7,9 +7,10 @@ the object has changed. It must have been read with `metadata.finalizers`.
 import asyncio
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple, Protocol
+
+from msgspec.structs import replace
 
 from kubewright.model.changes import Patch, Writer
 from kubewright.model.clock import clock

@@ -6,10 +6,11 @@ that run, and so on. A maker that turns up again in a lineage is feeding on its 
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 from weakref import WeakKeyDictionary
+
+from msgspec.structs import replace
 
 from kubewright.model.changes import Apply, Change, Create, Writer, Written
 from kubewright.model.errors import KubewrightError

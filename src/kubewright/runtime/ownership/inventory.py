@@ -7,8 +7,9 @@ has a ledger, and a reconciler has the annotations on its children.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import TypeAlias
+
+from msgspec.structs import replace
 
 from kubewright.model.changes import Apply, Writer, Written
 from kubewright.model.fields import EVERYTHING, Fields

@@ -5,7 +5,8 @@ It is applied, then rid of what people have added, and replaced if the server al
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from kubewright.kube.api.errors import Immutable
 from kubewright.model.changes import Apply, Create, Delete, Patch, Writer, Written

@@ -4,10 +4,11 @@ Unlike in a dry run, each run sees what the earlier ones wrote, and goes on past
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from subprocess import CompletedProcess
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
 from prometheus_client import CollectorRegistry
 
 from kubewright.kube.api.client import Client

@@ -6,7 +6,7 @@ Spans hold names, and of a failure only its class: a message could quote a Secre
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from kubewright.model.errors import KubewrightError
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from opentelemetry.trace import Span, Tracer
 
 _FLUSH_SECONDS = 3
+_UNTRACED = nullcontext()
 
 _tracer: "Tracer | None" = None
 
@@ -55,13 +56,14 @@ def tracing() -> Iterator[None]:
         flush.join(_FLUSH_SECONDS)
 
 
-@contextmanager
-def span(name: str, **about: str) -> Iterator[None]:
+def span(name: str, **about: str) -> AbstractContextManager[None]:
     """Requests and log lines within the block belong to this span."""
-    if _tracer is None:
-        yield
-        return
-    with _tracer.start_as_current_span(
+    return _traced(_tracer, name, about) if _tracer else _UNTRACED
+
+
+@contextmanager
+def _traced(tracer: "Tracer", name: str, about: dict[str, str]) -> Iterator[None]:
+    with tracer.start_as_current_span(
         name,
         attributes={f"kubewright.{key}": value for key, value in about.items()},
         record_exception=False,

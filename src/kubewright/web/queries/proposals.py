@@ -3,8 +3,9 @@
 import secrets
 from collections import defaultdict, deque
 from collections.abc import Hashable
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from kubewright.model.changes import Change, Create, Patch, Writer, Written
 from kubewright.model.errors import KubewrightError, Stale
@@ -145,7 +146,7 @@ class _AsShown:
             # The preview could not know the version that the earlier write would make.
             if not self._still_fits(shown, change.before):
                 raise KubewrightError(f"{_CHANGED}: {change.ref} changed between two writes")
-            shown = replace(shown, before=change.before)  # type: ignore[arg-type]
+            shown = replace(shown, before=change.before)
         try:
             written = await self._writer.write(shown)
         except Stale as error:

@@ -1,11 +1,12 @@
 """Runs the statements of one request, and keeps Secret values out of what it gives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import structlog
+from msgspec.structs import replace
 
 from kubewright.engine.compile.compiler import parse
 from kubewright.engine.compile.program import Program

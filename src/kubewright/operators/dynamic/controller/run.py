@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import get_args
+
+from msgspec.structs import replace
 
 from kubewright.engine.compile.compiler import compile_statement
 from kubewright.engine.compile.program import Program

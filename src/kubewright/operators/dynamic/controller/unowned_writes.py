@@ -1,7 +1,8 @@
 """The objects that a rule makes and does not own: those of CREATE, and of a handler's MERGE."""
 
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from kubewright.engine.compile.program import Program
 from kubewright.engine.execute.intents import Merge

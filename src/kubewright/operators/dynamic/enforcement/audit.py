@@ -5,11 +5,11 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial, reduce
 from operator import or_
 
 import structlog
+from msgspec.structs import replace
 
 from kubewright.kube.api.fairness import flow
 from kubewright.model.clock import Timer, clock

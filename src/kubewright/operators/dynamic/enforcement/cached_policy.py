@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Self
+
+from msgspec.structs import replace
 
 from kubewright.model.errors import ApiError, Forbidden, KubewrightError
 from kubewright.model.kinds import Kind

@@ -1,9 +1,10 @@
 """A rule's `validate` and `mutate`, and all that follows from them without reading an object."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import cached_property, reduce
 from operator import or_
+
+from msgspec.structs import replace
 
 from kubewright.engine.compile.program import Program
 from kubewright.model.fields import IDENTITY, Fields

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Container, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from kubewright.model.errors import Forbidden, KubewrightError
 from kubewright.model.findings import Finding, united

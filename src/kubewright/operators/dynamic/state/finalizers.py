@@ -209,6 +209,8 @@ class Finalizers(Releaser):
             if not await self._watch(kind, namespace):
                 self._refused[scope] = time.monotonic() + _ASK_AGAIN_SECONDS
                 return False
+        if self._records.get(_FINALIZED, scope) and not self._opening.locked():
+            return True
         async with self._opening:  # another run's record may still be on its way
             known = self._records.get(_FINALIZED, scope)
             if known is None or (made and not known):

@@ -1,8 +1,9 @@
 """The fields that `reconcile` states with KEEP: holding them, and withdrawing them."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from kubewright.engine.execute.intents import Keep
 from kubewright.engine.relationships.links import Keys

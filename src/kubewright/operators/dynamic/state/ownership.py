@@ -1,6 +1,6 @@
 """What `reconcile` owns for one watched object, through MERGE, KEEP and OVERRIDE."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from kubewright.engine.execute.intents import Keep, Override
 from kubewright.model.changes import Written
