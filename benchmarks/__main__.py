@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import uvloop
 
-from benchmarks import admission, audit, churn, memory, queries, writes
+from benchmarks import admission, audit, churn, joins, memory, queries, writes
 from benchmarks.lab import Settings, open_lab
 from benchmarks.report import chart, table
 from benchmarks.results import Row
@@ -24,6 +24,7 @@ ROWS = {
     "findings": audit.findings,
     "clearing": audit.clearing,
     "scan": audit.scan,
+    "list-joins": joins.list_joins,
     "get": queries.get_one,
     "filter": queries.filter_pods,
     "join": queries.join,
@@ -31,7 +32,9 @@ ROWS = {
     "path": queries.path,
     "cleaner": memory.cleaner,
     "rules": memory.many_rules,
+    "copies": memory.copies,
     "churn": churn.churn,
+    "cleaner-growth": memory.cleaner_growth,
 }
 
 

@@ -1,11 +1,11 @@
-"""Objects come, change and go for a long time, while memory, health and the Lease are watched."""
+"""Objects and rules come, change and go, while memory, health and the Lease are watched."""
 
 import asyncio
 import json
 import statistics
 import time
 from datetime import datetime
-from itertools import pairwise
+from itertools import count, pairwise
 
 import aiohttp
 
@@ -14,10 +14,13 @@ from benchmarks.operators import Job, loaded, rule
 from benchmarks.processes import Daemon
 from benchmarks.results import OURS, Row, Trial
 from benchmarks.writes import secret
-from kubewright.model.objects import name_of
+from kubewright.kube.api.paths import object_path
+from kubewright.model.objects import Ref, name_of
 from kubewright.model.reader import Selection
+from kubewright.operators.dynamic.api import RULES
 
-_SECONDS = 20 * 60
+_SECONDS = 60 * 60
+_RULE_SECONDS = 5
 _EVENTS_A_SECOND = 30
 _ALIVE = 200
 _PROBE_SECONDS = 1
@@ -45,12 +48,35 @@ async def _stir(lab: Lab, namespace: str, seconds: int) -> int:
     return 2 * n + max(0, n - _ALIVE)
 
 
+async def _stir_rules(lab: Lab, namespace: str, made: list[str]) -> None:
+    """Three passing rules are there at a time. Each has its own name, query and fields."""
+    for n in count():
+        label = f"self.metadata.labels.unset{n}"
+        queries = {
+            "reconcile": f'MATCH (c:ConfigMap) WHERE c.name = toLower(self.name) + "-{n}" RETURN c',
+            "onCreate": f"RETURN {label} AS v LIMIT 0",
+            "onDelete": f"RETURN {label} AS v LIMIT 0",
+        }
+        field = list(queries)[n % len(queries)]
+        spec = {"resourceKind": "secrets", "namespace": namespace, field: queries[field]}
+        made.append(f"passing-{n}")
+        await lab.create("DynamicOperator", [rule(made[-1], **spec)])
+        if n >= 1:
+            await lab.patch(
+                object_path(Ref(RULES, "default", made[-2])), {"spec": {"timeout": "2m"}}
+            )
+        if n >= 3:
+            await lab.client.request("DELETE", object_path(Ref(RULES, "default", made[-4])))
+        await asyncio.sleep(_RULE_SECONDS)
+
+
 async def _probe(daemon: Daemon, answers: list[float], sizes: list[float]) -> None:
     port = json.loads(await daemon.said('"listening"'))["port"]
     while True:
         began = time.monotonic()
         async with aiohttp.request("GET", f"http://127.0.0.1:{port}/healthz") as answer:
-            answer.raise_for_status()
+            if not answer.ok:
+                raise RuntimeError(f"it is unhealthy: {await answer.text()}")
         answers.append(time.monotonic() - began)
         sizes.append(daemon.mib)
         await asyncio.sleep(1)
@@ -77,27 +103,31 @@ async def churn(lab: Lab) -> Row:
     handlers = dict.fromkeys(("onCreate", "onUpdate", "onDelete"), _LOOK_UP)
     job = Job([rule("mirror", reconcile=_MIRROR, **watched), rule("events", **handlers, **watched)])
     flags = ("--leader-elect", f"--leader-election-namespace={namespace}")
-    answers, sizes = [], []
+    answers, sizes, passing = [], [], []
     async with loaded(lab, OURS, job, *flags) as (daemon, begin):
         await begin()
         async with asyncio.TaskGroup() as group:
             renewals = [time.time()]
-            watchers = (_probe(daemon, answers, sizes), _renewals(lab, namespace, renewals))
+            watchers = [_probe(daemon, answers, sizes), _renewals(lab, namespace, renewals)]
+            watchers.append(_stir_rules(lab, namespace, passing))
             tasks = list(map(group.create_task, watchers))
             events = await _stir(lab, namespace, seconds)
             renewals.append(time.time())
             for task in tasks:
                 task.cancel()
         await daemon.settled()
+        left = (await lab.client.list(Selection(RULES))).items
+        are_ready = len(left) <= 6 and all(each["status"].get("runs") for each in left)
         mirrored = await _data(lab, "Secret", namespace) == await _data(lab, "ConfigMap", namespace)
     quarter = len(sizes) // 4
     early, late = (
         statistics.median(sizes[quarter : 2 * quarter]),
         statistics.median(sizes[-quarter:]),
     )
-    row = Row(f"{seconds / 60:.3g} minutes of churn, at {events / seconds:.0f} events a second")
+    rate = f"{events / seconds:.0f} events a second and {len(passing):,} rules in all"
+    row = Row(f"{seconds / 60:.3g} minutes of churn, with {rate}")
     figures = {"MiB in the last quarter": late, "MiB in the second": early}
-    row.record(OURS, Trial(figures, correct=mirrored))
+    row.record(OURS, Trial(figures, correct=mirrored and are_ready))
     row.at_most("times the memory of the second quarter", late / early, 1.02)
     row.at_most("s for the slowest health check", max(answers), _PROBE_SECONDS)
     longest = max(after - before for before, after in pairwise(renewals))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from benchmarks.lab import KUBEWRIGHT, Lab
 from benchmarks.processes import Command, Daemon
-from benchmarks.results import BASELINE, OURS
+from benchmarks.results import BASELINE, OURS, PROTOTYPE
 from kubewright.kube.api.paths import collection_path, object_path
 from kubewright.model.fields import IDENTITY
 from kubewright.model.objects import Obj, Ref
@@ -58,7 +58,7 @@ async def loaded(lab: Lab, who: str, job: Job, *flags: str) -> AsyncIterator[Loa
         async def release() -> None:
             daemon.tell("begin")
 
-        if who.startswith((PLAIN, KOPF)):
+        if who.startswith((PLAIN, KOPF, PROTOTYPE)):
             yield Loaded(daemon, release)
             return
         yield Loaded(daemon, partial(lab.create, "DynamicOperator", job.rules))
@@ -69,6 +69,8 @@ def _command(lab: Lab, who: str, job: Job) -> tuple[Command, str]:
     """And what it prints once it is loaded."""
     if who.startswith(PLAIN):
         return [sys.executable, "-m", "benchmarks.peers.plain"], "loaded"
+    if who == PROTOTYPE:
+        return [sys.executable, "-m", "benchmarks.peers.prototype"], "loaded"
     if who == KOPF:
         run = ["run", "--standalone", "--namespace", job.namespace, _PEERS / "kopf_handlers.py"]
         return [sys.executable, "-m", "kopf", *run], "loaded"

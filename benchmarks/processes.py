@@ -58,6 +58,9 @@ class Daemon:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.kill()
+
+    def kill(self) -> None:
         with self._process:
             self._process.kill()
 

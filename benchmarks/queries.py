@@ -2,13 +2,14 @@
 
 import asyncio
 import json
+import sys
 from collections.abc import Awaitable, Callable
 from functools import partial
 
 from benchmarks import workloads as w
 from benchmarks.lab import KUBEWRIGHT, Lab
 from benchmarks.processes import Command, measure
-from benchmarks.results import BASELINE, OURS, Row, Trial
+from benchmarks.results import BASELINE, OURS, PROTOTYPE, Row, Trial
 
 Contenders = dict[str, Callable[[], Awaitable[Trial]]]
 
@@ -28,9 +29,12 @@ _JOIN = (
 _JOINED = ("apis/apps/v1/deployments", "apis/apps/v1/replicasets", "api/v1/pods", "api/v1/services")
 
 
-async def _trial(lab: Lab, command: Command, is_right: Callable[[str], bool]) -> Trial:
+async def _trial(
+    lab: Lab, command: Command, is_right: Callable[[str], bool], limit: int | None = None
+) -> Trial:
     output = lab.folder / "output"
-    used = await asyncio.to_thread(measure, command, lab.env, output, lab.settings.limit)
+    limit = lab.settings.limit if limit is None else limit
+    used = await asyncio.to_thread(measure, command, lab.env, output, limit)
     figures = {"s": used.seconds, "s of CPU": used.cpu, "MiB": used.peak_mib}
     return Trial(figures, used.stopped, used.stopped or is_right(output.read_text("utf-8")))
 
@@ -48,15 +52,21 @@ def _engines(lab: Lab, namespace: str, query: str, is_right: Callable[[str], boo
     }
 
 
-def _curl(lab: Lab, *paths: str) -> Callable[[], Awaitable[Trial]]:
-    """Downloads side by side from `default`, and keeps nothing."""
+def curl(
+    lab: Lab, *paths: str, namespace: str = "default", limit: int | None = None
+) -> Callable[[], Awaitable[Trial]]:
+    """Downloads side by side, and keeps nothing."""
     command = ["curl", "--no-progress-meter", "--fail", "--http1.1"]
     command += ["--parallel", "--parallel-immediate"]
     command += ["--cacert", lab.folder / "ca.pem", "--cert", lab.folder / "client.pem"]
     for path in paths:
         api, _, below = path.partition("/v1/")
-        command += ["-o", "/dev/null", f"{lab.sandbox.server}/{api}/v1/namespaces/default/{below}"]
-    return partial(_trial, lab, command, lambda _: True)
+        command += [
+            "-o",
+            "/dev/null",
+            f"{lab.sandbox.server}/{api}/v1/namespaces/{namespace}/{below}",
+        ]
+    return partial(_trial, lab, command, lambda _: True, limit)
 
 
 def _kubectl(lab: Lab, what: str, path: str, lines: list[str]) -> Callable[[], Awaitable[Trial]]:
@@ -88,7 +98,7 @@ async def filter_pods(lab: Lab) -> Row:
     row = Row(f"Filter {apps * w.REPLICAS:,} pods")
     contenders = _engines(lab, "default", _FILTER, lambda text: _placements(text) == expected)
     contenders["kubectl"] = _kubectl(lab, "pods", _FILTER_PATH, expected)
-    contenders["curl"] = _curl(lab, "api/v1/pods")
+    contenders["curl"] = curl(lab, "api/v1/pods")
     await row.race(contenders, lab.settings.rounds)
     row.at_least("times faster than kubectl", row.ratio("kubectl", OURS, "s"), 5)
     row.at_most("times curl's time", row.ratio(OURS, "curl", "s"), 1.5)
@@ -114,7 +124,7 @@ def _joins(lab: Lab, namespace: str, apps: int) -> Contenders:
 async def join(lab: Lab) -> Row:
     apps = await _seeded(lab)
     row = Row(f"Join {apps * w.REPLICAS:,} pods with three other kinds")
-    contenders = _joins(lab, "default", apps) | {"curl": _curl(lab, *_JOINED)}
+    contenders = _joins(lab, "default", apps) | {"curl": curl(lab, *_JOINED)}
     await row.race(contenders, lab.settings.rounds)
     row.at_most("times curl's time", row.ratio(OURS, "curl", "s"), 2)
     if "Cyphernetes" in contenders:
@@ -173,7 +183,9 @@ async def get_one(lab: Lab) -> Row:
     contenders = _engines(lab, "default", query, lambda text: _placements(text) == expected)
     path = "{.metadata.name} {.spec.nodeName}"
     contenders["kubectl"] = _kubectl(lab, f"pod/{name}", path, expected)
-    contenders["curl"] = _curl(lab, f"api/v1/pods/{name}")
+    prototype = [sys.executable, "-m", "benchmarks.peers.prototype_get", name]
+    contenders[PROTOTYPE] = partial(_trial, lab, prototype, lambda t: t.splitlines() == expected)
+    contenders["curl"] = curl(lab, f"api/v1/pods/{name}")
     await row.race(contenders, 3 * lab.settings.rounds)
-    row.at_most("times kubectl's time", row.ratio(OURS, "kubectl", "s"), 5)
+    row.at_most("times kubectl's time", row.ratio(OURS, "kubectl", "s"), 2.5)
     return row

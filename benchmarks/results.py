@@ -8,6 +8,7 @@ from msgspec import Struct
 
 OURS = "Kubewright"
 BASELINE = "baseline"
+PROTOTYPE = "bare prototype"
 
 
 class Trial(NamedTuple):

@@ -13,7 +13,7 @@ import yaml
 
 from benchmarks.lab import Lab
 from benchmarks.operators import KOPF, PLAIN, Job, Loaded, baseline, cyphernetes, loaded, rule
-from benchmarks.results import BASELINE, OURS, Row, Trial
+from benchmarks.results import BASELINE, OURS, PROTOTYPE, Row, Trial
 from kubewright.cli.commands.granting import rbac_for
 from kubewright.cli.options import GlobalFlags
 from kubewright.model.fields import IDENTITY
@@ -84,10 +84,11 @@ async def _backlog(lab: Lab, who: str, size: int) -> Trial:
 async def create(lab: Lab) -> Row:
     size = lab.settings.sized(_SECRETS)
     row = Row(f"Create a ConfigMap for each of {size:,} Secrets")
-    everyone = (OURS, *baseline(lab), *cyphernetes(lab), KOPF, PLAIN)
+    everyone = (OURS, *baseline(lab), *cyphernetes(lab), KOPF, PROTOTYPE, PLAIN)
     await row.race({w: partial(_backlog, lab, w, size) for w in everyone}, lab.settings.rounds)
     row.at_least("times kopf's rate", row.ratio(OURS, KOPF, "a second"), 3)
-    row.at_least("of the plain client's rate", row.ratio(OURS, PLAIN, "a second"), 0.6)
+    row.at_least("of the plain client's rate", row.ratio(OURS, PLAIN, "a second"), 0.8)
+    row.at_most("ms of CPU each", row.median(OURS, "ms of CPU each"), 0.5)
     row.at_most("of kopf's CPU", row.ratio(OURS, KOPF, "ms of CPU each"), 0.5)
     return row
 
@@ -173,7 +174,7 @@ async def pull_secret(lab: Lab) -> Row:
     example = yaml.safe_load(_PULL_SECRET.read_text("utf-8"))
     rights = list(yaml.safe_load_all(await rbac_for(GlobalFlags(), [str(_PULL_SECRET)])))
     (role,) = (each for each in rights if each["kind"] == "ClusterRole")
-    role["rules"][-1]["resourceNames"] += ["applied", BASELINE]
+    role["rules"][-1]["resourceNames"] += ["applied", "prototype", BASELINE]
     role["rules"][-1]["verbs"].append("get")  # a baseline may need it
     apply(
         lab.sandbox, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "automation"}}
@@ -183,13 +184,16 @@ async def pull_secret(lab: Lab) -> Row:
     await lab.create("Namespace", ({"metadata": {"name": n, "labels": labels}} for n in names))
     source = secret("automation", "plain")
     copies = (source | {"metadata": {"namespace": name, "name": "plain"}} for name in names)
-    sources = [secret("automation", name) for name in ("pull-secret", "applied", BASELINE)]
+    sources = [
+        secret("automation", name) for name in ("pull-secret", "applied", "prototype", BASELINE)
+    ]
     await lab.create("Secret", [source, *sources, *copies])
     row = Row(f"Spread a changed pull secret to {size:,} namespaces")
     async with (
         loaded(lab, OURS, Job([example])) as ours,
         loaded(lab, PLAIN, Job([], "spread", "automation")) as plain,
         loaded(lab, _APPLYING, Job([], "apply", "automation")) as applying,
+        loaded(lab, PROTOTYPE, Job([], "apply", "automation")) as prototype,
         AsyncExitStack() as stack,
     ):
         others = {
@@ -198,7 +202,8 @@ async def pull_secret(lab: Lab) -> Row:
             )
             for who in baseline(lab)
         }
-        for name, operator in {"pull-secret": ours, "applied": applying, **others}.items():
+        makers = {"pull-secret": ours, "applied": applying, "prototype": prototype, **others}
+        for name, operator in makers.items():
             made = Selection(await lab.kind("Secret"), name=name, fields=IDENTITY)
             async with lab.arrivals(made, size, limits=5):
                 await operator.begin()
@@ -208,10 +213,11 @@ async def pull_secret(lab: Lab) -> Row:
         contenders = {
             OURS: partial(_rotate, lab, ours, "pull-secret", size),
             **{who: partial(_rotate, lab, each, who, size) for who, each in others.items()},
+            PROTOTYPE: partial(_rotate, lab, prototype, "prototype", size),
             PLAIN: partial(_rotate, lab, plain, "plain", size),
             _APPLYING: partial(_rotate, lab, applying, "applied", size),
         }
         await row.race(contenders, lab.settings.rounds)
-    row.at_least("of the plain client's rate", row.ratio(OURS, PLAIN, "a second"), 0.6)
+    row.at_least("of the plain client's rate", row.ratio(OURS, PLAIN, "a second"), 0.7)
     row.at_most("writes for each copy", max(row.samples[OURS]["writes each"]), 1)
     return row

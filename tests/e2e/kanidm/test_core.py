@@ -85,6 +85,9 @@ def test_only_the_next_release_follows_and_an_empty_database_gets_new_passwords(
     servers.edit(image=site.images.previous_release)
     servers.says("UpgradeBlocked")
     assert servers.pod_uids() == pods
+    if ":1.12." in site.images.next_release:
+        site.kubectl("delete", "kanidm", "scratch", "--timeout=1m")
+        pytest.skip("no supported release follows this one")
 
     servers.edit(image=site.images.next_release)
     wait_for(lambda: servers.password("admin") != password, PATIENCE)

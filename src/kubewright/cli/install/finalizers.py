@@ -24,7 +24,7 @@ async def release_users_objects(installer: Installer, operator: str, *, search: 
     catalog = await installer.client.catalog(refresh=True)
     if operator == "kanidm":
         for kind in filter(None, (catalog.get(r.kind_info.resource) for r in KANIDM_RESOURCES)):
-            await release_all(installer.live(), installer.writer(), Selection(kind), _is_kanidms)
+            await release_all(installer.live, installer.writer(), Selection(kind), _is_kanidms)
     elif operator == "dynamic":
         with suppress(Forbidden):  # then the operator could register none either
             await disarm(installer)
@@ -45,7 +45,7 @@ async def release_installation(installer: Installer, operator: str) -> None:
         return
     for ref in (*installation.grants, *installation.access):  # Helm's hook may list none of them
         if obj := await read_one(installer.live(), ref, FINALIZER_FIELDS):
-            await release_object(installer.live(), installer.writer(), ref.kind, obj, is_ours)
+            await release_object(installer.live, installer.writer(), ref.kind, obj, is_ours)
 
 
 async def _search(
@@ -54,7 +54,7 @@ async def _search(
     refused = []
     for kind in kinds:
         try:
-            await release_all(installer.live(), installer.writer(), Selection(kind), is_ours)
+            await release_all(installer.live, installer.writer(), Selection(kind), is_ours)
         except Forbidden:
             refused.append(kind.resource)
     if refused:

@@ -14,6 +14,7 @@ import httptools
 from kubewright.model.errors import Invalid
 
 _MOST_UNREAD = 1 << 20
+_LARGEST_WRITE = 1 << 16
 _CONTINUE = 100
 
 
@@ -66,7 +67,9 @@ class HttpConnection(asyncio.Protocol):
     def write(self, data: bytes) -> None:
         if self.transport.is_closing():
             raise ConnectionLost
-        self.transport.write(data)
+        # TLS keeps a buffer as large as the largest write, for as long as the connection lasts.
+        for start in range(0, len(data), _LARGEST_WRITE):
+            self.transport.write(data[start : start + _LARGEST_WRITE])
 
     async def asks_for_body(self) -> bool:
         """After `Expect: 100-continue`. False if it has answered without."""

@@ -123,7 +123,7 @@ async def _all(reader: Reader, kind: Kind, fields: Fields) -> Sequence[Obj]:
 async def _release_rule(rule: Obj, cluster: ReadersAndWriters) -> None:
     """Leaves no shard's claim on it, since the next installation may have other shards."""
     writer, is_ours = cluster.writer(), (RULE_FINALIZER, UPSTREAM_FINALIZER).__contains__
-    left = await release_object(cluster.live(), writer, RULES, rule, is_ours)
+    left = await release_object(cluster.live, writer, RULES, rule, is_ours)
     if left and (before := left.get("status")):
         message = "the operator was removed; the rule carries on once it is installed again"
         said = status_after(Waiting("Uninstalled", message), before, rule["metadata"]["generation"])

@@ -43,7 +43,7 @@ class KindHolder(NamedTuple):
 
     async def release(self, caches: Caches, *, last: bool) -> None:
         selection = Selection(self.kind, self.namespace if self.kind.namespaced else "")
-        await release_all(caches.live(), caches.writer(), selection, self.finalizer.__eq__)
+        await release_all(caches.live, caches.writer(), selection, self.finalizer.__eq__)
 
 
 def deletion_began(obj: Obj) -> float:
@@ -74,25 +74,28 @@ async def remove_finalizers(
 
 
 async def release_object(
-    live: Reader, writer: Writer, kind: Kind, obj: Obj, is_ours: Callable[[str], bool]
+    live: Callable[[], Reader], writer: Writer, kind: Kind, obj: Obj, is_ours: Callable[[str], bool]
 ) -> Obj | None:
-    """As `remove_finalizers` for those that match, but reads the object again if it has changed."""
+    """As `remove_finalizers` for those that match, but reads the object again if it has changed.
+
+    `live` makes a new reader for each try, since one reader gives the same answer for ever.
+    """
     current: Obj | None = obj
     while current and uid_of(current) == uid_of(obj):
         with suppress(Stale):
             ours = list(filter(is_ours, finalizers_of(current)))
             return await remove_finalizers(writer, kind, current, ours)
-        current = await read_one(live, Ref.to(kind, obj))
+        current = await read_one(live(), Ref.to(kind, obj))
     return None
 
 
 async def release_all(
-    live: Reader, writer: Writer, selection: Selection, is_ours: Callable[[str], bool]
+    live: Callable[[], Reader], writer: Writer, selection: Selection, is_ours: Callable[[str], bool]
 ) -> None:
     """The same for each selected object. One failure stops no other, and is raised at the end."""
     failures: list[BaseException] = []
     with suppress(NotFound):  # a kind that is no longer served holds nothing
-        listed = (await live.open(replace(selection, fields=FINALIZER_FIELDS))).all()
+        listed = (await live().open(replace(selection, fields=FINALIZER_FIELDS))).all()
         held = [obj for obj in listed if any(map(is_ours, finalizers_of(obj)))]
         for start in range(0, len(held), _AT_ONCE):
             batch = (

@@ -125,7 +125,7 @@ class Uninstaller:
             await asyncio.sleep(_RBAC_SECONDS)
 
     async def _drop(self, ref: Ref, obj: Obj, names: Sequence[str]) -> None:
-        live, writer = self._caches.live(), self._caches.writer()
+        live, writer = self._caches.live, self._caches.writer()
         await release_object(live, writer, ref.kind, obj, names.__contains__)
 
     async def _others(self, obj: Obj) -> dict[str, bool]:

@@ -101,10 +101,10 @@ class Releaser:
             if ref := await locate((resource, namespace, ""), self._cluster.live()):
                 selection = Selection(ref.kind, namespace)
                 try:
-                    await release_all(self._cluster.live(), self, selection, is_ours)
+                    await release_all(self._cluster.live, self, selection, is_ours)
                 except Forbidden:
                     if not await self._is_gone(namespace):  # with the rights that it gave
-                        live = self._cluster.live(self.identity)
+                        live = partial(self._cluster.live, self.identity)
                         await release_all(live, self, selection, is_ours)
 
     async def _is_gone(self, namespace: str) -> bool:
