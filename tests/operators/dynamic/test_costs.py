@@ -145,4 +145,4 @@ async def test_runs_leave_nothing_for_the_cycle_collector(lab):
     finally:
         gc.set_debug(0)
         gc.garbage.clear()
-    assert not left & {"Run", "Tables", "Matcher", "Node", "Absent"}
+    assert not left & {"Run", "Repair", "Written", "Tables", "Matcher", "Node", "Absent"}

@@ -50,18 +50,21 @@ class HttpConnection(asyncio.Protocol):
         self.headers: dict[bytes, bytes] = {}
         """By name in lower case."""
         self._body = bytearray()
+        self._room = _MOST_UNREAD
+        """With more of the body than this unread, it stops reading. 0 is no limit."""
         self._gzip: Any = None
         self._may_continue = self._is_complete = self._keeps_alive = self._is_paused = False
 
     @property
     def is_reusable(self) -> bool:
-        return self.is_open and self._is_complete and self._keeps_alive
+        return self.is_open and self._is_complete and self._keeps_alive and not self._is_paused
 
     def send(self, data: bytes, patience: float) -> None:
         """Begins a request. The bytes leave at once."""
         self._parser = httptools.HttpResponseParser(self)
         self.status, self.headers, self.patience, self._gzip = 0, {}, patience, None
         self._may_continue = self._is_complete = False
+        self._room = _MOST_UNREAD
         self.write(data)
 
     def write(self, data: bytes) -> None:
@@ -84,6 +87,7 @@ class HttpConnection(asyncio.Protocol):
         return self.status
 
     async def body(self, at_most: int = 0) -> bytearray:
+        self._room = at_most
         while not self._is_complete:
             if 0 < at_most < len(self._body):
                 raise TooLarge(self._take())
@@ -143,8 +147,7 @@ class HttpConnection(asyncio.Protocol):
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self.close()
-        is_behind = not (self._waiter or self._is_paused) and len(self._body) > _MOST_UNREAD
-        if is_behind and self.is_open:
+        if 0 < self._room < len(self._body) and self.is_open and not self._is_paused:
             self._is_paused = True
             self.transport.pause_reading()
         self._wake()
