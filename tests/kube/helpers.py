@@ -103,7 +103,8 @@ async def name_seen(kubeconfig):
 class Tunnel:
     """An HTTP proxy to one local port, which can lose what the server sends."""
 
-    def __init__(self, port):
+    def __init__(self, port, tls=None, answer="200 OK"):
+        self._tls, self._answer = tls, answer
         self._port = port
         self._relays = set()
         self.greetings = []
@@ -112,7 +113,7 @@ class Tunnel:
         self.silent = False
 
     async def __aenter__(self):
-        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
+        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0, ssl=self._tls)
         self.address = f"127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
         return self
 
@@ -126,7 +127,10 @@ class Tunnel:
         self.greetings.append((await reader.readuntil(b"\r\n\r\n")).decode())
         answers, upstream = await asyncio.open_connection("127.0.0.1", self._port)
         self._relays |= {writer, upstream}
-        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        if self.greetings[-1].startswith("CONNECT"):
+            writer.write(f"HTTP/1.1 {self._answer}\r\n\r\n".encode())
+        else:
+            upstream.write(self.greetings[-1].encode())
         await asyncio.gather(self._pump(reader, upstream, False), self._pump(answers, writer, True))
 
     async def _pump(self, reader, writer, lossy):

@@ -53,3 +53,18 @@ async def test_shares_are_equal_and_cancelled_requests_give_theirs_back(flows):
         async with asyncio.timeout(20):
             await asyncio.wait(asked)
         assert not sending.total()
+
+
+async def test_large_requests_go_a_few_at_a_time():
+    shares, sending, most = FairShares(), set(), []
+
+    async def ask(number):
+        with flow("copies"):
+            async with shares.turn(10**6):
+                sending.add(number)
+                most.append(len(sending))
+                await asyncio.sleep(0)
+                sending.remove(number)
+
+    await asyncio.gather(*map(ask, range(16)))
+    assert (len(most), max(most)) == (16, 2)

@@ -10,7 +10,7 @@ from kubewright.operators.dynamic.controller.loop import RuleLoop
 from kubewright.operators.dynamic.state import ledger
 from tests.operators.dynamic.guide import POD_CLEANER
 from tests.operators.dynamic.lab import WRITES, pod
-from tests.support import grant
+from tests.support import eventually, grant
 
 OWN = ("events", "dynamicoperators", "ruleledgers")
 CLEAN = yaml.safe_load(POD_CLEANER)["spec"]["onUpdate"]
@@ -146,3 +146,35 @@ async def test_runs_leave_nothing_for_the_cycle_collector(lab):
         gc.set_debug(0)
         gc.garbage.clear()
     assert not left & {"Run", "Repair", "Written", "Tables", "Matcher", "Node", "Absent"}
+
+
+async def test_a_change_costs_only_the_rules_that_read_the_changed_field(lab, monkeypatch):
+    await lab.create("configmap", "a", data={"x": "1", "y": "1"})
+    for field in "xy":
+        query = f'WITH self WHERE self.data.{field} = "3" DELETE self'
+        await lab.rule(f"reads-{field}", resourceKind="configmaps", reconcile=query)
+    await lab.rule("created", resourceKind="configmaps", onCreate="RETURN self.name")
+    await lab.at_rest()
+    heard, changed = [], RuleLoop.changed
+
+    def noting(loop, *change):
+        heard.append(loop.maker.name.partition("/")[2])
+        changed(loop, *change)
+
+    monkeypatch.setattr(RuleLoop, "changed", noting)
+    await lab.patch("configmap", "a", data={"z": "2"})
+    await lab.patch("configmap", "a", data={"x": "2"})
+    await eventually(lambda: heard)
+    await lab.at_rest()
+    assert heard == ["reads-x"]
+    await lab.patch("configmap", "a", data={"y": "3"})
+    await lab.has("configmaps", [])
+
+
+async def test_any_edit_tries_a_failed_run_again_at_once(lab, monkeypatch):
+    monkeypatch.setattr("kubewright.runtime.controller.queue.backoff", lambda *_: 600)
+    await lab.create("secret", "a")
+    await lab.rule(resourceKind="secrets", onCreate="RETURN toInteger(self.name)")
+    await runs_at_rest(lab, 1)
+    await lab.patch("secret", "a", labels={"unread": "1"})
+    await lab.runs(2)

@@ -25,14 +25,15 @@ async def caches(installed, client):
         yield opened
 
 
-async def test_random_changes_survive_reloading_across_many_chunks(caches, monkeypatch):
+@pytest.mark.parametrize("start", [("g",), ("g", "pods", "shop")])
+async def test_random_changes_survive_reloading_across_many_chunks(caches, monkeypatch, start):
     monkeypatch.setattr(ledger_module, "_CHUNK_BYTES", 500)
     rng, uid, expected = random.Random(1), str(uuid.uuid4()), {}
     for _ in range(6):
         ledger = await Ledger.load(caches, uid, "a/b")
         assert contents(ledger) == {group: found for group, found in expected.items() if found}
         for _ in range(150):
-            group, key = ("g", str(rng.randrange(20))), (str(rng.randrange(5)), 'é"/')
+            group, key = (*start, str(rng.randrange(20))), (str(rng.randrange(5)), 'é"/')
             value = rng.choice([None, [rng.random(), "x" * rng.randrange(30)], False])
             ledger.put(group, key, value)
             expected.setdefault(group, {})[key] = value
@@ -41,6 +42,9 @@ async def test_random_changes_survive_reloading_across_many_chunks(caches, monke
             if rng.random() < 0.02:
                 await ledger.flush()
         await ledger.close()
+        chunks = await ledger_module._chunks(caches.live(), uid)
+        stored = sum(len(json.loads(each["spec"]["records"])) for each in chunks)
+        assert stored == sum(map(len, expected.values()))
     assert len(ledger._stored) > 3
     await ledger.erase()
     assert contents(await Ledger.load(caches, uid, "a/b")) == {}

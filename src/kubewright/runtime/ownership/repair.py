@@ -57,12 +57,15 @@ class Repair:
         Raises Invalid if the object cannot be brought to what is stated, and NeedsLiveReads
         before a replacement that rests on a cache.
         """
-        if self._current is None:
-            return await self._create()
         try:
-            return await self._update()
-        except Immutable as refusal:
-            return await self._replace(refusal)
+            if self._current is None:
+                return await self._create()
+            try:
+                return await self._update()
+            except Immutable as refusal:
+                return await self._replace(refusal)
+        finally:
+            self.before_creating = None  # it may refer to this, and a cycle would keep the object
 
     async def adopt(self) -> None:
         """Takes over the fields of an object that someone else made, but for metadata and status.

@@ -7,7 +7,7 @@ of strings.
 import asyncio
 import sys
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
@@ -33,8 +33,20 @@ RULE_LABEL = "kubewright.dev/rule-uid"
 
 _CHUNK_BYTES = 96 * 1024
 _BATCH_SECONDS = 1.0
-_latest_in: WeakKeyDictionary[Caches, GroupMap[bytes]] = WeakKeyDictionary()
-"""What any of an operator's rules has last recorded of each watched object."""
+_LARGE_BYTES = 16 * 1024
+_LARGE_WRITES_AT_ONCE = 8
+
+
+class _AmongLedgers:
+    """What the ledgers of one operator share, to save memory."""
+
+    def __init__(self) -> None:
+        self.latest = GroupMap[bytes]()
+        """What any rule has last recorded of each watched object."""
+        self.large_writes = asyncio.Semaphore(_LARGE_WRITES_AT_ONCE)
+
+
+_among: WeakKeyDictionary[Caches, _AmongLedgers] = WeakKeyDictionary()
 
 
 async def read_records(reader: Reader, uid: str) -> Records:
@@ -65,7 +77,8 @@ class Ledger(Records):
         self._sizes: dict[int, int] = defaultdict(int)
         self._first_with_room = 0
         """No chunk before it has any."""
-        self._latest = _latest_in.setdefault(caches, GroupMap())
+        shared = _among.setdefault(caches, _AmongLedgers())
+        self._latest, self._large_writes = shared.latest, shared.large_writes
         self._dirty: set[int] = set()
         self._batcher = Batcher(self._write_dirty, _BATCH_SECONDS, f"progress of {rule}")
 
@@ -148,15 +161,17 @@ class Ledger(Records):
     async def _write_dirty(self) -> None:
         writer = self._caches.writer()
         for number in sorted(self._dirty):
-            self._dirty.discard(number)
-            try:
-                await self._write(number, writer)
-            except BaseException:
-                self._dirty.add(number)
-                raise
+            async with self._large_writes if self._sizes[number] > _LARGE_BYTES else nullcontext():
+                self._dirty.discard(number)
+                try:
+                    await self._write(number, writer)
+                except BaseException:
+                    self._dirty.add(number)
+                    raise
             await asyncio.sleep(0)
 
-    async def _write(self, number: int, writer: Writer) -> None:
+    def _collect(self, number: int) -> str:
+        """The chunk's records as it is to store them. What has been removed is then forgotten."""
         members = self._members.pop(number, {})
         records = [
             (group, key, value)
@@ -170,7 +185,10 @@ class Ledger(Records):
         text = msgspec.json.encode(records).decode()
         self._sizes[number] = len(text)
         self._first_with_room = min(self._first_with_room, number)
-        ref = Ref(LEDGERS, "", f"{self._uid}-{number}")
+        return text
+
+    async def _write(self, number: int, writer: Writer) -> None:
+        ref, text = Ref(LEDGERS, "", f"{self._uid}-{number}"), self._collect(number)
         content = {
             "metadata": {"labels": {RULE_LABEL: self._uid}},
             "spec": {"version": FORMAT, "rule": self._rule, "records": text},

@@ -208,13 +208,10 @@ class OwnedObjects(Inventory):
         change, ref, key = repair.change, repair.change.ref, key_for(repair.change.ref)
         stated, finalizer_for = self._stated[key][1], self._owner.context.finalizer_for
 
-        runs_once = is_job(ref.kind)
-
         async def record_intent() -> None:
-            """It must not hold the repair, which holds it: the cycle would keep the object too."""
-            if runs_once:
+            if repair.runs_once:
                 note_job(self._records, ref, stated, None)
-            if runs_once or may_prune(ref.kind, change.body):
+            if repair.runs_once or may_prune(ref.kind, change.body):
                 await self._owner.record_intent(self._owns, key, [*_Owned()])
 
         async def run() -> Written:
@@ -224,7 +221,7 @@ class OwnedObjects(Inventory):
                 await repair.adopt_as_it_is(manager_of(mark) if mark else "")
             return await repair.run()
 
-        repair.before_creating, repair.runs_once = record_intent, runs_once
+        repair.before_creating, repair.runs_once = record_intent, is_job(ref.kind)
         if repair.runs_once and finalizer_for:
             repair.finalizer = await finalizer_for(ref)
         try:
