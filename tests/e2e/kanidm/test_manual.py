@@ -13,7 +13,7 @@ pytestmark = pytest.mark.timeout(1200)
 def test_the_manual_leads_from_a_first_server_to_a_restore(own_site, cluster, tmp_path):
     site = own_site
     _, start, _, _, rotate, restore = blocks("kanidm.md", "sh")
-    server, identities = blocks("kanidm.md", "yaml")
+    server, _, identities = blocks("kanidm.md", "yaml")
     server = re.sub("image: .*", f"image: {site.images.server}", server)
     (tmp_path / "idm.yaml").write_text(server.replace("0 2 * * *", '"*/10 * * * * *"'))
 

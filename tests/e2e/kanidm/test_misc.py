@@ -3,7 +3,9 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
+from tests.cli.test_manual import blocks
 from tests.e2e.pods import pod, python
 from tests.support import apply, wait_for
 
@@ -30,8 +32,18 @@ def relay(site, relay_authority):
     site.kubectl("delete", "pod", "relay")
 
 
+@pytest.fixture(scope="module")
+def indexed(site, single):
+    if site.images.server.endswith(":1.11.1"):
+        shown = blocks("kanidm.md", "yaml")[1].replace("idm.example.com", site.host(single.name))
+        single.edit(**yaml.safe_load(shown.replace("kanidm/server:1.11.1", site.images.server)))
+        single.says()
+        single.edit(initContainers=None)
+        single.says()
+
+
 @pytest.mark.parametrize("scheme", ["", "smtps://"])
-def test_queued_mail_reaches_the_relay(site, single, relay, scheme):
+def test_queued_mail_reaches_the_relay(site, single, indexed, relay, scheme):
     site.add("Secret", "smtp", "v1", stringData={"username": "postman", "password": PASSWORD})
     sender = {
         "relay": scheme + relay,
