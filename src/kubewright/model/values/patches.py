@@ -8,6 +8,7 @@ from typing import Any
 from kubewright.model.objects import Obj
 
 SHORT_DIGITS = 16
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 
 
 def merge_patch(value: Any, patch: Any) -> Any:
@@ -95,7 +96,7 @@ def restrict(live: Any, stated: Any) -> Any:
 
 def digest(value: Any) -> str:
     """32 hex digits of SHA-256 over canonical JSON. Users store these: never change it."""
-    text = json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    text = _CANONICAL.encode(value)
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
 
 

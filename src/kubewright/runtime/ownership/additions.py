@@ -79,6 +79,8 @@ def governed_part(kind: Kind, stated: Obj, live: Obj) -> Obj:
 
 def additions_patch(kind: Kind, stated: Obj, live: Obj) -> Obj:
     """The merge patch that removes the additions; empty if there are none. `live` is whole."""
+    if all(editor_of(e) is Editor.CONTROLLER for e in live["metadata"].get("managedFields") or ()):
+        return {}
     held = {editor: _fields_of(editor, live) for editor in Editor}
     if not held[Editor.PERSON] and not held[Editor.UNKNOWN]:
         return {}

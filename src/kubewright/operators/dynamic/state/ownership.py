@@ -1,5 +1,7 @@
 """What `reconcile` owns for one watched object, through MERGE, KEEP and OVERRIDE."""
 
+from functools import cached_property
+
 from msgspec.structs import replace
 
 from kubewright.engine.execute.intents import Keep, Override
@@ -44,9 +46,18 @@ class Ownership:
     def __init__(self, owner: Owner) -> None:
         self.owner = owner
         self.objects = OwnedObjects(owner)
-        self.fields = KeptFields(owner)
-        self.conditions = KeptConditions(owner)
-        self.overrides = OverriddenFields(owner)
+
+    @cached_property
+    def fields(self) -> KeptFields:
+        return KeptFields(self.owner)
+
+    @cached_property
+    def conditions(self) -> KeptConditions:
+        return KeptConditions(self.owner)
+
+    @cached_property
+    def overrides(self) -> OverriddenFields:
+        return OverriddenFields(self.owner)
 
     async def keep(
         self, intent: Keep, read: Fields, reads: Reads, statement: object
@@ -74,11 +85,12 @@ class Ownership:
 
     @property
     def has_surplus(self) -> bool:
-        parts = self.objects, self.fields, self.conditions, self.overrides
         records, watched = self.owner.records, self.owner.watched
-        return any(
-            (section, *watched) in records and parts[n].surplus()
-            for n, section in enumerate(SECTIONS)
+        return bool(
+            self.objects.surplus()
+            or ((KEEPS, *watched) in records and self.fields.surplus())
+            or ((CONDITIONS, *watched) in records and self.conditions.surplus())
+            or ((OVERRIDES, *watched) in records and self.overrides.surplus())
         )
 
     async def prune(self) -> None:
