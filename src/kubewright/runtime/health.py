@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from kubewright.runtime.cache.caches import Caches
 from kubewright.runtime.telemetry.metrics import LOOP_LAG
-from kubewright.runtime.time_limit import Waited, counting_waits
+from kubewright.runtime.time_limit import Waited
 
 _BEAT_SECONDS = 1
 _BLOCKED_SECONDS = 30
@@ -20,7 +20,7 @@ _deadlines: dict[object, tuple[float, Waited, str]] = {}
 def bounded(what: str, timeout: float) -> Iterator[None]:
     """For work that its own timeout should end. If that fails, the process counts as stuck."""
     token = object()
-    with counting_waits() as waited:
+    with Waited() as waited:
         _deadlines[token] = time.monotonic() + timeout + _OVERDUE_SECONDS, waited, what
         try:
             yield

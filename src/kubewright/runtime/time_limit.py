@@ -9,18 +9,30 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
+from typing import Self
 
 _SOONEST = 0.1
 """Or a run that queues with almost no time left would be checked without pause."""
 
 
 class Waited:
-    """For how long at least one task of a run has stood in a queue."""
+    """For how long at least one task of a run has stood in a queue.
+
+    It counts within its `with` block, for that task and for those that it starts.
+    """
 
     def __init__(self) -> None:
         self._tasks = 0
         self._past = 0.0
         self._since = 0.0
+
+    def __enter__(self) -> Self:
+        self._outer = _counting.get()
+        _counting.set((*self._outer, self))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _counting.set(self._outer)
 
     @property
     def seconds(self) -> float:
@@ -33,17 +45,6 @@ class Waited:
 
 
 _counting: ContextVar[tuple[Waited, ...]] = ContextVar("counting", default=())
-
-
-@contextmanager
-def counting_waits() -> Iterator[Waited]:
-    """Of this task, and of those that it starts."""
-    waited, outer = Waited(), _counting.get()
-    _counting.set((*outer, waited))
-    try:
-        yield waited
-    finally:
-        _counting.set(outer)
 
 
 @contextmanager
@@ -63,7 +64,7 @@ async def time_limit(timeout: asyncio.Timeout, seconds: float) -> AsyncIterator[
     """Enters `timeout`, which has no deadline, and expires it after that many seconds of work."""
     loop = asyncio.get_running_loop()
     async with timeout:
-        with counting_waits() as waited:
+        with Waited() as waited:
             limit = _Limit(timeout, loop.time() + seconds, waited)
             try:
                 yield

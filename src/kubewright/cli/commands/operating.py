@@ -46,6 +46,7 @@ def operate(
         for name in names
         for operator, lease in _parts(name, settings, kaniop)
     ]
+    gc.freeze()  # the modules stay for good, and each full collection would go over them
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         if limit := memory_limit():

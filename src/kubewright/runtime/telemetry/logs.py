@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
+from json import JSONEncoder
 
 import structlog
 from structlog.typing import EventDict, Processor
@@ -19,6 +20,7 @@ def _now(precision: str) -> str:
     return datetime.now(UTC).isoformat(timespec=precision).replace("+00:00", "Z")
 
 
+_ENCODER = JSONEncoder(default=repr)
 _LEVELS = ("debug", "info", "warning", "error", "critical")
 _TIMES: dict[str, Callable[[], object]] = {
     "epoch": time.time,
@@ -28,6 +30,10 @@ _TIMES: dict[str, Callable[[], object]] = {
     "rfc3339": timestamp,
     "rfc3339nano": partial(_now, "microseconds"),
 }
+
+
+def _as_json(_: object, method: str, line: EventDict) -> str:
+    return _ENCODER.encode(line)
 
 
 def configure_logging(
@@ -48,7 +54,7 @@ def configure_logging(
         return {**line, "timestamp": _TIMES[times](), **trace_fields(), **stack}
 
     renderer: Processor = (
-        structlog.processors.JSONRenderer()
+        _as_json
         if json
         else structlog.dev.ConsoleRenderer(
             colors=colours and sys.stderr.isatty(),

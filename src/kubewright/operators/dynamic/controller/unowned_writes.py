@@ -53,7 +53,7 @@ class UnownedWrites:
         self._made: set[str] = set()
         """The Namespaces that a handler's MERGE has made, in this run or an earlier one."""
         self._context = owner.context
-        self._mark = owner.mark
+        self._owner = owner
         self._manager = manager
         self._ref = ref
         self._watched = watched
@@ -105,7 +105,7 @@ class UnownedWrites:
 
     async def _create_namespace(self, intent: Create, reader: Reader) -> Written | None:
         """Unless this rule made it, nothing may go into it."""
-        ref, mark = intent.ref, self._mark
+        ref, mark = intent.ref, self._owner.mark
         body = blend(intent.body, {"metadata": {"annotations": {OWNER: mark}}})
         if written := await self._create(replace(intent, body=body), reader):
             self.created.own(ref)
@@ -125,7 +125,7 @@ class UnownedWrites:
 
     async def _merge_namespace(self, intent: Merge, reader: Reader, read: Fields) -> Written | None:
         """A handler may label any Namespace, but fill only its own and the watched object's."""
-        ref, mark, written = intent.ref, self._mark, None
+        ref, mark, written = intent.ref, self._owner.mark, None
         with suppress(NameTaken), self.merged.stating(ref):
             before = await read_one(reader, ref, _OWNERS | intent.read)
             ours = not before or annotations_of(before).get(OWNER) == mark

@@ -100,7 +100,8 @@ class Ledger(Records):
         return ledger
 
     def put(self, group: Key, key: Key, value: Any) -> None:
-        if (old := self.get(group, key)) == value:
+        entries = self._entries(group)
+        if (old := entries.get(key)) == value:
             return
         number = (
             self._removed.pop((group, key), None) if old is None else self._chunk_of(group, key)
@@ -110,7 +111,7 @@ class Ledger(Records):
             self._sizes[number] += len(msgspec.json.encode((group, key, value)))
         if old is None:
             self._place(group, key, number)
-        super().put(group, key, value)
+        self._change(group, entries, key, value)
         if value is None:
             self._removed[group, key] = number
             self._elsewhere.pop((group, key), None)

@@ -37,13 +37,17 @@ class Owner:
 
     def __init__(self, rule: str, watched: Key, context: OwnerContext) -> None:
         """`watched` is the object's resource, namespace and name."""
-        self.mark = mark_of(rule, watched, context.records)
+        self._rule = rule
         self.watched = watched
         self.context = context
         self.records = context.records
         self.writer = context.writer
         self.notes: dict[Ref, Problem] = {}
         """What was left alone, and why."""
+
+    @cached_property
+    def mark(self) -> str:
+        return mark_of(self._rule, self.watched, self.records)
 
     @cached_property
     def manager(self) -> str:

@@ -84,7 +84,9 @@ class Records:
 
     def put(self, group: Key, key: Key, value: Any) -> None:
         """None removes the record."""
-        entries = self._entries(group)
+        self._change(group, self._entries(group), key, value)
+
+    def _change(self, group: Key, entries: dict[Key, Any], key: Key, value: Any) -> None:
         if value is None:
             entries.pop(key, None)
         else:
