@@ -1273,10 +1273,10 @@ spec:
         resources:
           limits:
             cpu: 500m
-            memory: 128Mi
+            memory: 320Mi
           requests:
             cpu: 10m
-            memory: 64Mi
+            memory: 96Mi
         securityContext:
           allowPrivilegeEscalation: false
           capabilities:

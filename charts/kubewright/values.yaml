@@ -55,10 +55,10 @@ replicaCount: 1
 resources:
   requests:
     cpu: 10m
-    memory: 64Mi
+    memory: 96Mi
   limits:
     cpu: 500m
-    memory: 128Mi
+    memory: 320Mi
 
 podAnnotations: {}
 podLabels: {}
