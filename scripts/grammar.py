@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from lark import Lark
 from lark.grammar import Rule
+from lark.lexer import Pattern
 from lark.parsers.lalr_analysis import Shift
 
 from kubewright.language.syntax.lalr import TABLES_FILE, GrammarTables, Production, Terminal
@@ -37,12 +38,17 @@ def _tables() -> GrammarTables:
         )
     ranked = sorted(grammar.terminals, key=lambda t: (-t.priority, -t.pattern.max_width))
     terminals = [
-        Terminal(str(t.name), t.pattern.to_regexp(), t.pattern.value * (t.pattern.type == "str"))
+        Terminal(str(t.name), _regex(t.pattern), t.pattern.value * (t.pattern.type == "str"))
         for t in ranked
     ]
     gap = grammar.get_terminal("_GAP").pattern.to_regexp()
     last = order.index(table.end_states["start"])
     return GrammarTables(gap, terminals, list(map(_production, rules)), states, last)
+
+
+def _regex(pattern: Pattern) -> str:
+    """lark nests two flags in either order."""
+    return pattern.to_regexp().replace("(?s:(?i:", "(?i:(?s:")
 
 
 def _production(rule: Rule) -> Production:
