@@ -159,7 +159,7 @@ async def test_a_list_whose_pages_expire_starts_again(own, client, monkeypatch):
     listing = await client.list(Selection(SECRET, namespace), on_page=on_page)
     assert [name_of(obj) for obj in listing.items] == list("bcd")
     with pytest.raises(Expired):
-        await client.list(Selection(SECRET, namespace), lambda _: own.compact())
+        await client.list(Selection(SECRET, namespace), on_page=lambda _: own.compact())
 
 
 async def test_a_watch_from_a_forgotten_version_is_expired(own, client):

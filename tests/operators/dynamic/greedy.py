@@ -1,4 +1,4 @@
-"""Rules that would outgrow the chart's memory limit, and a neighbour that must not suffer."""
+"""Rules that would outgrow a memory limit of 128Mi, and a neighbour that must not suffer."""
 
 from tests.operators.dynamic.lab import ready_condition
 

@@ -5,9 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-import yaml
 
-from tests.install.scenario import CHART
 from tests.operators.dynamic.greedy import GREEDY, check_greedy_rules_fail_alone
 from tests.operators.dynamic.lab import Lab
 from tests.replicas import Replica
@@ -15,12 +13,11 @@ from tests.replicas import Replica
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the budget is for containers")
 
 
-async def test_a_rule_that_outgrows_the_charts_limit_fails_alone(
+async def test_a_rule_that_outgrows_a_small_limit_fails_alone(
     installed, sandbox, client, namespace, tmp_path
 ):
-    limit = yaml.safe_load(Path(CHART, "values.yaml").read_text())["resources"]["limits"]["memory"]
     lab = Lab(sandbox, client, namespace)
-    env = {"KUBEWRIGHT_MEMORY_LIMIT": limit}
+    env = {"KUBEWRIGHT_MEMORY_LIMIT": "128Mi"}  # as in Cyphernetes' chart
     with Replica(sandbox, tmp_path, f"--shard={namespace}", env=env) as operator:
         await operator.said("ready")
         try:

@@ -243,7 +243,9 @@ class Dependents:
     def reflectors(self) -> set[Reflector]:
         """Those that someone depends on."""
         tables = (*self._tables(), *(each.table for each in self.subscriptions))
-        return {table.reflector.current() for table in tables}
+        for table in tables:  # or it would keep each reflector that has been replaced since
+            table.reflector = table.reflector.current()
+        return {table.reflector for table in tables}
 
     def _tables(self) -> Iterator[CachedTable]:
         for filed in self.reads.values():

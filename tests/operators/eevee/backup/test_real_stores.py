@@ -108,7 +108,7 @@ def test_rights_to_the_prefix_are_enough(minio, bucket, tmp_path):
     round_trip(found, b"data")
     assert not found.exists("bot", "echo", "other")
     elsewhere = minio.store(bucket, prefix="test", **account)
-    for call in (elsewhere.check, lambda: elsewhere.latest("bot", "echo")):
+    for call in (elsewhere.bucket.check, lambda: elsewhere.latest("bot", "echo")):
         with pytest.raises(BucketError, match="may not do ListObjects"):
             call()
 

@@ -106,7 +106,7 @@ def test_a_web_page_is_not_taken_for_an_empty_bucket(minio):
     with HTTPServer(("127.0.0.1", 0), Site) as site:
         threading.Thread(target=site.serve_forever, args=[0.01], daemon=True).start()
         found = minio.store("any", endpoint=f"http://127.0.0.1:{site.server_port}")
-        for call in (found.check, lambda: found.latest("bot", "echo")):
+        for call in (found.bucket.check, lambda: found.latest("bot", "echo")):
             with pytest.raises(BucketError, match="does not answer like an S3 server"):
                 call()
         site.shutdown()
