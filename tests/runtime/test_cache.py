@@ -342,3 +342,43 @@ async def test_only_caches_that_nobody_depends_on_are_closed(caches, namespace):
     with pytest.raises(Unavailable):
         unneeded.all()
     assert (await caches.reader().open(mine("default"))).all() == []
+
+
+async def test_a_new_list_leaves_out_only_the_fields_that_nobody_reads_any_more(
+    caches, maps, namespace
+):
+    def reading(key):
+        return Selection(CONFIG_MAP, namespace, fields=Fields.of(f"data.{key}"))
+
+    await maps.create("a", dict.fromkeys(("gone", "held", "heard", "heeded", "new", "lately"), "1"))
+    listener = await Listener().to(caches, reading("heard"))
+    held = await caches.reader().open(reading("held"))
+    await caches.reader().open(reading("gone"))
+    await caches.reader().open(reading("heeded"))
+    listener.subscription.heed_too(reading("heeded").needs)
+    caches.sweep(idle=0)
+    await caches.reader().open(reading("lately"))
+
+    await caches.reader().open(reading("new"))
+    assert held.all()[0]["data"].keys() == {"held", "heard", "heeded", "new", "lately"}
+    assert [each for each in listener.heard if " a " in each] == ["added a (listed)"]
+
+
+async def test_a_field_that_is_asked_for_while_it_is_being_dropped_comes_back(
+    caches, maps, namespace
+):
+    async def read(key, after=0):
+        for _ in range(after):
+            await asyncio.sleep(0)
+        fields = Fields.of(f"data.{key}")
+        table = await caches.reader().open(Selection(CONFIG_MAP, namespace, fields=fields))
+        await caches.are_current()
+        return table
+
+    await maps.create("a", {f"{age}{n}": "1" for age in ("old", "new") for n in range(6)})
+    await Listener().to(caches, Selection(CONFIG_MAP, namespace, fields=IDENTITY))
+    for n in range(6):
+        await read(f"old{n}")
+        caches.sweep(idle=0)
+        _, late = await asyncio.gather(read(f"new{n}"), read(f"old{n}", after=n))
+        assert f"old{n}" in late.all()[0]["data"]

@@ -38,7 +38,7 @@ def stamp(obj: Obj, kind: Kind) -> Obj:
     return obj
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=128)
 def _decoder(fields: Fields) -> msgspec.json.Decoder[Any] | None:
     if not all(key.isascii() for path in fields.paths() for key in path):
         return None  # msgspec would silently fail to match such a key

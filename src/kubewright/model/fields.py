@@ -1,7 +1,7 @@
 """Which parts of an object a reader needs, so that the rest is never decoded or kept."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any, TypeAlias
 
 Tree: TypeAlias = "dict[str, Tree] | None"
@@ -32,6 +32,10 @@ class Fields:
 
     def __or__(self, other: "Fields") -> "Fields":
         return self if self.covers(other) else _union(self, other)
+
+    def with_all(self, others: Iterable["Fields"]) -> "Fields":
+        """The same as `|` for many, but the steps between are not remembered."""
+        return Fields(reduce(merge_trees, (each.tree for each in others), self.tree))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Fields) and self.tree == other.tree
@@ -81,7 +85,7 @@ def _union(a: Fields, b: Fields) -> Fields:
 
 @lru_cache(maxsize=1024)
 def _covers(a: Fields, b: Fields) -> bool:
-    return _union(a, b) == a
+    return merge_trees(a.tree, b.tree) == a.tree
 
 
 def tree_of(paths: Iterable[Sequence[str]], *, whole: bool = True) -> Tree:

@@ -43,7 +43,8 @@ class _Failure(NamedTuple):
 class KindCache:
     """Runs a reflector (a list and a watch) for each namespace or object that readers ask for.
 
-    Reflectors never overlap: one with a wider scope, or more fields, replaces those that it covers.
+    Reflectors never overlap: one with a wider scope, or other fields, replaces those in its scope.
+    It leaves out the fields that nobody reads any more.
     """
 
     def __init__(
@@ -117,6 +118,8 @@ class KindCache:
             if reflector and (reflector.failure or reflector.fields.covers(needs)):
                 break
             answer = asyncio.get_running_loop().create_future()
+            # Another list can begin between the answer and this reader's next turn.
+            self._store.dependents.demand.claim(needs)
             self._requests.append(_Request(selection, needs, answer))
             if len(self._requests) == 1:
                 # A clean context: the list is everyone's, so it waits for no rule's share.
@@ -148,6 +151,7 @@ class KindCache:
         """Closes what nobody has needed for `idle` seconds. False once nothing is left."""
         now = time.monotonic()
         needed = self._store.dependents.reflectors()
+        self._store.dependents.demand.sweep(idle)
         for reflector in list(self._reflectors.values()):
             if reflector in needed or self._requests:
                 reflector.last_used = now
@@ -245,6 +249,8 @@ class KindCache:
             if scope.holds((request.selection.namespace, request.selection.name)):
                 fields |= request.needs
         for narrower in replaced:
+            # From now on, a reader of anything else waits for a list of its own.
+            narrower.fields = self._store.dependents.demand.within(narrower.fields)
             fields |= narrower.fields
             # Left running it could get ahead of the list, with too few fields.
             narrower.stop()

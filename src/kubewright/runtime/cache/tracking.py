@@ -11,6 +11,7 @@ from kubewright.model.fields import IDENTITY, Fields, Tree, project
 from kubewright.model.objects import Obj, key_of, version_of
 from kubewright.model.reader import BY_KEY, Index, Selection, Table
 from kubewright.model.values.patches import same
+from kubewright.runtime.cache.demand import Claim, Demand
 from kubewright.runtime.cache.indexes import (
     IndexBucket,
     IndexedObjects,
@@ -74,7 +75,7 @@ class Tracker:
 class CachedTable:
     """A selection's objects as the cache has them. It raises while their watch is broken."""
 
-    __slots__ = ("_objects", "dependents", "needs", "reflector", "selection", "tracker")
+    __slots__ = ("_claim", "_objects", "dependents", "needs", "reflector", "selection", "tracker")
 
     def __init__(
         self,
@@ -86,6 +87,7 @@ class CachedTable:
         tracker: Tracker | None,
     ) -> None:
         self._objects = objects
+        self._claim = dependents.demand.claim(needs)
         self.dependents = dependents
         self.reflector = reflector
         self.selection = selection
@@ -151,6 +153,13 @@ class Subscription:
         """If set, it does not hear of a new version that is the same in these fields."""
         self.heeds_all_of: set[Key] = set()
         """Objects to which that does not apply."""
+        self._claims: dict[Fields, Claim] = {}
+
+    def heed_too(self, fields: Fields) -> None:
+        """These are in the cache now. It keeps them, and tells of changes to them."""
+        if fields not in self._claims:
+            self._claims[fields] = self.table.dependents.demand.claim(fields)
+            self.heeds = self.heeds and self.heeds | fields
 
     def close(self) -> None:
         self.table.dependents.subscriptions.pop(self, None)
@@ -192,6 +201,7 @@ class Dependents:
         self.reads: dict[IndexSpec, dict[Hashable, dict[CachedTable, None]]] = {}
         """In the order of reading, so that readers rerun in the order in which they first ran."""
         self.subscriptions: dict[Subscription, None] = {}
+        self.demand = Demand()
 
     def add(self, table: CachedTable, spec: IndexSpec, key: Hashable) -> bool:
         tables = self.reads.setdefault(spec, {}).setdefault(key, {})

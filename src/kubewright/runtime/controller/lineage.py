@@ -6,6 +6,7 @@ that run, and so on. A maker that turns up again in a lineage is feeding on its 
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 from weakref import WeakKeyDictionary
@@ -41,6 +42,12 @@ class Maker(NamedTuple):
 
 Lineage: TypeAlias = tuple[Maker, ...]
 """The oldest first. It is empty for an object that someone else made."""
+
+
+@lru_cache(maxsize=256)
+def _followed_by(cause: Lineage, maker: Maker) -> Lineage:
+    """Remembered, so that the many objects of one maker share one lineage."""
+    return *cause, maker
 
 
 class LoopError(KubewrightError):
@@ -192,7 +199,7 @@ class LoopWriter:
         if not (isinstance(change, Create) or (isinstance(change, Apply) and not change.before)):
             return await self._writer.write(change)
         cause = self._cause(change)
-        lineage = (*cause, self._maker)
+        lineage = _followed_by(cause, self._maker)
         if self._store and cause.count(self._maker) > 1:
             stored = {MADE_BY: " ".join(each.name for each in lineage)}
             body = merge_patch(change.body, {"metadata": {"annotations": stored}})

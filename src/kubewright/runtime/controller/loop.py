@@ -170,9 +170,9 @@ class ControlLoop(ABC):
         """
         last, watch = self._last_runs[key], self.watch
         if last.due == math.inf and (fields := last.tracker.fields_if_only(key, watch)):
+            watch.heed_too(fields)
             self.stop_tracking(key)
             self._self_contained[last.uid] = fields
-            watch.heeds = watch.heeds and watch.heeds | fields
 
     def stop_tracking(self, key: Key) -> None:
         """The object has gone, or is no longer selected."""
