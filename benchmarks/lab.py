@@ -27,7 +27,6 @@ from kubewright.model.objects import Obj, key_of, namespace_of
 from kubewright.model.reader import Selection
 from kubewright.operators.dynamic.installation import manifests
 from kubewright.sandbox.control_plane import Sandbox
-from kubewright.sandbox.credentials import KeyPair
 from tests.support import apply
 
 KUBEWRIGHT = Path(sys.executable).with_name("kubewright")
@@ -53,10 +52,6 @@ class _Quiet(Sandbox):
     """Other controllers would compete for the cores, and add to what is seeded."""
 
     _controllers = "serviceaccount-controller"
-
-    def _serving_flags(self, token_keys: KeyPair) -> dict[str, object]:
-        # curl asks for 100,000 pods in one answer, which can outlast the usual minute.
-        return super()._serving_flags(token_keys) | {"request-timeout": "10m"}
 
 
 class Lab:

@@ -10,7 +10,7 @@ from secrets import token_hex
 from benchmarks import workloads as w
 from benchmarks.lab import Lab
 from benchmarks.operators import KOPF, Job, baseline, cyphernetes, loaded, rule
-from benchmarks.queries import curl
+from benchmarks.queries import seconds_to_page
 from benchmarks.results import OURS, Row, Trial
 from kubewright.model.errors import NotFound
 from kubewright.model.fields import IDENTITY, Fields
@@ -104,9 +104,9 @@ async def cleaner_growth(lab: Lab) -> Row:
     row, ready = Row("The pod cleaner at ten times the size"), "s until ready"
 
     async def trial(namespace: str, pods: int) -> Trial:
-        listed = await curl(lab, "api/v1/pods", namespace=namespace, limit=0)()
+        listed = await seconds_to_page(lab, namespace)
         watched = await _watching(lab, OURS, [_cleaner("cleaner", namespace)], pods, ready)
-        return watched._replace(figures=watched.figures | {"s for curl": listed.figures["s"]})
+        return watched._replace(figures=watched.figures | {"s for curl": listed})
 
     contenders = {}
     for namespace, size in (("default", apps), (await lab.new_namespace(), 10 * apps)):

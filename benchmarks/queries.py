@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import sys
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -22,6 +23,7 @@ _FILTER_PATH = (
     "{range .items[?(@.spec.terminationGracePeriodSeconds>60)]}"
     '{.metadata.name} {.spec.nodeName}{"\\n"}{end}'
 )
+_PAGE = 2000
 _JOIN = (
     "MATCH (d:Deployment)->(r:ReplicaSet)->(p:Pod)->(s:Service) "
     "RETURN d.metadata.name, r.metadata.name, p.spec.nodeName, s.metadata.name"
@@ -29,12 +31,9 @@ _JOIN = (
 _JOINED = ("apis/apps/v1/deployments", "apis/apps/v1/replicasets", "api/v1/pods", "api/v1/services")
 
 
-async def _trial(
-    lab: Lab, command: Command, is_right: Callable[[str], bool], limit: int | None = None
-) -> Trial:
+async def _trial(lab: Lab, command: Command, is_right: Callable[[str], bool]) -> Trial:
     output = lab.folder / "output"
-    limit = lab.settings.limit if limit is None else limit
-    used = await asyncio.to_thread(measure, command, lab.env, output, limit)
+    used = await asyncio.to_thread(measure, command, lab.env, output, lab.settings.limit)
     figures = {"s": used.seconds, "s of CPU": used.cpu, "MiB": used.peak_mib}
     return Trial(figures, used.stopped, used.stopped or is_right(output.read_text("utf-8")))
 
@@ -52,21 +51,31 @@ def _engines(lab: Lab, namespace: str, query: str, is_right: Callable[[str], boo
     }
 
 
-def curl(
-    lab: Lab, *paths: str, namespace: str = "default", limit: int | None = None
-) -> Callable[[], Awaitable[Trial]]:
+def _curl(lab: Lab) -> Command:
+    identity = ["--cacert", lab.folder / "ca.pem", "--cert", lab.folder / "client.pem"]
+    return ["curl", "--no-progress-meter", "--fail", "--http1.1", *identity]
+
+
+async def seconds_to_page(lab: Lab, namespace: str) -> float:
+    """For curl to list its pods. In one piece, 100,000 take the API server over 20 GB."""
+    url = f"{lab.sandbox.server}/api/v1/namespaces/{namespace}/pods?limit={_PAGE}&continue="
+    output, seconds, token = lab.folder / "output", 0.0, ""
+    while True:
+        used = await asyncio.to_thread(measure, [*_curl(lab), url + token], lab.env, output, 0)
+        seconds += used.seconds
+        with output.open("rb") as page:
+            if not (more := re.search(rb'"continue":"([^"]+)"', page.read(1024))):
+                return seconds
+        token = more[1].decode()
+
+
+def curl(lab: Lab, *paths: str) -> Callable[[], Awaitable[Trial]]:
     """Downloads side by side, and keeps nothing."""
-    command = ["curl", "--no-progress-meter", "--fail", "--http1.1"]
-    command += ["--parallel", "--parallel-immediate"]
-    command += ["--cacert", lab.folder / "ca.pem", "--cert", lab.folder / "client.pem"]
+    command = [*_curl(lab), "--parallel", "--parallel-immediate"]
     for path in paths:
         api, _, below = path.partition("/v1/")
-        command += [
-            "-o",
-            "/dev/null",
-            f"{lab.sandbox.server}/{api}/v1/namespaces/{namespace}/{below}",
-        ]
-    return partial(_trial, lab, command, lambda _: True, limit)
+        command += ["-o", "/dev/null", f"{lab.sandbox.server}/{api}/v1/namespaces/default/{below}"]
+    return partial(_trial, lab, command, lambda _: True)
 
 
 def _kubectl(lab: Lab, what: str, path: str, lines: list[str]) -> Callable[[], Awaitable[Trial]]:
