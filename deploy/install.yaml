@@ -465,6 +465,9 @@ spec:
               lastScheduleTime:
                 format: date-time
                 type: string
+              lease:
+                description: The namespace and name of a Lease that the rule's operator renews for as long as it runs.
+                type: string
               nextScheduleTime:
                 format: date-time
                 type: string

@@ -1,9 +1,11 @@
 import { render } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { change, linkTo, PAGES, useAddress } from "./common/address";
+import { FindingsPage } from "./findings/page";
 import { QueryPage } from "./query/page";
 import { RulesPage } from "./rules/page";
 import { hasToken, keepToken, takeTokenFromAddress, tokenIn } from "./common/api";
-import { useAnswer, useOnEvent } from "./common/hooks";
+import { useAnswer } from "./common/hooks";
 import type { Settings } from "./common/types";
 import { Badge, Failure, Notice } from "./common/widgets";
 
@@ -44,9 +46,12 @@ function SignIn({ onToken }: { onToken: () => void }) {
   );
 }
 
+const TITLES = { query: "Query", findings: "Findings", rules: "Rules" };
+
 function Console({ settings }: { settings: Settings }) {
-  const [namespace, setNamespace] = useState(settings.namespace);
-  const atRules = useOnEvent(window, "hashchange", () => location.hash === "#rules");
+  const address = useAddress();
+  const { page } = address;
+  const namespace = address.query.ns ?? settings.namespace;
   useEffect(() => void (document.title = `${settings.context} · Kubewright`), []);
   return (
     <>
@@ -55,12 +60,11 @@ function Console({ settings }: { settings: Settings }) {
           <img src="/icon.svg" alt="" /> <span>Kubewright</span>
         </h1>
         <nav>
-          <a href="#" aria-current={!atRules && "page"}>
-            Query
-          </a>
-          <a href="#rules" aria-current={atRules && "page"}>
-            Rules
-          </a>
+          {PAGES.map((each) => (
+            <a href={linkTo(each)} aria-current={each === page && "page"}>
+              {TITLES[each]}
+            </a>
+          ))}
         </nav>
         {settings.readOnly ? (
           <Badge state="none" note="Read-only" />
@@ -70,10 +74,21 @@ function Console({ settings }: { settings: Settings }) {
         <span class="context" title="The kubeconfig context">
           {settings.context}
         </span>
-        {!atRules && <Namespaces current={namespace} onChange={setNamespace} />}
+        {page === "query" && (
+          <Namespaces
+            current={namespace}
+            onChange={(ns) => change("query", { ns, object: undefined })}
+          />
+        )}
       </header>
-      <QueryPage context={settings.context} namespace={namespace} hidden={atRules} />
-      {atRules && <RulesPage namespace={namespace} />}
+      <QueryPage
+        context={settings.context}
+        namespace={namespace}
+        params={address.query}
+        hidden={page !== "query"}
+      />
+      {page === "findings" && <FindingsPage namespace={namespace} params={address.findings} />}
+      {page === "rules" && <RulesPage namespace={namespace} chosen={address.rules.rule} />}
     </>
   );
 }
@@ -86,7 +101,10 @@ function Namespaces({ current, onChange }: { current: string; onChange: (to: str
     "aria-label": "Namespace",
     onChange: (event: Event) => onChange((event.target as HTMLInputElement).value.trim()),
   };
-  if (status) return <input {...shared} defaultValue={current} placeholder="All namespaces" />;
+  const field = useRef<HTMLInputElement>(null);
+  useEffect(() => void (field.current && (field.current.value = current)), [current]);
+  if (status)
+    return <input {...shared} ref={field} defaultValue={current} placeholder="All namespaces" />;
   return (
     <select {...shared} value={current} onFocus={() => setOpened(opened + 1)}>
       {[...new Set(["", ...(value?.namespaces ?? []), current])].map((name) => (

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.operators.dynamic.conftest import installed  # noqa: F401
+from tests.operators.dynamic.conftest import installed, orders  # noqa: F401
 from tests.web.served import Served, open_shop
 
 

@@ -140,9 +140,9 @@ class Served:
         return self.ask(f"/api/page/{route}", body)
 
     @contextmanager
-    def live(self, **body):
+    def live(self, route="live", **body):
         """Gives the states of a live result, each as it comes."""
-        with self._open("/api/page/live", body, None) as answer:
+        with self._open(f"/api/page/{route}", body, None) as answer:
             assert answer.status == 200, answer.read()
             yield map(json.loads, answer)
 

@@ -19,6 +19,9 @@ export const faultOf = (error: unknown): Fault =>
 export const keepToken = (token: string) => sessionStorage.setItem("token", token);
 export const hasToken = () => sessionStorage.getItem("token") !== null;
 
+export const holdsToken = (text: string) =>
+  hasToken() && text.includes(sessionStorage.getItem("token")!);
+
 /** The token in the link that `kubewright web` prints. */
 export const tokenIn = (link: string) => /#token=([!-~]+)$/.exec(link)?.[1];
 
@@ -49,6 +52,8 @@ async function send(path: string, body?: object, signal?: AbortSignal) {
 export async function call<T>(path: string, body?: object, signal?: AbortSignal): Promise<T> {
   return (await send(path, body, signal)).json();
 }
+
+export const file = async (path: string, body: object) => (await send(path, body)).blob();
 
 /** Each line of an endless answer. Its end is a failure. */
 export async function* follow<T>(path: string, body: object, signal: AbortSignal) {

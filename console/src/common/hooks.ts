@@ -5,10 +5,15 @@ import type { Fault } from "./types";
 type Answer<T> = { value?: T; fault?: Fault; status?: number };
 
 /** The answer to a request. When `refresh` changes it asks again, and keeps the old one meanwhile. */
-export function useAnswer<T>(path: string, body?: object, refresh?: unknown): Answer<T> {
+export function useAnswer<T>(
+  path: string | undefined,
+  body?: object,
+  refresh?: unknown,
+): Answer<T> {
   const request = JSON.stringify([path, body]);
   const [last, setLast] = useState<Answer<T> & { request?: string }>({});
   useEffect(() => {
+    if (!path) return;
     const asking = new AbortController();
     call<T>(path, body, asking.signal)
       .then(

@@ -22,7 +22,11 @@ export type Result = {
 };
 
 export type Change = Ref & { action: "created" | "patched" | "deleted"; context?: string };
-export type Difference = Change & { lines: string[]; hidden: boolean };
+export type Difference = Change & {
+  lines: string[];
+  hidden: boolean;
+  dependents?: { kinds: Record<string, number>; named: Ref[] };
+};
 export type Proposal = { differences: Difference[]; ticket: string | null; notices: string[] };
 
 export type View = {
@@ -51,6 +55,7 @@ export type ChangeRecord = {
 export type Rule = Ref &
   Health & {
     message: string;
+    unattended: boolean;
     spec: { resourceKind?: string; resourceKinds?: string[]; [field: string]: unknown };
     status: {
       runs?: number;
@@ -62,6 +67,30 @@ export type Rule = Ref &
       recentFailures?: { time: string; object: string; reason: string; message: string }[];
     };
   };
+
+export type Explanation = {
+  rules: Record<string, Record<"relations" | "changes" | "findings" | "stops", string[]>>;
+  unread: string[];
+};
+
+export type Finding = {
+  rule: string;
+  object: Ref;
+  result: "fail" | "skip" | "error";
+  severity: string;
+  message: string;
+  path: string;
+};
+export type PolicyText = { description: string | null; validate: string | null };
+export type Findings = {
+  source: "cluster" | "library" | "forbidden";
+  only: string;
+  policies: Record<string, PolicyText>;
+  findings: Finding[];
+  total: number;
+  notices: string[];
+  faults: string[];
+};
 
 export type Plan = {
   watched: number;

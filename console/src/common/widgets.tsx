@@ -10,6 +10,7 @@ const ICONS = {
   minus: "M3 8h10",
   fit: "M2.5 6V2.5H6M10 2.5h3.5V6M13.5 10v3.5H10M6 13.5H2.5V10",
   copy: "M6 6h7.5v7.5H6zM10 3.5v-1H2.5V10h1",
+  download: "M8 2v8.5M4.5 7L8 10.5 11.5 7M2.5 13.5h11",
   done: "M3 8.5l3.5 3.5L13 4.5",
   clock: "M8 2a6 6 0 100 12A6 6 0 008 2zM8 5v3.2l2 1.3",
   book: "M8 4.5C7 3.3 5 3 2 3v9.5c3 0 5 .3 6 1.3 1-1 3-1.3 6-1.3V3c-3 0-5 .3-6 1.5v9",
@@ -43,6 +44,23 @@ export function CopyButton({ text }: { text: string }) {
   const copy = () => navigator.clipboard.writeText(text).then(() => setCopied(true));
   return <IconButton icon={copied ? "done" : "copy"} label="Copy" onClick={copy} />;
 }
+
+type TabsProps<T> = { names: readonly T[]; shown: T; disabled?: T; onShow: (name: T) => void };
+
+export const Tabs = <T extends string>({ names, shown, disabled, onShow }: TabsProps<T>) => (
+  <div class="tabs" role="tablist">
+    {names.map((each) => (
+      <button
+        role="tab"
+        aria-selected={each === shown}
+        disabled={each === disabled}
+        onClick={() => onShow(each)}
+      >
+        {each}
+      </button>
+    ))}
+  </div>
+);
 
 export const Badge = ({ state, note }: Health) => <span class={`badge ${state}`}>{note}</span>;
 
@@ -115,8 +133,10 @@ export function Dialog({ title, onClose, actions, children }: DialogProps) {
   );
 }
 
+type MenuProps = { icon: IconName; label: string; short?: boolean; children: ComponentChildren };
+
 /** A list under a button. A click anywhere, or Escape, closes it. */
-export function Menu(props: { icon: IconName; label: string; children: ComponentChildren }) {
+export function Menu(props: MenuProps) {
   const [open, setOpen] = useState(false);
   const button = useRef<HTMLButtonElement>(null);
   useLayoutEffect(() => {
@@ -124,12 +144,17 @@ export function Menu(props: { icon: IconName; label: string; children: Component
     const listening = new AbortController();
     const { signal } = listening;
     const isOwn = (event: Event) => button.current!.contains(event.target as Node);
-    addEventListener("click", (event) => isOwn(event) || setOpen(false), { signal });
-    addEventListener("keydown", (event) => event.key === "Escape" && setOpen(false), { signal });
+    const close = () => {
+      // The focus would otherwise go with the list, back to the top of the page.
+      if (button.current!.parentElement!.contains(document.activeElement)) button.current!.focus();
+      setOpen(false);
+    };
+    addEventListener("click", (event) => isOwn(event) || close(), { signal });
+    addEventListener("keydown", (event) => event.key === "Escape" && close(), { signal });
     return () => listening.abort();
   }, [open]);
   return (
-    <div class="menu">
+    <div class={props.short ? "menu short" : "menu"}>
       <button ref={button} class="quiet" aria-expanded={open} onClick={() => setOpen(!open)}>
         <Icon name={props.icon} />
         {props.label}

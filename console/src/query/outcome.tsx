@@ -1,37 +1,42 @@
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { Graph } from "../graph/graph";
 import { combine } from "../graph/model";
+import { change, indexInParam, refAsParam, refInParam, type Params } from "../common/address";
 import { Code } from "../common/code";
 import { describe } from "../common/diffs";
 import type { Change, Ref, Result } from "../common/types";
-import { CopyButton, Empty, Failure, Notice, Secrecy, Warnings } from "../common/widgets";
-import { count, figure, keyOf, refOf } from "../common/words";
+import { Empty, Failure, IconButton, Notice, Secrecy, Tabs, Warnings } from "../common/widgets";
+import { count, figure, keyOf } from "../common/words";
+import { ExportMenu, useExport } from "./export";
 import { Inspector } from "./inspector";
 import type { Outcome, Running } from "./running";
-import { Table } from "./table";
+import { Table, type Order } from "./table";
 
 const TABS = ["Graph", "Table", "JSON", "YAML"] as const;
 type Tab = (typeof TABS)[number];
 const NAMED_CHANGES = 5;
 
-/** State that lasts only as long as `owner` stays the same. */
-function useStateOf<T>(owner: unknown) {
-  const [held, setHeld] = useState<{ owner: unknown; value?: T }>();
-  const value = held?.owner === owner ? held?.value : undefined;
-  return [value, (value?: T) => setHeld({ owner, value })] as const;
-}
+const MORE = "Export gives all";
 
-export function OutcomePanel({ outcome, running }: { outcome: Outcome; running: Running }) {
+export function OutcomePanel(props: { outcome: Outcome; running: Running; params: Params }) {
+  const { outcome, running, params } = props;
   const { asked, view, fault } = outcome;
   const question = `${asked.namespace} ${asked.query}`;
-  const [chosenTab, setTab] = useState<Tab>();
-  const [chosenResult, setResult] = useStateOf<number>(question);
-  const [selected, setSelected] = useStateOf<Ref>(question);
-  const select = (ref: Ref) => setSelected(refOf(ref));
+  const chosenTab = TABS.find((each) => each.toLowerCase() === params.view);
+  const setTab = (tab: Tab) => change("query", { view: tab.toLowerCase() }, true);
+  const selected = useMemo(() => refInParam(params.object), [params.object]);
+  const select = (ref?: Ref) => change("query", { object: ref && refAsParam(ref) });
 
   const results = view?.results ?? [];
-  const position = chosenResult ?? results.length - 1;
+  const position = indexInParam(params.result, results.length) ?? results.length - 1;
   const result = results.at(position);
+  const order = {
+    column: indexInParam(params.sort?.replace(/^-/, ""), result?.columns.length ?? 0),
+    descending: params.sort?.startsWith("-"),
+  };
+  const sort = ({ column, descending }: Order) =>
+    change("query", { sort: `${descending ? "-" : ""}${column}` }, true);
+  const kept = { run: outcome.run, position };
   const drawing = useMemo(
     () => result?.graph && combine([result.graph, ...(view!.expansions ?? [])]),
     [view, result],
@@ -39,6 +44,7 @@ export function OutcomePanel({ outcome, running }: { outcome: Outcome; running: 
   // Settled once for each run, so that a live change never switches the tab.
   const fitting = useMemo(() => (result?.graph?.edges.length ? "Graph" : "Table"), [asked, !view]);
   const tab = chosenTab === "Graph" && !drawing ? "Table" : (chosenTab ?? fitting);
+  const exporting = useExport({ ...kept, ...(tab === "Table" ? order : { shape: "document" }) });
   const written = view?.written ?? fault?.written;
 
   return (
@@ -52,7 +58,11 @@ export function OutcomePanel({ outcome, running }: { outcome: Outcome; running: 
       {view && <Warnings notices={view.notices} />}
       {written && (view || written.length > 0) && <Written changes={written} />}
       {outcome.writes && !view && !fault && !outcome.proposal && !running.busy && (
-        <Notice>Nothing was written.</Notice>
+        <Notice>
+          {outcome.held
+            ? "This query writes, so it has not been run. Run shows its diff."
+            : "Nothing was written."}
+        </Notice>
       )}
       {!outcome.writes && (asked.reveal || view?.hidden || fault?.hidden) && (
         <Secrecy shown={asked.reveal} onChange={(reveal) => running.run({ ...asked, reveal })} />
@@ -63,23 +73,19 @@ export function OutcomePanel({ outcome, running }: { outcome: Outcome; running: 
       {result && (
         <section class="card result" aria-label="Result" aria-busy={Boolean(running.busy)}>
           <div class="toolbar">
-            <div class="tabs" role="tablist">
-              {TABS.map((each) => (
-                <button
-                  role="tab"
-                  aria-selected={each === tab}
-                  disabled={each === "Graph" && !drawing}
-                  onClick={() => setTab(each)}
-                >
-                  {each}
-                </button>
-              ))}
-            </div>
+            <Tabs
+              names={TABS}
+              shown={tab}
+              disabled={drawing ? undefined : "Graph"}
+              onShow={setTab}
+            />
             {results.length > 1 && (
               <select
                 aria-label="Which result"
                 value={position}
-                onChange={(event) => setResult(event.currentTarget.selectedIndex)}
+                onChange={(event) =>
+                  change("query", { result: event.currentTarget.value, sort: undefined }, true)
+                }
               >
                 {results.map((_, n) => (
                   <option value={n}>Result {n + 1}</option>
@@ -97,17 +103,29 @@ export function OutcomePanel({ outcome, running }: { outcome: Outcome; running: 
               />
               Live
             </label>
+            <ExportMenu {...exporting} />
           </div>
+          {exporting.done && <Notice tone="good">{exporting.done}</Notice>}
+          {exporting.fault && <Failure fault={exporting.fault} />}
           <Partial tab={tab} result={result} />
           <div class="panes">
             {tab === "JSON" || tab === "YAML" ? (
-              <Document result={result} syntax={tab === "JSON" ? "json" : "yaml"} />
+              <Document
+                result={result}
+                syntax={tab === "JSON" ? "json" : "yaml"}
+                onCopy={() => exporting.copyAs(tab)}
+              />
             ) : !result.total ? (
               <Empty title="Nothing matched">
                 {asked.namespace && `The query ran in the namespace ${asked.namespace}.`}
               </Empty>
             ) : tab === "Table" || !drawing ? (
-              <Table key={question + position} result={result} onSelect={select} />
+              <Table
+                key={question + position}
+                {...{ result, kept, order }}
+                onSort={sort}
+                onSelect={select}
+              />
             ) : !drawing.nodes.length ? (
               <Empty title="No objects to draw">This result holds values; see the table.</Empty>
             ) : (
@@ -124,7 +142,7 @@ export function OutcomePanel({ outcome, running }: { outcome: Outcome; running: 
                 object={selected}
                 refresh={result}
                 onExpand={() => (setTab("Graph"), running.expand(selected))}
-                onClose={() => setSelected(undefined)}
+                onClose={() => select()}
               />
             )}
           </div>
@@ -154,8 +172,8 @@ function Partial({ tab, result }: { tab: Tab; result: Result }) {
     tab === "Graph"
       ? [graph?.nodes.length ?? 0, graph?.total ?? 0, "objects. The table holds more"]
       : tab === "Table"
-        ? [rows.length, result.total, "rows, and sorting only those. The command line gives all"]
-        : [document.shown, document.total, "entries. The command line gives all"];
+        ? [rows.length, result.total, `rows. ${MORE}`]
+        : [document.shown, document.total, `entries. ${MORE}`];
   if (shown >= total) return null;
   return (
     <Notice tone="pending">
@@ -164,9 +182,11 @@ function Partial({ tab, result }: { tab: Tab; result: Result }) {
   );
 }
 
-const Document = ({ result, syntax }: { result: Result; syntax: "json" | "yaml" }) => (
+type DocumentProps = { result: Result; syntax: "json" | "yaml"; onCopy: () => void };
+
+const Document = ({ result, syntax, onCopy }: DocumentProps) => (
   <div class="document">
-    <CopyButton text={result.document[syntax]} />
+    {isSecureContext && <IconButton icon="copy" label="Copy" onClick={onCopy} />}
     <div class="scroller" tabindex={0}>
       <Code text={result.document[syntax]} syntax={syntax} />
     </div>

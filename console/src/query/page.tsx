@@ -1,5 +1,6 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { DraftDialog } from "../rules/draft";
+import { change, type Params } from "../common/address";
 import { Code } from "../common/code";
 import { Icon, Menu, Spinner } from "../common/widgets";
 import { ConfirmDialog } from "./confirm";
@@ -11,10 +12,16 @@ import STARTERS from "./starters.json";
 
 const RUN_KEYS = /Mac/.test(navigator.platform) ? "⌘ Enter" : "Ctrl Enter";
 
-type Props = { context: string; namespace: string; hidden: boolean };
+type Props = { context: string; namespace: string; params: Params; hidden: boolean };
 
-export function QueryPage({ context, namespace, hidden }: Props) {
-  const running = useRunning();
+const NO_SELECTION = { result: undefined, object: undefined, sort: undefined };
+
+export function QueryPage({ context, namespace, params, hidden }: Props) {
+  const running = useRunning(params.live === "1", ({ asked, isShared }) => {
+    const isNew = asked.query !== outcome?.asked.query;
+    const place = { q: isShared ? asked.query : undefined, ns: asked.namespace };
+    change("query", { ...place, ...(isNew && NO_SELECTION) }, !isNew);
+  });
   const { outcome, busy } = running;
   const [draft, setDraft] = useState<string>();
   const host = useRef<HTMLDivElement>(null);
@@ -33,9 +40,19 @@ export function QueryPage({ context, namespace, hidden }: Props) {
   useEffect(() => {
     if (outcome) editor.current!.mark(outcome.asked.query, outcome.fault?.at);
   }, [outcome?.asked, outcome?.fault]);
+  // The address has moved: by a link, a reload, Back or the choice of a namespace.
   useEffect(() => {
-    if (outcome && !outcome.writes) running.run({ ...outcome.asked, namespace, reveal: false });
-  }, [namespace]);
+    const { q: query } = params;
+    const again = { namespace, reveal: false, onlyReads: true };
+    const shown = outcome?.asked;
+    if (query !== undefined) {
+      if (query !== shown?.query) editor.current!.text = query;
+      if (query !== shown?.query || namespace !== shown.namespace)
+        running.run({ query, ...again }, true);
+    } else if (outcome?.isShared) running.clear();
+    else if (shown && !outcome.writes && namespace !== shown.namespace)
+      running.run({ query: shown.query, ...again });
+  }, [params.q, namespace]);
 
   return (
     <main class="query-page" hidden={hidden}>
@@ -66,7 +83,7 @@ export function QueryPage({ context, namespace, hidden }: Props) {
         </div>
       </section>
       {outcome ? (
-        <OutcomePanel outcome={outcome} running={running} />
+        <OutcomePanel outcome={outcome} running={running} params={params} />
       ) : (
         <section class="welcome">
           <h2>Ask the cluster something</h2>

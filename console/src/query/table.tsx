@@ -1,43 +1,46 @@
 /** A sortable table that makes elements only for the rows in sight. */
-import { useMemo, useState } from "preact/hooks";
-import { useSize } from "../common/hooks";
+import { useMemo, useRef, useState } from "preact/hooks";
+import { useAnswer, useSize } from "../common/hooks";
 import type { Cell, Ref, Result } from "../common/types";
+import { Failure } from "../common/widgets";
 import { fullName } from "../common/words";
 
 const ROW_HEIGHT = 32; // as in the style sheet
 const SPARE_ROWS = 10;
 const WIDEST = 60;
-const QUANTITY = /^(-?\d+(?:\.\d+)?(?:e[+-]?\d+)?)(?:(m)|([kKMGTPE])(i?))?$/;
-const collator = new Intl.Collator("en", { numeric: true });
 
 const textOf = (cell: Cell) => (typeof cell === "string" ? cell : cell ? fullName(cell) : "");
 
-/** Of a number or a quantity, such as 250m or 1Gi; else NaN. */
-function amountOf(text: string) {
-  const [, digits, milli, prefix, binary] = QUANTITY.exec(text) ?? [];
-  const power = prefix ? "KMGTPE".indexOf(prefix.toUpperCase()) + 1 : milli ? -1 : 0;
-  return Number(digits) * (binary ? 1024 : 1000) ** power;
+export type Order = { column?: number; descending?: boolean };
+
+type Props = {
+  result: Result;
+  /** Names the whole result, which the console holds and sorts. */
+  kept: object;
+  order: Order;
+  onSort: (order: Order) => void;
+  onSelect: (ref: Ref) => void;
+};
+
+export function Table(props: Props) {
+  const { result, kept, order } = props;
+  const path = order.column === undefined ? undefined : "page/rows";
+  const { value, fault } = useAnswer<{ rows: Cell[][] }>(path, { ...kept, ...order }, result);
+  // The rows stay as they are until the sorted ones come, so that the focus stays too.
+  const shown = useRef(result.rows);
+  shown.current = path ? (value?.rows ?? shown.current) : result.rows;
+  return fault ? (
+    <div class="empty">
+      <Failure fault={fault} />
+    </div>
+  ) : (
+    <Rows {...props} rows={shown.current} />
+  );
 }
 
-function sorted(rows: Cell[][], column: number, direction: number) {
-  const keyed = rows.map((row) => {
-    const text = textOf(row[column]);
-    return { row, text, amount: text ? amountOf(text) : -Infinity };
-  });
-  const numeric = keyed.every(({ amount }) => !Number.isNaN(amount));
-  return keyed
-    .sort((a, b) => direction * (numeric ? a.amount - b.amount : collator.compare(a.text, b.text)))
-    .map(({ row }) => row);
-}
-
-export function Table({ result, onSelect }: { result: Result; onSelect: (ref: Ref) => void }) {
-  const [order, setOrder] = useState({ column: -1, direction: 1 });
+function Rows({ result, rows, order, onSort, onSelect }: Props & { rows: Cell[][] }) {
   const [scrolled, setScrolled] = useState(0);
   const [scroller, { height }] = useSize<HTMLDivElement>();
-  const rows = useMemo(
-    () => (order.column < 0 ? result.rows : sorted(result.rows, order.column, order.direction)),
-    [result, order],
-  );
   const widths = useMemo(
     () =>
       result.columns.map((title, n) =>
@@ -49,7 +52,7 @@ export function Table({ result, onSelect }: { result: Result; onSelect: (ref: Re
     [result],
   );
   const sortBy = (column: number) =>
-    setOrder({ column, direction: column === order.column ? -order.direction : 1 });
+    onSort({ column, descending: column === order.column && !order.descending });
   const first = Math.min(rows.length, Math.max(0, Math.floor(scrolled / ROW_HEIGHT) - SPARE_ROWS));
   const inSight = rows.slice(first, first + Math.ceil(height / ROW_HEIGHT) + 2 * SPARE_ROWS);
   const gap = (count: number) => <tr aria-hidden style={{ height: `${count * ROW_HEIGHT}px` }} />;
@@ -69,7 +72,7 @@ export function Table({ result, onSelect }: { result: Result; onSelect: (ref: Re
                 scope="col"
                 style={{ width: `calc(${widths[n]}ch + 48px)` }}
                 aria-sort={
-                  n !== order.column ? "none" : order.direction > 0 ? "ascending" : "descending"
+                  n !== order.column ? "none" : order.descending ? "descending" : "ascending"
                 }
               >
                 <button onClick={() => sortBy(n)}>{title}</button>

@@ -2,7 +2,7 @@ import { Code } from "../common/code";
 import { ACTIONS } from "../common/diffs";
 import type { ChangeRecord, Health, Rule } from "../common/types";
 import { Badge, Notice } from "../common/widgets";
-import { ago, figure, fullName, refOf } from "../common/words";
+import { ago, figure, fullName, refOf, sentence } from "../common/words";
 import { PlanSection } from "./plan";
 
 const QUERIES = ["reconcile", "onCreate", "onUpdate", "onDelete", "onSchedule"];
@@ -39,7 +39,9 @@ export function RuleDetails({ rule }: { rule: Rule }) {
         <Badge {...rule} />
       </div>
       {rule.message && (
-        <Notice tone={rule.state === "good" ? "none" : rule.state}>{rule.message}</Notice>
+        <Notice tone={rule.state === "good" ? "none" : rule.state}>
+          {rule.unattended ? sentence(rule.message) : rule.message}
+        </Notice>
       )}
       <dl>
         {Object.entries(facts).map(([term, value]) => (

@@ -1,33 +1,34 @@
 import { useState } from "preact/hooks";
 import { Code } from "../common/code";
+import { download } from "../common/files";
 import { useAnswer } from "../common/hooks";
 import { CopyButton, Dialog, Failure } from "../common/widgets";
 import { PlanSection } from "./plan";
 
-function download(name: string, text: string) {
-  const link = document.createElement("a");
-  link.href = `data:application/yaml,${encodeURIComponent(text)}`;
-  link.download = name;
-  link.click();
-}
+type Draft = { name: string; documents: string[]; notes: string[] };
 
 export function DraftDialog(props: { query: string; namespace: string; onClose: () => void }) {
   const { query, namespace, onClose } = props;
-  const [name, setName] = useState("my-rule");
+  const [name, setName] = useState<string>();
   const subject = { query, namespace, name };
-  const { value, fault } = useAnswer<{ yaml: string; notes: string[] }>("page/draft", subject);
+  const { value, fault } = useAnswer<Draft>("page/draft", subject);
   const [last, setLast] = useState(value);
   if (value && value !== last) setLast(value);
   const draft = fault ? undefined : (value ?? last); // so that typing a name does not flicker
+  const all = draft?.documents.join("---\n") ?? "";
   const actions = (
     <>
       <label class="summary">
-        Name <input value={name} onInput={(event) => setName(event.currentTarget.value)} />
+        Name
+        <input
+          value={name ?? last?.name ?? ""}
+          onInput={(event) => setName(event.currentTarget.value)}
+        />
       </label>
       <button
         class="primary"
         disabled={!value}
-        onClick={() => download(`${name}.yaml`, value!.yaml)}
+        onClick={() => download(`${value!.name}.yaml`, [all])}
       >
         Download
       </button>
@@ -39,11 +40,17 @@ export function DraftDialog(props: { query: string; namespace: string; onClose: 
       {draft && (
         <>
           <div class="document boxed">
-            <CopyButton text={draft.yaml} />
-            <div class="scroller">
-              <Code text={draft.yaml} syntax="yaml" />
+            <CopyButton text={all} />
+            <div class="scroller" tabindex={0}>
+              <Code text={draft.documents.at(-1)!} syntax="yaml" />
             </div>
           </div>
+          <details class="diff">
+            <summary>Its ServiceAccount and rights, which the file also holds</summary>
+            <div class="scroller" tabindex={0}>
+              <Code text={draft.documents.slice(0, -1).join("---\n")} syntax="yaml" />
+            </div>
+          </details>
           <ul>
             {draft.notes.map((note) => (
               <li>{note}</li>

@@ -1,17 +1,17 @@
 import { useEffect, useState } from "preact/hooks";
+import { change } from "../common/address";
 import { useAnswer, useVisible } from "../common/hooks";
 import type { Rule } from "../common/types";
 import { Badge, Empty, Failure, Notice } from "../common/widgets";
-import { keyOf } from "../common/words";
+import { count, fullName, keyOf, sentence } from "../common/words";
 import { RuleDetails } from "./details";
 
 const REFRESH_MILLISECONDS = 2000;
 
-type Listing = { installed: boolean; rules: Rule[]; only: string };
+type Listing = { installed: boolean; rules: Rule[]; only: string; doubt?: string };
 
-export function RulesPage({ namespace }: { namespace: string }) {
+export function RulesPage({ namespace, chosen }: { namespace: string; chosen?: string }) {
   const [round, setRound] = useState(0);
-  const [chosen, setChosen] = useState<string>();
   const path = `page/rules?${new URLSearchParams({ namespace })}`;
   const answer = useAnswer<Listing>(path, undefined, round);
   const visible = useVisible();
@@ -21,12 +21,26 @@ export function RulesPage({ namespace }: { namespace: string }) {
     return () => clearTimeout(timer);
   }, [answer, visible]);
 
-  const { installed, rules = [], only } = answer.value ?? {};
-  const rule = rules.find((each) => keyOf(each) === chosen) ?? rules.at(0);
+  const { installed, rules = [], only, doubt } = answer.value ?? {};
+  const rule = rules.find((each) => fullName(each) === chosen) ?? rules.at(0);
+  const unattended = rules.filter((each) => each.unattended).length;
   return (
     <main class="rules-page">
       {answer.fault && <Failure fault={answer.fault} />}
       {only && <Notice>You may not list all rules, so these are only those in {only}.</Notice>}
+      {unattended > 0 && (
+        <Notice tone="bad">
+          No operator is running{" "}
+          {unattended === rules.length && unattended > 1
+            ? "any of these rules"
+            : count(unattended, "rule")}
+          . Nothing is watched or repaired for {unattended > 1 ? "them" : "it"}.
+        </Notice>
+      )}
+      {doubt && <Notice tone="pending">{sentence(doubt)}</Notice>}
+      {installed && chosen && rule && fullName(rule) !== chosen && (
+        <Notice>There is no rule {chosen}.</Notice>
+      )}
       {installed === false && (
         <Empty title="This cluster has no DynamicOperator kind">
           Install it with <code>kubewright crds | kubectl apply --server-side -f -</code>
@@ -38,14 +52,14 @@ export function RulesPage({ namespace }: { namespace: string }) {
         </Empty>
       )}
       {rule && (
-        <div class="rules">
+        <div class="listing">
           <nav class="card" aria-label="Rules">
             {rules.map((each) => (
               <button
                 key={keyOf(each)}
                 class="choice"
                 aria-current={each === rule}
-                onClick={() => setChosen(keyOf(each))}
+                onClick={() => change("rules", { rule: fullName(each) })}
               >
                 <strong>{each.name}</strong>
                 <Badge {...each} />

@@ -27,7 +27,8 @@ INTERRUPTED = 130
 PIPE_CLOSED = 141
 _SIGNALLED = 128
 _NAMES = ["query", "shell", "run", "web", "check", "plan", "scan", "crds", "demo", "completion"]
-_NAMES += ["rbac", "test", "why", "lsp", "library", "export", "version", "operator", "sandbox"]
+_NAMES += ["rbac", "test", "rules", "why", "lsp", "library", "export", "version", "operator"]
+_NAMES += ["sandbox"]
 
 
 @contextmanager

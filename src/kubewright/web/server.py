@@ -14,6 +14,7 @@ from kubewright.model.errors import KubewrightError
 from kubewright.web.console import CONSOLE, Console
 from kubewright.web.guard import POLICY, add_headers, guard
 from kubewright.web.messages import errors_as_json
+from kubewright.web.queries.kept import KeptRuns
 from kubewright.web.queries.proposals import Proposals
 from kubewright.web.routes import page, public
 
@@ -35,6 +36,7 @@ def application(console: Console, token: str, *, loopback: bool) -> web.Applicat
     )
     app[CONSOLE] = console
     app[page.PROPOSALS] = Proposals(console)
+    app[page.KEPT] = KeptRuns()
     app.on_response_prepare.append(add_headers)
     app.add_routes([*public.routes, *page.routes])
     app.router.add_get("/{path:(?!api(?:/|$)).*}", _front_end)

@@ -41,7 +41,7 @@ class Tab:
     def open(self, console, namespace=None):
         self.page.goto(console.link)
         if namespace:
-            self.page.get_by_role("combobox", name="Namespace").select_option(namespace)
+            self.choose("Namespace", namespace)
         return self
 
     def run(self, query):
@@ -53,7 +53,18 @@ class Tab:
 
     def click(self, name, role="button"):
         """By the first words of its name."""
-        self.page.get_by_role(role, name=re.compile(rf"^{re.escape(name)}\b")).click()
+        self.use(self.page.get_by_role(role, name=re.compile(rf"^{re.escape(name)}\b")))
+
+    def use(self, control):
+        control.click()
+
+    def choose(self, label, value):
+        self.page.get_by_role("combobox", name=label).select_option(value)
+
+    def download(self, name):
+        with self.page.expect_download() as download:
+            self.click(name)
+        return download.value.suggested_filename, download.value.path().read_bytes()
 
     def show(self, tab):
         self.click(tab, "tab")
@@ -63,3 +74,32 @@ class Tab:
 
     def sees(self, text):
         expect(self.page.get_by_text(text).first).to_be_visible()
+
+
+class KeyboardTab(Tab):
+    """Has no mouse. It tabs to each control, which must then be within the window."""
+
+    def reach(self, control):
+        expect(control).to_be_visible()
+        for _ in range(200):
+            if control.evaluate("each => each === document.activeElement"):
+                expect(control).to_be_in_viewport()
+                assert self.page.evaluate("document.body.scrollWidth <= innerWidth")
+                return
+            self.page.keyboard.press("Tab")
+        raise AssertionError(f"Tab never gets to {control}")
+
+    def use(self, control):
+        self.reach(control)
+        self.page.keyboard.press("Enter")
+
+    def run(self, query):
+        self.reach(self.editor)
+        super().run(query)
+
+    def choose(self, label, value):
+        control = self.page.get_by_role("combobox", name=label)
+        expect(control.locator(f'option[value="{value}"]')).to_be_attached()
+        self.reach(control)
+        self.page.keyboard.type(value) if value else self.page.keyboard.press("Home")
+        expect(control).to_have_value(value)

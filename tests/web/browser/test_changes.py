@@ -1,5 +1,6 @@
 """Confirming a write, and the rules page."""
 
+import yaml
 from playwright.sync_api import expect
 
 from tests.replicas import Replica
@@ -61,7 +62,7 @@ def test_a_query_becomes_a_rule_that_the_rules_page_follows(
     tab.click("Rules", "link")
     listed = tab.page.get_by_role("button", name="paint")
     listed.click()
-    expect(listed).to_contain_text("Not picked up")
+    expect(listed).to_contain_text("No operator")
     tab.click("Show what it would change now")
     expect(section("Plan")).to_contain_text("+  colour: blue")
     with Replica(sandbox, tmp_path):
@@ -78,3 +79,35 @@ def test_a_query_becomes_a_rule_that_the_rules_page_follows(
         expect(listed).to_contain_text("Invalid")
         kubectl("delete", "dynamicoperator/paint", "-n", namespace)
     expect(listed).to_have_count(0)
+
+
+def test_a_deletes_diff_shows_what_goes_with_it(any_tab, console, shop):
+    tab = any_tab.open(console, shop)
+    tab.run("MATCH (d:Deployment) DELETE d")
+    expect(tab.dialog).to_contain_text("Goes with it: 1 ReplicaSet, 2 Pod")
+    expect(tab.dialog).to_contain_text("1 to delete, which takes 3 more with it")
+    tab.use(tab.dialog.locator("summary"))
+    taken = tab.dialog.get_by_role("list", name="Deleted with it").get_by_role("listitem")
+    expect(taken).to_contain_text([f"ReplicaSet {shop}/web-", f"Pod {shop}/web-", "Pod"])
+    tab.click("Cancel")
+    tab.sees("Nothing was written.")
+
+
+def test_a_draft_has_a_name_rights_and_a_limit_or_says_why_not(any_tab, console, shop):
+    tab = any_tab.open(console, shop)
+    tab.run('MATCH (p:Pod) WHERE p.status.phase = "Failed" DELETE p')
+    tab.sees("Nothing to change.")
+    tab.click("Turn this query into a rule")
+    expect(tab.dialog.get_by_label("Name")).to_have_value("delete-failed-pods")
+    expect(tab.dialog).to_contain_text("deleteLimit")
+    name, content = tab.download("Download")
+    kinds = [each["kind"] for each in yaml.safe_load_all(content)]
+    assert name == "delete-failed-pods.yaml"
+    assert kinds == ["ServiceAccount", "Role", "RoleBinding", "DynamicOperator"]
+    tab.click("Close")
+
+    tab.run("MATCH (d:Deployment) SET d.spec.replicas = d.spec.replicas + 1")
+    tab.click("Cancel")
+    tab.click("Turn this query into a rule")
+    expect(tab.alert).to_contain_text("`d.spec.replicas = d.spec.replicas + 1` changes the value")
+    expect(tab.dialog.get_by_role("button", name="Download")).to_be_disabled()

@@ -56,8 +56,8 @@ def test_a_fault_is_marked_in_place_before_and_after_a_run(tab, console):
 def test_history_outlasts_the_page(tab, console):
     tab.open(console).run("RETURN 6 * 7")
     expect(tab.column(1)).to_have_text("42")
-    tab.page.reload()
-    tab.click("History")
+    tab.page.goto("about:blank")
+    tab.open(console).click("History")
     tab.click("RETURN 6 * 7")
     expect(tab.column(1)).to_have_text("42")
 

@@ -134,7 +134,8 @@ def test_the_link_opens_the_console_and_its_token_goes_nowhere_else(tab, console
     page.on("request", sent.append)
     tab.open(console).run("RETURN 1")
     expect(tab.column(1)).to_have_text("1")
-    assert page.url == f"{console.url}/"
+    address = f"{console.url}/#query?q=RETURN+1&ns=default"
+    assert page.url == address
     page.reload()
     expect(tab.editor).to_be_visible()
     with other_origin(tmp_path) as elsewhere:
@@ -144,6 +145,8 @@ def test_the_link_opens_the_console_and_its_token_goes_nowhere_else(tab, console
         assert console.token not in stored + str(sent[-1].all_headers())
     assert page.context.cookies() == []
     assert not [each.url for each in sent if console.token in each.url.partition("#")[0]]
+    page.go_back()
+    assert page.url == address
     page.go_back()
     assert page.url == f"{console.url}/"
 

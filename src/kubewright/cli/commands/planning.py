@@ -4,6 +4,7 @@ import shlex
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import groupby
 
 from kubewright.cli.input.manifest_files import read_manifests
@@ -15,8 +16,10 @@ from kubewright.cli.output.terminal import Style, say, say_error
 from kubewright.engine.execute.decision import MAX_ROWS
 from kubewright.kube.manifests import Manifest
 from kubewright.kube.manifests.documents import STDIN, origin_of
-from kubewright.model.errors import KubewrightError
-from kubewright.operators.dynamic.api import is_policy
+from kubewright.model.errors import Forbidden, KubewrightError, NotFound
+from kubewright.model.reader import read_one
+from kubewright.operators.dynamic.api import is_policy, rule_ref
+from kubewright.operators.dynamic.ha.liveness import NO_OPERATOR, RuleStates
 from kubewright.operators.dynamic.plan import Forecast, forecast, progress_so_far
 from kubewright.operators.dynamic.rights import RuleRights, missing_rights
 from kubewright.operators.dynamic.rule import CompiledRule, RuleTarget, prepare
@@ -71,6 +74,7 @@ async def print_plans(
                 say(f"{' and '.join(later)} would run later; see that with --event {later[0]}")
             if is_policy(target.spec.to_dict()):
                 say("validate and mutate change no stored object; see them with `kubewright scan`")
+            await _tell_if_nobody_runs_it(target, source)
             succeeds &= not found.failures
     return succeeds
 
@@ -90,6 +94,16 @@ async def _tell_missing_rights(
     if missing:
         file = "-" if manifest.origin == origin_of(STDIN) else manifest.origin
         say(f"To grant that: kubewright rbac -f {shlex.quote(file)} | kubectl apply -f -")
+
+
+async def _tell_if_nobody_runs_it(target: RuleTarget, source: QuerySource) -> None:
+    """Of a rule that is installed. A plan could otherwise be taken for what is about to happen."""
+    reader = source.fresh_reader()
+    with suppress(Forbidden, NotFound):
+        if source.client and (rule := await read_one(reader, rule_ref(target.name))):
+            state = await RuleStates(reader).of(rule)
+            if state.reason == NO_OPERATOR:
+                say(f"warning: {state.message}", Style.YELLOW)
 
 
 async def _progress(target: RuleTarget, source: QuerySource) -> Records:

@@ -170,6 +170,7 @@ def run(
         require_policy=require_admission_policy,
         shard=shard,
         election=election,
+        heartbeat=True,
         max_rows=max_rows or MAX_ROWS,
         max_hold=max_hold,
         notify_hosts=hosts,

@@ -11,23 +11,22 @@ from kubewright.cli.options import GlobalFlags
 from kubewright.cli.output.findings import ScanResults
 from kubewright.cli.output.terminal import Style, say, say_error
 from kubewright.engine.execute.decision import MAX_ROWS
-from kubewright.engine.relationships.custom_file import CustomRelationship
 from kubewright.kube.manifests import FileReader
 from kubewright.model.errors import KubewrightError
 from kubewright.model.findings import SEVERITIES
-from kubewright.model.reader import Reader, Selection, find_kind
-from kubewright.operators.dynamic.api import RULES, DynamicOperator, is_policy
+from kubewright.model.reader import Reader
+from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.policies import library
 from kubewright.operators.dynamic.policies.manifest_scan import run_scan
-from kubewright.operators.dynamic.policies.policy import Policy
 from kubewright.operators.dynamic.policies.scan import Scan, ScanFinding
-from kubewright.operators.dynamic.problems import Problem
-from kubewright.operators.dynamic.rule import RuleTarget, prepare
+from kubewright.operators.dynamic.policies.sources import (
+    compile_policies,
+    installed_policies,
+    shipped_policies,
+)
+from kubewright.operators.dynamic.rule import RuleTarget
 from kubewright.operators.dynamic.rule_files import (
-    library_rules,
     policies_in,
-    target_of,
-    with_caret,
 )
 
 FOUND, NO_VERDICT = 1, 2
@@ -49,7 +48,10 @@ async def print_scan(
     async with open_source(options, sources) as source:
         reader = source.fresh_reader()
         targets = await _chosen(files, sets, source, reader)
-        policies, faults = await _compiled(targets, reader, custom)
+        compiled = await compile_policies(targets, reader, custom)
+        policies, faults = compiled.policies, compiled.faults
+        for note in compiled.left_out:
+            say(f"warning: {note}", Style.YELLOW)
         # Over files, -n is where objects with no namespace go, as it is for kubectl apply.
         only = "" if sources or options.all_namespaces else options.namespace or ""
         scan = Scan(reader, max_rows or MAX_ROWS, only)
@@ -96,49 +98,16 @@ async def _chosen(
     written = read_manifests(files) if files else []
     if files and not policies_in(written, namespace):
         raise KubewrightError(f"no rule in {', '.join(files)} has a validate or a mutate")
-    catalog = await reader.catalog()
-    shipped = [
-        each
-        for each in library_rules(sets, for_files=isinstance(reader, FileReader))
-        if any("." not in kind or catalog.get(kind) for kind in target_of(each, "").spellings)
-    ]
-    return policies_in([*shipped, *written], namespace)
+    return policies_in([*await shipped_policies(sets, reader), *written], namespace)
 
 
 async def _in_source(source: QuerySource, reader: Reader) -> dict[str, RuleTarget]:
-    targets, place = {}, f"the cluster {source.name}"
+    place = f"the cluster {source.name}"
     if isinstance(reader, FileReader):
         manifests, place = reader.manifests_of(RULES).values(), "these files"
         targets = policies_in(manifests, source.namespace or "default")
-    elif await find_kind(reader, lambda catalog: catalog.get(RULES.resource)):
-        for rule in (await reader.open(Selection(RULES))).all():
-            if is_policy(rule["spec"]):
-                target = RuleTarget(DynamicOperator.from_dict(rule | {"status": {}}))
-                targets[target.name] = target
+    else:
+        targets = await installed_policies(reader)
     if targets:
         say(f"Using the policies in {place}.")
     return targets
-
-
-async def _compiled(
-    targets: dict[str, RuleTarget], reader: Reader, custom: Sequence[CustomRelationship]
-) -> tuple[list[Policy], list[str]]:
-    """Also the faults of those that do not compile, which stop no other."""
-    policies, faults = list[Policy](), []
-    for place, target in targets.items():
-        if target.spec.suspend:
-            say(f"warning: {place} is suspended, and so is left out", Style.YELLOW)
-            continue
-        # Files may well hold no object of a custom kind, and so not tell of it.
-        absent: list[Problem] = []
-        try:
-            allowed = absent if isinstance(reader, FileReader) else None
-            policies += map(Policy, await prepare(target, reader, custom, allowed))
-        except KubewrightError as error:
-            if error in absent:
-                kinds = " or ".join(target.spellings)
-                warning = f"warning: {place} is left out, since there is no kind {kinds} here"
-                say(warning, Style.YELLOW)
-            else:
-                faults.append(f"{place}: {with_caret(error)}")
-    return sorted(policies, key=lambda each: each.name.split("/")[::-1]), faults

@@ -1,26 +1,22 @@
 """A result as JSON, YAML, a table, CSV or names."""
 
 import io
-import json
 import re
 import shutil
 import sys
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
-
 from kubewright.cli.options import Format
 from kubewright.cli.output.terminal import Style, has_colour, is_terminal, printable_lines, say
 from kubewright.engine.execute.results import Result
 from kubewright.language.values.basic import to_text
+from kubewright.model.documents.json_text import to_json
 from kubewright.model.errors import KubewrightError
-from kubewright.model.values.text import escape_unsafe, printable
+from kubewright.model.values.text import printable
 
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(:)?|[-\w.+]+')
 _YAML_KEY = re.compile(r"^([ -]*)([\w$./\[\]*-]+)(?=:(?: |$))", re.MULTILINE)
-_FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
-_NEGATIVE = re.compile(r"-\d+(\.\d+)?([eE][-+]?\d+|[numkMGTPE]|[KMGTPE]i)?", re.ASCII)
 _GUTTER = 3
 _NARROWEST = 6
 _MAX_WRAPPED_ROWS = 1000
@@ -60,7 +56,7 @@ class Printer:
             case Format.TABLE:
                 return table(result.columns, result.for_people(), self._colour)
             case Format.CSV:
-                return _csv(result.columns, result.rows)
+                return _csv(result)
             case Format.NAME:
                 return _names(result)
 
@@ -78,9 +74,7 @@ def _names(result: Result) -> str:
 
 
 def _json(data: Any, colour: bool) -> str:
-    # The standard library indents in Python, many times slower.
-    compact = json.dumps(data, ensure_ascii=False, sort_keys=True).encode(errors="replace")
-    text = escape_unsafe(msgspec.json.format(compact, indent=2).decode())
+    text = to_json(data)
     return (_JSON_TOKEN.sub(_paint_json, text) if colour else text) + "\n"
 
 
@@ -141,19 +135,8 @@ def width_of(text: str) -> int:
     return cell_len(text)
 
 
-def _csv(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
-    import csv
+def _csv(result: Result) -> str:
+    from kubewright.model.documents.csv_text import to_csv
 
-    lines = []
-    for row in (columns, *rows):
-        line = io.StringIO()
-        csv.writer(line).writerow(map(_csv_cell, row))  # its CRLF makes it quote both of those
-        lines.append(line.getvalue().removesuffix("\r\n") + "\n")
-    text = "".join(lines)
+    text = to_csv(result.as_text())
     return printable_lines(text) if sys.stdout.isatty() else text
-
-
-def _csv_cell(value: Any) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
-    text = "" if value is None else to_text(value)
-    return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE.fullmatch(text) else text

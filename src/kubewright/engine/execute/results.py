@@ -1,6 +1,6 @@
 """What a RETURN gives: a document for JSON and YAML, and a table."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,7 +18,7 @@ from kubewright.engine.execute.projection import (
 from kubewright.engine.execute.rowsets import RowSet, RowSets
 from kubewright.engine.execute.subgraph import Subgraph
 from kubewright.language.environment import Env, Row
-from kubewright.language.values.basic import GraphNode, TypedValue, plain, sort_key, unique
+from kubewright.language.values.basic import GraphNode, TypedValue, plain, sort_key, to_text, unique
 from kubewright.model.changes import Written
 from kubewright.model.limits.pacing import paced
 from kubewright.model.objects import Obj, name_of
@@ -53,6 +53,11 @@ class Result:
         if self.cells is None:
             return self.rows
         return [list(map(_shown, *pair)) for pair in zip(self.cells, self.rows, strict=True)]
+
+    def as_text(self) -> Iterator[list[str]]:
+        """The column names and then the rows, exact, for CSV."""
+        for row in (self.columns, *self.rows):
+            yield ["" if value is None else to_text(value) for value in row]
 
 
 def _shown(cell: Any, exact: Any) -> Any:

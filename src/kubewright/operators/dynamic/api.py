@@ -198,6 +198,8 @@ class DynamicOperatorStatus(Status):
     admission: Literal["APIServer", "Webhook"] | None = None
     """What judges a write: the API server by itself, or the operator."""
     admission_reason: str | None = None
+    lease: str | None = None
+    """The namespace and name of a Lease that the rule's operator renews for as long as it runs."""
     shard: str | None = None
     """The shard that runs the rule. Another takes over only once this is released."""
 

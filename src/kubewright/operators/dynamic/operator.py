@@ -37,7 +37,7 @@ from kubewright.operators.dynamic.ha.shards import (
 from kubewright.operators.dynamic.ha.standby import StandbyCache
 from kubewright.operators.dynamic.installation import RULES_CRD, check_installation, has_ledger_crd
 from kubewright.operators.dynamic.problems import problem_from
-from kubewright.operators.dynamic.settings import Settings
+from kubewright.operators.dynamic.settings import Settings, heartbeat_of, lease_of
 from kubewright.operators.dynamic.state.finalizers import RULE_FINALIZER, UPSTREAM_FINALIZER
 from kubewright.operators.dynamic.state.ledger import RULE_LABEL
 from kubewright.operators.dynamic.state.own_writes import OwnFinalizerWrites
@@ -45,6 +45,7 @@ from kubewright.operators.dynamic.uninstall import disarm, release_everything, r
 from kubewright.runtime.cache.caches import Caches, Subscription, Tracker
 from kubewright.runtime.controller.finalizers import add_finalizer, remove_finalizers
 from kubewright.runtime.controller.queue import WorkQueue
+from kubewright.runtime.election.heartbeat import heartbeat
 from kubewright.runtime.process.manager import OperatorContext
 from kubewright.runtime.rate_limits import backoff
 from kubewright.runtime.resources.crds import CRDS
@@ -64,13 +65,27 @@ async def dynamic_operator(context: OperatorContext, settings: Settings) -> Asyn
     operator = _Operator(shared)
     context.holders.append(operator)
     context.revocations.append(operator.released)
-    async with operator.policies.serving():
+    async with operator.policies.serving(), _sign_of_life(context, settings) as lease:
         try:
-            await operator.start()
+            await operator.start(lease)
             yield operator.policies
             await operator.policies.drain()
         finally:
             await operator.stop()
+
+
+@asynccontextmanager
+async def _sign_of_life(context: OperatorContext, settings: Settings) -> AsyncIterator[Ref | None]:
+    """The Lease that is held for as long as this process runs rules, if there is one."""
+    election = settings.election
+    if context.leadership.elected:
+        yield election.ref(lease_of(settings.shard))
+    elif settings.heartbeat:
+        lease = election.ref(heartbeat_of(settings.shard))
+        async with heartbeat(context.client, lease, election) as is_held:
+            yield lease if is_held else None
+    else:
+        yield None
 
 
 class _Operator:
@@ -97,8 +112,10 @@ class _Operator:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._watch: Subscription | None = None
         self._stopping = False
+        self._lease: str | None = None
 
-    async def start(self) -> None:
+    async def start(self, lease: Ref | None) -> None:
+        self._lease = f"{lease.namespace}/{lease.name}" if lease else None
         await self._watch_rules()
         await self.policies.start(self._watch.all() if self._watch else ())
         if not self._shared.context.leadership.leading:
@@ -246,6 +263,7 @@ class _Operator:
         rule = placed
         if uid not in self._controllers:
             self._controllers[uid] = RuleController(rule, self._shared)
+            self._controllers[uid].report.show({"lease": self._lease})
         controller = self._controllers[uid]
         try:
             await self._serve(controller, rule)

@@ -38,6 +38,8 @@ class Settings:
     """Runs the rules with this shard label; "default" also those with none."""
     election: Election = field(default_factory=Election)
     """Where to look whether another shard is alive."""
+    heartbeat: bool = False
+    """With no election, it still keeps a Lease, so that others can tell when it has gone."""
     max_rows: int = MAX_ROWS
     max_hold: float = 300
     """Seconds for which a finalizer may keep a deleted object, unless its rule says otherwise."""
@@ -56,6 +58,11 @@ class Settings:
     def spared_namespaces(self) -> set[str]:
         """Where no write is refused or changed."""
         return {*SPARED_NAMESPACES, self.namespace} - {""}
+
+
+def heartbeat_of(shard: str) -> str:
+    """Not the election's Lease, which would keep a process that does take part from leading."""
+    return f"{shard}.running.kubewright.dev"
 
 
 def lease_of(shard: str) -> str:

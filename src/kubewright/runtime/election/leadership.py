@@ -24,6 +24,7 @@ class Leadership:
     """Whether this process may write. Without an election it leads from the start, and for ever."""
 
     def __init__(self, *, elected: bool = False) -> None:
+        self.elected = elected
         self.leading = not elected
         """Whether work has been told to start."""
         self.deadline = -math.inf if elected else math.inf

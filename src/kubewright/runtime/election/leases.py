@@ -130,7 +130,7 @@ class Elector:
         self._leadership = leadership
         self._health = health
         self._end_by = end_by
-        self._me = f"{socket.gethostname()}_{uuid4()}"
+        self._me = new_identity()
         self._lease: Obj | None = None
         self._has_bid = False
         self._log = log.bind(lease=f"{election.namespace}/{name}")
@@ -225,7 +225,7 @@ class Elector:
 
     async def _hold(self, client: Client) -> None:
         """The term counts from before the request, which is before anyone can have seen it."""
-        began, now = time.monotonic(), _now()
+        began, now = time.monotonic(), lease_time()
         spec = {
             "holderIdentity": self._me,
             "leaseDurationSeconds": math.ceil(self._election.lease_duration),
@@ -242,7 +242,7 @@ class Elector:
     async def _release(self, client: Client) -> None:
         async def vacate(client: Client) -> None:
             if self._lease:
-                spec = {"holderIdentity": "", "leaseDurationSeconds": 1, "renewTime": _now()}
+                spec = {"holderIdentity": "", "leaseDurationSeconds": 1, "renewTime": lease_time()}
                 await self._write(client, spec)
 
         try:
@@ -253,15 +253,7 @@ class Elector:
             self._failed("cannot release the Lease", error)
 
     async def _write(self, client: Client, spec: Obj) -> None:
-        """Guarded by the version last seen."""
-        ref, lease = self._ref, self._lease
-        if lease:
-            body = lease | {"spec": _spec(lease) | spec}
-            self._lease = await client.request("PUT", object_path(ref), body=body)
-        else:
-            body = {"metadata": {"name": ref.name}, "spec": spec}
-            path = collection_path(LEASES, ref.namespace)
-            self._lease = await client.request("POST", path, body=body)
+        self._lease = await write_lease(client, self._ref, self._lease, spec)
 
     def _failed(self, what: str, error: Exception) -> str:
         why = str(error) or "the API server did not answer in time"
@@ -270,5 +262,17 @@ class Elector:
         return why
 
 
-def _now() -> str:
+def lease_time() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def new_identity() -> str:
+    return f"{socket.gethostname()}_{uuid4()}"
+
+
+async def write_lease(client: Client, ref: Ref, seen: Obj | None, spec: Obj) -> Obj:
+    """Guarded by the version that was seen."""
+    body = (seen or {"metadata": {"name": ref.name}}) | {"spec": _spec(seen) | spec}
+    path = object_path(ref) if seen else collection_path(LEASES, ref.namespace)
+    stored: Obj = await client.request("PUT" if seen else "POST", path, body=body)
+    return stored

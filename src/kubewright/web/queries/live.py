@@ -1,6 +1,6 @@
 """Keeps a result current: it runs again from watch caches when anything that it read changes."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import Obj, Ref
@@ -12,7 +12,9 @@ from kubewright.web.queries.script import ClusterAccess, ConsoleRun, Script
 from kubewright.web.views.graph import neighbours
 
 
-def updates(console: Console, script: Script, expanded: Sequence[Ref]) -> AsyncGenerator[Obj]:
+def updates(
+    console: Console, script: Script, expanded: Sequence[Ref], keep: Callable[[ConsoleRun], None]
+) -> AsyncGenerator[Obj]:
     """The result now, and again whenever it differs. A failure is told, and tried again."""
 
     async def current(tracker: Tracker) -> tuple[Obj, float | None]:
@@ -26,6 +28,7 @@ def updates(console: Console, script: Script, expanded: Sequence[Ref]) -> AsyncG
             view["expansions"] = [await neighbours(r, reader, console.custom) for r in expanded]
         except KubewrightError as error:
             return describe(error), None
+        keep(run)
         return view, run.wake_at
 
     return on_each_change(current)

@@ -15,6 +15,7 @@ from kubewright.runtime.cache.caches import Caches
 from kubewright.web.console import Console, context_of
 from kubewright.web.messages import Refusal, describe
 from kubewright.web.queries.script import ClusterAccess, ConsoleRun, Previews, Script
+from kubewright.web.views.dependents import dependents_of
 from kubewright.web.views.results import change_view, difference_view
 
 MAX_CHANGES = 500
@@ -36,11 +37,13 @@ class Proposals:
         self._shown[ticket] = run
         if len(self._shown) > _KEPT:
             del self._shown[next(iter(self._shown))]
-        differences = [
-            difference_view(each, conceal=each.conceal and not script.reveal) | self._where(cluster)
-            for cluster, preview in previews.items()
-            for each in preview.differences
-        ]
+        differences = []
+        for cluster, preview in previews.items():
+            dependents = await dependents_of(preview, cluster.live())
+            run.notices += dependents.notices
+            for each in preview.differences:
+                view = difference_view(each, conceal=each.conceal and not script.reveal)
+                differences.append(view | dependents.view(each) | self._where(cluster))
         return run, differences, ticket
 
     async def confirm(self, ticket: str) -> tuple[ConsoleRun, list[Obj]]:

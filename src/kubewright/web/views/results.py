@@ -7,11 +7,13 @@ from typing import Any
 from kubewright.engine.execute.results import Result
 from kubewright.kube.diffs.objects import diff_lines
 from kubewright.language.values.basic import to_text
+from kubewright.model.documents.csv_text import to_csv
+from kubewright.model.documents.json_text import to_json
 from kubewright.model.documents.yaml_text import to_yaml
 from kubewright.model.objects import Obj, Ref, name_of, namespace_of
 from kubewright.model.preview import Difference
 from kubewright.model.reader import Reader
-from kubewright.model.values.text import escape_unsafe, printable
+from kubewright.model.values.text import printable
 from kubewright.web.views.graph import graph_view, ref_view
 
 MAX_ROWS = 10_000
@@ -32,15 +34,28 @@ def _table_and_document(result: Result, links: bool) -> Obj:
     data, shown, total = _first_entries(result.data)
     return {
         "columns": result.columns,
-        "rows": [[_cell(value, links) for value in row] for row in result.for_people()[:MAX_ROWS]],
+        "rows": rows_view(result, links),
         "total": len(result.rows),
         "document": {
-            "json": escape_unsafe(json.dumps(data, ensure_ascii=False, indent=2, sort_keys=True)),
+            "json": to_json(data),
             "yaml": to_yaml(data),
             "shown": shown,
             "total": total,
         },
     }
+
+
+def rows_view(result: Result, links: bool) -> list[list[str | Obj | None]]:
+    return [[_cell(value, links) for value in row] for row in result.for_people()[:MAX_ROWS]]
+
+
+def exported(result: Result, form: str, *, as_rows: bool) -> str:
+    """All of it, with exact values. Unless `as_rows`, JSON and YAML are the command line's."""
+    if form == "csv":
+        return to_csv(result.as_text())
+    rows = (dict(zip(result.columns, row, strict=True)) for row in result.rows)
+    data = {"rows": list(rows)} if as_rows else result.data
+    return to_yaml(data) if form == "yaml" else to_json(data) + "\n"
 
 
 def _cell(value: Any, links: bool) -> str | Obj | None:

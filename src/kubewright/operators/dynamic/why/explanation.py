@@ -17,6 +17,7 @@ from kubewright.model.values.selectors import Selector
 from kubewright.operators.dynamic.api import LEDGERS, RULES, DynamicOperator
 from kubewright.operators.dynamic.enforcement.report_entries import SOURCE
 from kubewright.operators.dynamic.enforcement.report_kinds import CLUSTER_REPORTS, REPORTS
+from kubewright.operators.dynamic.ha.liveness import NO_OPERATOR, RuleState, RuleStates
 from kubewright.operators.dynamic.policies.policy import template_kinds
 from kubewright.operators.dynamic.rule import CompiledRule, RuleTarget, prepare
 from kubewright.operators.dynamic.state.finalizers import finalizer_of
@@ -25,8 +26,6 @@ from kubewright.operators.dynamic.state.records import Records
 from kubewright.operators.dynamic.why import traces
 from kubewright.operators.dynamic.why.conditions import failed_conditions
 from kubewright.runtime.telemetry.events import EVENTS
-
-_UNREADY = ("Ready", "False")
 
 
 @dataclass
@@ -74,6 +73,7 @@ class _Inquiry:
         self._obj = obj
         self._reader = reader
         self._custom = custom
+        self._states = RuleStates(reader)
 
     async def listed(self, kind: Kind, fallback: str = "", namespace: str = "") -> Sequence[Obj]:
         """`fallback` is the namespace to make do with, for whoever may not list in all."""
@@ -100,13 +100,16 @@ class _Inquiry:
         compiled: list[CompiledRule] = []
         with suppress(KubewrightError):  # its status tells of that
             compiled = await prepare(target, self._reader, self._custom, [])
-        if await self._is_watched(target, obj):
-            part.stops += _state_of(target, status)
+        if is_watched := await self._is_watched(target, obj):
+            part.stops += _state_of(target, await self._states.of(rule))
             for each in (each for each in compiled if each.kind == ref.kind):
                 part.stops += await failed_conditions(each, obj, self._reader)
         if finalizer_of(uid_of(rule)) in finalizers_of(obj):
             part.relations.append("holds it with a finalizer")
         await self.add_writes(name, await self._records(rule), compiled)
+        if part.relations and not is_watched:
+            state = await self._states.of(rule)
+            part.stops += [state.message] * (state.reason == NO_OPERATOR)
 
     async def _is_watched(self, target: RuleTarget, obj: Obj) -> bool:
         catalog, kinds, part = await self._reader.catalog(), [], self.parts[target.name]
@@ -159,11 +162,10 @@ class _Inquiry:
                 self.parts[result["policy"]].findings.append(text)
 
 
-def _state_of(target: RuleTarget, status: Obj) -> list[str]:
+def _state_of(target: RuleTarget, state: RuleState) -> list[str]:
     """What keeps the whole rule from acting."""
     if target.spec.suspend or target.spec.dry_run:
         return [f"{'suspend' if target.spec.suspend else 'dryRun'} is set"]
-    if status.get("observedGeneration") != target.resource.metadata.generation:
-        return ["no operator has taken up its present spec"]
-    unready = (e for e in status.get("conditions", ()) if (e["type"], e["status"]) == _UNREADY)
-    return [f"it is not ready, {each['reason']}: {each['message']}" for each in unready]
+    if state.ready is None or state.reason == NO_OPERATOR:
+        return [state.message]
+    return [] if state.ready else [f"it is not ready, {state.reason}: {state.message}"]
