@@ -1,4 +1,4 @@
-"""Kubewright and its peers, side by side on one control plane. See docs/benchmarks.md."""
+"""Kubewright and its peers, side by side on one control plane. See docs/internals/benchmarks.md."""
 
 import argparse
 import sys

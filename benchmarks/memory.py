@@ -104,7 +104,7 @@ async def cleaner_growth(lab: Lab) -> Row:
     row, ready = Row("The pod cleaner at ten times the size"), "s until ready"
 
     async def trial(namespace: str, pods: int) -> Trial:
-        listed = await seconds_to_page(lab, namespace)
+        listed = await seconds_to_page(lab, namespace, pods)
         watched = await _watching(lab, OURS, [_cleaner("cleaner", namespace)], pods, ready)
         return watched._replace(figures=watched.figures | {"s for curl": listed})
 

@@ -53,20 +53,22 @@ def _engines(lab: Lab, namespace: str, query: str, is_right: Callable[[str], boo
 
 def _curl(lab: Lab) -> Command:
     identity = ["--cacert", lab.folder / "ca.pem", "--cert", lab.folder / "client.pem"]
-    return ["curl", "--no-progress-meter", "--fail", "--http1.1", *identity]
+    # To a client that calls itself curl, the API server sends indented JSON, which is slower.
+    return ["curl", "--no-progress-meter", "--fail", "--http1.1", "--user-agent", "kw", *identity]
 
 
-async def seconds_to_page(lab: Lab, namespace: str) -> float:
-    """For curl to list its pods. In one piece, 100,000 take the API server over 20 GB."""
+async def seconds_to_page(lab: Lab, namespace: str, pods: int) -> float:
+    """For curl to list them. To send 100,000 in one piece, the API server runs out of memory."""
     url = f"{lab.sandbox.server}/api/v1/namespaces/{namespace}/pods?limit={_PAGE}&continue="
     output, seconds, token = lab.folder / "output", 0.0, ""
-    while True:
+    for _ in range(0, pods, _PAGE):
+        assert token or not seconds, "the list has ended early"
         used = await asyncio.to_thread(measure, [*_curl(lab), url + token], lab.env, output, 0)
         seconds += used.seconds
         with output.open("rb") as page:
-            if not (more := re.search(rb'"continue":"([^"]+)"', page.read(1024))):
-                return seconds
-        token = more[1].decode()
+            more = re.search(rb'"continue":"([^"]+)"', page.read(1024))
+        token = more[1].decode() if more else ""
+    return seconds
 
 
 def curl(lab: Lab, *paths: str) -> Callable[[], Awaitable[Trial]]:
