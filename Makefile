@@ -3,19 +3,19 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 NODE_MODULES := console/node_modules/.package-lock.json
 
-# docs/development.md says what each of these does.
+# docs/internals/development.md says what each of these does.
 HARNESS := e2e e2e-up e2e-test e2e-test-shard check-e2e-shards update-e2e clean-e2e delete-e2e \
 	images push-images
 
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
-SLOW := tests/faults tests/install tests/operators/kanidm tests/upgrade tests/web \
+SLOW := tests/faults tests/install tests/operators/kanidm tests/upgrade tests/web tests/manual \
 	tests/operators/dynamic/test_failover.py tests/policies/test_sarif.py
 
 # The oldest that Kubewright supports.
 KUBERNETES ?= 1.31.4
 
 .PHONY: demo unit test slow-test case-sweep integration-test lint build release crdgen examples \
-	update-version bench console check-console clean $(HARNESS)
+	update-version try-tutorial bench console check-console clean $(HARNESS)
 
 demo: $(INSTALLED)
 	@$(BIN)/kubewright demo
@@ -31,6 +31,9 @@ slow-test: $(INSTALLED)
 
 case-sweep: $(INSTALLED)
 	@$(BIN)/pytest -n 2 tests/cases/test_shipped.py --all-cases
+
+try-tutorial: $(INSTALLED)
+	@$(BIN)/pytest tests/manual/try_installed.py
 
 integration-test: $(INSTALLED)
 	@KUBEWRIGHT_KUBERNETES_VERSION=$(KUBERNETES) $(PYTEST) \

@@ -27,7 +27,7 @@ from tests.e2e.harness.cluster import helm_path
 from tests.e2e.harness.programs import CHECKOUT, run
 
 _NOTICE = "# Written by `make crdgen`.\n"
-MANUAL = CHECKOUT / "docs/functions.md"
+MANUAL = CHECKOUT / "docs/reference/functions.md"
 _FUNCTION_SECTIONS = {
     "objects": "Kubernetes",
     "access": "Kubernetes",

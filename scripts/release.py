@@ -19,7 +19,7 @@ _BEFORE_THE_VERSION = {
     "scripts/samples.py": r"/kubewright:",
     "sdk/typescript/package.json": r'^  "version": "',
     "sdk/typescript/README.md": r"-(?=[0-9.]+tgz)",
-    "docs/install.md": r"/kubewright(?:-crds)?:",
+    "docs/tasks/install.md": r"/kubewright(?:-crds)?:",
 }
 
 

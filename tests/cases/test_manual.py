@@ -1,4 +1,4 @@
-"""docs/testing.md, and the pre-commit hooks."""
+"""docs/tasks/testing.md, and the pre-commit hooks."""
 
 import shlex
 import shutil
@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.cli.test_manual import blocks
 from tests.examples.shipped import EXAMPLES
+from tests.manual.pages import blocks
 
 HOOKS = yaml.safe_load((EXAMPLES.parent / ".pre-commit-hooks.yaml").read_text())
 CASE, CONFIG = blocks("testing.md", "yaml")

@@ -10,7 +10,7 @@ import pytest
 from kubewright.compat.kaniop_flags import KaniopFlags
 from kubewright.runtime.election.leases import Election
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "kanidm.md").read_text("utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/tasks/kanidm.md").read_text("utf-8")
 KANIDM = ("run", "--operators=kanidm")
 THEIRS = {
     "--listen-address": "127.0.0.1",

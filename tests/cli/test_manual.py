@@ -2,16 +2,10 @@
 
 import re
 import shlex
-from pathlib import Path
 
 from kubewright.cli.shell.commands import COMMANDS
 from kubewright.cli.shell.macros import BUILT_IN, read_macros
-
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+from tests.manual.pages import blocks, page
 
 
 def test_every_example_of_query_runs(cli, live_shop, use_contexts, shop, tmp_path, monkeypatch):
@@ -42,5 +36,5 @@ def test_the_example_macro_runs(cli, shop, user_folder):
 
 
 def test_every_command_and_macro_is_listed():
-    listed = set(re.findall(r"`([^`\s]+)`", (DOCS / "shell.md").read_text("utf-8")))
+    listed = set(re.findall(r"`([^`\s]+)`", page("shell.md").read_text("utf-8")))
     assert {*COMMANDS, *(f":{name}" for name in read_macros(BUILT_IN))} - listed == set()

@@ -23,7 +23,7 @@ from tests.operators.dynamic.lab import Lab
 from tests.replicas import QUICK, Replica
 from tests.support import apply, eventually
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "running.md").read_text("utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/reference/running.md").read_text("utf-8")
 FLAGS = {
     flag.opts[0]: flag
     for flag in typer.main.get_command(app).commands["run"].params

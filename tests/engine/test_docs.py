@@ -9,7 +9,6 @@ import yaml
 from kubewright.engine.compile.compiler import parse
 from kubewright.kube.api.live import LiveReader
 from kubewright.kube.api.writer import ApiWriter
-from kubewright.language.syntax.statement import Dialect
 from tests.engine.helpers import steady
 from tests.harness.offline import previewing, run
 
@@ -23,7 +22,7 @@ QUERIES = {
 }
 RECIPES = {
     section.partition("\n")[0]: BLOCK.findall(section)
-    for section in (ROOT / "docs/cookbook.md").read_text().split("\n### ")[1:]
+    for section in (ROOT / "docs/tasks/cookbook.md").read_text().split("\n### ")[1:]
 }
 # Rows, and then writes. A line for each recipe, in the cookbook's order.
 ANSWERS = yaml.safe_load("""
@@ -85,10 +84,7 @@ async def answer(client, text):
 
 @pytest.mark.parametrize("text", QUERIES.values(), ids=QUERIES)
 async def test_a_query_in_the_docs_runs(world_client, text):
-    if re.search(r"\bself\b|\{\{\s*\$", text):
-        assert parse(text, Dialect.RECONCILE if "KEEP" in text else Dialect.HANDLER)
-    else:
-        await answer(world_client, text)
+    await answer(world_client, text)
 
 
 @pytest.mark.parametrize("question", RECIPES)

@@ -51,7 +51,7 @@ AROUND = 'MATCH (s:Service {name: "cart"})->(x) RETURN x.kind'
 
 
 def test_everyday_questions_get_their_answers(world, tmp_path):
-    page = (Path(__file__).parents[2] / "docs/relationships.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/relationships.md").read_text()
     rules = tmp_path / "relationships.yaml"
     rules.write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
     flags = ("-n", "shop", "--relationships", rules)

@@ -18,9 +18,9 @@ from tests.engine.helpers import live
 from tests.engine.test_docs import QUERIES, RECIPES
 from tests.harness.offline import run
 from tests.harness.server import connect
+from tests.manual.pages import PAGES
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 IN_RULE = re.compile(r"\bself\b|\{\{\s*\$")
 # Below these, Kubernetes allows any key. A node's own map holds labels.
 OPEN = {"labels", "annotations", "data", "stringData", "limits", "requests", "hard", "matchLabels"}

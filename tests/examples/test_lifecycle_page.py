@@ -1,4 +1,4 @@
-"""The rules that docs/lifecycle.md shows are valid, and it warns of none of them."""
+"""The rules that docs/tasks/lifecycle.md shows are valid, and it warns of none of them."""
 
 import re
 
@@ -10,7 +10,7 @@ from kubewright.operators.dynamic.rule import RuleTarget, prepare
 from tests.examples.shipped import EXAMPLES, documents
 from tests.harness.offline import checked_files
 
-PAGE = (EXAMPLES.parent / "docs/lifecycle.md").read_text()
+PAGE = (EXAMPLES.parent / "docs/tasks/lifecycle.md").read_text()
 CRDS = [
     documents(f"crds/{each}", "CustomResourceDefinition")[0] for each in ("tenants", "application")
 ]

@@ -1,4 +1,4 @@
-"""Restores and bootstraps under faults. docs/faults.md gives the method."""
+"""Restores and bootstraps under faults. docs/internals/faults.md gives the method."""
 
 from types import SimpleNamespace
 

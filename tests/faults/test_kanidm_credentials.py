@@ -1,4 +1,4 @@
-"""Issuing Kanidm's credentials under faults. docs/faults.md gives the method."""
+"""Issuing Kanidm's credentials under faults. docs/internals/faults.md gives the method."""
 
 import pytest
 

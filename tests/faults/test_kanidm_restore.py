@@ -1,4 +1,4 @@
-"""Kanidm's restores under faults. docs/faults.md gives the method."""
+"""Kanidm's restores under faults. docs/internals/faults.md gives the method."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""A restore onto a volume that is more than half full. docs/faults.md gives the method."""
+"""A restore onto a volume that is more than half full. faults.md gives the method."""
 
 import subprocess
 import sys

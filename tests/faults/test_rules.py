@@ -1,4 +1,4 @@
-"""The DynamicOperator under faults. docs/faults.md gives the method."""
+"""The DynamicOperator under faults. docs/internals/faults.md gives the method."""
 
 import pytest
 

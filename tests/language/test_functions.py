@@ -24,7 +24,7 @@ def forget_new_functions():
 
 
 async def test_the_guides_function_is_checked_completed_run_and_listed():
-    guide = MANUAL.with_name("development.md").read_text()
+    guide = (MANUAL.parents[1] / "internals/development.md").read_text()
     (code,) = re.findall(r"```python\n(@declare.*?)```", guide, re.DOTALL)
     exec(code, {"declare": declare, "sized": sized, "width": width})
 

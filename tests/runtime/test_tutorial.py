@@ -1,4 +1,4 @@
-"""docs/python.md, exactly as printed, and the public names that it describes."""
+"""docs/tasks/python.md, exactly as printed, and the public names that it describes."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from tests.support import grant, wait_for
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples/python"
-PAGE = (ROOT / "docs/python.md").read_text()
+PAGE = (ROOT / "docs/tasks/python.md").read_text()
 READ = ["get", "list", "watch"]
 
 

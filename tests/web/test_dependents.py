@@ -48,8 +48,9 @@ def taken(proposal):
 def test_it_is_what_then_goes(console, sandbox, namespace, family, query, expected):
     proposal = console.page("run", query=query, namespace=namespace).ok["proposal"]
     assert sorted(each["name"] for each in taken(proposal)) == sorted(expected)
-    written = console.page("confirm", ticket=proposal["ticket"]).ok["written"]
-    left = family - expected - {each["name"] for each in written if each["action"] == "deleted"}
+    assert console.page("confirm", ticket=proposal["ticket"]).ok
+    deleted = {each["name"] for each in proposal["differences"] if each["action"] == "deleted"}
+    left = family - expected - deleted
     wait_for(lambda: family & set(names(sandbox, namespace, "cm")) == left)
 
 

@@ -36,7 +36,7 @@ def _pack_release(kanidmd, relay_authority, folder):
     sender, assets = kanidmd.with_name("kanidm-mail-sender"), kanidmd.parents[2] / "server/core"
     for needed in (kanidmd, sender, assets / "static"):
         if not needed.exists():
-            raise HarnessError(f"there is no {needed}; see KANIDMD in docs/development.md")
+            raise HarnessError(f"there is no {needed}; see KANIDMD in development.md")
     release = re.search(r"\d+\.\d+\.\d+", run(kanidmd, "version").stdout)[0]
     server, tools = (f"{_REPOSITORY}/{name}:{release}" for name in ("server", "tools"))
     root = _root_with(kanidmd, folder / "server/root")

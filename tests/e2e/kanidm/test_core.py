@@ -8,10 +8,10 @@ from secrets import token_hex
 import pytest
 
 from kubewright.sandbox.credentials import Authority
-from tests.cli.test_manual import blocks
 from tests.e2e.kanidm.conftest import LOCKED_DOWN
 from tests.e2e.kanidm.site import PATIENCE, Servers
 from tests.e2e.pods import settled_pods
+from tests.manual.pages import blocks
 from tests.support import wait_for
 
 pytestmark = pytest.mark.timeout(900)

@@ -6,10 +6,10 @@ from secrets import token_hex
 import pytest
 import yaml
 
-from tests.cli.test_manual import blocks
 from tests.e2e.kanidm.conftest import LOCKED_DOWN, new_site
 from tests.e2e.kanidm.site import CLAIM, PATIENCE, Servers
 from tests.e2e.store import Store
+from tests.manual.pages import blocks
 from tests.support import wait_for
 
 pytestmark = pytest.mark.timeout(1200)

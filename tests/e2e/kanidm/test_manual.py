@@ -1,10 +1,10 @@
-"""docs/kanidm.md from top to bottom, with this cluster's image and a quicker backup schedule."""
+"""kanidm.md from top to bottom, with this cluster's image and a quicker backup schedule."""
 
 import re
 
 import pytest
 
-from tests.cli.test_manual import blocks
+from tests.manual.pages import blocks
 from tests.support import apply, wait_for
 
 pytestmark = pytest.mark.timeout(1200)

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.cli.test_manual import blocks
 from tests.e2e.pods import pod, python
+from tests.manual.pages import blocks
 from tests.support import apply, wait_for
 
 pytestmark = pytest.mark.timeout(900)

@@ -1,4 +1,4 @@
-"""What makes rules cheap, by count. docs/benchmarks.md has the times."""
+"""What makes rules cheap, by count. docs/internals/benchmarks.md has the times."""
 
 import gc
 from collections import Counter

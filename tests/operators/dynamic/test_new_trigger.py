@@ -1,4 +1,4 @@
-"""Follows "Adding a trigger" in docs/development.md, on a copy of the package."""
+"""Follows "Adding a trigger" in docs/internals/development.md, on a copy of the package."""
 
 import re
 import shutil
@@ -13,7 +13,7 @@ COUNT = 'SET self.metadata.labels.runs = toInteger(coalesce(self.metadata.labels
 
 
 def with_the_manuals_trigger(folder):
-    page = (CHECKOUT / "docs/development.md").read_text("utf-8")
+    page = (CHECKOUT / "docs/internals/development.md").read_text("utf-8")
     section = page.partition("## Adding a trigger")[2].partition("\n## ")[0]
     field, module = re.findall(r"```python\n(.*?)```", section, re.DOTALL)
     shutil.copytree(CHECKOUT / "src/kubewright", folder / "kubewright")

@@ -164,7 +164,7 @@ async def test_a_bots_whole_life_needs_each_published_right(sandbox, crds, minio
 
 
 def test_the_manifests_in_the_docs_are_accepted(sandbox, namespace):
-    page = (Path(__file__).parents[3] / "docs/eevee.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/tasks/eevee.md").read_text()
     manifests = "---\n".join(re.findall(r"```yaml\n(.*?)```", page, re.DOTALL))
     arguments = ("apply", "--dry-run=server", "-n", namespace, "--filename=-")
     assert sandbox.kubectl(*arguments, input=manifests).stdout.count("created") == 5

@@ -15,7 +15,7 @@ from tests.harness.server import Harness
 from tests.replicas import Replica
 from tests.support import eventually, install
 
-MANUAL = Path(__file__).parents[3] / "docs" / "kanidm.md"
+MANUAL = Path(__file__).parents[3] / "docs/tasks/kanidm.md"
 
 
 @pytest.fixture(scope="module")

@@ -53,7 +53,8 @@ class Tab:
 
     def click(self, name, role="button"):
         """By the first words of its name."""
-        self.use(self.page.get_by_role(role, name=re.compile(rf"^{re.escape(name)}\b")))
+        start = re.escape(name).replace("/", r"\/")
+        self.use(self.page.get_by_role(role, name=re.compile(rf"^{start}\b")))
 
     def use(self, control):
         control.click()
@@ -99,7 +100,7 @@ class KeyboardTab(Tab):
 
     def choose(self, label, value):
         control = self.page.get_by_role("combobox", name=label)
-        expect(control.locator(f'option[value="{value}"]')).to_be_attached()
+        expect(control.get_by_role("option", name=value).first).to_be_attached()
         self.reach(control)
         self.page.keyboard.type(value) if value else self.page.keyboard.press("Home")
         expect(control).to_have_value(value)

@@ -14,7 +14,7 @@ PODS = "MATCH (p:Pod) RETURN p, p.status.phase"
 def test_reload_back_and_a_link_show_the_same(any_tab, browser, console, shop):
     tab, page = any_tab.open(console, shop), any_tab.page
     tab.run("MATCH (s:Service) RETURN s.name")
-    expect(tab.column(1)).to_have_text("web")
+    expect(tab.column(1)).to_have_text(["web"])
     tab.run(PODS)
     expect(tab.column(2)).to_have_text(["Pending"] * 2)
     tab.show("Table")
@@ -47,7 +47,7 @@ def test_reload_back_and_a_link_show_the_same(any_tab, browser, console, shop):
     expect(tab.inspector).to_have_count(0)
     page.go_back()
     expect(tab.editor).to_have_text("MATCH (s:Service) RETURN s.name")
-    expect(tab.column(1)).to_have_text("web")
+    expect(tab.column(1)).to_have_text(["web"])
     page.go_forward()
     expect(tab.column(2)).to_have_text(["Pending"] * 2)
 

@@ -49,7 +49,7 @@ async def dependents_of(preview: Preview, live: Reader) -> TakenAlong:
     deleted = [each.ref for each in preview.differences if each.action == "deleted"]
     if not deleted:
         return TakenAlong({}, [])
-    catalog, after = await live.catalog(), preview.over(live)
+    catalog, after = await live.catalog(refresh=True), preview.over(live)
     objects, unread = await _possible_dependents(deleted, after, catalog)
     owned: dict[str, list[Ref]] = defaultdict(list)
     for ref, obj in objects.items():

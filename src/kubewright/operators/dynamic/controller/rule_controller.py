@@ -256,7 +256,7 @@ class RuleController:
                 raise
             message = f"gave up cleaning up after the rule: {problem_from(error)}"
             message += f"; objects may keep the finalizer {finalizers.finalizer}"
-            message += ", see `Stuck in Terminating` in docs/install.md"
+            message += ", see `Stuck in Terminating` in docs/tasks/install.md"
             message += "; some fields stay overridden" if ledger.groups(OVERRIDES) else ""
             self.report.failed(Ref.to(RULES, rule), Problem("HoldExpired", message))
         await ledger.erase()

@@ -45,7 +45,7 @@ class RuleStates:
         return RuleState(ready["status"] == "True", ready["reason"], ready["message"])
 
     async def _why_nobody(self, rule: Obj, status: Obj) -> str | None:
-        if not status:
+        if not (status.get("conditions") or status.get("lease")):
             return "none has reported on it. Start one with `kubewright run`"
         if is_shown_waiting(rule):
             return f"it waits for the shard {shard_of(rule)}"
