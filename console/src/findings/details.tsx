@@ -11,6 +11,8 @@ import { Gaps, Inspector } from "../query/inspector";
 
 const TONES: Record<string, Health["state"]> = { critical: "bad", high: "bad", medium: "pending" };
 
+const NARROW = 760; // as in the style sheet
+
 export function Verdict({ result, severity }: Finding) {
   if (result === "fail") return <Badge state={TONES[severity] ?? "none"} note={severity} />;
   const isExempt = result === "skip";
@@ -42,7 +44,7 @@ export function FindingDetails({ rule, object, findings, policy, onClose }: Prop
   };
   // In a narrow window the list gives way to this, and takes the focus with it.
   const article = useRef<HTMLElement>(null);
-  useEffect(() => article.current!.focus(), []);
+  useEffect(() => article.current!.focus({ preventScroll: innerWidth >= NARROW }), []);
 
   return (
     <article class="card stack" aria-label="Finding" tabindex={-1} ref={article}>

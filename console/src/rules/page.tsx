@@ -30,11 +30,8 @@ export function RulesPage({ namespace, chosen }: { namespace: string; chosen?: s
       {only && <Notice>You may not list all rules, so these are only those in {only}.</Notice>}
       {unattended > 0 && (
         <Notice tone="bad">
-          No operator is running{" "}
-          {unattended === rules.length && unattended > 1
-            ? "any of these rules"
-            : count(unattended, "rule")}
-          . Nothing is watched or repaired for {unattended > 1 ? "them" : "it"}.
+          {count(unattended, "rule")} {unattended > 1 ? "have" : "has"} no running operator. Nothing
+          is watched or repaired for {unattended > 1 ? "them" : "it"}.
         </Notice>
       )}
       {doubt && <Notice tone="pending">{sentence(doubt)}</Notice>}

@@ -139,5 +139,5 @@ def test_why_and_the_rules_page_follow_the_operator(any_tab, own, console, shop,
         expect(tab.inspector).to_contain_text('self.data.colour = "red" is not true')
         tab.click(f"{shop}/mark", "link")
     tab.sees(f"{nobody}: its operator was last heard from at 20")
-    tab.sees("No operator is running 1 rule.")
+    tab.sees("1 rule has no running operator.")
     own.kubectl("patch", "dynamicoperator/mark", "-n", shop, "--type=merge", "-p", NO_FINALIZERS)
