@@ -117,8 +117,22 @@ def test_a_query_that_would_never_settle_is_refused(console, rest):
 
 
 @pytest.mark.parametrize(
+    "query",
+    [
+        'CREATE (:ConfigMap {name: "a-" + toLower(randomToken(5))})',
+        'CREATE (:ConfigMap {metadata: {name: "a-" + toString(timestamp())}})',
+        'MERGE (:ConfigMap {name: "a", data: {at: datetime()}})',
+    ],
+)
+def test_so_is_one_that_makes_something_new_each_time(console, query):
+    said = console.page("draft", query=query, namespace="default").json
+    assert "has another value on each run" in said["error"]
+
+
+@pytest.mark.parametrize(
     "rest",
     [
+        "CREATE (:Secret {name: d.name, stringData: {key: randomToken(8), at: datetime()}})",
         f"WHERE {SIZE} < 5 SET {SIZE} = {SIZE} + 1",
         f"WHERE {SIZE} > 1 SET {SIZE} = {SIZE} - 1",
         f'WHERE {NOTE} IS NULL SET {NOTE} = "done", {SIZE} = {SIZE} + 1',

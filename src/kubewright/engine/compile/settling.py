@@ -24,8 +24,25 @@ def why_unsettled(statement: Statement) -> str | None:
         target = fields.of(each.target)
         cause = target and fields.cause_of_change(each.value, target)
         if target and cause and not fields.can_end(target, _direction(each.value)):
-            return f"`{' '.join(each.span.text.split())}` {cause}"
+            return f"{_quoted(each)} {cause}"
+    for value in () if fields.tests_for_absence else _stated(nodes):
+        if cause := fields.cause_of_change(value, ()):
+            return f"{_quoted(value)} {cause}"
     return None
+
+
+def _quoted(node: s.Syntax) -> str:
+    return f"`{' '.join(node.span.text.split())}`"
+
+
+def _stated(nodes: Sequence[s.Syntax]) -> Iterator[s.Expr]:
+    """All that a MERGE states. Of a CREATE only the name, since it skips an object that exists."""
+    for clause in (each for each in nodes if isinstance(each, s.CreateClause)):
+        for made in (e.properties for chain in clause.chains for e in chain.nodes if e.properties):
+            entries = {s.constant(key): value for key, value in made.entries}
+            if isinstance(metadata := entries.get("metadata"), s.MapOf):
+                entries |= {s.constant(k): v for k, v in metadata.entries if not clause.merge}
+            yield from (value for key, value in entries.items() if clause.merge or key == "name")
 
 
 class _Fields:
@@ -36,6 +53,12 @@ class _Fields:
         self._written = {self.of(e.target) for e in nodes if isinstance(e, s.Assignment)} - {None}
         filters = (e.where for e in nodes if isinstance(e, s.MatchClause | s.WithClause))
         self._conditions = [each for where in filters for each in s.conjuncts(where)]
+        self.tests_for_absence = any(
+            isinstance(part, s.PatternTest | s.Subquery | s.IsNull)
+            for each in self._conditions
+            for part in each.walk()
+        )
+        """Whether making an object could turn one of its conditions false."""
         self._selectors = {
             (node.slot, s.constant(key))
             for node in nodes

@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 from kubewright.model.fields import IDENTITY, Fields
 
 
-class Claim:
+class FieldClaim:
     """While anything refers to this, the cache keeps its fields."""
 
     __slots__ = ("__weakref__",)
@@ -16,12 +16,12 @@ class Demand:
     """The fields that one kind's readers hold a claim on, or have asked for of late."""
 
     def __init__(self) -> None:
-        self._claims: WeakValueDictionary[Fields, Claim] = WeakValueDictionary()
-        self._asked: dict[Claim, float] = {}
+        self._claims: WeakValueDictionary[Fields, FieldClaim] = WeakValueDictionary()
+        self._asked: dict[FieldClaim, float] = {}
         """An event's query holds no claim between its runs. Without this each could cost a list."""
 
-    def claim(self, fields: Fields) -> Claim:
-        claim = self._claims.get(fields) or self._claims.setdefault(fields, Claim())
+    def claim(self, fields: Fields) -> FieldClaim:
+        claim = self._claims.get(fields) or self._claims.setdefault(fields, FieldClaim())
         self._asked[claim] = time.monotonic()
         return claim
 

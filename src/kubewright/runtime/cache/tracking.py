@@ -11,7 +11,7 @@ from kubewright.model.fields import IDENTITY, Fields, Tree, project
 from kubewright.model.objects import Obj, key_of, version_of
 from kubewright.model.reader import BY_KEY, Index, Selection, Table
 from kubewright.model.values.patches import same
-from kubewright.runtime.cache.demand import Claim, Demand
+from kubewright.runtime.cache.demand import Demand, FieldClaim
 from kubewright.runtime.cache.indexes import (
     IndexBucket,
     IndexedObjects,
@@ -153,7 +153,7 @@ class Subscription:
         """If set, it does not hear of a new version that is the same in these fields."""
         self.heeds_all_of: set[Key] = set()
         """Objects to which that does not apply."""
-        self._claims: dict[Fields, Claim] = {}
+        self._claims: dict[Fields, FieldClaim] = {}
 
     def heed_too(self, fields: Fields) -> None:
         """These are in the cache now. It keeps them, and tells of changes to them."""
