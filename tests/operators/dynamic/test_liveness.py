@@ -74,8 +74,7 @@ def test_an_operator_that_may_write_no_lease_is_not_taken_for_dead(own, tmp_path
     own.kubectl("create", "clusterrole", "plain", "--verb=*", f"--resource={kinds}")
     own.kubectl("create", "clusterrolebinding", "plain", "--clusterrole=plain", "--user=plain")
     with Replica(own, tmp_path, *QUICK, kubeconfig=own.kubeconfig_for("plain")) as replica:
+        wait_for(lambda: replica.lines("no Lease will show that this process runs"), timeout=60)
+        named = "get", "dynamicoperator/copy", "-o=jsonpath={.status.lease}"
+        wait_for(lambda: not own.kubectl(*named).stdout)
         until_it_runs(own)
-        assert replica.lines("no Lease will show that this process runs")
-        wait_for(
-            lambda: "lease:" not in own.kubectl("get", "dynamicoperator/copy", "-o=yaml").stdout
-        )
