@@ -13,7 +13,7 @@ import structlog
 from kubewright.compat.kaniop_flags import KaniopFlags
 from kubewright.kube.auth.config import Config
 from kubewright.model.errors import KubewrightError, UnknownKind
-from kubewright.model.limits.container import memory_limit
+from kubewright.model.limits.container import keep_buffers_off_the_heap, memory_limit
 from kubewright.operators.dynamic.settings import Settings, WebhookEndpoint, lease_of
 from kubewright.runtime.election.leases import Election
 from kubewright.runtime.process.manager import Elected, Operator, ProcessOptions, serve
@@ -46,6 +46,7 @@ def operate(
         for name in names
         for operator, lease in _parts(name, settings, kaniop)
     ]
+    keep_buffers_off_the_heap()
     gc.freeze()  # the modules stay for good, and each full collection would go over them
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:

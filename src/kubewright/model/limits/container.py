@@ -15,6 +15,8 @@ _VARIABLE = "KUBEWRIGHT_MEMORY_LIMIT"
 _UNLIMITED = 1 << 60
 """cgroup v1 gives a number beyond this where there is no limit."""
 _REREAD_SECONDS = 10
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+"""Parameters of glibc's `mallopt`."""
 
 
 def memory_limit() -> int | None:
@@ -74,3 +76,18 @@ def return_free_memory() -> None:
 
     with suppress(AttributeError):
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def keep_buffers_off_the_heap() -> None:
+    """For a process that runs for long. Does nothing without glibc.
+
+    Each TLS connection has a buffer of 256 KiB, of which it uses little. glibc soon takes such
+    blocks from its heap, where they come and go among small ones, so that ever more of the heap
+    gets touched. Mapped by themselves, they cost only what is used, and go back when freed.
+    """
+    import ctypes
+
+    with suppress(AttributeError, OSError, TypeError):
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 200 << 10)
+        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 20)  # it no longer adapts, and 128 KiB would thrash
