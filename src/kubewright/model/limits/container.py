@@ -74,7 +74,7 @@ def return_free_memory() -> None:
     """glibc keeps what is freed, where it would go on counting as in use. musl does not."""
     import ctypes  # only a large run pays for the import
 
-    with suppress(AttributeError):
+    with suppress(AttributeError, TypeError):
         ctypes.CDLL(None).malloc_trim(0)
 
 
@@ -87,7 +87,7 @@ def keep_buffers_off_the_heap() -> None:
     """
     import ctypes
 
-    with suppress(AttributeError, OSError, TypeError):
+    with suppress(AttributeError, TypeError):
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 200 << 10)
         libc.mallopt(_M_TRIM_THRESHOLD, 1 << 20)  # it no longer adapts, and 128 KiB would thrash

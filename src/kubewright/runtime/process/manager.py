@@ -23,6 +23,7 @@ from structlog.typing import FilteringBoundLogger
 
 from kubewright.kube.api.client import Client
 from kubewright.kube.auth.config import Config
+from kubewright.model.limits.container import return_free_memory
 from kubewright.runtime.cache.caches import Caches, measure_caches
 from kubewright.runtime.controller.finalizers import Holder
 from kubewright.runtime.election.leadership import Alarm, Leadership, deadly_alarm
@@ -37,6 +38,8 @@ from kubewright.runtime.telemetry.events import Events
 from kubewright.runtime.telemetry.traces import trace_request, tracing
 
 log = structlog.get_logger()
+
+_TRIM_SECONDS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -183,6 +186,7 @@ async def serve(
         stack.enter_context(tracing())
         own = await stack.enter_async_context(connected(config))
         own.spawn(health.monitor())
+        own.spawn(_return_free_memory_for_ever())
         await stack.enter_async_context(_endpoints(own, health, options))
         contexts = [own]
         uninstaller = None
@@ -249,6 +253,13 @@ async def _mounted(
         stack.callback(health.caches.remove, context.caches)
         await stack.enter_async_context(operator(context))
         yield
+
+
+async def _return_free_memory_for_ever() -> None:
+    """Connections' buffers come and go, and leave holes that would count as in use for good."""
+    while True:
+        await asyncio.sleep(_TRIM_SECONDS)
+        return_free_memory()
 
 
 async def _first_to_end(contexts: list[OperatorContext], uninstaller: Uninstaller | None) -> None:
