@@ -199,7 +199,8 @@ async def test_a_process_tells_of_its_work_in_logs_metrics_and_traces_and_of_no_
             assert {name for name in names if f"`{name}`" not in MANUAL} == set()
             replica.process.terminate()
             assert await replica.exit_status() == 0
-    assert not [each for each in replica.writes() if each.resource == "leases"]
+    leases = {each.name for each in replica.writes() if each.resource == "leases"}
+    assert leases == {"default.running.kubewright.dev"}  # and not the election's
     await lab.close()
 
     sources = [source for request in received for source in request.resource_spans]

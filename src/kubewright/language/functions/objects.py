@@ -70,7 +70,8 @@ def _condition(node: GraphNode, wanted: str) -> Obj | None:
     "ready",
     {"x": GraphNode},
     bool,
-    "Whether an object is [ready](lifecycle.md#readiness): rolled out, complete, bound or `Ready`",
+    "Whether an object is [ready](../tasks/lifecycle.md#readiness): rolled out, complete, "
+    "bound or `Ready`",
     reads="nothing",
     parts=lambda kind: list(READINESS_PATHS),
 )

@@ -37,13 +37,13 @@ class NamedObject(msgspec.Struct, rename="camel"):
         return obj
 
 
-class _Kept(msgspec.Struct, kw_only=True):
+class _NamedRun(msgspec.Struct, kw_only=True):
     run: str = ""
     """The name under which to keep the result."""
     replaces: str = ""
 
 
-class PageQuery(_Kept, rename="camel"):
+class PageQuery(_NamedRun, rename="camel"):
     query: str
     namespace: str
     reveal: bool = False
@@ -61,7 +61,7 @@ class EditorCursor(msgspec.Struct):
     after: str
 
 
-class Confirmation(_Kept):
+class Confirmation(_NamedRun):
     ticket: str
 
 
