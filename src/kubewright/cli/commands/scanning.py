@@ -19,7 +19,7 @@ from kubewright.operators.dynamic.api import RULES
 from kubewright.operators.dynamic.policies import library
 from kubewright.operators.dynamic.policies.manifest_scan import run_scan
 from kubewright.operators.dynamic.policies.scan import Scan, ScanFinding
-from kubewright.operators.dynamic.policies.sources import (
+from kubewright.operators.dynamic.policy_sources import (
     compile_policies,
     installed_policies,
     shipped_policies,
