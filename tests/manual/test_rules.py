@@ -47,6 +47,8 @@ def test_it_runs(cli, tmp_path, spec):  # noqa: F811
     rule = json.dumps(head | {"metadata": {"name": "shown"}, "spec": spec})
     sources = ["--from", tmp_path / "objects.json", "--from", ROOT / "examples/crds"]
     if is_policy(spec):
+        checked = cli("check", "-", stdin=rule)
+        assert checked.code == 0 and "warning" not in checked.err, checked.err
         ran = cli("scan", "-f", "-", *sources, stdin=rule)
         assert ran.code in (0, 1) and "1 policy: " in ran.err, ran
         return
