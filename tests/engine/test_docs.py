@@ -1,7 +1,6 @@
 """Every query in the documentation runs. Writes are dry runs that the server checks."""
 
 import re
-from pathlib import Path
 
 import pytest
 import yaml
@@ -11,12 +10,12 @@ from kubewright.kube.api.live import LiveReader
 from kubewright.kube.api.writer import ApiWriter
 from tests.engine.helpers import steady
 from tests.harness.offline import previewing, run
+from tests.manual.pages import PAGES, ROOT
 
-ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^ *```cypher\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 QUERIES = {
     f"{page.name}-{number}": text
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    for page in PAGES
     if page.name != "cookbook.md"
     for number, text in enumerate(BLOCK.findall(page.read_text()), 1)
 }

@@ -19,12 +19,11 @@ def why_unsettled(statement: Statement) -> str | None:
     """
     nodes = list(statement.tree.walk())
     fields = _Fields(nodes)
-    for each in (each for each in nodes if isinstance(each, s.Assignment) and each.value):
-        assert each.value
-        target = fields.of(each.target)
-        cause = target and fields.cause_of_change(each.value, target)
-        if target and cause and not fields.can_end(target, _direction(each.value)):
-            return f"{_quoted(each)} {cause}"
+    for each in nodes:
+        if isinstance(each, s.Assignment) and each.value and (target := fields.of(each.target)):
+            cause = fields.cause_of_change(each.value, target)
+            if cause and not fields.can_end(target, _direction(each.value)):
+                return f"{_quoted(each)} {cause}"
     for value in () if fields.tests_for_absence else _stated(nodes):
         if cause := fields.cause_of_change(value, ()):
             return f"{_quoted(value)} {cause}"
