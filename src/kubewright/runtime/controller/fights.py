@@ -10,6 +10,7 @@ from kubewright.model.fields import Fields
 from kubewright.model.objects import Obj, version_of
 from kubewright.model.reader import Reader, read_one
 from kubewright.model.values.patches import alters
+from kubewright.runtime.controller.latest import LatestByKey
 from kubewright.runtime.controller.throttle import LoopThrottle
 from kubewright.runtime.ownership.managers import overruled
 from kubewright.runtime.rate_limits import Rate
@@ -28,8 +29,8 @@ class Fights:
 
     def __init__(self, live: Callable[[], Reader]) -> None:
         self._live = live
-        self._made: dict[int, None] = {}
-        """Hashes of the latest writes."""
+        self._made: LatestByKey[bool] = LatestByKey(_REMEMBERED)
+        """The latest writes."""
         self._counts = LoopThrottle()
 
     def writer(self, writer: Writer, warn: Callable[[str], None]) -> Writer:
@@ -40,14 +41,12 @@ class Fights:
             return await writer.write(change)
         content = content_of(change)
         key, before = hash((change.ref, repr(content))), None
-        if key in self._made and (isinstance(change, Apply) or alters(change.before, content)):
+        if self._made.get(key) and (isinstance(change, Apply) or alters(change.before, content)):
             before = await self._with_managers(change, change.before)
         written = await writer.write(change)
         if written.action != "patched" or not written.after:
             return written
-        self._made[key] = None
-        if len(self._made) > _REMEMBERED:
-            del self._made[next(iter(self._made))]
+        self._made.put(key, True)
         for manager in (
             sorted(overruled(before, written.after) - {change.manager}) if before else ()
         ):

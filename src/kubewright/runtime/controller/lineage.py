@@ -7,7 +7,6 @@ that run, and so on. A maker that turns up again in a lineage is feeding on its 
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -17,6 +16,7 @@ from kubewright.model.changes import Apply, Change, Create, Writer, Written
 from kubewright.model.errors import KubewrightError
 from kubewright.model.objects import Obj, annotations_of, key_of, name_of, uid_of
 from kubewright.model.values.patches import merge_patch
+from kubewright.runtime.controller.latest import LatestByKey
 
 if TYPE_CHECKING:  # `kubewright check` gets here, and must not load the HTTP client
     from kubewright.runtime.cache.caches import Caches
@@ -70,26 +70,26 @@ class Lineages:
     def __init__(self) -> None:
         self.on_loop: dict[Maker, Callable[[LoopError], None]] = {}
         """Whom to tell, so that all the makers in a loop stop, not only the one that met it."""
-        self._made: dict[int, Lineage] = {}
-        """By the hash of the uid, which takes less room, and of what `of` calls `above`."""
+        self._made: LatestByKey[Lineage] = LatestByKey(_REMEMBERED)
+        """By uid, and by what `of` calls `above`."""
         self._being_made: dict[tuple[str, str, str], Lineage] = {}
         """A watch can tell of an object before the answer to its creation does."""
 
     def of(self, obj: Obj) -> Lineage:
         """What a controller makes for a made object, such as a Job's Pod, has that one's."""
         namespace, name = key_of(obj)
-        found = self._made.get(hash(uid_of(obj)))
+        found = self._made.get(uid_of(obj))
         found = found or self._being_made.get((obj["kind"], namespace, name))
         for owner in obj["metadata"].get("ownerReferences") or ():
             if not found and owner.get("controller"):
                 # A ReplicaSet is named after its Deployment, and a Job after its CronJob.
                 above = owner["kind"], namespace, owner["name"].rpartition("-")[0]
-                found = self._made.get(hash(owner["uid"])) or self._made.get(hash(above))
+                found = self._made.get(owner["uid"]) or self._made.get(above)
         return found or ()
 
     def is_from_loop(self, uid: str, makers: list[Maker]) -> bool:
         """Whether these makers made the object for one that they had also made."""
-        return sum(each in makers for each in self._made.get(hash(uid), ())) > 1
+        return sum(each in makers for each in self._made.get(uid) or ()) > 1
 
     async def create(self, change: Create | Apply, lineage: Lineage, writer: Writer) -> Written:
         """`lineage` is that of the new object. Raises LoopError if it is a generation too many."""
@@ -107,11 +107,9 @@ class Lineages:
         finally:
             self._being_made.pop(key, None)
         if written.after:
-            self._made[hash(uid_of(written.after))] = lineage
+            self._made.put(uid_of(written.after), lineage)
             if between := _MAKES_PODS_THROUGH.get(change.ref.kind.name):
-                self._made[hash((between, *key[1:]))] = lineage
-        if len(self._made) > _REMEMBERED:
-            self._made = dict(islice(self._made.items(), _REMEMBERED // 4, None))
+                self._made.put((between, *key[1:]), lineage)
         return written
 
 
