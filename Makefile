@@ -15,7 +15,7 @@ SLOW := tests/faults tests/install tests/operators/kanidm tests/upgrade tests/we
 KUBERNETES ?= 1.31.4
 
 .PHONY: demo unit test slow-test case-sweep integration-test lint build release crdgen examples \
-	update-version try-tutorial bench console check-console clean $(HARNESS)
+	update-version try-manual bench console check-console clean $(HARNESS)
 
 demo: $(INSTALLED)
 	@$(BIN)/kubewright demo
@@ -32,8 +32,8 @@ slow-test: $(INSTALLED)
 case-sweep: $(INSTALLED)
 	@$(BIN)/pytest -n 2 tests/cases/test_shipped.py --all-cases
 
-try-tutorial: $(INSTALLED)
-	@$(BIN)/pytest tests/manual/try_installed.py
+try-manual: $(INSTALLED)
+	@$(BIN)/pytest tests/manual/try_*.py $(ARGS)
 
 integration-test: $(INSTALLED)
 	@KUBEWRIGHT_KUBERNETES_VERSION=$(KUBERNETES) $(PYTEST) \

@@ -11,8 +11,8 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from kubewright.sandbox.binaries import find_binaries
-from tests.manual.pages import blocks_of
-from tests.support import wait_for
+from tests.manual.pages import blocks_of, commands_in
+from tests.support import free_port, wait_for
 
 _END = "the command has ended with"
 
@@ -74,6 +74,12 @@ class Terminal:
         assert status == 0, f"{command}\n{output}"
         return output
 
+    def start(self, command, says):
+        """For a command that runs until it is stopped."""
+        log = self.folder / f"{free_port()}.log"
+        self.run(f"{command.removesuffix('&')} >{log} 2>&1 &")
+        wait_for(lambda: log.exists() and says in log.read_text(), timeout=60)
+
     def shows(self, command, shown):
         """A reader takes longer to type than the cluster takes to catch up."""
 
@@ -97,7 +103,3 @@ class Terminal:
 
     def follow_page(self, path, typed=lambda command: command):
         self.follow(blocks_of(path), typed)
-
-
-def commands_in(text):
-    return re.split(r"(?<![\\|])\n", text.strip())

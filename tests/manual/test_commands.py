@@ -2,16 +2,16 @@
 
 import re
 import shutil
-import subprocess
 
 import pytest
 
 from kubewright.operators.dynamic.installation import manifests
 from kubewright.sandbox.control_plane import Sandbox
 from tests.e2e.harness.cluster import helm_path
-from tests.manual.pages import PAGES, ROOT, blocks, blocks_of, page
-from tests.manual.terminal import Terminal, commands_in
-from tests.support import free_port, install, wait_for
+from tests.manual.checklists import LONG
+from tests.manual.pages import PAGES, ROOT, blocks, blocks_of, commands_in, page
+from tests.manual.terminal import Terminal
+from tests.support import free_port, install
 
 ELSEWHERE = {
     "tutorial.md": "tests/manual/test_tutorial.py",
@@ -21,19 +21,13 @@ ELSEWHERE = {
     "kanidm.md": "tests/e2e/kanidm/test_manual.py",
     "kanidm-s3.md": "tests/e2e/kanidm/test_disaster.py",
 }
-NOT_TYPED = {
-    "install.md": "Docker, Kind and a registry",
-    "development.md": "Docker, Kind and apt-get",
-    "faults.md": "this test suite itself",
-    "benchmarks.md": "minutes of an idle machine",
-}
 HERE = ["README.md", "examples/README.md", "console.md", "library.md", "owned-objects.md"]
 HERE += ["policies.md", "rules.md", "running.md", "sandbox.md"]
 
 
 def test_no_page_with_commands_is_forgotten():
     typed = {p for p in PAGES for each in blocks_of(p) if each.language in ("sh", "console")}
-    assert typed == set(map(page, [*ELSEWHERE, *NOT_TYPED, *HERE]))
+    assert typed == set(map(page, [*ELSEWHERE, *LONG, *HERE]))
     for name, test in ELSEWHERE.items():
         assert name in (ROOT / test).read_text()
 
@@ -54,13 +48,6 @@ def terminal(own, tmp_path):
     own.kubectl("delete", "dynamicoperators", "--all", "-A")
 
 
-def in_background(terminal, command, says):
-    """For a command that runs until it is stopped."""
-    log = terminal.folder / f"{free_port()}.log"
-    terminal.run(f"{command.removesuffix('&')} >{log} 2>&1 &")
-    wait_for(lambda: log.exists() and says in log.read_text(), timeout=60)
-
-
 def test_the_readme(terminal):
     terminal.run("kubectl create secret generic forgotten")
     assert "forgotten" in terminal.run(*blocks("README.md", "sh"))
@@ -75,7 +62,7 @@ def test_the_examples(terminal):
 
 def test_the_console(terminal):
     start, api = blocks("console.md", "sh")
-    in_background(terminal, start.strip(), "/#token=")
+    terminal.start(start.strip(), "/#token=")
     port = str(free_port())
     export, serve, ask = commands_in(api.replace("8080", port))
     terminal.run(export)
@@ -103,7 +90,7 @@ def test_rules(terminal):
     terminal.run("kubectl create namespace shop && kubectl label namespace shop team=web")
     *first, why = blocks_of(page("rules.md"))
     terminal.follow(first)
-    in_background(terminal, "kubewright run", '"ready"')
+    terminal.start("kubewright run", '"ready"')
     terminal.follow([why])
 
 
@@ -111,7 +98,7 @@ def test_running(terminal):
     terminal.run("kubewright operator create pod-cleaner | kubectl apply -f -")
     for command in commands_in("".join(blocks("running.md", "sh"))):
         if command.startswith("kubewright run"):
-            in_background(terminal, command.replace("8443", str(free_port())), '"leading"')
+            terminal.start(command.replace("8443", str(free_port())), '"leading"')
         else:
             terminal.run(command)
     terminal.shows("kubectl get dynamicoperator pod-cleaner -o jsonpath={.status.shard}", "blue")
@@ -137,9 +124,3 @@ def test_the_sandbox(servers, tmp_path):
     with Terminal(tmp_path) as terminal:
         terminal.follow_page(page("sandbox.md"))
         assert terminal.type("kubectl get namespaces")[0] != 0
-
-
-@pytest.mark.parametrize("name", NOT_TYPED)
-def test_what_is_not_typed_is_at_least_valid_shell(name):
-    for text in blocks(name, "sh"):
-        subprocess.run(["bash", "-n"], input=text, text=True, check=True)

@@ -6,14 +6,10 @@ import pytest
 import typer
 
 from kubewright.cli.main import app
-from tests.manual.pages import BLOCK, PAGES, ROOT
+from tests.manual.pages import BLOCK, PAGES, ROOT, prose
 
 ALL = [*PAGES, ROOT / "CHANGELOG.md"]
 each_page = pytest.mark.parametrize("path", ALL, ids=lambda path: str(path.relative_to(ROOT)))
-
-
-def prose(path):
-    return BLOCK.sub("", path.read_text("utf-8"))
 
 
 def code_in(path):

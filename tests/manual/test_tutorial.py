@@ -1,4 +1,4 @@
-"""The tutorial, as typed. try_installed.py also types its first three lines."""
+"""The tutorial, as typed. try_tutorial.py also types its first three lines."""
 
 from tests.manual.pages import blocks_of, page
 from tests.manual.terminal import Terminal, fits

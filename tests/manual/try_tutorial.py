@@ -1,4 +1,4 @@
-"""The tutorial as a new user meets it. It installs every dependency twice: `make try-tutorial`."""
+"""The tutorial as a new user meets it. It installs every dependency twice: `make try-manual`."""
 
 import subprocess
 import sys
