@@ -42,7 +42,7 @@ def first_rule_runs(manual, namespace):
 
 def is_uninstalled(manual, namespace):
     manual.terminal.shows(f"kubectl get deploy -n {namespace}", "No resources found...")
-    manual.terminal.shows("kubewright rules -A", "...\n... first ...Uninstalled...")
+    manual.terminal.shows("kubewright rules -A", "...\n... first ...was uninstalled...")
 
 
 def with_helm(manual):

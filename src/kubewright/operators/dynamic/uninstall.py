@@ -14,6 +14,7 @@ from kubewright.model.objects import Obj, Ref, labels_of, uid_of
 from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.model.values.selectors import Requirement, Selector
 from kubewright.operators.dynamic.api import LEDGERS, RULES
+from kubewright.operators.dynamic.ha.liveness import UNINSTALLED
 from kubewright.operators.dynamic.ha.shards import holder_of, shard_of
 from kubewright.operators.dynamic.installation import GENERATED_KINDS, WEBHOOK_KINDS, WEBHOOKS_LABEL
 from kubewright.operators.dynamic.rule import identity_of
@@ -126,7 +127,7 @@ async def _release_rule(rule: Obj, cluster: ReadersAndWriters) -> None:
     left = await release_object(cluster.live, writer, RULES, rule, is_ours)
     if left and (before := left.get("status")):
         message = "the operator was removed; the rule carries on once it is installed again"
-        said = status_after(Waiting("Uninstalled", message), before, rule["metadata"]["generation"])
+        said = status_after(Waiting(UNINSTALLED, message), before, rule["metadata"]["generation"])
         status = before | {"activeWatchers": 0, "conditions": said["conditions"]}
         status.pop("shard", None)
         with suppress(Stale):  # it has gone

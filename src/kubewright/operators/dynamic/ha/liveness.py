@@ -15,6 +15,7 @@ from kubewright.operators.dynamic.ha.shards import is_shown_waiting, shard_of
 from kubewright.runtime.election.leases import LEASES
 
 NO_OPERATOR = "NoOperator"
+UNINSTALLED = "Uninstalled"
 _DURATIONS = 2
 """Twice a Lease's duration leaves room for a takeover, and for clocks that differ."""
 
@@ -47,6 +48,8 @@ class RuleStates:
     async def _why_nobody(self, rule: Obj, status: Obj) -> str | None:
         if not (status.get("conditions") or status.get("lease")):
             return "none has reported on it. Start one with `kubewright run`"
+        if any(each["reason"] == UNINSTALLED for each in status.get("conditions", ())):
+            return "its operator was uninstalled. It carries on once one is installed again"
         if is_shown_waiting(rule):
             return f"it waits for the shard {shard_of(rule)}"
         if not (lease := status.get("lease")):
