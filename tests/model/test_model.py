@@ -34,6 +34,17 @@ def sorted_keys(value):
     return {k: sorted_keys(value[k]) for k in sorted(value)} if type(value) is dict else value
 
 
+def test_fields_cover_those_that_would_add_nothing():
+    chance = random.Random(0)
+
+    def some():
+        paths = [chance.choices("ab", k=chance.randint(0, 3)) for _ in range(chance.randint(0, 3))]
+        return Fields(tree_of(paths, whole=chance.random() < 0.7))
+
+    pairs = [(some(), some()) for _ in range(2000)]
+    assert [a.covers(b) for a, b in pairs] == [a.with_all([b]) == a for a, b in pairs]
+
+
 def test_a_path_that_is_wanted_whole_covers_those_below_it():
     for paths in (["ab", "a", "cd"], ["a", "ab", "cd"]):
         assert tree_of(paths) == {"a": None, "c": {"d": None}}

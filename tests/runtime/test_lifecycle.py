@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from kubewright.model.clock import clock
 from kubewright.model.errors import Stale
 from kubewright.model.objects import Ref, finalizers_of
 from kubewright.runtime.controller.finalizers import add_finalizer, remove_finalizers
@@ -72,6 +73,21 @@ async def test_events_are_counted_cut_and_limited(client, kubectl, namespace):
         (101, "é" * 512)
     ]
     assert len([e for e in stored if e["reason"] == "Chatter"]) == 25
+
+
+async def test_an_event_is_counted_while_it_recurs_and_forgotten_once_it_is_quiet(
+    client, kubectl, namespace, monkeypatch
+):
+    obj = await ConfigMaps(client, namespace).create("a")
+
+    def counts():
+        return sorted(each["count"] for each in events_about(kubectl, namespace, "a"))
+
+    async with Events(client, "test") as events:
+        for minutes, expected in [(0, [1]), (10, [2]), (10, [3]), (20, [1, 3])]:
+            monkeypatch.setattr(clock, "ahead", clock.ahead + 60 * minutes)
+            events.warning(obj, "Again", "")
+            await eventually(lambda expected=expected: counts() == expected)
 
 
 async def test_many_busy_objects_share_a_limit_and_each_still_tells_its_news(

@@ -47,7 +47,7 @@ class Fields:
         return f"Fields({', '.join('.'.join(path) or '*' for path in self.paths())})"
 
     def covers(self, other: "Fields") -> bool:
-        return self is other or _covers(self, other)
+        return _covers(self.tree, other.tree)
 
     def reaches(self, *path: str) -> bool:
         """Whether any part of the value at this path is wanted."""
@@ -78,14 +78,19 @@ def _of(*paths: str | tuple[str, ...]) -> Fields:
     return Fields(tree_of(path.split(".") if isinstance(path, str) else path for path in paths))
 
 
-@lru_cache(maxsize=1024)
+# Small, since each entry keeps three trees, perhaps of rules that have gone.
+@lru_cache(maxsize=64)
 def _union(a: Fields, b: Fields) -> Fields:
     return Fields(merge_trees(a.tree, b.tree))
 
 
-@lru_cache(maxsize=1024)
-def _covers(a: Fields, b: Fields) -> bool:
-    return merge_trees(a.tree, b.tree) == a.tree
+def _covers(a: Tree, b: Tree) -> bool:
+    if a is None or b is None:
+        return a is None
+    for key, below in b.items():
+        if key not in a or (a[key] is not below and not _covers(a[key], below)):
+            return False
+    return True
 
 
 def tree_of(paths: Iterable[Sequence[str]], *, whole: bool = True) -> Tree:

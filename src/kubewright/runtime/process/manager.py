@@ -4,7 +4,9 @@ They share the health probes, the metrics endpoint and the handling of signals.
 """
 
 import asyncio
+import gc
 import signal
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
@@ -40,6 +42,8 @@ from kubewright.runtime.telemetry.traces import trace_request, tracing
 log = structlog.get_logger()
 
 _TRIM_SECONDS = 10
+_COLLECTING = 0.002
+"""The share of its time that a process may spend on full collections that it starts itself."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -256,9 +260,18 @@ async def _mounted(
 
 
 async def _return_free_memory_for_ever() -> None:
-    """Connections' buffers come and go, and leave holes that would count as in use for good."""
+    """Rules and connections come and go, and what they leave would count as in use for long.
+
+    Python by itself looks for old cycles only every few minutes, and keeps the room that they took
+    meanwhile.
+    """
+    due = 0.0
     while True:
         await asyncio.sleep(_TRIM_SECONDS)
+        if time.monotonic() >= due:
+            began = time.thread_time()
+            gc.collect()
+            due = time.monotonic() + (time.thread_time() - began) / _COLLECTING
         return_free_memory()
 
 

@@ -1,7 +1,6 @@
 """Kubernetes Events: best effort, aggregated, and limited so that they cannot fill etcd."""
 
 import asyncio
-import time
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import structlog
 
 from kubewright.kube.api.client import Client
 from kubewright.model.changes import Create, Patch
-from kubewright.model.clock import timestamp
+from kubewright.model.clock import clock, timestamp
 from kubewright.model.errors import ApiError, NotFound, Stale
 from kubewright.model.kinds import Kind
 from kubewright.model.objects import Obj, Ref, key_of, uid_of
@@ -32,6 +31,8 @@ Without it, a hundred busy rules would send about as many Events as they make wr
 """
 _NOTE_BYTES = 1024
 _REMEMBERED = 4096
+_QUIET_SECONDS = 600
+"""A topic whose limit has been whole for this long is forgotten, and then gets a new Event."""
 
 
 @dataclass(eq=False, slots=True)
@@ -67,6 +68,7 @@ class Events:
         self._unsent: OrderedDict[_Series, None] = OrderedDict()
         self._routine = TokenBucket(_ROUTINE)
         self._sender: asyncio.Task[None] | None = None
+        self._tidied_at = clock.monotonic()
 
     async def __aenter__(self) -> Self:
         return self
@@ -83,6 +85,9 @@ class Events:
         self._record(obj, "Warning", reason, note)
 
     def _record(self, obj: Obj, type_: str, reason: str, note: str) -> None:
+        now = clock.monotonic()
+        if now > self._tidied_at + _QUIET_SECONDS / 10:
+            self._forget_quiet_topics(now)
         note = note.encode(errors="replace")[:_NOTE_BYTES].decode(errors="ignore")
         identity = (obj["apiVersion"], obj["kind"], *key_of(obj), uid_of(obj))
         key = (type_, reason if type_ == "Normal" else "", *identity)
@@ -94,7 +99,6 @@ class Events:
             series.count += 1
         if series in self._unsent or len(self._unsent) >= _REMEMBERED:
             return
-        now = time.monotonic()
         is_routine = type_ == "Normal" and topic.series
         for budget in (topic.budget, self._routine) if is_routine else (topic.budget,):
             if budget.wait(now):
@@ -110,6 +114,13 @@ class Events:
         self._unsent[series] = None
         if self._sender is None or self._sender.done():
             self._sender = start_work(self._send_all())
+
+    def _forget_quiet_topics(self, now: float) -> None:
+        """Most are of objects that have gone."""
+        self._tidied_at = now
+        for key, topic in list(self._topics.items()):
+            if topic.budget.is_full(now - _QUIET_SECONDS):
+                del self._topics[key]
 
     async def _send_all(self) -> None:
         while self._unsent:
