@@ -156,7 +156,15 @@ class Trial:
 
         self.is_waiting = True
         self._news.set()
-        await eventually(is_reached, self._scenario.patience)
+        may_be_held = not self._bench.server_is_up.is_set()
+        try:
+            await eventually(is_reached, self._scenario.patience)
+        except AssertionError:
+            if not (may_be_held and self.struck):
+                raise
+            # Its write was held until the other trials had reached theirs, which is not its fault.
+            await self._bench.server_is_up.wait()
+            await eventually(is_reached, self._scenario.patience)
         if self.struck:
             await self._bench.server_is_up.wait()
         self.is_waiting = False
