@@ -13,9 +13,9 @@ from aiohttp import web
 from prometheus_client import Counter
 
 import kubewright as kw
-from kubewright.kinds import ConfigMap, Deployment, Pod
+from kubewright.kinds import ConfigMap, Deployment, Pod, Secret
 from kubewright.runtime.tasks import is_idle
-from tests.support import apply, eventually, install, wait_for
+from tests.support import apply, eventually, grant, install, wait_for
 
 EXAMPLES = Path(__file__).parents[2] / "examples/python"
 API = "runnables.example.dev/v1"
@@ -96,6 +96,24 @@ async def test_a_runnable_starts_reconcilers_and_reads_their_metrics(manager):
             async with manager.reconciling(accept):
                 pass
     assert manager.metrics.get_sample_value("notes_seen_total") == 1
+
+
+async def test_no_reconciler_runs_unless_all_can_start(sandbox, namespace):
+    ran = []
+
+    async def note_run(it, cluster):
+        ran.append(it.name)
+        return kw.Ready()
+
+    sandbox.kubectl("create", "configmap", "a", "-n", namespace)
+    grant(sandbox, namespace, namespace)
+    allowed = kw.reconciler(ConfigMap, name="allowed.example.dev")(note_run)
+    refused = kw.reconciler(Secret, name="refused.example.dev")(note_run)
+    kubeconfig = sandbox.kubeconfig_for(namespace)
+    with pytest.raises(kw.Forbidden, match="secrets"):
+        async with kw.running(allowed, refused, kubeconfig=kubeconfig, namespace=namespace):
+            pass
+    assert ran == []
 
 
 async def test_a_task_that_raises_fails_the_operator(sandbox):

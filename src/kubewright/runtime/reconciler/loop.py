@@ -57,7 +57,9 @@ class _History:
 
 
 class ReconcilerLoop(ControlLoop):
-    """An async context manager. Entering fills the caches, and leaving ends all runs."""
+    """An async context manager. Entering fills the caches, `queue.start` begins the runs, and
+    leaving ends them.
+    """
 
     stores_lineage = True
 
@@ -94,7 +96,6 @@ class ReconcilerLoop(ControlLoop):
         for kind in filter(None, (served_as(k, catalog) for k in self._config.reconciler.owns)):
             await reader.open(self._config.selection_of(kind))
         await self.subscribe()
-        self._context.leadership.when_leading(self.queue.start)
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -81,6 +81,7 @@ class Manager:
                 self._reconciler_names.add(each.name)
                 stack.callback(self._reconciler_names.remove, each.name)
             kinds = [await kind_of(each.kind, context.caches.reader()) for each in reconcilers]
+            loops = []
             for each, kind in zip(reconcilers, kinds, strict=True):
                 if not self._dry_run:
                     catalog = await context.caches.reader().catalog()
@@ -90,7 +91,10 @@ class Manager:
                         for held in (kind, *filter(is_job, owned))
                     )
                 config = ControllerConfig(each, kind, namespace, context.caches, writer)
-                await stack.enter_async_context(ReconcilerLoop(context, config))
+                loops.append(await stack.enter_async_context(ReconcilerLoop(context, config)))
+            # Only now, so that an operator which cannot start has changed nothing.
+            for loop in loops:
+                context.leadership.when_leading(loop.queue.start)
             yield
 
     @asynccontextmanager
