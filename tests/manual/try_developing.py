@@ -21,11 +21,11 @@ PACKAGES = (
 )
 
 
-def test_a_contributors_commands(servers):
-    python = [Path(sys.base_prefix) / "bin"]
-    with in_a_clone(python) as terminal, Checklist(terminal, DEVELOPING) as manual:
-        for part in (starting, generating, suites, end_to_end, benchmarks, releasing):
-            part(manual)
+@pytest.fixture(scope="module")
+def manual(servers):
+    """The tests share one clone, since each new one installs everything again."""
+    with in_a_clone([Path(sys.base_prefix) / "bin"]) as terminal:
+        yield Checklist(terminal, DEVELOPING)
 
 
 def passes(manual, narrowed_to, command, **placeholders):
@@ -34,7 +34,7 @@ def passes(manual, narrowed_to, command, **placeholders):
     manual.terminal.run("unset PYTEST_ADDOPTS")
 
 
-def starting(manual):
+def test_starting(manual):
     terminal = manual.terminal
     manual.run("git fetch --unshallow")
     assert "belongs to shop" in manual.run("make demo")
@@ -46,14 +46,14 @@ def starting(manual):
     assert PACKAGES.removeprefix("apt-get install ") in (ROOT / ".ci/run").read_text()
 
 
-def generating(manual):
+def test_generating(manual):
     for command in ("make crdgen", "make examples", "make console", "make check-console"):
         manual.run(command)
     manual.run("make lint")
     assert manual.terminal.run("git status --short").strip() == ""
 
 
-def suites(manual):
+def test_the_suites(manual):
     passes(manual, "test_queue", "make unit")
     passes(manual, "test_finalizers", "make test")
     passes(manual, "test_the_readme", "make slow-test")
@@ -61,11 +61,15 @@ def suites(manual):
     passes(manual, "test_finalizers", "make integration-test")
     passes(manual, "test_budget", ".venv/bin/pytest -m 'not server' tests/engine")
     passes(manual, "test_guard", ".venv/bin/pytest tests/web")
-    passes(manual, "refusal-true", ".venv/bin/pytest tests/faults")
+
+
+def test_the_fault_suite(manual):
+    manual.terminal.run("make .venv/.installed")
+    passes(manual, "a_policy_survives_silence", ".venv/bin/pytest tests/faults")
     passes(manual, "refusal-true", ".venv/bin/pytest tests/faults --all-faults -s")
 
 
-def end_to_end(manual):
+def test_end_to_end(manual):
     terminal, one = manual.terminal, "numbered_user"
     assert "exactly one shard" in manual.run("make check-e2e-shards")
     assert "localhost/kubewright-crds:" in manual.run("make images")
@@ -84,7 +88,7 @@ def end_to_end(manual):
     assert terminal.type("kubectl get nodes")[0] != 0
 
 
-def benchmarks(manual):
+def test_the_benchmarks(manual):
     # It fails when a target is missed, and speed is not judged here.
     _, said = manual.terminal.type(manual.take("make bench ARGS='--rows filter join --rounds 3'"))
     assert len(re.findall(r"(?m)^\| Kubewright \| 3 \|", said)) == 2, said
@@ -92,7 +96,7 @@ def benchmarks(manual):
     assert "SIGKILL" in manual.run("python -m benchmarks.failover", "--trials 1")
 
 
-def releasing(manual):
+def test_releasing(manual):
     terminal = manual.terminal
     manual.run("make update-version VERSION=1.2.3")
     manual.run("make build")
