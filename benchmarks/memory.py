@@ -138,7 +138,7 @@ async def many_rules(lab: Lab) -> Row:
         for count in (1, _RULES // 10, _RULES)
     }
     await row.race(contenders, 1)
-    row.at_most("watches", max(max(each["watches"]) for each in row.samples.values()), 1)
+    row.at_most("watch", max(max(each["watches"]) for each in row.samples.values()), 1)
     for field in ("onUpdate", "reconcile"):
         one, all_ = (row.median(f"{OURS}, {n} with `{field}`", "MiB") for n in (1, _RULES))
         row.at_most(f"MiB more than one rule, with `{field}`", all_ - one, 80)
