@@ -30,8 +30,9 @@ def manual(servers):
 
 def passes(manual, narrowed_to, command, **placeholders):
     manual.terminal.run(f"export PYTEST_ADDOPTS='-k \"{narrowed_to}\"'")
-    assert re.search(r"\b\d+ passed", manual.run(command, **placeholders)), command
+    status, said = manual.terminal.type(manual.take(command, **placeholders))
     manual.terminal.run("unset PYTEST_ADDOPTS")
+    assert status == 0 and re.search(r"\b\d+ passed", said), f"{command}\n{said}"
 
 
 def test_starting(manual):
@@ -65,7 +66,7 @@ def test_the_suites(manual):
 
 def test_the_fault_suite(manual):
     manual.terminal.run("make .venv/.installed")
-    passes(manual, "a_policy_survives_silence", ".venv/bin/pytest tests/faults")
+    passes(manual, "first_status_is_refused", ".venv/bin/pytest tests/faults")
     passes(manual, "refusal-true", ".venv/bin/pytest tests/faults --all-faults -s")
 
 
