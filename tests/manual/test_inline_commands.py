@@ -1,7 +1,9 @@
 """The commands in sentences and tables. `make try-manual` has those that take minutes."""
 
+import ast
 import json
 import shutil
+import subprocess
 
 import pytest
 
@@ -24,8 +26,14 @@ RULE = "examples/pull-secret.yaml"
     ],
 )
 def test_each_slow_command_is_in_its_test(commands, test):
-    source = (ROOT / "tests/manual" / test).read_text()
-    assert [each for each in commands if each[:80] not in source] == []
+    source = ast.parse((ROOT / "tests/manual" / test).read_text())
+    texts = {node.value for node in ast.walk(source) if isinstance(node, ast.Constant)}
+    assert commands - texts == set()
+
+
+@pytest.mark.parametrize("command", sorted(checklists.NEED_DOCKER))
+def test_what_is_not_typed_is_at_least_valid_shell(command):
+    subprocess.run(["bash", "-n"], input=command, text=True, check=True)
 
 
 def test_only_commands_of_the_manual_are_excused():
