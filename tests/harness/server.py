@@ -121,8 +121,15 @@ class Harness(Audited):
         await self.start(**settings)
 
     async def at_rest(self):
-        """Returns once the operator has nothing queued, running or waiting to be written."""
-        await eventually(is_idle)
+        """Returns once the operator has heard of every change so far, and has no work left."""
+
+        async def has_caught_up():
+            # An idle operator may still have the test's last write on its way through a watch.
+            with suppress(NotFound):  # a kind has gone, and its cache is about to close
+                is_current = not self.context or await self.context.caches.are_current(self.client)
+                return is_current and is_idle()
+
+        await eventually(lambda: is_idle() and has_caught_up())
 
     async def ref(self, kind, name=""):
         try:

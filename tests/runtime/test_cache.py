@@ -372,7 +372,7 @@ async def test_a_field_that_is_asked_for_while_it_is_being_dropped_comes_back(
             await asyncio.sleep(0)
         fields = Fields.of(f"data.{key}")
         table = await caches.reader().open(Selection(CONFIG_MAP, namespace, fields=fields))
-        await caches.are_current()
+        await caches.are_current(caches.client())
         return table
 
     await maps.create("a", {f"{age}{n}": "1" for age in ("old", "new") for n in range(6)})

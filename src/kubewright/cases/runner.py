@@ -191,5 +191,5 @@ class _CaseRun:
                 await asyncio.sleep(self._cluster.poll_seconds)
             if self._cluster.log.denials:
                 raise s.CaseFailure(self._cluster.log.denials[0])
-            if await self._caches.are_current() and is_idle():
+            if await self._caches.are_current(self._cluster.client) and is_idle():
                 return

@@ -117,9 +117,9 @@ class Caches:
                 raise
         return await self._cache(kind, identity, name).open(selection, tracker)
 
-    async def are_current(self) -> bool:
-        """Whether every watch has caught up with the server. It costs a list for each."""
-        return all([await cache.is_current() for cache in list(self.kinds())])
+    async def are_current(self, client: Client) -> bool:
+        """Whether every watch has caught up with the server. It costs `client` a list for each."""
+        return all([await cache.is_current(client) for cache in list(self.kinds())])
 
     def _cache(self, kind: Kind, identity: str, only: str | None = None) -> KindCache:
         caches, key = self._caches.setdefault(kind, {}), (identity, kind.version, only)

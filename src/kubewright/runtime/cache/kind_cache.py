@@ -84,10 +84,10 @@ class KindCache:
         reflector, obj = self._reflector_at(*key), self._store.objects.by_key.get(key)
         return (obj, reflector.fields) if reflector and obj else None
 
-    async def is_current(self) -> bool:
+    async def is_current(self, client: Client) -> bool:
         for scope in [scope for scope, each in self._reflectors.items() if not each.failure]:
             name, held = self._only or scope.name, self._store.objects.by_key
-            listing = await self._client.list(
+            listing = await client.list(
                 Selection(self.kind, scope.namespace, name, fields=IDENTITY)
             )
             stored = {key_of(obj): version_of(obj) for obj in listing.items}
