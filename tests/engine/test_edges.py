@@ -2,6 +2,7 @@
 
 import pytest
 
+from kubewright.engine.relationships import derived
 from kubewright.language.editor.suggestions import suggest
 from kubewright.language.syntax.source import QueryError
 from kubewright.model.errors import KubewrightError, LimitExceeded
@@ -142,6 +143,13 @@ async def test_a_path_from_every_namespace_keeps_to_the_querys():
     text = "MATCH (:Namespace)-[:CONTAINS*]->(c:ConfigMap) RETURN c.name"
     assert await rows(text, objects) == [["note"], ["settings"]]
     assert len(await rows(text, objects, namespace="")) == 3
+
+
+async def test_a_schema_is_searched_for_references_once(monkeypatch):
+    objects, text = [obj("Secret", "a")], "MATCH (:Secret)--(x) RETURN x.name"
+    await ask(objects, text)
+    monkeypatch.setattr(derived, "_reference_fields", lambda *_: pytest.fail("searched again"))
+    await ask(objects, text)
 
 
 async def test_shortest_paths():

@@ -3,24 +3,29 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 from kubewright.engine.relationships.forms import ReferenceField, RefersTo
 from kubewright.engine.relationships.links import Keys, Relationship
 from kubewright.model.errors import AmbiguousKind
 from kubewright.model.kinds import Catalog, Kind
-from kubewright.model.limits.pacing import pace
+from kubewright.model.limits.pacing import pace, paced
 from kubewright.model.schema.types import Schema
 
 _REFERENCE = re.compile(r"(.+?)(?:Key)?Refs?")
 # Schemas qualify these two freely (`imagePullSecrets`, `tlsSecretName`), and a missed use
 # would make one look unused.
 _QUALIFIED = re.compile(r".+(Secret|ConfigMap)s?")
+_references: WeakKeyDictionary[Schema, list[tuple[str, ReferenceField]]] = WeakKeyDictionary()
+"""Kept, since a node with no kind makes each compile ask about every kind."""
 
 
 def derived_relationships(kind: Kind, schema: Schema, catalog: Catalog) -> list[Relationship]:
     references: dict[Kind, list[ReferenceField]] = defaultdict(list)
     names = {name for each in catalog for name in (each.name.lower(), each.plural, each.singular)}
-    for word, field in _reference_fields(schema, ()):
+    if schema not in _references:
+        _references[schema] = list(_reference_fields(schema, ()))
+    for word, field in paced(_references[schema]):
         qualified = _QUALIFIED.fullmatch(word)
         if word.lower() not in names and qualified:
             word = qualified[1]

@@ -40,7 +40,7 @@ class _Described(msgspec.Struct, Generic[Below], eq=False, omit_defaults=True):
     """Only an editor's schemas have them."""
 
 
-class Schema(_Described["Schema"], eq=False):
+class Schema(_Described["Schema"], eq=False, weakref=True):
     """One value's schema. They are shared, compare by identity, and never contain themselves."""
 
     @property
