@@ -30,15 +30,9 @@ class Syntax(Struct, eq=False):
 
     span: Span
 
-    def children(self) -> Iterator[Syntax]:
+    def children(self) -> list[Syntax]:
         pace()
-        pending = list(reversed(astuple(self)))
-        while pending:
-            value = pending.pop()
-            if isinstance(value, Syntax):
-                yield value
-            elif type(value) is tuple:
-                pending.extend(reversed(value))
+        return _nodes_in(astuple(self))
 
     def walk(self) -> Iterator[Syntax]:
         """This node and all below it, in the order written."""
@@ -46,7 +40,17 @@ class Syntax(Struct, eq=False):
         while pending:
             node = pending.pop()
             yield node
-            pending.extend(reversed(list(node.children())))
+            pending += reversed(node.children())
+
+
+def _nodes_in(values: tuple[Any, ...]) -> list[Syntax]:
+    found = []
+    for value in values:
+        if type(value) is tuple:
+            found += _nodes_in(value)
+        elif isinstance(value, Syntax):
+            found.append(value)
+    return found
 
 
 class Literal(Syntax):

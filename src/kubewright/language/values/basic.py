@@ -75,7 +75,11 @@ class GraphNode:
         return Ref(self.kind, *key_of(self.obj))
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is GraphNode and self.ref == other.ref
+        return (
+            type(other) is GraphNode
+            and (self.obj is other.obj or key_of(self.obj) == key_of(other.obj))
+            and (self.kind is other.kind or self.kind == other.kind)
+        )
 
     def __hash__(self) -> int:
         return hash(key_of(self.obj))
