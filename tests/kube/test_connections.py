@@ -58,6 +58,23 @@ async def test_a_request_that_is_given_up_leaves_its_answer_to_no_other(client, 
         assert name_of(await client.get(refs[1])) == "b"
 
 
+async def test_nor_does_one_that_is_given_up_just_as_its_answer_comes(
+    client, namespace, monkeypatch
+):
+    refs = [(await create(client, CONFIG_MAP, namespace, name))[0] for name in "ab"]
+    given_up = asyncio.create_task(client.get(refs[0]))
+    complete = HttpConnection.on_message_complete
+
+    def give_up(connection):
+        complete(connection)
+        given_up.cancel()
+
+    monkeypatch.setattr(HttpConnection, "on_message_complete", give_up)
+    with pytest.raises(asyncio.CancelledError):
+        await given_up
+    assert name_of(await client.get(refs[1])) == "b"
+
+
 async def test_a_distant_server_is_asked_to_compress(sandbox, namespace, answers, monkeypatch):
     monkeypatch.setattr("kubewright.kube.api.transport.is_loopback", lambda host: False)
     async with connect(sandbox.kubeconfig) as client:

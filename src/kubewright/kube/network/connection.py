@@ -65,6 +65,7 @@ class HttpConnection(asyncio.Protocol):
         self.status, self.headers, self.patience, self._gzip = 0, {}, patience, None
         self._may_continue = self._is_complete = False
         self._room = _MOST_UNREAD
+        self._take()  # a caller that gave up just as its answer came has left it here
         self.write(data)
 
     def write(self, data: bytes) -> None:
