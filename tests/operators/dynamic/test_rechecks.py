@@ -44,6 +44,23 @@ async def test_a_rule_stops_when_its_field_goes_and_starts_when_it_is_back(lab, 
     await lab.has(gadgets, ["kept"])
 
 
+async def test_a_rule_sees_a_default_that_came_after_the_object_was_cached(lab, gadgets):
+    await lab.rule("reader", "Watching", resourceKind=gadgets, reconcile="RETURN self.spec")
+    await lab.create(gadgets, "kept", spec={})
+    await lab.create(gadgets, "unwanted", spec={"keep": "no"})
+    await lab.at_rest()
+    query = "MATCH (self) WHERE self.spec.retain IS NULL OR self.spec.keep = 'no' DELETE self"
+    await lab.rule(reason="InvalidQuery", resourceKind=gadgets, reconcile=query)
+
+    [version] = versions("keep", "retain")
+    spec = version["schema"]["openAPIV3Schema"]["properties"]["spec"]
+    spec["properties"]["retain"]["default"] = "yes"
+    await lab.patch("crd", gadgets, spec={"versions": [version]})
+    await lab.gone(gadgets, "unwanted")
+    await lab.at_rest()
+    assert await lab.names(gadgets) == {"kept"}
+
+
 @pytest.fixture
 async def sweeper(lab):
     query = "MATCH (self) WHERE NOT (self)->() DELETE self"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Self
+from weakref import WeakValueDictionary
 
 from kubewright.kube.api.client import Client
 from kubewright.kube.api.live import LiveReader
@@ -37,6 +38,8 @@ class Caches:
         self._clients = {"": client}
         self._caches: dict[Kind, dict[tuple[str, str, str | None], KindCache]] = {}
         """Then by identity, version, and the one name that it holds, if it holds only one."""
+        self._schemas: WeakValueDictionary[tuple[Kind, str], Schema] = WeakValueDictionary()
+        """The latest that a reader was given, by kind and version."""
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
         self._order = WriteOrder(self._last_known)
@@ -117,6 +120,23 @@ class Caches:
                 raise
         return await self._cache(kind, identity, name).open(selection, tracker)
 
+    async def schema(self, kind: Kind, identity: str, refresh: bool) -> Schema | None:
+        """Whatever is opened after this is as the server gives it under that schema.
+
+        A CRD's schema prunes and defaults objects as they are read, so a new one changes them with
+        no event and no new resourceVersion. A field that only the cache lacks would look unset,
+        and a delete's precondition would not notice.
+        """
+        schema, key = (
+            await self.client(identity).schema(kind, refresh=refresh),
+            (kind, kind.version),
+        )
+        if schema and "." in kind.group and schema is not self._schemas.get(key):
+            self._schemas[key] = schema
+            for cache in self._caches.get(kind, {}).values():
+                cache.expire()
+        return schema
+
     async def are_current(self, client: Client) -> bool:
         """Whether every watch has caught up with the server. It costs `client` a list for each."""
         return all([await cache.is_current(client) for cache in list(self.kinds())])
@@ -187,7 +207,7 @@ class _CacheReader:
         return await self._caches.client(self._identity).catalog(refresh=refresh)
 
     async def schema(self, kind: Kind, *, refresh: bool = False) -> Schema | None:
-        return await self._caches.client(self._identity).schema(kind, refresh=refresh)
+        return await self._caches.schema(kind, self._identity, refresh)
 
     async def open(self, selection: Selection) -> CachedTable:
         return await self._caches.open(selection, self._identity, self._tracker)

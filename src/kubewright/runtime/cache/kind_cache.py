@@ -111,11 +111,16 @@ class KindCache:
         if any(scope.name == name for scope in self._reflectors):
             self._store.dependents.wake_readers_of(name)
 
+    def expire(self) -> None:
+        """The next reader waits for a new list."""
+        for reflector in filter(None, (*self.reflectors, self._opening)):
+            reflector.is_expired = True
+
     async def open(self, selection: Selection, tracker: Tracker | None) -> CachedTable:
         needs = selection.needs
         while True:
             reflector = self._reflector_at(selection.namespace, selection.name)
-            if reflector and (reflector.failure or reflector.fields.covers(needs)):
+            if reflector and (reflector.failure or reflector.serves(needs)):
                 break
             answer = asyncio.get_running_loop().create_future()
             # Another list can begin between the answer and this reader's next turn.
@@ -222,7 +227,7 @@ class KindCache:
 
     async def _cover(self, selection: Selection, needs: Fields) -> None:
         if reflector := self._reflector_at(selection.namespace, selection.name):
-            if not reflector.fields.covers(needs):
+            if not reflector.serves(needs):
                 await self._open_reflector(reflector.scope, needs)
             return
         if self._only:

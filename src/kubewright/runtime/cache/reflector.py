@@ -84,6 +84,8 @@ class Reflector:
         """The sink has heard of everything up to here."""
         self.failure: ApiError | None = None
         """Why the sink's objects cannot be trusted now."""
+        self.is_expired = False
+        """The kind's schema has changed since the list, so a new reader needs another."""
         self.successor: Reflector | None = None
         self.written: set[Key] | None = None
         """During a list, the objects that this process has written since it began."""
@@ -98,6 +100,9 @@ class Reflector:
     def is_dead(self) -> bool:
         """It should be following the server, but its task has ended."""
         return self._task is not None and self._task.done()
+
+    def serves(self, needs: Fields) -> bool:
+        return not self.is_expired and self.fields.covers(needs)
 
     def current(self) -> "Reflector":
         """This reflector, or the wider one that has taken over from it."""
