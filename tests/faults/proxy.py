@@ -70,6 +70,8 @@ class Link:
         self.failing_reads = []
         """The status codes that the next reads get."""
         self.is_cut = False
+        self.sent = set()
+        """A task for each write that is with the server, which may have carried it out."""
         self._proxy = proxy
         self._on_write = on_write
         self._on_landed = on_landed
@@ -100,8 +102,12 @@ class Link:
                 self._on_landed(write, answer.status)
             return answer
 
-        # A write that is on its way lands even if its sender has gone.
-        return await self._on_write(self, write, lambda: asyncio.shield(send()))
+        def start():
+            self.sent.add(task := asyncio.create_task(send()))
+            task.add_done_callback(self.sent.discard)
+            return asyncio.shield(task)  # a write on its way lands even if its sender has gone
+
+        return await self._on_write(self, write, start)
 
     async def _fetch(self, request, target, body):
         async with self._proxy.forward(request, target, body) as answer:

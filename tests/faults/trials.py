@@ -108,6 +108,7 @@ class Trial:
         self._scenario = case.scenario(self)
         self._history = []
         self._processes = []
+        self._links = []
         self.link = None
         self._is_down = False
         self._news = asyncio.Event()
@@ -131,6 +132,7 @@ class Trial:
                 if isinstance(outcome, Exception):
                     self.failure = f"the operator died: {outcome!r}"
             self._processes.clear()  # their tracebacks hold whole caches
+            self._links.clear()
 
     async def reaches(self, look, expected):
         """Waits until `await look()` is `expected`, or an invariant is broken.
@@ -167,6 +169,9 @@ class Trial:
             await eventually(is_reached, self._scenario.patience)
         if self.struck:
             await self._bench.server_is_up.wait()
+        # A write can be seen before it is answered. It is judged by this step, not by the next.
+        if sent := [task for link in self._links for task in link.sent]:
+            await asyncio.wait(sent)
         self.is_waiting = False
         assert not self.failure
         self._history.append(f"-- reached {expected}"[:120])
@@ -184,6 +189,7 @@ class Trial:
             self._processes[-1].cancel()
         link, config = self._bench.proxy.link(self.on_write, self.on_landed)
         self.link = link
+        self._links.append(link)
 
         async def process():
             try:

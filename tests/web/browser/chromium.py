@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support import wait_for
+
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -75,6 +77,19 @@ class Tab:
 
     def sees(self, text):
         expect(self.page.get_by_text(text).first).to_be_visible()
+
+    @contextmanager
+    def briefly_shows(self, text):
+        """For a message that goes by itself, which a busy machine could miss between two looks."""
+        watch = """text => {
+            const seen = {};
+            new MutationObserver(() => (seen.it ||= document.body.innerText.includes(text)))
+                .observe(document.body, { subtree: true, childList: true, characterData: true });
+            return seen;
+        }"""
+        seen = self.page.evaluate_handle(watch, text)
+        yield
+        wait_for(lambda: seen.evaluate("seen => seen.it"), 30)
 
 
 class KeyboardTab(Tab):

@@ -16,8 +16,8 @@ def exported(tab, form):
     name, content = tab.download(f"Download as {form}")
     assert name == f"result.{form.lower()}"
     tab.click("Export")
-    tab.click(f"Copy as {form}")
-    tab.sees(f"Copied as {form}.")
+    with tab.briefly_shows(f"Copied as {form}."):
+        tab.click(f"Copy as {form}")
     text = tab.page.evaluate("navigator.clipboard.readText()")
     assert content == text.encode("utf-8-sig" if form == "CSV" else "utf-8")
     return text
