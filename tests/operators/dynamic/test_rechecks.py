@@ -2,6 +2,9 @@
 
 import pytest
 
+from kubewright.kube.api.live import LiveReader
+from kubewright.kube.api.schema_cache import SchemaCache
+from kubewright.operators.dynamic.controller.published_schemas import publishes_dropped_fields
 from tests.operators.dynamic.lab import ready_condition
 from tests.support import eventually
 
@@ -42,6 +45,53 @@ async def test_a_rule_stops_when_its_field_goes_and_starts_when_it_is_back(lab, 
     await lab.patch("crd", gadgets, spec={"versions": versions("keep", "retain")})
     await lab.judged(reason="Watching")
     await lab.has(gadgets, ["kept"])
+
+
+async def test_it_stays_stopped_while_the_old_schema_is_published(lab, gadgets, monkeypatch):
+    query = "MATCH (self) WHERE self.spec.keep IS NULL DELETE self"
+    await lab.rule(reason="Watching", resourceKind=gadgets, reconcile=query)
+    await lab.create(gadgets, "kept", spec={"keep": "yes"})
+    await lab.at_rest()
+    asked = []
+
+    async def unchanged(cache, path, kind):
+        asked.append(kind.resource)
+
+    with monkeypatch.context() as lagging:
+        lagging.setattr(SchemaCache, "_confirm", unchanged)
+        await lab.patch("crd", gadgets, spec={"versions": versions("retain")})
+        await eventually(lambda: asked)
+        await lab.create(gadgets, "retained", spec={"retain": "yes"})
+        await eventually(lambda: asked.count(gadgets) > 1)
+        await lab.at_rest()
+        assert await lab.names(gadgets) == {"kept", "retained"}
+    await lab.judged(reason="InvalidQuery")
+
+
+async def test_what_the_server_adds_to_a_schema_is_no_dropped_field(lab, gadgets):
+    [version] = versions("keep")
+    open_part = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    named = {"type": "object", "properties": {"name": {"type": "string"}}}
+    fields = version["schema"]["openAPIV3Schema"]["properties"]
+    fields["metadata"] = named
+    fields["spec"]["properties"] |= {
+        "template": open_part | {"x-kubernetes-embedded-resource": True},
+        "object": named | {"x-kubernetes-embedded-resource": True},
+        "open": open_part | named,
+        "list": {"type": "array", "items": named},
+        "map": {"type": "object", "additionalProperties": named},
+        "port": {"x-kubernetes-int-or-string": True},
+    }
+    await lab.patch("crd", gadgets, spec={"versions": [version]})
+    live, kind = LiveReader(lab.client), (await lab.ref(gadgets)).kind
+
+    async def is_published():
+        schema = await live.schema(kind, refresh=True)
+        return schema and "port" in schema.fields["spec"].fields
+
+    await eventually(is_published)
+    for name in ("dynamicoperators.cyphernetes-operator.cyphernet.es", gadgets):
+        assert not await publishes_dropped_fields(live, name)
 
 
 async def test_a_rule_sees_a_default_that_came_after_the_object_was_cached(lab, gadgets):

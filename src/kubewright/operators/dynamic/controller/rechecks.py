@@ -3,20 +3,28 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from contextvars import Context
+from itertools import count
 
-from kubewright.model.errors import Forbidden
+import structlog
+
+from kubewright.model.errors import Forbidden, KubewrightError
 from kubewright.model.fields import Fields
 from kubewright.model.kinds import Kind
-from kubewright.model.objects import Obj
+from kubewright.model.objects import Obj, name_of
 from kubewright.model.reader import Reader, Selection, read_one
 from kubewright.operators.dynamic.api import rule_ref
+from kubewright.operators.dynamic.controller.published_schemas import publishes_dropped_fields
 from kubewright.runtime.cache.caches import Caches, Tracker
 from kubewright.runtime.ownership.mass_prunes import CONFIRM
+from kubewright.runtime.rate_limits import backoff
 from kubewright.runtime.resources.crds import CRDS
+
+log = structlog.get_logger()
 
 _GENERATION = Fields.of("metadata.generation")
 _RULE_FIELDS = _GENERATION | Fields.of(("metadata", "annotations", CONFIRM))
-_SCHEMA_DELAYS = (0.5, 5)
+_SCHEMA_DELAYS = (0.5, 4.5)
 """Seconds. The server publishes a CRD's schema a moment after it stores it, and does not say."""
 _RECOUNT_DELAY = 2
 
@@ -39,7 +47,8 @@ class Rechecks:
         self._rules = Tracker(again)
         self._crds = Tracker(self._crd_changed)
         self._objects = Tracker(self._object_changed)
-        self._schema_timers: list[asyncio.TimerHandle] = []
+        self._edited_crds: set[str] = set()
+        self._schema_wait: asyncio.Task[None] | None = None
         self._recount_timer: asyncio.TimerHandle | None = None
 
     async def rule(self, name: str) -> Obj | None:
@@ -72,20 +81,38 @@ class Rechecks:
 
     def close(self) -> None:
         self.clear()
-        for timer in self._schema_timers:
-            timer.cancel()
+        if self._schema_wait:
+            self._schema_wait.cancel()
 
     def _crd_changed(self) -> None:
-        def recheck() -> None:
+        old, new = self._crds.cause or (None, None)
+        if old and new:
+            self._edited_crds.add(name_of(new))
+        self.schemas_changed = self.awaits_schemas = True
+        self._again()
+        if self._schema_wait:
+            self._schema_wait.cancel()
+        self._schema_wait = asyncio.create_task(self._recheck_once_published(), context=Context())
+
+    async def _recheck_once_published(self) -> None:
+        for delay in _SCHEMA_DELAYS:
+            await asyncio.sleep(delay)
+            for name in sorted(self._edited_crds):
+                await self._outlast_dropped_fields(name)
+                self._edited_crds.discard(name)
             self.schemas_changed, self.awaits_schemas = True, False
             self._again()
 
-        self.schemas_changed = self.awaits_schemas = True
-        self._again()
-        for timer in self._schema_timers:
-            timer.cancel()
-        later = asyncio.get_running_loop().call_later
-        self._schema_timers = [later(delay, recheck) for delay in _SCHEMA_DELAYS]
+    async def _outlast_dropped_fields(self, crd_name: str) -> None:
+        for tries in count(1):
+            try:
+                if not await publishes_dropped_fields(self._caches.live(), crd_name):
+                    return
+            except Forbidden:
+                return  # then only the delay is left to go by
+            except KubewrightError as error:
+                log.warning("cannot read a changed schema", crd=crd_name, error=str(error))
+            await asyncio.sleep(backoff(tries, 0.25, 10))
 
     def _object_changed(self) -> None:
         if self._recount_timer is None:
