@@ -127,14 +127,12 @@ class Caches:
         no event and no new resourceVersion. A field that only the cache lacks would look unset,
         and a delete's precondition would not notice.
         """
-        schema, key = (
-            await self.client(identity).schema(kind, refresh=refresh),
-            (kind, kind.version),
-        )
+        schema = await self.client(identity).schema(kind, refresh=refresh)
+        key = kind, kind.version
         if schema and "." in kind.group and schema is not self._schemas.get(key):
             self._schemas[key] = schema
             for cache in self._caches.get(kind, {}).values():
-                cache.expire()
+                cache.mark_outdated()
         return schema
 
     async def are_current(self, client: Client) -> bool:

@@ -111,10 +111,10 @@ class KindCache:
         if any(scope.name == name for scope in self._reflectors):
             self._store.dependents.wake_readers_of(name)
 
-    def expire(self) -> None:
+    def mark_outdated(self) -> None:
         """The next reader waits for a new list."""
         for reflector in filter(None, (*self.reflectors, self._opening)):
-            reflector.is_expired = True
+            reflector.is_outdated = True
 
     async def open(self, selection: Selection, tracker: Tracker | None) -> CachedTable:
         needs = selection.needs

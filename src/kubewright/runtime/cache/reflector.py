@@ -84,7 +84,7 @@ class Reflector:
         """The sink has heard of everything up to here."""
         self.failure: ApiError | None = None
         """Why the sink's objects cannot be trusted now."""
-        self.is_expired = False
+        self.is_outdated = False
         """The kind's schema has changed since the list, so a new reader needs another."""
         self.successor: Reflector | None = None
         self.written: set[Key] | None = None
@@ -102,7 +102,7 @@ class Reflector:
         return self._task is not None and self._task.done()
 
     def serves(self, needs: Fields) -> bool:
-        return not self.is_expired and self.fields.covers(needs)
+        return not self.is_outdated and self.fields.covers(needs)
 
     def current(self) -> "Reflector":
         """This reflector, or the wider one that has taken over from it."""
