@@ -9,8 +9,8 @@ type Draft = { name: string; documents: string[]; notes: string[] };
 
 export function DraftDialog(props: { query: string; namespace: string; onClose: () => void }) {
   const { query, namespace, onClose } = props;
-  const [name, setName] = useState<string>();
-  const subject = { query, namespace, name };
+  const [name, setName] = useState("");
+  const subject = { query, namespace, name: name || undefined };
   const { value, fault } = useAnswer<Draft>("page/draft", subject);
   const [last, setLast] = useState(value);
   if (value && value !== last) setLast(value);
@@ -21,7 +21,8 @@ export function DraftDialog(props: { query: string; namespace: string; onClose: 
       <label class="summary">
         Name
         <input
-          value={name ?? last?.name ?? ""}
+          value={name}
+          placeholder={last?.name} // as a value, a late answer would land in what is being typed
           onInput={(event) => setName(event.currentTarget.value)}
         />
       </label>

@@ -4,7 +4,7 @@ import yaml
 from playwright.sync_api import expect
 
 from tests.replicas import Replica
-from tests.support import apply
+from tests.support import apply, wait_for
 from tests.web.served import Served, stored
 
 PAINT = 'MATCH (c:ConfigMap) WHERE c.data.colour = "red" SET c.data.colour = "blue"'
@@ -93,12 +93,32 @@ def test_a_deletes_diff_shows_what_goes_with_it(any_tab, console, shop):
     tab.sees("Nothing was written.")
 
 
+def test_a_drafts_late_answer_leaves_the_name_to_the_one_who_types_it(tab, console, shop):
+    held = []
+
+    def hold_the_first(route):
+        route.continue_() if held else held.append(route)
+
+    tab.page.route("**/api/page/draft", hold_the_first)
+    tab.open(console, shop).editor.fill(PAINT)
+    tab.click("Turn this query into a rule")
+    name = tab.dialog.get_by_label("Name")
+    wait_for(lambda: name.click() or held)
+    held[0].continue_()
+    expect(tab.dialog).to_contain_text("name: set-configmap-colour")
+    tab.page.keyboard.type("paint")
+    expect(name).to_have_value("paint")
+    expect(tab.dialog).to_contain_text("serviceAccountName: paint")
+    name.clear()
+    expect(tab.dialog).to_contain_text("serviceAccountName: set-configmap-colour")
+
+
 def test_a_draft_has_a_name_rights_and_a_limit_or_says_why_not(any_tab, console, shop):
     tab = any_tab.open(console, shop)
     tab.run('MATCH (p:Pod) WHERE p.status.phase = "Failed" DELETE p')
     tab.sees("Nothing to change.")
     tab.click("Turn this query into a rule")
-    expect(tab.dialog.get_by_label("Name")).to_have_value("delete-failed-pods")
+    expect(tab.dialog.get_by_placeholder("delete-failed-pods")).to_be_visible()
     expect(tab.dialog).to_contain_text("deleteLimit")
     name, content = tab.download("Download")
     kinds = [each["kind"] for each in yaml.safe_load_all(content)]
