@@ -9,7 +9,7 @@ import pytest
 from kubewright.kube.api.errors import Expired
 from kubewright.kube.api.paths import object_path
 from kubewright.kube.api.transport import RETRIES
-from kubewright.kube.decoding import decode_objects
+from kubewright.kube.decoding import decode_objects, object_decoder
 from kubewright.model.errors import Forbidden, KubewrightError, NotFound, Unavailable
 from kubewright.model.fields import EVERYTHING, IDENTITY, Fields
 from kubewright.model.kinds import Kind
@@ -133,6 +133,18 @@ async def test_a_watch_reports_each_change_and_ends_at_its_timeout(client, names
     assert [event.type for event in events] == ["ADDED", "MODIFIED", "DELETED"]
     assert [event.object for event in events[:2]] == [added, changed]
     assert events[2].version == version_of(left)
+
+
+async def test_a_watch_keeps_its_decoder_whatever_else_is_read(client, namespace):
+    selection = Selection(SECRET, namespace, fields=Fields.of("type"))
+    start = (await client.list(selection)).version
+    for name in "ab":
+        await create(client, SECRET, namespace, name)
+    async with aclosing(client.watch(selection, start)) as events:
+        await anext(events)
+        object_decoder.cache_clear()
+        assert name_of((await anext(events)).object) == "b"
+    assert object_decoder.cache_info().misses == 0
 
 
 async def test_a_quiet_watch_gets_a_bookmark_to_resume_from(client, namespace):

@@ -1,5 +1,7 @@
+import gc
 import json
 import random
+from typing import is_typeddict
 
 from kubewright.kube.decoding import decode_objects
 from kubewright.model.fields import Fields
@@ -48,3 +50,14 @@ def test_the_longest_path_that_a_query_can_name_is_decoded():
         obj = {"a": obj, "b": 1}
     fields = Fields.of(["a"] * 200)
     assert decode_objects(json.dumps(obj).encode(), fields) == fields.project(obj)
+
+
+def test_fields_that_were_read_long_ago_leave_no_types_behind():
+    def types_after(reads):
+        for n in reads:
+            decode_objects(b"{}", Fields.of(f"metadata.labels.once{n}"))
+        gc.collect()
+        return sum(map(is_typeddict, gc.get_objects()))
+
+    left = [types_after(range(start, start + 20)) for start in range(0, 100, 20)]
+    assert max(left) <= left[0]

@@ -1,6 +1,6 @@
 """Decoding only the fields that a reader needs: the parser skips the rest."""
 
-from contextlib import suppress
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypeAlias, TypedDict, TypeVar
 
@@ -26,23 +26,34 @@ def decode(data: _Json, model: type[T]) -> T:
 
 def decode_objects(data: _Json, fields: Fields) -> Any:
     """An object or a list of them, equal to what `fields.project` makes of each."""
-    if decoder := _decoder(fields):
-        with suppress(ValueError):  # a list directly inside a list, which the types leave out
+    return object_decoder(fields)(data)
+
+
+# Few, since one takes tens of KiB and may be for a rule that has gone. A watch holds its own.
+@lru_cache(maxsize=16)
+def object_decoder(fields: Fields) -> Callable[[_Json], Any]:
+    """`decode_objects` for one set of fields."""
+
+    def decode_whole(data: _Json) -> Any:
+        return project(decode(data, object), fields.tree)
+
+    if not all(key.isascii() for path in fields.paths() for key in path):
+        return decode_whole  # msgspec would silently fail to match such a key
+    decoder = msgspec.json.Decoder(_type_of(fields.tree))
+
+    def decode_wanted(data: _Json) -> Any:
+        try:
             return decoder.decode(data)
-    return project(decode(data, object), fields.tree)
+        except ValueError:  # a list directly inside a list, which the types leave out
+            return decode_whole(data)
+
+    return decode_wanted
 
 
 def stamp(obj: Obj, kind: Kind) -> Obj:
     """List items and metadata-only answers do not say what they are."""
     obj["apiVersion"], obj["kind"] = kind.api_version, kind.name
     return obj
-
-
-@lru_cache(maxsize=128)
-def _decoder(fields: Fields) -> msgspec.json.Decoder[Any] | None:
-    if not all(key.isascii() for path in fields.paths() for key in path):
-        return None  # msgspec would silently fail to match such a key
-    return msgspec.json.Decoder(_type_of(fields.tree))
 
 
 def _type_of(tree: Tree) -> Any:

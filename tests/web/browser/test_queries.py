@@ -155,7 +155,7 @@ def test_the_graph_scrolls_zooms_and_comes_back(tab, console, shop):
     tab.click("Show all")
     expect(node).to_be_in_viewport()
     tab.click("Zoom out")
-    assert node.bounding_box()["width"] < width
+    wait_for(lambda: node.bounding_box()["width"] < width)
 
 
 def test_each_statement_has_its_result(tab, console):

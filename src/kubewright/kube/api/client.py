@@ -21,7 +21,7 @@ from kubewright.kube.api.writer import ApiWriter, WriterOptions
 from kubewright.kube.auth.config import Config
 from kubewright.kube.auth.credentials import impersonation
 from kubewright.kube.auth.kubeconfig import User
-from kubewright.kube.decoding import decode, decode_objects, stamp
+from kubewright.kube.decoding import decode, decode_objects, object_decoder, stamp
 from kubewright.kube.network.connection import TooLarge
 from kubewright.kube.storage import DiskCache
 from kubewright.model.changes import Writer
@@ -202,6 +202,7 @@ class Client:
         breaks or outlives its time in silence.
         """
         needs = selection.needs
+        decode_object = object_decoder(needs)
         params = selector_params(selection) | {
             "watch": "true",
             "resourceVersion": version,
@@ -215,7 +216,7 @@ class Client:
                 event = decode(line, _WatchLine)
                 if event.type == "ERROR":
                     raise error_from(bytes(event.object))
-                obj = stamp(decode_objects(event.object, needs), selection.kind)
+                obj = stamp(decode_object(event.object), selection.kind)
                 yield WatchEvent(event.type, obj, version_of(obj))
 
     async def _list_once(
