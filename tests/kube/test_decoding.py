@@ -57,7 +57,7 @@ def test_fields_that_were_read_long_ago_leave_no_types_behind():
         for n in reads:
             decode_objects(b"{}", Fields.of(f"metadata.labels.once{n}"))
         gc.collect()
-        return sum(map(is_typeddict, gc.get_objects()))
+        return sum(map(is_typeddict, dict.__subclasses__()))
 
     left = [types_after(range(start, start + 20)) for start in range(0, 100, 20)]
     assert max(left) <= left[0]
