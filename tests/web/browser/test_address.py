@@ -1,5 +1,6 @@
 """Reload, Back and a shared link show the same, and none of them writes or gives away a secret."""
 
+import re
 from urllib.parse import unquote_plus, urlencode
 
 import pytest
@@ -11,6 +12,11 @@ from tests.web.served import ENCODED, PASSWORD, Served, has_secret, stored
 PODS = "MATCH (p:Pod) RETURN p, p.status.phase"
 
 
+def with_digits_as_numbers(name):
+    """As the table sorts. Pods' names are random, and it puts web-8l before web-54."""
+    return [int(part) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
 def test_reload_back_and_a_link_show_the_same(any_tab, browser, console, shop):
     tab, page = any_tab.open(console, shop), any_tab.page
     tab.run("MATCH (s:Service) RETURN s.name")
@@ -18,7 +24,7 @@ def test_reload_back_and_a_link_show_the_same(any_tab, browser, console, shop):
     tab.run(PODS)
     expect(tab.column(2)).to_have_text(["Pending"] * 2)
     tab.show("Table")
-    first, second = sorted(tab.column(1).all_inner_texts())
+    first, second = sorted(tab.column(1).all_inner_texts(), key=with_digits_as_numbers)
     for _ in range(2):
         tab.use(tab.result.get_by_role("button", name="p", exact=True))
     expect(tab.column(1)).to_have_text([second, first])
