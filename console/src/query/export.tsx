@@ -19,6 +19,7 @@ export function useExport(subject: object) {
   const failed = (error: unknown) => setTold({ fault: faultOf(error) });
 
   function copyAs(form: string) {
+    setTold({}); // an earlier "Copied" must not speak for this copy
     const content = fetched(form);
     copy(content).then(
       () => setTold({ done: `Copied as ${form}.` }),

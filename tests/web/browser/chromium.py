@@ -80,11 +80,17 @@ class Tab:
 
     @contextmanager
     def briefly_shows(self, text):
-        """For a message that goes by itself, which a busy machine could miss between two looks."""
+        """For a message that goes by itself, which a busy machine could miss between two looks.
+
+        One that is left from before does not count.
+        """
         watch = """text => {
-            const seen = {};
-            new MutationObserver(() => (seen.it ||= document.body.innerText.includes(text)))
-                .observe(document.body, { subtree: true, childList: true, characterData: true });
+            const shows = () => document.body.innerText.includes(text);
+            const seen = { isOld: shows() };
+            new MutationObserver(() => {
+                seen.isOld &&= shows();
+                seen.it ||= shows() && !seen.isOld;
+            }).observe(document.body, { subtree: true, childList: true, characterData: true });
             return seen;
         }"""
         seen = self.page.evaluate_handle(watch, text)

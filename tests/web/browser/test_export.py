@@ -57,6 +57,20 @@ def test_an_export_is_what_was_shown_and_keeps_secrets_hidden(
     assert exported(tab, "CSV").endswith("login,(hidden)\nnew,(hidden)\n")
 
 
+def test_copied_is_not_said_while_a_later_copy_is_on_its_way(tab, console):
+    tab.page.clock.install()
+    tab.open(console).run("RETURN 1")
+    expect(tab.column(1)).to_have_text("1")
+    tab.click("Export")
+    tab.page.clock.pause_at(tab.page.evaluate("Date.now() / 1000 + 60"))  # so the message stays
+    tab.click("Copy as CSV")
+    tab.sees("Copied as CSV.")
+    tab.page.route("**/api/page/export", lambda route: None)
+    tab.click("Export")
+    tab.click("Copy as JSON")
+    expect(tab.page.get_by_text("Copied as")).to_have_count(0)
+
+
 def test_a_result_that_the_console_has_let_go_says_so(tab, console):
     tab.open(console).run("RETURN 1")
     expect(tab.column(1)).to_have_text("1")
