@@ -20,12 +20,13 @@ RULE = "examples/pull-secret.yaml"
 @pytest.mark.parametrize(
     ("commands", "test"),
     [
+        (checklists.EVERYDAY, "test_inline_commands.py"),
         (checklists.DEVELOPING, "try_developing.py"),
         (checklists.INSTALLING, "try_installing.py"),
         (checklists.COMPLETING, "try_completion.py"),
     ],
 )
-def test_each_slow_command_is_in_its_test(commands, test):
+def test_each_command_is_in_its_test(commands, test):
     source = ast.parse((ROOT / "tests/manual" / test).read_text())
     texts = {node.value for node in ast.walk(source) if isinstance(node, ast.Constant)}
     assert commands - texts == set()
@@ -77,6 +78,9 @@ def queries(manual):
     assert '"old"' in manual.run("kubewright query", QUERY)
     assert '"old"' in manual.run("kubewright query TEXT", TEXT=QUERY)
     assert '"old"' in manual.run("kubectl cypher TEXT", TEXT=QUERY)
+    profiled = manual.run("python -X importtime -m kubewright query TEXT", "2>&1", TEXT=QUERY)
+    assert '"old"' in profiled
+    assert "| kubewright.cli.main" in profiled
     assert '"old"' in manual.run("kubewright shell", f"<<< {QUERY}")
     piped = f"secrets | kubewright query --from - {QUERY}"
     assert '"old"' in manual.run("kubectl get -o yaml", piped)
