@@ -24,8 +24,10 @@ def test_objects_survive_a_restart_and_nothing_survives_the_block(scratch, monke
     with pytest.raises(ZeroDivisionError), Sandbox() as sandbox:
         sandbox.kubectl("run", "web", "--image=nginx")
         before = wait_until_running("/kube-apiserver ", scratch)
+        controllers = wait_until_running("/kube-controller-manager ", scratch)
         sandbox.restart_api_server()
         assert wait_until_running("/kube-apiserver ", scratch) != before
+        assert wait_until_running("/kube-controller-manager ", scratch) != controllers
         assert sandbox.kubectl("get", "pods", "-o", "name").stdout == "pod/web\n"
         raise ZeroDivisionError
     assert processes_naming(scratch) == {}

@@ -70,7 +70,6 @@ class Sandbox:
             self._token_keys = self._authority.client("service-accounts")
             self._api_flags = self._start_etcd() | self._serving_flags(self._token_keys)
             self.restart_api_server()
-            self.restart_controllers()
         except BaseException:
             self.stop()
             raise
@@ -87,6 +86,8 @@ class Sandbox:
         """Kills the API server, and returns once a new one is ready on the same port."""
         self._group.run("kube-apiserver", self._api_flags)
         self._wait("kube-apiserver", lambda: self._accepts("GET", "/readyz"))
+        # Their watches wait longer after each restart that they see, soon for up to a minute.
+        self.restart_controllers()
 
     def kubeconfig_for(self, user: str, groups: Iterable[str] = ()) -> Path:
         """Credentials for a user who has only the rights that RBAC grants."""
